@@ -1,0 +1,1 @@
+"""An authority gate for AI agents."""

@@ -1,0 +1,122 @@
+"""A request, checked once at the boundary so that nothing behind it meets a surprise."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from time import time_ns
+from typing import Any, TypeAlias
+
+from capgate_kg.decision.values import MAX_NAME_LENGTH, snapshot
+from capgate_kg.errors import RequestError
+from capgate_kg.syntax import json_text
+from capgate_kg.syntax.numbers import MAX_DIGITS, Number, as_number
+from capgate_kg.syntax.times import instant_of, parse_instant
+from capgate_kg.text import did_you_mean, quoted, shorten
+
+Amount: TypeAlias = int | float | Decimal | str
+Values: TypeAlias = Mapping[str, Any]
+
+KEYS = ("agent", "capability", "amount", "unit", "args", "facts", "acting_for", "at")
+MAX_REQUEST_BYTES = 16 * 1024 * 1024
+"""The largest request, as JSON text."""
+
+
+class Request:
+    """One question to the gate. `args` and `facts` are private copies; `at` is in nanoseconds."""
+
+    __slots__ = ("acting_for", "agent", "amount", "args", "at", "capability", "facts", "unit")
+
+    def __init__(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+    ) -> None:
+        """Raises RequestError if any part is malformed."""
+        self.agent = _name("agent", agent)
+        self.capability = _name("capability", capability)
+        self.amount = None if amount is None else _amount(amount)
+        self.unit = None if unit is None else _name("unit", unit)
+        self.args = None if args is None else snapshot("args", args)
+        self.facts = None if facts is None else snapshot("facts", facts)
+        self.acting_for = None if acting_for is None else _name("acting_for", acting_for)
+        self.at = time_ns() if at is None else _instant(at)
+
+    def asked_by(self, principal: str, acting_for: str | None = None) -> "Request":
+        """The same call at the same time, made by another principal."""
+        other = Request(principal, self.capability, self.amount, self.unit, acting_for=acting_for)
+        other.args, other.facts, other.at = self.args, self.facts, self.at
+        return other
+
+    def to_dict(self) -> dict[str, Any]:
+        """The call, without its time and without the parts that were not given."""
+        parts = ((key, getattr(self, key)) for key in KEYS if key != "at")
+        return {key: value for key, value in parts if value is not None}
+
+
+def parse_fields(text: str | bytes) -> Any:
+    """Parse the JSON text of a request, or of a part of one. Raises RequestError."""
+    if len(text) > MAX_REQUEST_BYTES:
+        raise RequestError(f"the request is larger than {MAX_REQUEST_BYTES >> 20} MiB")
+    try:
+        return json_text.loads(text)
+    except ValueError as error:
+        raise RequestError(str(error)) from None
+
+
+def checked_fields(fields: object, keys: tuple[str, ...] = KEYS) -> Mapping[str, Any]:
+    """A request's JSON object, ready for `gate.authorize(**fields)`. Raises RequestError."""
+    if not isinstance(fields, Mapping):
+        raise RequestError("a request must be a JSON object")
+    for key in fields:
+        if key not in keys:
+            hint = did_you_mean(str(key), keys) or f"the keys are {', '.join(keys)}"
+            raise RequestError(f"unknown key {quoted(str(key))} ({hint})")
+    for key in ("agent", "capability"):
+        if key in keys and key not in fields:
+            raise RequestError(f'the request has no "{key}"')
+    return fields
+
+
+def _name(key: str, value: object) -> str:
+    if type(value) is not str:
+        if not isinstance(value, str):
+            raise RequestError(f"{key} must be text, not {type(value).__name__}")
+        value = str.__str__(value)  # A subclass could redefine equality.
+    if not 0 < len(value) <= MAX_NAME_LENGTH:
+        raise RequestError(f"{key} must have 1 to {MAX_NAME_LENGTH:,} characters")
+    # A server could drop or stop at such a character, and run a tool that a prohibition names.
+    if not value.isprintable() and not "".join(value.split()).isprintable():
+        raise RequestError(f"{key} {quoted(value)} has a control or invisible character")
+    return value
+
+
+def _amount(value: object) -> Number:
+    number = as_number(value)
+    if number is None:
+        value = snapshot("amount", {"": value})[""]  # Such as a NumPy float.
+        number = as_number(value)
+    if number is None:
+        raise RequestError(
+            f"amount {shorten(json_text.dumps(value))} is not a number: write a plain decimal "
+            f"such as 600 or 12.50, with at most {MAX_DIGITS} digits on each side of the point"
+        )
+    if number < 0:
+        raise RequestError(f"amount {number} is negative")
+    return number
+
+
+def _instant(value: object) -> int:
+    if isinstance(value, datetime) and value.utcoffset() is not None:
+        return instant_of(value)
+    instant = parse_instant(value) if isinstance(value, str) else None
+    if instant is None:
+        raise RequestError(
+            f"at {quoted(str(value))} is not a time with a zone, such as 2030-01-31T09:00:00Z"
+        )
+    return instant

@@ -1,0 +1,1 @@
+"""What the graph knows, asked in SPARQL and memoised per policy."""

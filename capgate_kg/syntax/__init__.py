@@ -1,0 +1,1 @@
+"""Parsers for the small languages inside policies and requests."""
