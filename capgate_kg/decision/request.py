@@ -90,9 +90,6 @@ def _name(key: str, value: object) -> str:
         value = str.__str__(value)  # A subclass could redefine equality.
     if not 0 < len(value) <= MAX_NAME_LENGTH:
         raise RequestError(f"{key} must have 1 to {MAX_NAME_LENGTH:,} characters")
-    # A server could drop or stop at such a character, and run a tool that a prohibition names.
-    if not value.isprintable() and not "".join(value.split()).isprintable():
-        raise RequestError(f"{key} {quoted(value)} has a control or invisible character")
     return value
 
 

@@ -1,0 +1,165 @@
+"""The verdict. Pure: the graph's rows and one request go in, and nothing is written.
+
+The fold notes each fault as a code, the rule behind it and the thing compared. Putting a fault
+into words is left to `findings`, for when somebody asks.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+from capgate_kg.decision.budgets import Books, Charge, Shortfall, fits, pot_of
+from capgate_kg.decision.request import Request
+from capgate_kg.decision.rules import Capability, Grant, Principal, Restriction, Standing
+from capgate_kg.syntax.numbers import Number, as_number, total
+
+Verdict: TypeAlias = Literal["allow", "escalate", "deny"]
+Fault: TypeAlias = tuple[str, Any, Any]
+
+SEVERITY: dict[str, int] = {"allow": 0, "escalate": 1, "deny": 2}
+
+
+class Ruling:
+    """The verdict for one principal, with the nearest candidate and the amount it counted."""
+
+    __slots__ = ("amount", "faults", "grant", "standing", "verdict")
+
+    def __init__(
+        self,
+        verdict: Verdict,
+        standing: Standing,
+        faults: list[Fault],
+        grant: Grant | None = None,
+        amount: Number | None = None,
+    ) -> None:
+        self.verdict = verdict
+        self.standing = standing
+        self.faults = faults
+        self.grant = grant
+        self.amount = amount
+
+
+def fold(chain: Sequence[Standing], request: Request, books: Books) -> tuple[Verdict, list[Ruling]]:
+    """Judge the request for the caller and for each one it acts for. The worst verdict stands."""
+    rulings = [judge(chain[0], request, books)]
+    verdict = rulings[0].verdict
+    for standing in chain[1:]:
+        rulings.append(judge(standing, request, books))
+        verdict = max(verdict, rulings[-1].verdict, key=SEVERITY.__getitem__)
+    return verdict, rulings
+
+
+def judge(standing: Standing, request: Request, books: Books) -> Ruling:
+    """The verdict for one principal, as if it acted for nobody."""
+    _, principal, grants, scopes, prohibitions, guardrails = standing
+    if principal is None:
+        return Ruling("deny", standing, [("unknown-agent", None, None)])
+    if principal.dates is not None and not principal.dates.include(request.at):
+        return Ruling("deny", standing, [("agent-inactive", principal, None)])
+    if prohibitions and (fired := _fired("prohibited", prohibitions, principal, request)):
+        return Ruling("deny", standing, fired)
+    if not grants:
+        return Ruling("deny", standing, [("undeclared", None, None)])
+
+    nearest = None
+    for grant in grants if scopes is None else scopes.select(request):
+        if in_scope(grant.capability, principal, request):
+            ruling = weigh(grant, standing, principal, request, books)
+            if nearest is None or _kinds(ruling) < _kinds(nearest):
+                nearest = ruling
+            if not ruling.faults:
+                break
+    if nearest is None:
+        return Ruling("deny", standing, [("out-of-scope", None, None)])
+    if guardrails and (fired := _fired("guardrail", guardrails, principal, request)):
+        return Ruling("escalate", standing, nearest.faults + fired, nearest.grant, nearest.amount)
+    return nearest
+
+
+def in_scope(capability: Capability, principal: Principal, request: Request) -> bool:
+    """Whether a capability is a candidate: in date, and with every `cg:when` true."""
+    for condition in capability.when:
+        if condition.test(request, principal.own) is not True:
+            return False
+    return capability.dates is None or capability.dates.include(request.at)
+
+
+def weigh(
+    grant: Grant, standing: Standing, principal: Principal, request: Request, books: Books
+) -> Ruling:
+    """Everything that stands between one candidate and allow."""
+    capability, level_suffices, missing = grant
+    faults: list[Fault] = []
+    if not level_suffices:
+        faults.append(("level-too-low", capability, principal.level))
+    if missing:
+        faults.append(("resource-missing", capability, missing))
+
+    amount = _amount(capability, request, faults)
+    comparable = amount
+    if request.unit is not None and not _same_unit(capability, request.unit):
+        faults.append(("unit-mismatch", capability, request.unit))
+        comparable = None
+    if comparable is not None and capability.limit is not None and comparable > capability.limit:
+        faults.append(("over-limit", capability, comparable))
+
+    for condition in capability.checks:
+        if condition.test(request, principal.own) is not True:
+            faults.append(("check-failed", capability, condition))
+    expected = capability.only_args
+    if expected is not None and request.args and not expected.issuperset(request.args):
+        faults.append(("check-failed", capability, request.args.keys() - expected))
+
+    for budget in capability.budgets:
+        pot = pot_of(budget, principal.name, request)
+        if pot is None:
+            faults.append(("over-budget", budget, None))
+            continue
+        charge = Charge(budget, pot, comparable or 0)
+        usage = books.usage(budget, pot, request.at)
+        if not fits(charge, usage):
+            shortfall = Shortfall(charge, usage, books.room_at(charge, request.at))
+            faults.append(("over-budget", budget, shortfall))
+    return Ruling("escalate" if faults else "allow", standing, faults, grant, amount)
+
+
+def _amount(capability: Capability, request: Request, faults: list[Fault]) -> Number | None:
+    """The amount that counts. Where one is needed and there is none, a fault says why."""
+    path = capability.amount_from
+    # Only a bare question gets here with neither: a call about to run always has `args`.
+    if path is None or (request.args is None and request.facts is None):
+        if request.amount is None and capability.limited:
+            faults.append(("amount-missing", capability, None))
+        return request.amount
+    values = path.select(getattr(request, path.root))
+    if values is None:
+        faults.append(("amount-missing", capability, path))
+        return None
+    terms = []
+    for value in values:
+        term = as_number(value)
+        if term is None or term < 0:
+            faults.append(("amount-invalid", capability, value))
+            return None
+        terms.append(term)
+    return max(total(terms), request.amount or 0)
+
+
+def _same_unit(capability: Capability, unit: str) -> bool:
+    if capability.unit is None:
+        return not capability.limited  # A bare 500 proves nothing about 400 of some unit.
+    return capability.unit.casefold() == unit.casefold()
+
+
+def _fired(
+    code: str, restrictions: Sequence[Restriction], principal: Principal, request: Request
+) -> list[Fault]:
+    """A restriction fires unless a condition is false, so leaving out a value dodges nothing."""
+    return [
+        (code, restriction, None)
+        for restriction in restrictions
+        if all(each.test(request, principal.own) is not False for each in restriction.when)
+    ]
+
+
+def _kinds(ruling: Ruling) -> int:
+    return len({code for code, _, _ in ruling.faults})

@@ -1,0 +1,128 @@
+"""The one decision path: a request, the graph's rows, the fold."""
+
+from datetime import datetime
+from typing import Any, TypedDict
+
+from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.findings import quantity
+from capgate_kg.decision.fold import fold
+from capgate_kg.decision.request import Amount, Request, Values
+from capgate_kg.graph.authority import Authority
+from capgate_kg.policy import Policy
+from capgate_kg.policy.vocabulary import local_name
+from capgate_kg.text import did_you_mean, quoted
+
+
+class Approver(TypedDict):
+    name: str
+    level: str
+
+
+class Deciding:
+    """The part of `Gate` that answers "may I?" and "who could?"."""
+
+    def __init__(self, policy: Policy, books: Books) -> None:
+        self.policy = policy
+        self.authority = Authority(policy)
+        self.books = books
+
+    def authorize(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+    ) -> Decision:
+        """Ask whether a call would be allowed. Reads budgets, and writes nothing.
+
+        Raises RequestError for a malformed request, and LedgerError if a budget cannot be read.
+        """
+        request = Request(agent, capability, amount, unit, args, facts, acting_for, at)
+        return self.decide(request, self.books)
+
+    def decide(self, request: Request, books: Books) -> Decision:
+        """Judge a checked request against the spending in `books`."""
+        chain = self.authority.chain(request.agent, request.capability)
+        if request.acting_for is not None:
+            chain += self.authority.chain(request.acting_for, request.capability)
+        verdict, rulings = fold(chain, request, books)
+        return Decision(verdict, rulings, request, self.policy.digest)
+
+    def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:
+        """The humans who could approve an escalation, lowest level first. Otherwise none."""
+        if decision.verdict != "escalate":
+            return []
+        request = decision.request
+        humans = self.authority.holders(request.capability, humans_only=True)
+        able = (name for name in humans if self.as_approver(request, name, books or self.books))
+        principals = filter(None, map(self.authority.principal, able))
+        return [
+            {"name": human.name, "level": human.level.name}
+            for human in sorted(principals, key=lambda human: (human.level.rank, human.name))
+        ]
+
+    def as_approver(self, request: Request, name: str, books: Books) -> Decision | None:
+        """The call as `name` would make it, if that is a human other than the caller."""
+        principal = self.authority.principal(name)
+        if principal is None or not principal.is_human or name == request.agent:
+            return None
+        return self.decide(request.asked_by(name), books)
+
+    def report(self, decision: Decision) -> dict[str, Any]:
+        """`decision.to_dict()` with `approvers`, and a `note` if an escalation has none."""
+        approvers = self.approvers(decision)
+        report = {**decision.to_dict(), "approvers": approvers}
+        report["policy"] = report.pop("policy")
+        if decision.verdict == "escalate" and not approvers:
+            report["note"] = _nobody_can(decision)
+        return report
+
+    def granted_through(self, decision: Decision) -> list[list[str]]:
+        """For each principal judged: its name, the roles in between, and the nearest capability."""
+        return [
+            [
+                principal.name,
+                *map(local_name, self.authority.route(principal, ruling.grant.capability.iri)),
+                ruling.grant.capability.name,
+            ]
+            for ruling in decision.rulings
+            if ruling.grant is not None and (principal := ruling.standing.principal) is not None
+        ]
+
+    def spelling_hint(self, decision: Decision) -> str | None:
+        """For an unknown principal or an undeclared name, "did you mean …?". Not for agents' eyes:
+        it can name other principals."""
+        for ruling in decision.rulings:
+            principal = ruling.standing.principal
+            if principal is None:
+                return did_you_mean(ruling.standing.name, self.authority.principal_names())
+            if not ruling.standing.grants and "undeclared" in decision.codes:
+                held = map(
+                    self.authority.rules.capability, self.authority.capabilities_of(principal)
+                )
+                return did_you_mean(decision.capability, (n for rule in held for n in rule.covers))
+        return None
+
+
+def _nobody_can(decision: Decision) -> str:
+    needs = [f"covers {quoted(decision.capability)}"]
+    for ruling in decision.rulings:
+        if ruling.verdict == "escalate" and ruling.grant is not None:
+            if ruling.amount is not None and ruling.grant.capability.limited:
+                unit = decision.request.unit or ruling.grant.capability.unit
+                needs.append(f"has no limit or budget below {quantity(ruling.amount, unit)}")
+            elif ruling.grant.capability.limited:
+                needs.append("needs no amount")
+            break
+    if "check-failed" in decision.codes:
+        needs.append("has no check that this call fails")
+    return (
+        "nobody in this policy can approve this: it would take a cg:Human who holds, with the "
+        f"level and resources for it, a capability that {' and '.join(needs)}"
+    )

@@ -1,0 +1,26 @@
+"""`Gate`, put together from its parts."""
+
+import os
+from typing import Self
+
+from capgate_kg.gate.admitting import Admitting
+from capgate_kg.policy import Source, load_policy
+
+
+class Gate(Admitting):
+    """Decides against one policy, which never changes. Safe to share between threads."""
+
+    @classmethod
+    def load(
+        cls, *sources: "Source | list[Source]", ledger: str | os.PathLike[str] | None = None
+    ) -> Self:
+        """Read and validate a policy from files, folders or an `rdflib.Graph`.
+
+        Raises PolicyError, with every problem found.
+        """
+        flat = [
+            each
+            for source in sources
+            for each in (source if isinstance(source, list | tuple) else [source])
+        ]
+        return cls(load_policy(*flat), ledger)

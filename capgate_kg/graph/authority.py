@@ -1,0 +1,202 @@
+"""Who holds what: each principal's standing for each name, asked once and then remembered."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from pyoxigraph import Literal, NamedNode
+
+from capgate_kg.decision.rules import Grant, Principal, Standing
+from capgate_kg.decision.scopes import ScopeIndex
+from capgate_kg.graph.rules import Rulebook, dates_of
+from capgate_kg.graph.sparql import scalar, select
+from capgate_kg.policy import Policy
+from capgate_kg.policy.vocabulary import CG, local_name
+
+Chain = tuple[Standing, ...]
+"""A principal's standing, then that of each one it acts for."""
+
+MEMO_SIZE = 1 << 18
+# Callers can make up names without end. Those get a small memo of their own, so that they neither
+# grow the process nor push out the pairs that the policy spells out.
+SMALL_MEMO_SIZE = 1 << 13
+
+_FEW_GRANTS = 4  # Up to here, trying each is quicker than an index.
+_HUMAN = NamedNode(f"{CG}Human")
+_AGENT = NamedNode(f"{CG}Agent")
+
+
+class Authority:
+    """One policy's answers, memoised. Safe to share between threads: a race only repeats work."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.store = policy.store
+        self.rules = Rulebook(policy.store)
+        self._chains: dict[tuple[str, str], Chain] = {}
+        self._other_chains: dict[tuple[str, str], Chain] = {}
+        self._principals: dict[str, Principal] = {}
+        self._strangers: dict[str, None] = {}
+        self.principal_at = lru_cache(MEMO_SIZE)(self._read_principal_at)
+        self._grants = lru_cache(MEMO_SIZE)(self._read_grants)
+        self._binding = lru_cache(MEMO_SIZE)(self._read_binding)
+        self._holders = lru_cache(256)(self._read_holders)
+
+    def chain(self, agent: str, name: str) -> Chain:
+        """What bears on `agent` calling `name`."""
+        pair = (agent, name)
+        return self._chains.get(pair) or self._other_chains.get(pair) or self._read_chain(pair)
+
+    def principal(self, name: str) -> Principal | None:
+        principal = self._principals.get(name)
+        if principal is not None or name in self._strangers:
+            return principal
+        try:
+            rows = select(self.store, "principal", name=Literal(name))
+        except UnicodeEncodeError:  # Half a surrogate pair, which no policy can hold.
+            rows = []
+        if not rows:
+            _remember(self._strangers, name, None, SMALL_MEMO_SIZE)
+            return None
+        principal = self._principal_from(rows)
+        _remember(self._principals, name, principal, MEMO_SIZE)
+        return principal
+
+    def principal_names(self) -> list[str]:
+        return sorted(name.value for (name,) in select(self.store, "principals"))
+
+    def capabilities_of(self, principal: Principal) -> list[str]:
+        """The IRIs of all that a principal holds, directly or through roles."""
+        held = set(principal.capabilities)
+        for role in principal.roles:
+            rows = select(self.store, "holdings", holder=NamedNode(role))
+            held.update(capability.value for (capability,) in rows)
+        return sorted(held)
+
+    def grants(self, principal: Principal, capabilities: tuple[str, ...]) -> tuple[Grant, ...]:
+        """How a principal stands against capabilities that it holds."""
+        return self._grants(principal.iri, capabilities)[0]
+
+    def restrictions_of(self, principal: Principal) -> frozenset[str]:
+        """The IRIs of the prohibitions and guardrails that bind a principal."""
+        return self._binding(principal.iri)
+
+    def holders(self, name: str, *, humans_only: bool = False) -> tuple[str, ...]:
+        """The names of the principals that hold some capability covering `name`."""
+        covering = tuple(sorted(self.rules.all_names.find(name)))
+        return self._holders(covering, humans_only) if covering else ()
+
+    def route(self, principal: Principal, capability: str) -> list[str]:
+        """The shortest run of roles, by IRI, from a principal to a capability that it holds."""
+        if capability in principal.capabilities:
+            return []
+        below = defaultdict(list)
+        for holder, role in select(self.store, "role-edges", principal=NamedNode(principal.iri)):
+            below[holder.value].append(role.value)
+        routes: dict[str, list[str]] = {principal.iri: []}
+        queue = [principal.iri]
+        for holder in queue:
+            for role in sorted(set(below[holder]) - routes.keys()):
+                routes[role] = [*routes[holder], role]
+                queue.append(role)
+                held = select(self.store, "holdings", holder=NamedNode(role))
+                if (NamedNode(capability),) in held:
+                    return routes[role]
+        raise LookupError(f"{principal.name} does not hold {local_name(capability)}")
+
+    def _read_chain(self, pair: tuple[str, str]) -> Chain:
+        agent, name = pair
+        principal = self.principal(agent)
+        if principal is None:
+            chain: Chain = (Standing(agent, None),)
+        else:
+            chain = tuple(self._standing(each, name) for each in self._acted_for(principal))
+        if any(name in grant.capability.covers for grant in chain[0].grants):
+            _remember(self._chains, pair, chain, MEMO_SIZE)
+        else:
+            _remember(self._other_chains, pair, chain, SMALL_MEMO_SIZE)
+        return chain
+
+    def _acted_for(self, principal: Principal) -> Iterator[Principal]:
+        yield principal
+        while principal.acts_for is not None:
+            principal = self.principal_at(principal.acts_for)
+            yield principal
+
+    def _standing(self, principal: Principal, name: str) -> Standing:
+        rules = self.rules
+        covering = set(rules.names_of(principal.capabilities).find(name))
+        for role in principal.roles:
+            covering.update(rules.names_of_role(role).find(name))
+        grants, scopes = self._grants(principal.iri, tuple(sorted(covering)))
+        named = rules.restrictions_on(name)
+        if not named:
+            return Standing(principal.name, principal, grants, scopes)
+        binding = sorted(self.restrictions_of(principal).intersection(named))
+        restrictions = [rules.restriction(iri) for iri in binding]
+        prohibitions = tuple(each for each in restrictions if not each.is_guardrail)
+        guardrails = tuple(each for each in restrictions if each.is_guardrail)
+        return Standing(principal.name, principal, grants, scopes, prohibitions, guardrails)
+
+    def _read_grants(
+        self, principal: str, capabilities: tuple[str, ...]
+    ) -> tuple[tuple[Grant, ...], ScopeIndex[Grant] | None]:
+        if not capabilities:
+            return (), None
+        rows = select(
+            self.store,
+            "standing",
+            principal=NamedNode(principal),
+            capability=map(NamedNode, capabilities),
+        )
+        level_met = {capability.value for capability, _, level in rows if level is not None}
+        held = {resource.value for _, resource, _ in rows if resource is not None}
+        grants = tuple(
+            Grant(rule, rule.iri in level_met, tuple(r for r in rule.requires if r.iri not in held))
+            for rule in map(self.rules.capability, capabilities)
+        )
+        if len(grants) <= _FEW_GRANTS:
+            return grants, None
+        return grants, ScopeIndex(grants, lambda grant: grant.capability.when)
+
+    def _read_binding(self, principal: str) -> frozenset[str]:
+        rows = select(self.store, "binding", principal=NamedNode(principal))
+        return frozenset(restriction.value for (restriction,) in rows)
+
+    def _read_holders(self, capabilities: tuple[str, ...], humans_only: bool) -> tuple[str, ...]:
+        kinds = [_HUMAN] if humans_only else [_HUMAN, _AGENT]
+        rows = select(self.store, "holders", capability=map(NamedNode, capabilities), kind=kinds)
+        return tuple(sorted(name.value for (name,) in rows))
+
+    def _read_principal_at(self, iri: str) -> Principal:
+        return self._principal_from(select(self.store, "principal", principal=NamedNode(iri)))
+
+    def _principal_from(self, rows: list[tuple[Any, ...]]) -> Principal:
+        name, node, kind, _, _ = rows[0]
+        terms = defaultdict(list)
+        own: dict[str, tuple[Any, ...]] = {}
+        for _, _, _, key, value in rows:
+            iri = key.value
+            terms[iri.removeprefix(CG)].append(value)
+            if type(value) is Literal:
+                own[iri] = (*own.get(iri, ()), scalar(value))
+        roles = select(self.store, "roles", principal=node) if "hasRole" in terms else []
+        levels = [*terms["grantedLevel"], *(level for _, level in roles if level is not None)]
+        return Principal(
+            iri=node.value,
+            name=name.value,
+            is_human=kind == _HUMAN,
+            level=max(self.rules.levels[level.value] for level in levels),
+            dates=dates_of(terms),
+            acts_for=terms["actsFor"][0].value if "actsFor" in terms else None,
+            roles=tuple(sorted({role.value for role, _ in roles})),
+            capabilities=tuple(sorted(each.value for each in terms["hasCapability"])),
+            own=own,
+        )
+
+
+def _remember(memo: dict[Any, Any], key: object, value: object, size: int) -> None:
+    # Emptying is cruder than evicting, but leaves a hit as cheap as one dict lookup.
+    if len(memo) >= size:
+        memo.clear()
+    memo[key] = value

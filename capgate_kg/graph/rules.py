@@ -1,0 +1,165 @@
+"""Capabilities, budgets and restrictions: rows turned into rules, each once per policy."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, cached_property, lru_cache
+from typing import Any, TypeVar
+
+from pyoxigraph import NamedNode, Store
+
+from capgate_kg.decision.conditions import Condition
+from capgate_kg.decision.rules import Budget, Capability, Dates, Level, Resource, Restriction
+from capgate_kg.errors import PolicyError
+from capgate_kg.graph.conditions import ConditionReader
+from capgate_kg.graph.sparql import scalar, select
+from capgate_kg.policy.vocabulary import CG, local_name
+from capgate_kg.syntax.numbers import Number, as_number
+from capgate_kg.syntax.paths import parse_path
+from capgate_kg.syntax.patterns import PatternIndex
+from capgate_kg.syntax.times import parse_duration, parse_instant
+
+T = TypeVar("T")
+Terms = Mapping[str, Sequence[Any]]
+"""A node's values, by property. A `cg:` property goes by its local name."""
+
+
+class Rulebook:
+    """The rules of one policy, apart from who holds them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._conditions = ConditionReader(store)
+        self._patterns: dict[str, tuple[str, ...]] = {}
+        # These memos are keyed by the policy's own IRIs, so its size bounds them.
+        self.capability = cache(self._read_capability)
+        self.budget = cache(self._read_budget)
+        self.restriction = cache(self._read_restriction)
+        self.names_of_role = cache(self._index_role)
+        self.names_of = lru_cache(maxsize=1024)(self._index)
+
+    @cached_property
+    def levels(self) -> dict[str, Level]:
+        return {
+            level.value: Level(int(rank.value), _called(level, name), level.value)
+            for level, rank, name in select(self._store, "levels")
+        }
+
+    @cached_property
+    def all_names(self) -> PatternIndex[str]:
+        """Finds, for a name, every capability in the policy that covers it."""
+        rows = select(self._store, "covers")
+        return PatternIndex((pattern.value, capability.value) for capability, pattern in rows)
+
+    def restrictions_on(self, name: str) -> list[str]:
+        """The prohibitions and guardrails that name a call, ignoring case and outer space."""
+        return self._restricted_names.find(name.strip().casefold())
+
+    @cached_property
+    def _restricted_names(self) -> PatternIndex[str]:
+        rows = select(self._store, "restrictions")
+        return PatternIndex((text.value.strip().casefold(), rule.value) for rule, text in rows)
+
+    def _index(self, capabilities: tuple[str, ...]) -> PatternIndex[str]:
+        unread = [NamedNode(iri) for iri in capabilities if iri not in self._patterns]
+        if unread:
+            found = defaultdict(list)
+            for capability, pattern in select(self._store, "covers", capability=unread):
+                found[capability.value].append(pattern.value)
+            self._patterns.update((iri, tuple(texts)) for iri, texts in found.items())
+        return PatternIndex((text, iri) for iri in capabilities for text in self._patterns[iri])
+
+    def _index_role(self, role: str) -> PatternIndex[str]:
+        rows = select(self._store, "holdings", holder=NamedNode(role))
+        return self._index(tuple(capability.value for (capability,) in rows))
+
+    def _terms(self, iri: str) -> tuple[Terms, dict[Any, Any]]:
+        terms = defaultdict(list)
+        names = {}
+        for key, value, name in select(self._store, "rule", rule=NamedNode(iri)):
+            terms[key.value.removeprefix(CG)].append(value)
+            names[value] = name
+        return terms, names
+
+    def _read_capability(self, iri: str) -> Capability:
+        terms, names = self._terms(iri)
+        limit = _one(terms, "limit", _number)
+        budgets = tuple(map(self.budget, sorted(_texts(terms["budget"]))))
+        required = {Resource(_called(each, names[each]), each.value) for each in terms["requires"]}
+        return Capability(
+            iri=iri,
+            name=local_name(iri),
+            covers=_texts(terms["covers"]),
+            level=self.levels[terms["authorizationLevel"][0].value],
+            requires=tuple(sorted(required)),
+            limit=limit,
+            unit=_one(terms, "unit", _text),
+            limited=limit is not None or any(budget.limit is not None for budget in budgets),
+            amount_from=_one(terms, "amountFrom", lambda term: parse_path(term.value)),
+            dates=dates_of(terms),
+            when=self._read_conditions(terms["when"]),
+            checks=self._read_conditions(terms["check"]),
+            only_args=_texts(terms["onlyArgs"]) or None,
+            budgets=budgets,
+        )
+
+    def _read_budget(self, iri: str) -> Budget:
+        terms, _ = self._terms(iri)
+        return Budget(
+            iri=iri,
+            name=local_name(iri),
+            limit=_one(terms, "limit", _number),
+            unit=_one(terms, "unit", _text),
+            max_calls=_one(terms, "maxCalls", lambda term: int(term.value)),
+            window=_one(terms, "window", lambda term: parse_duration(term.value)),
+            shared=_one(terms, "shared", scalar) is True,
+            per=_one(terms, "per", lambda term: parse_path(term.value)),
+        )
+
+    def _read_restriction(self, iri: str) -> Restriction:
+        terms, _ = self._terms(iri)
+        return Restriction(
+            iri=iri,
+            name=local_name(iri),
+            is_guardrail=not terms["forbids"],
+            patterns=_texts(terms["forbids"] or terms["guards"]),
+            when=self._read_conditions(terms["when"]),
+            message=min(_texts(terms["message"]), default=None),
+        )
+
+    def _read_conditions(self, nodes: Iterable[Any]) -> tuple[Condition, ...]:
+        return tuple(sorted(map(self._conditions.read, nodes), key=lambda each: each.sort_key))
+
+
+def dates_of(terms: Terms) -> Dates | None:
+    if "validFrom" not in terms and "validUntil" not in terms:
+        return None
+    return Dates(_one(terms, "validFrom", _instant), _one(terms, "validUntil", _instant))
+
+
+def _one(terms: Terms, key: str, read: Callable[[Any], T | None]) -> T | None:
+    if not terms.get(key):
+        return None
+    value = read(terms[key][0])
+    if value is None:  # Validation rules this out. Were it missed, None would mean "no bound".
+        raise PolicyError(f"cg:{key} {terms[key][0]} cannot be read")
+    return value
+
+
+def _called(node: Any, name: Any) -> str:
+    return local_name(node.value) if name is None else _text(name)
+
+
+def _text(term: Any) -> str:
+    return str(term.value)
+
+
+def _texts(terms: Iterable[Any]) -> frozenset[str]:
+    return frozenset(term.value for term in terms)
+
+
+def _number(term: Any) -> Number | None:
+    return as_number(scalar(term))
+
+
+def _instant(term: Any) -> int | None:
+    return parse_instant(term.value)
