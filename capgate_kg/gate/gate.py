@@ -4,10 +4,14 @@ import os
 from typing import Self
 
 from capgate_kg.gate.admitting import Admitting
+from capgate_kg.gate.presenting import Presenting
+from capgate_kg.gate.querying import Querying
+from capgate_kg.gate.reviewing import Reviewing
+from capgate_kg.gate.sources import fetch
 from capgate_kg.policy import Source, load_policy
 
 
-class Gate(Admitting):
+class Gate(Admitting, Reviewing, Querying, Presenting):
     """Decides against one policy, which never changes. Safe to share between threads."""
 
     @classmethod
@@ -23,4 +27,4 @@ class Gate(Admitting):
             for source in sources
             for each in (source if isinstance(source, list | tuple) else [source])
         ]
-        return cls(load_policy(*flat), ledger)
+        return cls(load_policy(*fetch(flat)), ledger)

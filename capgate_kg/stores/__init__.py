@@ -1,0 +1,1 @@
+"""The policy as a graph for others: outside queries, exports and triple stores."""
