@@ -1,0 +1,101 @@
+"""Why a selector came out as it did. Nothing here takes part in a verdict."""
+
+from typing import Any, NamedTuple
+
+from capgate_kg.decision.conditions.logic import Predicate
+from capgate_kg.decision.conditions.predicates import Own, operands_from, values_at
+from capgate_kg.decision.conditions.selectors import Selector
+from capgate_kg.decision.conditions.wording import (
+    describe,
+    describe_subject,
+    describe_tests,
+    listed,
+    show,
+)
+from capgate_kg.decision.request import Request
+from capgate_kg.syntax.paths import UNKNOWN
+from capgate_kg.text import printable, shorten
+
+OUTCOMES = {True: "true", False: "false", None: "unknown"}
+
+
+class Failure(NamedTuple):
+    """What decided a condition. Only `message` and `seen` hold values of the request."""
+
+    message: str
+    clause: str
+    outcome: str
+    """One of "true", "false" and "unknown"."""
+    seen: str
+    wanted: str
+
+
+class Evidence(NamedTuple):
+    """A statement of fact about the request, which stays true under any `cg:not`."""
+
+    statement: str
+    clause: str
+    seen: str
+    wanted: str
+    notes: tuple[str, ...] = ()
+    """The author's messages, outermost first."""
+
+
+def evidence_for(selector: Selector, request: Request, own: Own) -> Evidence:
+    wanted = describe_tests(selector.rule.tests)
+    try:
+        seen, statement = _observe(selector, request, own, wanted)
+    except Exception as error:  # noqa: BLE001 - The test, too, takes any fault as unknown.
+        seen = "unknown"
+        reason = error if isinstance(error, ValueError) else f"{type(error).__name__} was raised"
+        statement = f"cannot tell whether {describe_subject(selector.rule)} is {wanted}: {reason}"
+    return Evidence(printable(statement), describe(selector.rule), seen, wanted)
+
+
+def _observe(selector: Selector, request: Request, own: Own, wanted: str) -> tuple[str, str]:
+    """The value seen, and a statement about it."""
+    kind, path = selector.rule.kind, shorten(selector.path.text, 200)
+    values = values_at(selector.path, request)
+    if values is None:
+        if selector.rule.if_absent is not None:
+            return "absent", f"{path} is absent"
+        return "absent", f"cannot tell whether {describe(selector.rule)}: {path} is absent"
+    subjects = selector.subjects(values, request, own)
+    if not subjects:
+        return "no values", f"{path} has no values, so none is {wanted}"
+    holds = selector.tests.bind(request, own)
+    position, outcome, reason = _deciding(subjects, holds, settles=kind == "some")
+    subject, seen = describe_subject(selector.rule), show(subjects[position])
+    wanted += _bounds_met(selector, request, own)
+    if kind in ("every", "some"):
+        if len(subjects) > 1 and outcome is (kind == "every"):
+            seen = listed(map(show, subjects), len(subjects), ", ")
+            return seen, f"{'every' if outcome else 'no'} value at {path} ({seen}) is {wanted}"
+        subject = f"value {position + 1:,} at {path}"
+    if subjects[position] is UNKNOWN:
+        return "unknown", f"cannot tell whether {subject} is {wanted}: it is {seen}"
+    if outcome is None:
+        return seen, f"cannot tell whether {subject} ({seen}) is {wanted}: {reason}"
+    return seen, f"{subject} is {seen}, which is {'' if outcome else 'not '}{wanted}"
+
+
+def _deciding(values: list[Any], holds: Predicate, settles: bool) -> tuple[int, bool | None, str]:
+    """The first value that settles the matter, or else the first unknown one, or else the first."""
+    doubt = None
+    for position, value in enumerate(values):
+        try:
+            if holds(value) is settles:
+                return position, settles, ""
+        except ValueError as error:
+            doubt = doubt or (position, None, str(error))
+    return doubt or (0, not settles, "")
+
+
+def _bounds_met(selector: Selector, request: Request, own: Own) -> str:
+    """The bounds that vary by request. Other operands stay unsaid: they may be secrets."""
+    tests = [test for test in selector.rule.tests if test.name in ("atMost", "atLeast")]
+    try:
+        bounds = [bound for test in tests for bound in operands_from(test, request, own)]
+    except ValueError:
+        return ""
+    return f" (here {listed(map(show, bounds), len(bounds), ', ')})" if bounds else ""

@@ -1,0 +1,74 @@
+"""From the values at a path to the outcome of a condition."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from capgate_kg.decision.conditions.logic import every, some
+from capgate_kg.decision.conditions.predicates import Own, compile_tests
+from capgate_kg.decision.conditions.tree import Rule
+from capgate_kg.decision.request import Request
+from capgate_kg.syntax.numbers import Number, as_number, total
+from capgate_kg.syntax.paths import UNKNOWN, Path
+
+Test: TypeAlias = Callable[[Request, Own], bool | None]
+
+
+class Selector:
+    """One selector with its tests, compiled."""
+
+    __slots__ = ("path", "rule", "tests", "where")
+
+    def __init__(self, rule: Rule) -> None:
+        """Raises ValueError if the rule is not a well-formed selector."""
+        if rule.path is None or not rule.tests:
+            raise ValueError(f"cg:{rule.kind} needs a path and a test")
+        if rule.path.plural == (rule.kind == "value"):
+            needs = "no" if rule.path.plural else "a"
+            raise ValueError(f"cg:{rule.kind} needs a path with {needs} [*]")
+        if rule.where and rule.kind != "count":
+            raise ValueError("cg:where belongs with cg:count")
+        self.rule = rule
+        self.path: Path = rule.path
+        self.tests = compile_tests(rule.tests)
+        self.where = compile_tests(rule.where)
+
+    def subjects(self, values: list[Any], request: Request, own: Own) -> list[Any]:
+        """What the tests are applied to. Raises ValueError if a count or sum is unknown."""
+        if self.rule.kind == "sum":
+            return [total(map(_term, values))]
+        if self.rule.kind != "count":
+            return values
+        if UNKNOWN in values:
+            raise ValueError("the path does not fit the request")
+        if self.rule.where:
+            return [sum(map(self.where.bind(request, own), values))]
+        return [len(values)]
+
+    def compile(self) -> Test:
+        """A function that never raises: any fault is unknown."""
+        select, from_args = self.path.select, self.path.root == "args"
+        if_absent, subjects, (bind, fixed) = self.rule.if_absent, self.subjects, self.tests
+        plural, quantify = self.path.plural, some if self.rule.kind == "some" else every
+
+        def test(request: Request, own: Own) -> bool | None:
+            try:
+                values = select(request.args if from_args else request.facts)
+                if values is None:
+                    return if_absent
+                holds = fixed or bind(request, own)
+                if plural:
+                    return quantify(subjects(values, request, own), holds)
+                return holds(values[0])
+            except Exception:  # noqa: BLE001 - A rule that broke must neither pass nor be skipped.
+                return None
+
+        return test
+
+
+def _term(value: object) -> Number:
+    number = as_number(value)
+    if number is None:
+        raise ValueError("a term is not a number")
+    if number < 0:
+        raise ValueError("a term is negative")
+    return number

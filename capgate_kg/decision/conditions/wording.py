@@ -1,0 +1,112 @@
+"""Rules and values in plain words: short, and safe to print."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import islice
+from re import split
+
+from capgate_kg.decision.conditions.tree import Constant, Constraint, Rule, ValueSet
+from capgate_kg.syntax.numbers import as_number, spell
+from capgate_kg.syntax.paths import UNKNOWN
+from capgate_kg.syntax.times import describe_duration
+from capgate_kg.text import quoted, shorten
+
+MAX_LISTED = 8
+
+_TESTS = {
+    "oneOf": "one of {}",
+    "noneOf": "none of {}",
+    "atMost": "at most {}",
+    "atLeast": "at least {}",
+    "like": "like {}",
+    "under": "under {}",
+    "host": "at the host {}",
+    "mailDomain": "an address at {}",
+    "command": "a command that starts with {}",
+    "maxAge": "at most {} old",
+}
+_SUBJECTS = {
+    "value": "{}",
+    "every": "every value at {}",
+    "some": "some value at {}",
+    "count": "the number of values at {}",
+    "sum": "the sum of {}",
+}
+
+
+def describe(rule: Rule) -> str:
+    if rule.kind == "not":
+        return f"not ({describe(rule.parts[0])})"
+    if len(rule.parts) == 1:
+        return describe(rule.parts[0])
+    if rule.parts:
+        parts = (f"({describe(part)})" for part in rule.parts)
+        return listed(parts, len(rule.parts), " and " if rule.kind == "allOf" else " or ")
+    absent = "" if rule.if_absent is None else f" ({show(rule.if_absent)} if absent)"
+    return f"{describe_subject(rule)} is {describe_tests(rule.tests)}{absent}"
+
+
+def describe_subject(rule: Rule) -> str:
+    subject = _SUBJECTS[rule.kind].format(shorten(rule.path.text, 200) if rule.path else "")
+    return f"{subject} that are {describe_tests(rule.where)}" if rule.where else subject
+
+
+def describe_tests(tests: Sequence[Constraint]) -> str:
+    return " and ".join(map(_describe_test, tests))
+
+
+def _describe_test(test: Constraint) -> str:
+    operands = [
+        *map(_describe_set, test.sets),
+        *(shorten(path.text, 200) for path in test.paths),
+        *(f"the principal's own {_local_name(iri)}" for iri in test.own),
+        *map(_describe_constant, test.constants[:MAX_LISTED]),
+    ]
+    count = len(test.sets) + len(test.paths) + len(test.own) + len(test.constants)
+    if count == 1 and not test.sets and not any(path.plural for path in test.paths):
+        if test.name == "oneOf":
+            return f"equal to {operands[0]}"
+        if test.name == "noneOf":
+            return f"different from {operands[0]}"
+    joints = {"oneOf": ", ", "noneOf": ", ", "atMost": " and ", "atLeast": " and "}
+    return _TESTS[test.name].format(listed(operands, count, joints.get(test.name, " or ")))
+
+
+def _describe_set(values: ValueSet) -> str:
+    count = len(values.members)
+    name = f"the set {_local_name(values.iri)}" if values.iri else "a set"
+    return f"{name} ({_counted(count, 'member')})"
+
+
+def _describe_constant(constant: Constant) -> str:
+    if constant.type == "duration":
+        return describe_duration(int(constant.value))
+    return show(constant.value)
+
+
+def _local_name(iri: str) -> str:
+    return shorten(split("[#/:]", iri)[-1] or iri)
+
+
+def listed(texts: Iterable[str], count: int, joint: str) -> str:
+    """The first few of `count` texts, and how many more there are."""
+    shown = joint.join(islice(texts, MAX_LISTED))
+    return shown if count <= MAX_LISTED else f"{shown}{joint}{count - MAX_LISTED:,} more"
+
+
+def show(value: object) -> str:
+    """A value of a request or a policy."""
+    if isinstance(value, str):
+        return quoted(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float | Decimal):
+        number = as_number(value)
+        return shorten(str(value) if number is None else spell(number))
+    if isinstance(value, list):
+        return f"a list of {_counted(len(value), 'item')}"
+    return "missing or inside the wrong type" if value is UNKNOWN else "an object"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
