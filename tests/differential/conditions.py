@@ -1,0 +1,99 @@
+"""Random conditions, and random documents for them to read.
+
+A document holds, for each kind of value, one under the kind's name and a list under the plural.
+It also holds `items`, a list of objects with one value of each kind, and `the box`, one such.
+"""
+
+from tests.differential.model import Combination, From, InSet, Own, Selection
+from tests.differential.pools import NEAR_MISSES, OPERANDS, USUAL, WRONG
+
+TESTS = {
+    "number": ["atMost", "atMost", "atLeast", "oneOf", "noneOf"],
+    "text": ["oneOf", "noneOf", "like"],
+    "flag": ["oneOf", "noneOf"],
+    "path": ["under"],
+    "url": ["host"],
+    "mail": ["mailDomain"],
+    "command": ["command"],
+    "time": ["maxAge"],
+}
+KINDS = [*TESTS, "number", "text"]
+KEYS = [*USUAL, *(f"{kind}s" for kind in USUAL), "items", "the box"]
+SETS = {"number": "Numbers", "text": "Texts", "flag": "Mixed"}
+MESSAGES = [None, None, None, "Ask first.", "Über <b>das</b> Limit"]
+
+
+def random_path(rng, kind, many):
+    if many:
+        tails = [f".{kind}s[*]"] * 4 + [f".items[*].{kind}"] * 4 + [f".items[*].{kind}s[*]"]
+    else:
+        tails = [f".{kind}"] * 5 + [f"['the box'].{kind}", f".{kind}s[0]", f".items[-1].{kind}"]
+    return rng.choice(["$.args", "$.args", "$.facts"]) + rng.choice(tails)
+
+
+def random_condition(rng, helps, depth=2):
+    """`helps` says whether being true helps a call through: only there may `cg:command` stand."""
+    if depth and rng.random() < 0.3:
+        combinator = rng.choice(["allOf", "anyOf", "anyOf", "not"])
+        if combinator == "not":
+            return Combination("not", [random_condition(rng, not helps, depth - 1)])
+        parts = [random_condition(rng, helps, depth - 1) for _ in range(rng.randint(1, 3))]
+        return Combination(combinator, parts)
+    selector = rng.choice(["value"] * 4 + ["every", "every", "some", "count", "sum"])
+    kinds = [kind for kind in KINDS if kind != "command" or (helps and selector != "count")]
+    kind = "number" if selector == "sum" else rng.choice(kinds)
+    return Selection(
+        selector,
+        random_path(rng, kind, many=selector != "value"),
+        _tests(rng, "number" if selector == "count" else kind),
+        where=_tests(rng, kind) if selector == "count" and rng.random() < 0.5 else None,
+        if_absent=rng.choice([None, None, True, False]),
+        message=rng.choice(MESSAGES),
+    )
+
+
+def _tests(rng, kind):
+    names = rng.choices(TESTS[kind], k=rng.choice([1, 1, 1, 2]))
+    if "atMost" in names and "atLeast" in names:
+        return {"atLeast": [rng.choice([0, 1])], "atMost": [rng.choice([1, 5, 500])]}
+    return {test: _operands(rng, test, kind) for test in names}
+
+
+def _operands(rng, test, kind):
+    if test in ("atMost", "atLeast"):
+        return [_operand(rng, kind)]
+    if test in ("oneOf", "noneOf"):
+        kinds = [kind, kind, rng.choice(list(SETS))][: rng.randint(1, 3)]
+        return [_operand(rng, each) for each in kinds]
+    return rng.sample(OPERANDS[test], 1 if test == "maxAge" else rng.randint(1, 2))
+
+
+def _operand(rng, kind):
+    draw = rng.random()
+    if draw < 0.12:
+        return InSet(SETS[kind])
+    if draw < 0.24:
+        return From(random_path(rng, kind, many=rng.random() < 0.4))
+    if draw < 0.34:
+        return Own(f"own-{kind}")
+    return rng.choice(OPERANDS[kind])
+
+
+def random_document(rng, hostility, depth=1):
+    """`hostility` is the chance that a value is a near miss, of the wrong type or left out."""
+
+    def spoilt(value):
+        return rng.choice(WRONG) if rng.random() < hostility / 3 else value
+
+    def one(kind):
+        return spoilt(rng.choice((NEAR_MISSES if rng.random() < hostility else USUAL)[kind]))
+
+    document = {kind: one(kind) for kind in USUAL}
+    if depth or rng.random() < 0.7:
+        for kind in USUAL:
+            document[f"{kind}s"] = spoilt([one(kind) for _ in range(rng.choice([0, 1, 1, 2, 3]))])
+    if depth:
+        items = [spoilt(random_document(rng, hostility, 0)) for _ in range(rng.randint(0, 2))]
+        document["items"] = spoilt(items)
+        document["the box"] = spoilt({kind: one(kind) for kind in USUAL})
+    return {key: value for key, value in document.items() if rng.random() >= hostility / 3}
