@@ -1,0 +1,188 @@
+"""A second implementation of the decision: no SPARQL, no memo, no index, no product code.
+
+`spending` lists the calls admitted so far as (pot, amount, time). A pot is (the budget, the
+principal or None if it is shared, the `cg:per` value or None).
+"""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from tests.differential.oracle_conditions import (
+    ABSENT,
+    is_scalar,
+    matches,
+    number,
+    select,
+    total,
+    truth,
+)
+
+WORST_LAST = ["allow", "escalate", "deny"]
+
+
+class Answer(NamedTuple):
+    verdict: str
+    codes: set
+    charges: dict
+
+
+def decide(policy, request, spending=()):
+    answers = []
+    for name in (request["agent"], request.get("acting_for")):
+        principal = next((each for each in policy.principals if each.called == name), None)
+        if name is not None and principal is None:
+            answers.append(_deny("unknown-agent"))
+        while principal is not None:
+            answers.append(_judge(policy, principal, request, spending))
+            principal = policy.holders.get(principal.acts_for)
+    verdict = max((answer.verdict for answer in answers), key=WORST_LAST.index)
+    codes = {code for answer in answers if answer.verdict == verdict for code in answer.codes}
+    charges = {}
+    for answer in answers if verdict != "deny" else []:
+        for pot, amount in answer.charges.items():
+            charges[pot] = max(amount, charges.get(pot, 0))
+    return Answer(verdict, codes, charges)
+
+
+def approvers(policy, request, spending=()):
+    """(name, level) of each human who could approve the request, given that it escalates."""
+    able = [
+        (human.called, _level(policy, human))
+        for human in policy.principals
+        if human.kind == "Human" and human.called != request["agent"]
+        if decide(policy, request | {"agent": human.called, "acting_for": None}, spending).verdict
+        == "allow"
+    ]
+    return sorted(able, key=lambda pair: (policy.rank(pair[1]), pair[0]))
+
+
+def _deny(code):
+    return Answer("deny", {code}, {})
+
+
+def _now(request):
+    return datetime.fromisoformat(request["at"])
+
+
+def _in_date(node, request):
+    if node.valid_from is not None and _now(request) < node.valid_from:
+        return False
+    return node.valid_until is None or _now(request) < node.valid_until
+
+
+def _with_roles(policy, holder):
+    roles = [policy.holders[name] for name in holder.roles]
+    return [holder, *(each for role in roles for each in _with_roles(policy, role))]
+
+
+def _level(policy, principal):
+    return max((h.level or "Public" for h in _with_roles(policy, principal)), key=policy.rank)
+
+
+def _fires(policy, kind, principal, request):
+    identities = {holder.id for holder in _with_roles(policy, principal)}
+    name = request["capability"].strip().casefold()
+    return any(
+        rule.kind == kind
+        and any(matches(pattern.strip().casefold(), name) for pattern in rule.patterns)
+        and (not rule.applies_to or identities & set(rule.applies_to))
+        and not identities & set(rule.excepted)
+        and all(truth(each, policy, principal, request) is not False for each in rule.when)
+        for rule in policy.restrictions.values()
+    )
+
+
+def _judge(policy, principal, request, spending):
+    if not _in_date(principal, request):
+        return _deny("agent-inactive")
+    if _fires(policy, "Prohibition", principal, request):
+        return _deny("prohibited")
+    held = {name for holder in _with_roles(policy, principal) for name in holder.capabilities}
+    covering = [
+        capability
+        for capability in map(policy.capabilities.get, sorted(held))
+        if any(matches(pattern, request["capability"]) for pattern in capability.patterns)
+    ]
+    if not covering:
+        return _deny("undeclared")
+    candidates = [
+        _shortfall(policy, principal, capability, request, spending)
+        for capability in covering
+        if _in_date(capability, request)
+        and all(truth(each, policy, principal, request) is True for each in capability.when)
+    ]
+    if not candidates:
+        return _deny("out-of-scope")
+    codes, charges = min(candidates, key=lambda candidate: len(candidate[0]))
+    if principal.kind == "Agent" and _fires(policy, "Guardrail", principal, request):
+        codes.add("guardrail")
+    return Answer("escalate" if codes else "allow", codes, charges)
+
+
+def _shortfall(policy, principal, capability, request, spending):
+    """The codes that keep one capability from allowing the call, and what it would charge."""
+    budgets = [policy.budgets[name] for name in capability.budgets]
+    codes, amount = _amount(capability, budgets, request)
+    if policy.rank(_level(policy, principal)) < policy.rank(capability.level):
+        codes.add("level-too-low")
+    resources = {name for holder in _with_roles(policy, principal) for name in holder.resources}
+    if set(capability.requires) - resources:
+        codes.add("resource-missing")
+    if capability.limit is not None and amount > number(capability.limit):
+        codes.add("over-limit")
+    if capability.only_args and set(request.get("args") or {}) - set(capability.only_args):
+        codes.add("check-failed")
+    if any(truth(each, policy, principal, request) is not True for each in capability.checks):
+        codes.add("check-failed")
+    charges = {}
+    for budget in budgets:
+        pot = _pot(budget, principal, request)
+        if pot is None or _exceeds(budget, pot, amount, request, spending):
+            codes.add("over-budget")
+        if pot is not None:
+            charges[pot] = amount
+    return codes, charges
+
+
+def _amount(capability, budgets, request):
+    """What is wrong with the amount, and the amount: 0 if anything is."""
+    codes = set()
+    limited = any(each.limit is not None for each in [capability, *budgets])
+    amount = number(request.get("amount"))
+    if capability.amount_from and ("args" in request or "facts" in request):
+        values = select(capability.amount_from, request)
+        if values is ABSENT:
+            codes.add("amount-missing")
+        elif total(values) is None:
+            codes.add("amount-invalid")
+        else:
+            amount = max(total(values), amount or 0)
+    elif limited and amount is None:
+        codes.add("amount-missing")
+    unit_matters = "unit" in request and (limited or capability.unit is not None)
+    if unit_matters and request["unit"].casefold() != (capability.unit or "").casefold():
+        codes.add("unit-mismatch")
+    return codes, 0 if codes else amount or 0
+
+
+def _pot(budget, principal, request):
+    owner = None if budget.shared else principal.id
+    if budget.per is None:
+        return budget.id, owner, None
+    values = select(budget.per, request)
+    if values is ABSENT or not is_scalar(values[0]):
+        return None
+    value = values[0].strip().casefold() if isinstance(values[0], str) else values[0]
+    return budget.id, owner, str(value).lower() if number(value) is None else number(value)
+
+
+def _exceeds(budget, pot, amount, request, spending):
+    window = budget.window_seconds
+    amounts = [
+        spent
+        for charged, spent, time in spending
+        if charged == pot and (window is None or time > _now(request) - timedelta(seconds=window))
+    ]
+    if budget.max_calls is not None and len(amounts) + 1 > budget.max_calls:
+        return True
+    return budget.limit is not None and sum(amounts) + amount > number(budget.limit)
