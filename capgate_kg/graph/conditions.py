@@ -21,6 +21,7 @@ from capgate_kg.decision.conditions.tree import (
 )
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.graph.sparql import Term, scalar, select
+from capgate_kg.policy.vocabulary import CG, RDF, RDFS
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.syntax.paths import Path, parse_path
 from capgate_kg.syntax.times import parse_duration
@@ -29,8 +30,14 @@ Node: TypeAlias = NamedNode | BlankNode
 _Statements: TypeAlias = dict[str, list[Term]]
 """Values by property: one of ours by its local name, any other as `<IRI>`."""
 
-_CG = "https://w3id.org/capgate#"
-_TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
+_TYPE = f"{RDF}type"
+_SET = NamedNode(f"{CG}Set")
+_ANNOTATIONS = (
+    RDFS,
+    "http://www.w3.org/2004/02/skos/core#",
+    "http://purl.org/dc/terms/",
+    "http://www.w3.org/ns/prov#",
+)
 
 
 class ConditionReader:
@@ -63,8 +70,13 @@ class ConditionReader:
         said: _Statements = {}
         for _, predicate, value in select(self._store, "condition", node=node):
             iri = predicate.value
-            name = iri.removeprefix(_CG) if iri.startswith(_CG) else f"<{iri}>"
-            said.setdefault(name, []).append(value)
+            if iri.startswith(CG):
+                said.setdefault(iri.removeprefix(CG), []).append(value)
+            elif iri == _TYPE:
+                if value == _SET:  # A set may be empty. No other type has a bearing.
+                    said.setdefault("member", [])
+            elif not iri.startswith(_ANNOTATIONS):
+                said.setdefault(f"<{iri}>", []).append(value)
         return said
 
     def _compile(self, said: _Statements) -> Condition:
@@ -110,11 +122,11 @@ class ConditionReader:
             return parse_path(_text(_only(said["from"])))
         if said.keys() == {"own"} and isinstance(predicate := _only(said["own"]), NamedNode):
             return predicate.value
-        if "member" not in said and _TYPE not in said:
+        if "member" not in said:
             raise ValueError(f"{node} is not a cg:Set, a [ cg:from PATH ] or a [ cg:own PROPERTY ]")
         # A set is part of the user's own graph, which may say more about it.
         _refuse_others([name for name in said if not name.startswith("<")], ["member"])
-        members = Constants(map(_constant, said.get("member", ())))
+        members = Constants(map(_constant, said["member"]))
         self._sets[node] = ValueSet(node.value if isinstance(node, NamedNode) else "", members)
         return self._sets[node]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from capgate_kg.text import quoted
 
@@ -16,7 +17,7 @@ _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
 _URL = re.compile(
     r"""([Hh][Tt][Tt][Pp][Ss]?://)?
-    ([A-Za-z0-9.-]+ | \[[0-9A-Fa-f:]+\])
+    ([A-Za-z0-9.-]{1,254} | \[[0-9A-Fa-f:]{2,39}\])
     (?: :([0-9]{1,5}) )?
     # Some parsers look for user info past a ? or #, as far as the first slash.
     (?: / | \Z | [?\#][^/@]*(?:/|\Z) )""",
@@ -37,10 +38,7 @@ class HostSet:
 
     def matches(self, url: str) -> bool:
         """Whether a URL is at one of the hosts. Raises ValueError where its host is in doubt."""
-        host = _written_host(url)
-        if host in self._exact:  # These were checked when the set was made.
-            return True
-        host = _canonical(host)
+        host = _canonical(_written_host(url))
         if host in self._exact:
             return True
         while host := host.partition(".")[2]:
@@ -84,6 +82,7 @@ def _written_host(url: str) -> str:
     return host
 
 
+@lru_cache(maxsize=1024)
 def _canonical(host: str) -> str:
     name = host.removesuffix(".")
     if is_dns_name(name):

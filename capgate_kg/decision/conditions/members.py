@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from capgate_kg.decision.conditions.logic import Predicate
 from capgate_kg.syntax.numbers import Number, as_number
 
 
@@ -30,7 +31,17 @@ class Members:
                 raise ValueError("an operand is not text, a number or a boolean")
 
 
-def is_among(value: object, groups: Sequence[Members]) -> bool:
+def membership(groups: Sequence[Members], wanted: bool) -> Predicate:
+    """Whether a value is among the members or, if that is not `wanted`, whether it is not."""
+    if len(groups) == 1 and groups[0].texts and not groups[0].numbers:
+        texts = groups[0].texts  # The common case, in which text needs one look-up.
+        return lambda value: (
+            (value in texts if type(value) is str else _is_among(value, groups)) is wanted
+        )
+    return lambda value: _is_among(value, groups) is wanted
+
+
+def _is_among(value: object, groups: Sequence[Members]) -> bool:
     """Whether a value equals a member. Raises ValueError where no member can be compared."""
     if type(value) is str:
         return _text_is_among(value, groups)

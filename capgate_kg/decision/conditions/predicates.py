@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from capgate_kg.decision.conditions.logic import Predicate, all_of, unknown
-from capgate_kg.decision.conditions.members import Members, is_among
+from capgate_kg.decision.conditions.members import Members, membership
 from capgate_kg.decision.conditions.tree import Constraint, Scalar
 from capgate_kg.decision.request import Request
 from capgate_kg.syntax.commands import CommandSet
@@ -86,8 +86,7 @@ def _membership(test: Constraint) -> Compiled:
     wanted = test.name == "oneOf"
 
     def build(operands: list[Any]) -> Predicate:
-        among = [*groups, Members(operands)] if operands else groups
-        return lambda value: is_among(value, among) is wanted
+        return membership([*groups, Members(operands)] if operands else groups, wanted)
 
     return _with_operands(test, build)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import islice
-from re import split
 
 from capgate_kg.decision.conditions.tree import Constant, Constraint, Rule, ValueSet
+from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.syntax.numbers import as_number, spell
 from capgate_kg.syntax.paths import UNKNOWN
 from capgate_kg.syntax.times import describe_duration
@@ -85,7 +85,7 @@ def _describe_constant(constant: Constant) -> str:
 
 
 def _local_name(iri: str) -> str:
-    return shorten(split("[#/:]", iri)[-1] or iri)
+    return shorten(local_name(iri) or iri)
 
 
 def listed(texts: Iterable[str], count: int, joint: str) -> str:
