@@ -6,8 +6,9 @@ from functools import cached_property
 import pyoxigraph as ox
 
 from capgate_kg.errors import PolicyError
-from capgate_kg.policy.documents import Document, digest_of, prefixes_of, unparsable
+from capgate_kg.policy.documents import Document, digest_of, prefixes_of
 from capgate_kg.policy.sources import Source, read_documents
+from capgate_kg.policy.stamp import is_stamped, write_stamp
 from capgate_kg.policy.store import build_store
 
 
@@ -35,16 +36,30 @@ class Policy:
 
 
 def load_policy(*sources: Source, use_stamp: bool = True) -> Policy:
-    """Merge the sources into one policy. Raises PolicyError, with every problem found."""
+    """Merge the sources into one policy. Raises PolicyError, with every problem found.
+
+    With `use_stamp=False`, validation runs even if these bytes have passed it before.
+    """
     documents = read_documents(sources)
-    if problems := [problem for problem in map(unparsable, documents) if problem]:
-        raise PolicyError(problems)
-    try:
-        return Policy(documents, digest_of(documents))
-    except SyntaxError as error:
-        raise PolicyError(str(error)) from None
+    digest = digest_of(documents)
+    if not (use_stamp and is_stamped(digest)):
+        from capgate_kg.policy.validation import validate
+
+        if violations := validate(documents):
+            raise PolicyError(violation.problem for violation in violations)
+        write_stamp(digest)
+    return Policy(documents, digest)
 
 
 def shacl_report(*sources: Source) -> tuple[bool, str]:
-    """Whether the policy would load, and the standard SHACL report as Turtle."""
-    raise NotImplementedError
+    """Whether the policy would load, and a SHACL validation report in Turtle.
+
+    The report has a result for every problem, found by a shape or not. Stamps play no part.
+    """
+    from capgate_kg.policy.validation import Violation, report_turtle, validate
+
+    try:
+        violations = validate(read_documents(sources))
+    except PolicyError as error:
+        violations = [Violation(problem) for problem in error.problems]
+    return not violations, report_turtle(violations)

@@ -1,0 +1,43 @@
+"""Walking links between nodes without recursion, so that no depth can overflow the stack."""
+
+from collections.abc import Iterator, Sequence
+
+from rdflib import URIRef
+
+from capgate_kg.policy.validation.parsed import Fault, Parsed, Term
+
+
+def links(graph: Parsed, node: Term, keys: Sequence[str]) -> list[tuple[str, Term]]:
+    """A node's values for these properties, each with its property."""
+    return [(key, value) for key in keys for value in graph.values(node, key)]
+
+
+def walk(
+    graph: Parsed, keys: Sequence[str], what: str, max_depth: int
+) -> tuple[list[URIRef], list[Fault]]:
+    """The nodes that have such links, each after those it leads to; and cycles or too long chains."""
+    order: list[URIRef] = []
+    faults: list[Fault] = []
+    depths: dict[Term, int] = {}
+    for start in (node for key in keys for node in graph.subjects.get(key, ())):
+        if start in depths:
+            continue
+        path: dict[URIRef, Iterator[tuple[str, Term]]] = {start: iter(links(graph, start, keys))}
+        stack = [start]
+        while stack:
+            node = stack[-1]
+            for key, target in path[node]:
+                if target in path:
+                    faults.append(Fault(f"this closes a cycle of {what}", node, key, target))
+                elif target not in depths and isinstance(target, URIRef):
+                    path[target] = iter(links(graph, target, keys))
+                    stack.append(target)
+                    break
+            else:
+                del path[stack.pop()]
+                below = (depths.get(target, 0) for _, target in links(graph, node, keys))
+                depths[node] = 1 + max(below, default=0)
+                order.append(node)
+                if depths[node] == max_depth + 1:
+                    faults.append(Fault(f"{what} may be at most {max_depth:,} deep", node))
+    return order, faults

@@ -1,0 +1,119 @@
+"""Rules that are well formed, and would silently do nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from rdflib import URIRef
+
+from capgate_kg.policy.documents import prefixes_of
+from capgate_kg.policy.validation.literals import number_of, text_of
+from capgate_kg.policy.validation.nodes import covered_names
+from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank
+from capgate_kg.policy.vocabulary import local_name
+from capgate_kg.syntax.numbers import Number
+from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.text import quoted
+
+_SAFEGUARDS = ("limit", "check", "budget")
+_CONDITIONS = (*_SAFEGUARDS, "when", "onlyArgs", "amountFrom", "validFrom", "validUntil")
+_FEW_PAIRS = 100
+
+
+def faults(graph: Parsed) -> Iterator[Fault]:
+    """Safeguards that another grant bypasses, and restrictions on a name that nobody asks for."""
+    yield from _bypassed_safeguards(graph)
+    yield from _misnamed_restrictions(graph)
+
+
+def _bypassed_safeguards(graph: Parsed) -> Iterator[Fault]:
+    capabilities = graph.instances("Capability")
+    guarded = {node for node in capabilities if graph.has(node, *_SAFEGUARDS)}
+    free = {node for node in capabilities if not graph.has(node, *_CONDITIONS)}
+    if not guarded or not free:
+        return
+
+    @cache
+    def names(capability: Term) -> list[str]:
+        return covered_names(graph, capability)
+
+    @cache
+    def patterns(capability: Term) -> PatternSet:
+        return PatternSet(names(capability))
+
+    def bypassed_name(strict: Term, lax: Term) -> str | None:
+        # Read as text, a pattern matches another only if that one covers all that it does.
+        name = next(filter(patterns(lax).matches, names(strict)), None)
+        return name if name is not None and _needs_no_more(graph, lax, strict) else None
+
+    compared = set()
+    for holder in graph.subjects.get("hasCapability", ()):
+        held = graph.values(holder, "hasCapability")
+        stricts = [node for node in held if node in guarded]
+        laxes = [node for node in held if node in free]
+        if len(stricts) * len(laxes) > _FEW_PAIRS:
+            anything = PatternSet([name for lax in laxes for name in names(lax)])
+            stricts = [node for node in stricts if any(map(anything.matches, names(node)))]
+        for pair in ((strict, lax) for strict in stricts for lax in laxes):
+            if pair in compared:
+                continue
+            compared.add(pair)
+            if (name := bypassed_name(*pair)) is not None:
+                strict, lax = pair
+                safeguard = next(key for key in _SAFEGUARDS if graph.has(strict, key))
+                other = "a blank capability" if is_blank(lax) else local_name(str(lax))
+                message = (
+                    f"its cg:{safeguard} would do nothing, because {other} is held too "
+                    f"and allows {quoted(name)} freely"
+                )
+                hint = "narrow or remove that capability, or use a cg:Guardrail"
+                yield Fault(message, holder, "hasCapability", strict, hint)
+
+
+def _needs_no_more(graph: Parsed, one: Term, other: Term) -> bool:
+    ranks = _rank(graph, one), _rank(graph, other)
+    if ranks[0] is None or ranks[1] is None or ranks[0] > ranks[1]:
+        return False
+    return set(graph.values(one, "requires")) <= set(graph.values(other, "requires"))
+
+
+def _rank(graph: Parsed, capability: Term) -> Number | None:
+    levels = graph.values(capability, "authorizationLevel")
+    return next((number_of(rank) for level in levels for rank in graph.values(level, "rank")), None)
+
+
+def _misnamed_restrictions(graph: Parsed) -> Iterator[Fault]:
+    rules = list(graph.statements("forbids", "guards"))
+    if not rules:
+        return
+    by_spelling: dict[str, list[URIRef]] = defaultdict(list)
+    real_names = set()
+    for node in graph.instances("Capability"):
+        real_names.update(map(_fold, covered_names(graph, node)))
+        for spelling in () if is_blank(node) else (str(node), local_name(str(node))):
+            by_spelling[_fold(spelling)].append(node)
+    prefixes = prefixes_of(graph.documents)
+
+    @cache
+    def restricted(rule: URIRef, key: str) -> PatternSet:
+        return PatternSet([_fold(text) for text in graph.texts(rule, key)])
+
+    for rule, key, value in rules:
+        text = text_of(value)
+        if text is None or _fold(text) in real_names:
+            continue
+        prefix, colon, rest = text.strip().strip("<>").partition(":")
+        iri = prefixes[prefix] + rest if colon and prefix in prefixes else prefix + colon + rest
+        named = by_spelling.get(_fold(iri), ())
+        covered = [name for node in named for name in covered_names(graph, node)]
+        folded = [_fold(name) for name in covered]
+        if covered and not (
+            any(map(restricted(rule, key).matches, folded))
+            or PatternSet(folded).matches(_fold(text))
+        ):
+            message = "this is a capability's IRI, and no request asks for it by that name"
+            yield Fault(message, rule, key, value, f"did you mean {quoted(covered[0])}?")
+
+
+def _fold(name: str) -> str:
+    return name.strip().casefold()

@@ -1,0 +1,157 @@
+"""Terms that look like ours, or are meant as ours, but that no query would ever match."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from rdflib import OWL, URIRef
+
+from capgate_kg.policy.validation.ontology import (
+    ABSTRACT_CLASSES,
+    CLASSES,
+    KINDS,
+    PROPERTIES,
+    TERMS,
+)
+from capgate_kg.policy.validation.parsed import SUBCLASS, TYPE, Fault, Parsed, Term, is_ours
+from capgate_kg.policy.vocabulary import CG, RDF, RDFS, local_name
+from capgate_kg.text import did_you_mean
+
+_UNKNOWN = "the vocabulary has no such term"
+_OURS_MISSPELT = re.compile(r"https?://(?:www\.)?w3id\.org/capgate[/#]*\w*", re.IGNORECASE)
+_NIL = URIRef(RDF + "nil")
+
+
+def faults(graph: Parsed) -> Iterator[Fault]:
+    """Also reads RDF lists as their items from here on, so that one slip gives one problem."""
+    yield from _lists(graph)
+    for node, key, value in graph.redefinitions:
+        known = node[len(CG) :] in TERMS
+        message = "a policy cannot change cg: terms" if known else _UNKNOWN
+        yield Fault(message, node, key, value, "name your own things under your own prefix")
+    yield from _predicates(graph)
+    yield from _objects(graph)
+    yield from _inferred_types(graph)
+    yield from _inferred_properties(graph)
+
+
+def _lists(graph: Parsed) -> Iterator[Fault]:
+    first: dict[Term, Term] = dict(graph.others.get(RDF + "first", ()))
+    rest: dict[Term, Term] = dict(graph.others.get(RDF + "rest", ()))
+    if not first and _NIL not in graph.table.known.values():
+        return
+    for node, properties in graph.nodes.items():
+        for key, values in properties.items():
+            if not any(value in first or value == _NIL for value in values):
+                continue
+            items: list[Term] = []
+            for value in values:
+                if value not in first and value != _NIL:
+                    items.append(value)
+                    continue
+                hint = "drop the brackets and put commas between the values"
+                yield Fault("a list ( ) is not read here", node, key, value, hint)
+                while value in rest and value in first:
+                    items.append(first[value])
+                    value = rest.pop(value)  # Popping ends a list that loops.
+            graph.replace(node, key, items)
+
+
+def _predicates(graph: Parsed) -> Iterator[Fault]:
+    for key, pairs in graph.others.items():
+        if key.startswith(CG):
+            name = key[len(CG) :]
+            message = "this is not a property" if name in TERMS else _UNKNOWN
+            hint = _nearest(name, PROPERTIES)
+            yield from (Fault(message, node, key, None, hint) for node, _ in pairs)
+        elif _is_near_miss(key):
+            yield _near_miss(pairs[0][0], key, None)
+
+
+def _objects(graph: Parsed) -> Iterator[Fault]:
+    near_misses = set()
+    for node, kind in graph.others.get(TYPE, ()):
+        if is_ours(kind):
+            name = kind[len(CG) :]
+            if name in ABSTRACT_CLASSES:
+                hint = "use " + " or ".join(f"cg:{sub}" for sub in ABSTRACT_CLASSES[name])
+                yield Fault("this class is too general to be a type", node, TYPE, kind, hint)
+            else:
+                message = "this is not a class" if name in TERMS else _UNKNOWN
+                yield Fault(message, node, TYPE, kind, _nearest(name, KINDS))
+        elif isinstance(kind, URIRef) and kind not in near_misses and _is_near_miss(str(kind)):
+            near_misses.add(kind)
+            yield _near_miss(node, TYPE, kind)
+
+    unknown = {
+        term
+        for term in graph.table.known.values()
+        if is_ours(term) and term[len(CG) :] not in TERMS and len(term) > len(CG)
+    }
+    if unknown:
+        others = ((s, key, o) for key, pairs in graph.others.items() for s, o in pairs)
+        for triples in (graph.statements(*graph.subjects), others):
+            for node, key, value in triples:
+                if value in unknown:
+                    yield Fault(_UNKNOWN, node, key, value, _nearest(value[len(CG) :], TERMS))
+
+
+def _inferred_types(graph: Parsed) -> Iterator[Fault]:
+    subclasses: dict[Term, list[Term]] = defaultdict(list)
+    for sub, parent in graph.others.get(SUBCLASS, ()):
+        subclasses[parent].append(sub)
+    for one, other in graph.others.get(str(OWL.equivalentClass), ()):
+        subclasses[one].append(other)
+        subclasses[other].append(one)
+    for name in sorted(CLASSES - {"Resource", "Condition", "Operand"}):
+        below = _reachable(subclasses, URIRef(CG + name))
+        wanted = ABSTRACT_CLASSES.get(name, (name,))
+        for node, kind in graph.others.get(TYPE, ()) if below else ():
+            if kind in below and set(wanted).isdisjoint(graph.kinds(node)):
+                hint = "add " + " or ".join(f"a cg:{each}" for each in wanted)
+                yield Fault("types are not inferred from subclasses", node, TYPE, kind, hint)
+
+
+def _reachable(edges: dict[Term, list[Term]], start: Term) -> set[Term]:
+    found: set[Term] = set()
+    pending = [start]
+    while pending:
+        fresh = set(edges.get(pending.pop(), ())) - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def _inferred_properties(graph: Parsed) -> Iterator[Fault]:
+    for key in (
+        RDFS + "subPropertyOf",
+        *map(str, (OWL.equivalentProperty, OWL.inverseOf, OWL.sameAs)),
+    ):
+        for node, value in graph.others.get(key, ()):
+            if is_ours(value):
+                hint = f"write cg:{value[len(CG) :]} itself"
+                yield Fault("nothing is inferred, so this has no effect", node, key, value, hint)
+
+
+@lru_cache(maxsize=256)
+def _nearest(name: str, known: frozenset[str]) -> str | None:
+    hint = did_you_mean(name, known)
+    return hint and hint.replace("mean ", "mean cg:")
+
+
+def _near_miss(node: URIRef, key: str, value: Term | None) -> Fault:
+    hint = f"write @prefix cg: <{CG}> ."
+    return Fault("this namespace is nearly that of cg:, but not quite", node, key, value, hint)
+
+
+@lru_cache(maxsize=4096)
+def _is_near_miss(iri: str) -> bool:
+    if _OURS_MISSPELT.fullmatch(iri):
+        return True
+    name = local_name(iri)
+    if name not in TERMS:
+        return False
+    namespace = iri.removesuffix(name).rstrip("#/:").lower().split("//", 1)[-1][:200]
+    return SequenceMatcher(None, namespace, "w3id.org/capgate").ratio() >= 0.9

@@ -1,0 +1,122 @@
+"""Values in small languages of their own (paths, hosts, commands), operands and budgets."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from rdflib import Literal
+
+from capgate_kg.policy.documents import RELATIVE_ROOT
+from capgate_kg.policy.validation.literals import is_scalar, number_of, text_of
+from capgate_kg.policy.validation.ontology import COMPARISONS
+from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank, is_ours, key_of
+from capgate_kg.syntax.commands import check_command
+from capgate_kg.syntax.folders import check_folder
+from capgate_kg.syntax.hosts import check_host_pattern
+from capgate_kg.syntax.mail import check_domain
+from capgate_kg.syntax.numbers import MAX_DIGITS
+from capgate_kg.syntax.paths import parse_path
+from capgate_kg.syntax.times import parse_duration
+from capgate_kg.text import quoted
+
+_NOT_SCALAR = (
+    "this must be text with no language tag, true, false, or an integer, decimal or double "
+    f"of at most {MAX_DIGITS} digits"
+)
+
+
+def _check_path(text: str, plural: bool | None, otherwise: str = "") -> None:
+    found = parse_path(text).plural
+    if plural is not None and found != plural:
+        raise ValueError(otherwise)
+
+
+_ANY_PATH = partial(_check_path, plural=None)
+_LIST_PATH = partial(
+    _check_path, plural=True, otherwise="this selector needs [*] in its path; cg:value takes none"
+)
+_LANGUAGES: dict[str, Callable[[str], object]] = {
+    "value": partial(
+        _check_path, plural=False, otherwise="a path with [*] needs cg:every or cg:some"
+    ),
+    "per": partial(_check_path, plural=False, otherwise="a pot is named by one value, so no [*]"),
+    **dict.fromkeys(("every", "some", "count", "sum"), _LIST_PATH),
+    **dict.fromkeys(("amountFrom", "from"), _ANY_PATH),
+    "host": check_host_pattern,
+    "mailDomain": check_domain,
+    "under": check_folder,
+    "command": check_command,
+}
+
+
+def faults(graph: Parsed) -> Iterator[Fault]:
+    """Faults in values that the shapes cannot see into."""
+    for key, check in _LANGUAGES.items():
+        for value, users in graph.uses(key).items():
+            try:
+                if (text := text_of(value)) is not None:
+                    check(text)
+            except ValueError as error:
+                yield from (Fault(str(error), node, key, value) for node in users)
+    for key in ("requires", "grantedResource", "own"):
+        for value, users in graph.uses(key).items():
+            if is_blank(value) or (key != "own" and is_ours(value)):
+                yield from (Fault("this needs an IRI of your own", n, key, value) for n in users)
+    yield from _operands(graph)
+    yield from _own_values(graph)
+    yield from _budgets(graph)
+
+
+def _operands(graph: Parsed) -> Iterator[Fault]:
+    for node, key, value in graph.statements("member"):
+        if not is_scalar(value):
+            yield Fault(_NOT_SCALAR, node, key, value)
+    members = {node: graph.values(node, "member") for node in graph.instances("Set")}
+    numeric_sets: dict[Term, bool] = {}
+    for node, key, value in graph.statements(*COMPARISONS):
+        is_bound = key in ("atMost", "atLeast")
+        needs_number = is_bound or graph.has(node, "count", "sum")
+        if isinstance(value, Literal):
+            if needs_number and number_of(value) is None:
+                yield Fault("only a number can be compared here", node, key, value)
+            elif not is_scalar(value):
+                yield Fault(_NOT_SCALAR, node, key, value)
+        elif value in members:
+            if needs_number and value not in numeric_sets:
+                numeric_sets[value] = all(number_of(each) is not None for each in members[value])
+            if needs_number and not (numeric_sets[value] and (members[value] or not is_bound)):
+                yield Fault("only a set of numbers can be compared here", node, key, value)
+        elif not graph.has(value, "from", "own"):
+            message = "an operand is a literal, a declared cg:Set, [ cg:from … ] or [ cg:own … ]"
+            yield Fault(message, node, key, value)
+    for key in ("atMost", "atLeast"):
+        for node in graph.subjects.get(key, ()):
+            if sum(isinstance(value, Literal) for value in graph.values(node, key)) > 1:
+                hint = "to Turtle, 1,000 is two values: write 1000"
+                yield Fault("only one number can be the bound", node, key, None, hint)
+
+
+def _own_values(graph: Parsed) -> Iterator[Fault]:
+    for predicate in graph.uses("own"):
+        key = key_of(str(predicate))
+        ours = ((node, value) for node, _, value in graph.statements(key))
+        for node, value in graph.others.get(key) or ours:
+            unusable = isinstance(value, Literal) and not is_scalar(value)
+            if unusable and not {"Agent", "Human"}.isdisjoint(graph.kinds(node)):
+                yield Fault(_NOT_SCALAR, node, key, value, "a condition reads it with cg:own")
+
+
+def _budgets(graph: Parsed) -> Iterator[Fault]:
+    for node in graph.instances("Budget"):
+        if is_blank(node) or str.startswith(node, RELATIVE_ROOT):
+            hint = "the ledger knows it by that IRI, which must outlive edits and moves"
+            yield Fault("a budget needs an absolute IRI", node, hint=hint)
+    for node, key, value in graph.statements("window"):
+        if parse_duration(str(value)) == 0:
+            yield Fault("in a window of no length, nothing would ever count", node, key, value)
+    for node, key, budget in graph.statements("budget"):
+        ours, theirs = graph.texts(node, "unit")[:1], graph.texts(budget, "unit")[:1]
+        differ = [unit.casefold() for unit in ours] != [unit.casefold() for unit in theirs]
+        if differ and graph.has(budget, "limit", "unit"):
+            mine, its = (quoted(units[0]) if units else "no unit" for units in (ours, theirs))
+            message = f"the capability has {mine}, but the budget has {its}"
+            yield Fault(message, node, key, budget, "give both the same cg:unit")
