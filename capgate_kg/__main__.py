@@ -1,0 +1,3 @@
+from capgate_kg.cli import main
+
+main()

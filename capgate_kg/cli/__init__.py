@@ -1,0 +1,82 @@
+"""The `capgate-kg` command, and the one place where a failure becomes a message and an exit code.
+
+To add a command, list it in `app.COMMANDS` and write a module that exposes `app`, a
+`typer.Typer` (see `validate`). A command raises `GateError` or `OSError` to fail, `UsageError` for
+a wrong command line, and `typer.Exit` for any other code.
+"""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from capgate_kg.errors import GateError
+from capgate_kg.text import printable
+
+ERROR = 1
+USAGE = 2
+EXIT_CODES = {"allow": 0, "escalate": 3, "deny": 4}
+
+_HOOK_BLOCKS = 2  # Claude Code runs the tool after any other failing code.
+
+
+class UsageError(GateError):
+    """The options given do not make sense together."""
+
+
+def main() -> NoReturn:
+    """Run the command line and exit."""
+    arguments = sys.argv[1:]
+    try:
+        code = _run(arguments)
+    except BaseException as error:  # noqa: BLE001 - A panic in native code is no Exception.
+        code = USAGE if isinstance(error, UsageError) else ERROR
+        _complain(error)
+    sys.exit(_HOOK_BLOCKS if code and arguments[:1] == ["hook"] else code)
+
+
+def _run(arguments: list[str]) -> int | str:
+    from capgate_kg.cli import plain
+
+    if sys.stdout is None:
+        raise BrokenPipeError
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        if command := plain.command_for(arguments):
+            return command()
+        from capgate_kg.cli.app import app
+
+        app(arguments, prog_name="capgate-kg")
+    except SystemExit as stop:
+        return stop.code or 0
+    finally:
+        sys.stdout.flush()  # An answer that was not delivered is a failure.
+    return ERROR  # Typer always ends with SystemExit.
+
+
+def _complain(error: BaseException) -> None:
+    with suppress(OSError, ValueError, AttributeError):
+        lines = _describe(error).split("\n")
+        sys.stderr.write("".join(f"error: {printable(line)}\n" for line in lines))
+        sys.stderr.flush()
+    # Python flushes both streams as it exits, and would replace our code with 120 if that failed.
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, GateError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, BrokenPipeError):
+        return "the output was closed before the answer was written"
+    if isinstance(error, OSError) and error.strerror:
+        place = "" if error.filename is None else f"{error.filename}: "
+        return printable(place + error.strerror.lower())
+    return printable(f"unexpected {type(error).__name__}: {error}")

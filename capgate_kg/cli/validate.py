@@ -1,0 +1,88 @@
+"""`capgate-kg validate`."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from capgate_kg.cli import ERROR, options
+from capgate_kg.cli.loading import policy_sources
+from capgate_kg.cli.output import counted, print_json, say, wants_json, warn
+from capgate_kg.errors import PolicyError, Problem
+from capgate_kg.gate import Gate
+from capgate_kg.gate.sources import fetch
+from capgate_kg.policy import load_policy, shacl_report
+
+app = typer.Typer()
+
+
+@app.command()
+def validate(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="The same as -p PATH.")
+    ] = None,
+    policy: options.Policy = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    format: Annotated[
+        Literal["text", "json", "shacl"] | None,
+        typer.Option(
+            "--format",
+            help="shacl is the standard report, in Turtle. Default: text on a terminal, JSON "
+            "otherwise.",
+        ),
+    ] = None,
+) -> None:
+    """Report every problem in a policy, and warn of rules that look like mistakes.
+
+    Exits 0 if the policy loads, and 1 if it does not.
+    """
+    sources = policy_sources([*(policy or ()), *(paths or ())])
+    if format == "shacl":
+        passed = _print_shacl(sources, strict)
+    else:
+        passed = _print_findings(sources, strict, wants_json(format))
+    raise typer.Exit(0 if passed else ERROR)
+
+
+def _print_findings(sources: list[str], strict: bool, as_json: bool) -> bool:
+    try:
+        gate = Gate(load_policy(*fetch(sources), use_stamp=False))
+    except PolicyError as error:
+        digest, problems, warnings = None, error.problems, []
+    else:
+        digest, problems, warnings = gate.policy.digest, (), gate.lint()
+
+    if as_json:
+        print_json(
+            {
+                "valid": not problems,
+                "problems": [problem._asdict() for problem in problems],
+                "warnings": [warning._asdict() for warning in warnings],
+                "policy": digest,
+            }
+        )
+    else:
+        for problem in problems:
+            say(f"error: {problem}")
+        for warning in warnings:
+            say(_warning_line(warning.code, warning.message, warning.node, warning.hint))
+        if problems:
+            say(f"not valid: {counted(len(problems), 'problem')}")
+        else:
+            caveat = f", with {counted(len(warnings), 'warning')}" if warnings else ""
+            say(f"valid{caveat}: {digest}")
+    return not problems and not (strict and warnings)
+
+
+def _print_shacl(sources: list[str], strict: bool) -> bool:
+    documents = fetch(sources)
+    conforms, report = shacl_report(*documents)
+    sys.stdout.buffer.write(report.encode())  # Turtle is UTF-8, whatever the terminal's encoding.
+    warnings = Gate(load_policy(*documents)).lint() if conforms and strict else []
+    for warning in warnings:
+        warn(_warning_line(warning.code, warning.message, warning.node, warning.hint))
+    return conforms and not warnings
+
+
+def _warning_line(code: str, message: str, node: str | None, hint: str | None) -> str:
+    return f"warning: {Problem(message, node=node, hint=hint)} [{code}]"

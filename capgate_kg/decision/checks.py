@@ -1,0 +1,111 @@
+"""A decision as a checklist: what passed as well as what failed, with the values compared.
+
+Whether a check passed is read from the fold's faults, and never worked out again.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.findings import describe_budget, describe_dates, findings_of, quantity
+from capgate_kg.decision.fold import Ruling
+from capgate_kg.decision.request import Request
+from capgate_kg.decision.rules import Capability, Principal
+from capgate_kg.text import printable
+
+_CHECK_OF_CODE = {
+    "unknown-agent": "principal",
+    "agent-inactive": "principal",
+    "prohibited": "prohibition",
+    "undeclared": "capability",
+    "out-of-scope": "capability",
+    "level-too-low": "level",
+    "resource-missing": "resources",
+    "unit-mismatch": "amount",
+    "amount-missing": "amount",
+    "amount-invalid": "amount",
+    "over-limit": "amount",
+    "check-failed": "check",
+    "over-budget": "budget",
+    "guardrail": "guardrail",
+}
+_ORDER = list(dict.fromkeys(_CHECK_OF_CODE.values()))
+
+
+class Check(NamedTuple):
+    """One thing that the gate looked at, for one principal."""
+
+    principal: str
+    name: str  # Such as "level" or "amount".
+    passed: bool
+    text: str  # Safe to print.
+    code: str | None = None  # The finding's, if it failed.
+
+
+def checks_of(decision: Decision) -> list[Check]:
+    """The checks made for the caller, then for each one it acts for. A deny ends a list early."""
+    rulings = {ruling.standing.name: ruling for ruling in decision.rulings}
+    return [check for ruling in rulings.values() for check in _checks(ruling, decision.request)]
+
+
+def _checks(ruling: Ruling, request: Request) -> list[Check]:
+    name = ruling.standing.name
+    failed = [
+        Check(name, _CHECK_OF_CODE[finding.code], False, finding.message, finding.code)
+        for finding in findings_of(ruling, request)
+    ]
+    spoilt = {check.name for check in failed} - {"check", "budget"}  # These two are told apart.
+    passed = [
+        Check(name, kind, True, printable(text))
+        for kind, text in _passes(ruling, request, spoilt)
+        if kind not in spoilt
+    ]
+    return sorted(passed + failed, key=lambda check: _ORDER.index(check.name))
+
+
+def _passes(ruling: Ruling, request: Request, spoilt: set[str]) -> Iterator[tuple[str, str]]:
+    standing, principal = ruling.standing, ruling.standing.principal
+    if principal is None or "principal" in spoilt:
+        return
+    dates = f", valid {describe_dates(principal.dates)}" if principal.dates else ""
+    yield (
+        "principal",
+        f"{principal.name} is {'a human' if principal.is_human else 'an agent'}{dates}",
+    )
+    if standing.prohibitions:
+        yield "prohibition", f"not fired: {', '.join(rule.name for rule in standing.prohibitions)}"
+    if ruling.grant is not None:
+        yield from _candidate_passes(ruling, ruling.grant.capability, principal, request)
+        if standing.guardrails:
+            yield "guardrail", f"not fired: {', '.join(rule.name for rule in standing.guardrails)}"
+
+
+def _candidate_passes(
+    ruling: Ruling, capability: Capability, principal: Principal, request: Request
+) -> Iterator[tuple[str, str]]:
+    dates = f", valid {describe_dates(capability.dates)}" if capability.dates else ""
+    yield "capability", f"holds {capability.name}{dates}"
+    for condition in capability.when:
+        yield "capability", f"applies, since {condition.describe()}"
+    yield "level", f"level {principal.level.name} meets the required {capability.level.name}"
+    if capability.requires:
+        yield "resources", f"has {', '.join(resource.name for resource in capability.requires)}"
+    if capability.limit is not None and ruling.amount is not None:
+        limit = quantity(capability.limit, capability.unit)
+        yield "amount", f"amount {quantity(ruling.amount, None)} is within limit {limit}"
+
+    unmet = [compared for code, _, compared in ruling.faults if code == "check-failed"]
+    for condition in capability.checks:
+        if condition not in unmet:
+            seen = condition.explain(request, principal.own).seen
+            yield "check", f"{condition.describe()} (seen: {seen})"
+    if capability.only_args is not None and not any(isinstance(one, set) for one in unmet):
+        yield "check", "no unexpected argument"
+
+    full = [rule for code, rule, _ in ruling.faults if code == "over-budget"]
+    counted = ruling.amount is not None and all(
+        code != "unit-mismatch" for code, *_ in ruling.faults
+    )
+    for budget in capability.budgets:
+        if budget not in full and (counted or budget.limit is None):
+            yield "budget", f"room in {budget.name} ({describe_budget(budget)})"
