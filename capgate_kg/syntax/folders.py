@@ -15,7 +15,6 @@ _Parts: TypeAlias = tuple[str, ...]
 
 # Tools disagree on these: they stop at NUL, trim the end, or split at a backslash.
 _DOUBTFUL = re.compile(r"[\x00-\x1f\x7f-\x9f\\\ud800-\udfff]|\s\Z")
-_NOT_A_LINK = (errno.EINVAL, errno.ENOENT, errno.ENOTDIR)
 
 
 class FolderSet:
@@ -84,13 +83,16 @@ def _follow_links(parts: _Parts) -> _Parts:
     # `os.path.realpath` either refuses a file that is yet to be made, or passes over loops and
     # links that it cannot read.
     real: list[str] = []
+    unmade: list[str] = []  # Below a name that does not exist, there is no link to look for.
     pending = list(reversed(parts))
     links = 0
     while pending:
         part = pending.pop()
         if part == "..":
-            del real[-1:]
-        elif (target := _link_target(_join([*real, part]))) is None:
+            del (unmade or real)[-1:]
+        elif unmade or (target := _link_target(_join([*real, part]))) is None:
+            unmade.append(part)
+        elif not target:
             real.append(part)
         else:
             links += 1
@@ -99,15 +101,18 @@ def _follow_links(parts: _Parts) -> _Parts:
             if target.startswith("/"):
                 real.clear()
             pending += reversed(_split(target))
-    return tuple(real)
+    return (*real, *unmade)
 
 
 def _link_target(path: str) -> str | None:
+    """Where a link points. Empty for any other file, and None if there is no such file."""
     try:
         target = os.readlink(path)  # noqa: PTH115 - pathlib is slow to import and to call.
+    except (FileNotFoundError, NotADirectoryError):
+        return None
     except OSError as error:
-        if error.errno in _NOT_A_LINK:
-            return None
+        if error.errno == errno.EINVAL:
+            return ""
         raise ValueError(f"its symbolic links cannot be read ({error.strerror})") from None
     if path.startswith("/proc/"):
         raise ValueError("it leads through a link in /proc, which each process reads differently")
@@ -134,5 +139,5 @@ def _same_but_for_case(one: str, other: str) -> bool:
         return False
     try:
         return os.path.samefile(one, other)  # noqa: PTH121
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return False

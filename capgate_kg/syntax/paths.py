@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from enum import Enum
+from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from capgate_kg.text import quoted
@@ -85,6 +86,7 @@ def _spread(start: Any, steps: tuple[Step, ...]) -> list[Any]:
     return [UNKNOWN if value is None else value for value in values]
 
 
+@lru_cache(maxsize=1024)
 def parse_path(text: str) -> Path:
     """Raises ValueError, naming the cause."""
     steps = tuple(_steps(text)) if text.startswith("$") else ()

@@ -1,5 +1,6 @@
 import errno
 import os
+import random
 
 import pytest
 
@@ -80,6 +81,25 @@ def test_a_relative_path_is_in_doubt(path):
         FolderSet(["/"]).contains(path)
 
 
+def test_an_answer_agrees_with_the_standard_library(root):
+    rng = random.Random(1)
+    names = ["..", "..", "a", "b", "new", "file", "out", "dangling", "deep", "private", "work"]
+    folders, answers = FolderSet([f"{root}/work"]), set()
+    for _ in range(1000):
+        path = "/".join([f"{root}/work", *rng.choices(names, k=rng.randrange(6))])
+        tidied = os.path.normpath(path)
+        readings = [tidied, os.path.realpath(path), os.path.realpath(tidied)]
+        inside = {f"{one}/".startswith(f"{root}/work/") for one in readings}
+        above = any(f"{root}/".startswith(f"{one.rstrip('/')}/") for one in readings)
+        try:
+            answer = folders.contains(path)
+        except ValueError:
+            answer = None
+        assert answer is (None if above or len(inside) > 1 else inside.pop()), path
+        answers.add(answer)
+    assert answers == {True, False, None}
+
+
 def test_leading_slashes_hide_nothing(root):
     assert FolderSet([f"{root}/private"]).contains(f"/{root}/private/x")
     assert FolderSet(["/"]).contains(f"/../..{root}")
@@ -110,7 +130,7 @@ def test_a_link_in_proc_is_in_doubt(monkeypatch):
     def read_link(path):
         if path == "/proc/self":
             return "1"
-        raise OSError(errno.ENOENT, "absent")
+        raise OSError(errno.EINVAL, "not a link")
 
     monkeypatch.setattr(os, "readlink", read_link)
     with pytest.raises(ValueError, match="each process"):
