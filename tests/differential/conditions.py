@@ -45,25 +45,25 @@ def random_condition(rng, helps, depth=2):
     return Selection(
         selector,
         random_path(rng, kind, many=selector != "value"),
-        _tests(rng, "number" if selector == "count" else kind),
+        _tests(rng, "number", mixed=False) if selector in ("count", "sum") else _tests(rng, kind),
         where=_tests(rng, kind) if selector == "count" and rng.random() < 0.5 else None,
         if_absent=rng.choice([None, None, True, False]),
         message=rng.choice(MESSAGES),
     )
 
 
-def _tests(rng, kind):
+def _tests(rng, kind, mixed=True):
     names = rng.choices(TESTS[kind], k=rng.choice([1, 1, 1, 2]))
     if "atMost" in names and "atLeast" in names:
         return {"atLeast": [rng.choice([0, 1])], "atMost": [rng.choice([1, 5, 500])]}
-    return {test: _operands(rng, test, kind) for test in names}
+    return {test: _operands(rng, test, kind, mixed) for test in names}
 
 
-def _operands(rng, test, kind):
+def _operands(rng, test, kind, mixed):
     if test in ("atMost", "atLeast"):
         return [_operand(rng, kind)]
     if test in ("oneOf", "noneOf"):
-        kinds = [kind, kind, rng.choice(list(SETS))][: rng.randint(1, 3)]
+        kinds = [kind, kind, rng.choice(list(SETS)) if mixed else kind][: rng.randint(1, 3)]
         return [_operand(rng, each) for each in kinds]
     return rng.sample(OPERANDS[test], 1 if test == "maxAge" else rng.randint(1, 2))
 

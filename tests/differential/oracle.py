@@ -123,12 +123,13 @@ def _shortfall(policy, principal, capability, request, spending):
     """The codes that keep one capability from allowing the call, and what it would charge."""
     budgets = [policy.budgets[name] for name in capability.budgets]
     codes, amount = _amount(capability, budgets, request)
+    compared = 0 if "unit-mismatch" in codes else amount
     if policy.rank(_level(policy, principal)) < policy.rank(capability.level):
         codes.add("level-too-low")
     resources = {name for holder in _with_roles(policy, principal) for name in holder.resources}
     if set(capability.requires) - resources:
         codes.add("resource-missing")
-    if capability.limit is not None and amount > number(capability.limit):
+    if capability.limit is not None and compared > number(capability.limit):
         codes.add("over-limit")
     if capability.only_args and set(request.get("args") or {}) - set(capability.only_args):
         codes.add("check-failed")
@@ -137,7 +138,7 @@ def _shortfall(policy, principal, capability, request, spending):
     charges = {}
     for budget in budgets:
         pot = _pot(budget, principal, request)
-        if pot is None or _exceeds(budget, pot, amount, request, spending):
+        if pot is None or _exceeds(budget, pot, compared, request, spending):
             codes.add("over-budget")
         if pot is not None:
             charges[pot] = amount
@@ -145,7 +146,7 @@ def _shortfall(policy, principal, capability, request, spending):
 
 
 def _amount(capability, budgets, request):
-    """What is wrong with the amount, and the amount: 0 if anything is."""
+    """What is wrong with the amount, and the amount: 0 if it is missing or invalid."""
     codes = set()
     limited = any(each.limit is not None for each in [capability, *budgets])
     amount = number(request.get("amount"))
@@ -159,10 +160,11 @@ def _amount(capability, budgets, request):
             amount = max(total(values), amount or 0)
     elif limited and amount is None:
         codes.add("amount-missing")
+    amount = 0 if codes else amount or 0
     unit_matters = "unit" in request and (limited or capability.unit is not None)
     if unit_matters and request["unit"].casefold() != (capability.unit or "").casefold():
         codes.add("unit-mismatch")
-    return codes, 0 if codes else amount or 0
+    return codes, amount
 
 
 def _pot(budget, principal, request):

@@ -136,7 +136,8 @@ def _test(test, value, operands, request):
         value, bounds = number(value), [number(operand) for operand in operands]
         if value is None or None in bounds or not bounds:
             return None
-        return value <= min(bounds) if test == "atMost" else value >= max(bounds)
+        within = {value <= bound if test == "atMost" else value >= bound for bound in bounds}
+        return within.pop() if len(within) == 1 else None  # Bounds that disagree prove nothing.
     if not isinstance(value, str):
         return None
     if test == "maxAge":

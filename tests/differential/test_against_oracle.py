@@ -1,0 +1,69 @@
+"""The gate and the second implementation agree, over the whole vocabulary."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from tests.differential import oracle, soak
+from tests.differential.compare import policy_of, trials
+from tests.differential.generate import to_turtle
+from tests.support import ROOT
+
+SEEDS = range(60)
+REQUESTS = 100
+CODES = {
+    *("unknown-agent", "agent-inactive", "prohibited", "undeclared", "out-of-scope"),
+    *("level-too-low", "resource-missing", "over-limit", "amount-missing", "amount-invalid"),
+    *("unit-mismatch", "check-failed", "guardrail", "over-budget"),
+}
+UNSTATED_CLASSES = {"Holder", "Principal", "Restriction", "Condition", "Operand"}
+
+
+@pytest.fixture(scope="module")
+def trials_by_seed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("differential")
+    return {seed: list(trials(seed, REQUESTS, folder)) for seed in SEEDS}
+
+
+@pytest.fixture(scope="module")
+def outcomes(trials_by_seed):
+    return [trial.gate for group in trials_by_seed.values() for trial in group]
+
+
+def test_verdicts_codes_charges_and_approvers_agree(trials_by_seed):
+    for seed, group in trials_by_seed.items():
+        for index, trial in enumerate(group):
+            assert trial.gate == trial.oracle, f"seed {seed}, request {index}: {trial.request}"
+
+
+def test_each_verdict_is_common(outcomes):
+    verdicts = Counter(outcome.verdict for outcome in outcomes)
+    assert min(verdicts[name] for name in ("allow", "escalate", "deny")) > len(outcomes) / 10
+
+
+def test_every_code_decides_alone_somewhere(outcomes):
+    assert {code for each in outcomes if len(each.codes) == 1 for code in each.codes} == CODES
+
+
+def test_several_approvers_and_several_pots_are_reached(outcomes):
+    assert any(len(outcome.approvers) > 1 for outcome in outcomes)
+    assert any(len(outcome.charges) > 2 and outcome.verdict == "allow" for outcome in outcomes)
+
+
+def test_every_term_of_the_ontology_is_used():
+    ontology = (ROOT / "ontology" / "capgate.ttl").read_text(encoding="utf-8")
+    declared = set(re.findall(r"^cg:(\w+) a ", ontology, re.MULTILINE))
+    used = {term for seed in SEEDS for term in re.findall(r"cg:(\w+)", to_turtle(policy_of(seed)))}
+    assert used == declared - UNSTATED_CLASSES
+
+
+def test_a_soak_counts_its_decisions(tmp_path, capsys):
+    assert soak.soak(30, 0, tmp_path) == 0
+    assert re.fullmatch(r"30 decisions .*: 0 disagreements\n", capsys.readouterr().out)
+
+
+def test_a_soak_names_the_seed_of_a_disagreement(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(oracle, "decide", lambda *_: oracle.Answer("deny", set(), {}))
+    assert soak.soak(1, 7, tmp_path) == 1
+    assert capsys.readouterr().out.startswith("seed 7, request 0: ")
