@@ -13,7 +13,7 @@ from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Capability, Principal
 from capgate_kg.text import printable
 
-_CHECK_OF_CODE = {
+CHECK_OF_CODE = {
     "unknown-agent": "principal",
     "agent-inactive": "principal",
     "prohibited": "prohibition",
@@ -29,7 +29,7 @@ _CHECK_OF_CODE = {
     "over-budget": "budget",
     "guardrail": "guardrail",
 }
-_ORDER = list(dict.fromkeys(_CHECK_OF_CODE.values()))
+_ORDER = list(dict.fromkeys(CHECK_OF_CODE.values()))
 
 
 class Check(NamedTuple):
@@ -51,7 +51,7 @@ def checks_of(decision: Decision) -> list[Check]:
 def _checks(ruling: Ruling, request: Request) -> list[Check]:
     name = ruling.standing.name
     failed = [
-        Check(name, _CHECK_OF_CODE[finding.code], False, finding.message, finding.code)
+        Check(name, CHECK_OF_CODE[finding.code], False, finding.message, finding.code)
         for finding in findings_of(ruling, request)
     ]
     spoilt = {check.name for check in failed} - {"check", "budget"}  # These two are told apart.

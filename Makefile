@@ -1,0 +1,37 @@
+# Each target fills a virtual environment of its own, so Python 3.11+ and make are all it takes.
+
+PYTHON ?= python3
+
+.PHONY: demo test lint bench soak clean
+
+demo: .venv-demo/.ready
+	@.venv-demo/bin/capgate-kg scenario support-refund --format text
+
+test: .venv-dev/.ready
+	PATH="$$PWD/.venv-dev/bin:$$PATH" .venv-dev/bin/python -m pytest $(ARGS)
+
+lint: .venv-dev/.ready
+	.venv-dev/bin/ruff check .
+	.venv-dev/bin/ruff format --check .
+	.venv-dev/bin/mypy --strict
+	.venv-dev/bin/lint-imports
+
+bench: .venv-bench/.ready
+	.venv-bench/bin/python -m benchmarks $(ARGS)
+
+soak: .venv-dev/.ready
+	.venv-dev/bin/python -m tests.differential.soak $(ARGS)
+
+clean:
+	rm -rf .venv-demo .venv-dev .venv-bench build dist
+
+.venv-demo/.ready: EXTRAS =
+.venv-dev/.ready: EXTRAS = [dev]
+.venv-bench/.ready: EXTRAS = [bench]
+
+.venv-demo/.ready .venv-dev/.ready .venv-bench/.ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed: try make PYTHON=python3.12")'
+	@echo "Installing into $(@D) ..."
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"
+	@touch $@
