@@ -30,7 +30,7 @@ def _text(name: str) -> str:
     return "\n".join(line.strip() for line in lines if not line.lstrip().startswith("#"))
 
 
-def bind(name: str, **parameters: Parameter) -> tuple[str, dict[Variable, Any]]:
+def bind(name: str, /, **parameters: Parameter) -> tuple[str, dict[Variable, Any]]:
     """The text of a query with its IRIs filled in, and the terms left for the engine to bind."""
     text = _text(name)
     terms = {}
@@ -72,9 +72,11 @@ def scalar(literal: Literal) -> str | bool | int | Decimal:
     datatype = literal.datatype.value.removeprefix(_XSD)
     if datatype == "boolean" and text in ("true", "false"):
         return text == "true"
-    if datatype in ("integer", "decimal", "double", "float"):
+    # The store turns the kinds of integer into xsd:integer, unless they are past 64 bits.
+    whole = datatype.endswith(("integer", "Integer", "unsignedLong"))
+    if whole or datatype in ("decimal", "double", "float"):
         try:
-            return int(text) if datatype == "integer" else Decimal(text)
+            return int(text) if whole else Decimal(text)
         except (ValueError, ArithmeticError):
             return Decimal("NaN")  # Ill-typed data about a principal: no test can pass on it.
     return text
