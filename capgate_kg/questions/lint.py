@@ -1,0 +1,258 @@
+"""Things in a valid policy that its author probably did not mean."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from pyoxigraph import NamedNode
+
+from capgate_kg.decision.conditions import Rule
+from capgate_kg.decision.findings import quantity
+from capgate_kg.decision.rules import Capability, Grant, Principal, Restriction
+from capgate_kg.graph.authority import Authority
+from capgate_kg.graph.sparql import select
+from capgate_kg.policy.vocabulary import CG
+from capgate_kg.questions.asking import Progress, tracked
+from capgate_kg.questions.names import Named, Restrictions
+from capgate_kg.questions.profiles import Profiles
+from capgate_kg.questions.reach import Reach, is_usable
+from capgate_kg.questions.words import some_of
+from capgate_kg.syntax.times import format_instant
+from capgate_kg.text import quoted, shorten
+
+
+class Lint(NamedTuple):
+    """One warning. `node` is the IRI of the rule or principal to look at."""
+
+    code: str
+    message: str
+    node: str
+    hint: str
+
+
+class _Group(NamedTuple):
+    """Principals of equal authority."""
+
+    names: list[str]
+    principal: Principal
+
+
+def lint(authority: Authority, now: int, progress: Progress | None) -> list[Lint]:
+    rules = authority.rules
+    capabilities = list(map(rules.capability, _of_kind(authority, "Capability")))
+    restrictions = list(map(rules.restriction, _of_kind(authority, "Prohibition", "Guardrail")))
+    groups = [
+        _Group(names, principal)
+        for names in tracked(Profiles(authority.store).groups(), progress)
+        if (principal := authority.principal(names[0])) is not None
+    ]
+    holdings = _Holdings(authority, groups)
+    return sorted(
+        {
+            *_void_bounds(capabilities, holdings),
+            *_unapprovable(capabilities, holdings, now),
+            *_weak_patterns(capabilities, restrictions),
+            *_unheld(capabilities, holdings),
+            *_expired(capabilities, holdings, now),
+        }
+    )
+
+
+def _of_kind(authority: Authority, *kinds: str) -> list[str]:
+    rows = select(authority.store, "of-kind", kind=[NamedNode(CG + kind) for kind in kinds])
+    return sorted(node.value for (node,) in rows)
+
+
+class _Holdings:
+    """Looks only at the capabilities asked about, so that large roles cost little per holder."""
+
+    def __init__(self, authority: Authority, groups: list[_Group]) -> None:
+        self.authority, self.groups = authority, groups
+        self.in_role: dict[str, list[str]] = {}
+        for _, principal in groups:
+            for role in set(principal.roles) - self.in_role.keys():
+                alone = principal._replace(roles=(role,), capabilities=())
+                self.in_role[role] = authority.capabilities_of(alone)
+
+    def among(self, iris: set[str]) -> Iterator[tuple[_Group, set[str]]]:
+        """Each group that holds some of these, with those that it holds."""
+        in_role = {role: iris.intersection(held) for role, held in self.in_role.items()}
+        for group in self.groups:
+            held = iris.intersection(group.principal.capabilities)
+            held.update(*(in_role[role] for role in group.principal.roles))
+            if held:
+                yield group, held
+
+    def grants(self, group: _Group, iris: Iterable[str]) -> tuple[Grant, ...]:
+        return self.authority.grants(group.principal, tuple(sorted(iris)))
+
+
+def _bounds_of(rule: Capability) -> list[str]:
+    present = {
+        "limit": rule.limit is not None,
+        "check": rule.checks or rule.only_args,
+        "budget": rule.budgets,
+    }
+    return [word for word, is_there in present.items() if is_there]
+
+
+def _void_bounds(capabilities: list[Capability], holdings: _Holdings) -> Iterator[Lint]:
+    free = (rule for rule in capabilities if not (_bounds_of(rule) or rule.when or rule.dates))
+    unbounded = Named(free, lambda rule: rule.covers)
+    broader = {
+        rule.iri: iris
+        for rule in capabilities
+        if _bounds_of(rule)
+        and (iris := {other.iri for name in rule.covers for other in unbounded.including(name)})
+    }
+    affected = defaultdict(list)
+    for group, held in holdings.among(set(broader).union(*broader.values())):
+        pairs = [(iri, other) for iri in held & broader.keys() for other in held & broader[iri]]
+        grants = holdings.grants(group, {other for _, other in pairs})
+        usable = {grant.capability.iri for grant in grants if is_usable(grant)}
+        for pair in pairs:
+            if pair[1] in usable:
+                affected[pair] += group.names
+    for pair, names in affected.items():
+        narrow, broad = map(holdings.authority.rules.capability, pair)
+        yield Lint(
+            "void-bound",
+            f"the {' and '.join(_bounds_of(narrow))} of {shorten(narrow.name)} cannot hold back "
+            f"{some_of(names, 3)}: {shorten(broad.name)} allows the same name with no bound",
+            narrow.iri,
+            f"grants add up: narrow {shorten(broad.name)}, or use a guardrail or prohibition",
+        )
+
+
+def _unapprovable(capabilities: list[Capability], holdings: _Holdings, now: int) -> Iterator[Lint]:
+    if sum(len(group.names) for group in holdings.groups) == 1:
+        return  # A lone agent, as in a JSON spec, escalates to people outside the policy.
+    authority = holdings.authority
+    humans = Named(_human_powers(holdings, now), lambda pair: [pair[0]])
+    gaps = {}
+    for rule in capabilities:
+        for name in sorted(rule.covers):
+            if gap := _gap(rule, [power for _, power in humans.overlapping(name)]):
+                gaps.setdefault(rule.iri, []).append((name, gap))
+
+    @cache
+    def guardrails(iris: frozenset[str]) -> Restrictions:
+        return Restrictions(r for r in map(authority.rules.restriction, iris) if r.is_guardrail)
+
+    reported: set[str] = set()
+    for group, held in holdings.among(set(gaps)):
+        if group.principal.is_human or held <= reported:
+            continue
+        guarded = guardrails(authority.restrictions_of(group.principal))
+        for grant in holdings.grants(group, held - reported):
+            rule = grant.capability
+            bounded = _bounds_of(rule) or not is_usable(grant)
+            if open_gaps := [gap for gap in gaps[rule.iri] if bounded or guarded.on_some(gap[0])]:
+                reported.add(rule.iri)
+                names = some_of([name for name, gap in open_gaps if gap == open_gaps[0][1]], 3)
+                yield Lint(
+                    "no-approver",
+                    f"no human can approve {names} {open_gaps[0][1]}",
+                    rule.iri,
+                    "give a cg:Human a capability that allows it",
+                )
+
+
+def _human_powers(holdings: _Holdings, now: int) -> Iterable[tuple[str, Capability]]:
+    """Each pattern that some human can use, with its capability."""
+    powers = {}
+    for _, human in holdings.groups:
+        if human.is_human and not _ended(human, now):
+            reach = Reach(holdings.authority, human)
+            for grant in reach.grants.items:
+                rule = grant.capability
+                if is_usable(grant) and not _ended(rule, now):
+                    for name in rule.covers:
+                        if (name, rule.iri) not in powers and not reach.always_stopped(name):
+                            powers[name, rule.iri] = (name, rule)
+    return powers.values()
+
+
+def _gap(rule: Capability, powers: list[Capability]) -> str | None:
+    """Which escalations under `rule` none of the humans' capabilities allows."""
+    if not powers:
+        return "when it escalates"
+    limit = rule.limit
+    if limit is not None and all(p.limit is not None and p.limit <= limit for p in powers):
+        return f"above {quantity(limit, rule.unit)}"
+    for check in rule.checks:
+        shared = (any(check.tree == c.tree for c in (*p.when, *p.checks)) for p in powers)
+        if not check.own_properties and all(shared):
+            return f"unless {check.describe()}"
+    return None
+
+
+# What a pattern is for, by its own shape or else by the name of the value that it tests.
+_SAFER = (
+    ("a URL", "cg:host", r"\A\w+://|\Ahttps?\*", r"url|uri|host|hostname|endpoint"),
+    ("a path", "cg:under", r"\A~?/", r"path|file|filename|dir|directory|folder|cwd"),
+    ("a mail address", "cg:mailDomain", r"\A\*@[\w-]+\.", r"email|recipient"),
+    ("a command", "cg:command", r"(?!)", r"command|cmd"),
+)
+
+
+def _weak_patterns(
+    capabilities: list[Capability], restrictions: list[Restriction]
+) -> Iterator[Lint]:
+    owners: list[Capability | Restriction] = [*capabilities, *restrictions]
+    for owner in owners:
+        grants = isinstance(owner, Capability)
+        conditions = (*owner.when, *owner.checks) if isinstance(owner, Capability) else owner.when
+        for key, pattern in (pair for each in conditions for pair in _likes(each.tree)):
+            by_shape = (row for row in _SAFER if re.search(row[2], pattern))
+            by_key = (row for row in _SAFER if re.search(rf"(?:\A|[_-])(?:{row[3]})s?\Z", key))
+            row = next(by_shape, None) or next(by_key, None)
+            # An exact text in a grant admits that text alone.
+            if row is not None and ("*" in pattern or not grants):
+                what, test = row[:2]
+                blocklist = test == "cg:command" and not grants
+                yield Lint(
+                    "weak-pattern",
+                    f"{shorten(owner.name)} tests {what} with cg:like {quoted(pattern)}, "
+                    "which another spelling gets past",
+                    owner.iri,
+                    "list what is allowed with cg:command" if blocklist else f"use {test}",
+                )
+
+
+def _likes(rule: Rule) -> Iterator[tuple[str, str]]:
+    """Each `cg:like` pattern, after the name of the value that it tests, in snake case."""
+    for part in rule.parts:
+        yield from _likes(part)
+    names = [step for step in (rule.path.steps if rule.path else ()) if isinstance(step, str)]
+    key = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", names[-1]).lower() if names else ""
+    for test in (*rule.tests, *rule.where):
+        if test.name == "like":
+            yield from ((key, str(pattern)) for _, pattern in test.constants)
+
+
+def _unheld(capabilities: list[Capability], holdings: _Holdings) -> Iterator[Lint]:
+    direct = (group.principal.capabilities for group in holdings.groups)
+    held = set[str]().union(*holdings.in_role.values(), *direct)
+    for rule in capabilities:
+        if rule.iri not in held:
+            message = f"no principal holds {shorten(rule.name)}"
+            yield Lint("unheld", message, rule.iri, "grant it, or delete it")
+
+
+def _expired(capabilities: list[Capability], holdings: _Holdings, now: int) -> Iterator[Lint]:
+    names = (name for group in holdings.groups if _ended(group.principal, now) for name in group[0])
+    owners: list[Capability | Principal] = [*capabilities]
+    owners += filter(None, map(holdings.authority.principal, names))
+    for owner in owners:
+        if end := _ended(owner, now):
+            message = f"{shorten(owner.name)} expired at {end}"
+            yield Lint("expired", message, owner.iri, "move cg:validUntil, or delete it")
+
+
+def _ended(owner: Capability | Principal, now: int) -> str | None:
+    """When it expired, if it has."""
+    end = owner.dates and owner.dates.end
+    return format_instant(end) if isinstance(end, int) and end <= now else None

@@ -1,0 +1,85 @@
+"""How name patterns relate: which include another, and which share a name with it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, TypeVar
+
+from capgate_kg.decision.rules import Restriction
+from capgate_kg.syntax.patterns import PatternIndex, PatternSet
+
+Item = TypeVar("Item")
+
+
+def common_name(one: str, other: str) -> str | None:
+    """A name that both patterns match, if there is one."""
+    if "*" not in one:
+        return one if PatternSet([other]).matches(one) else None
+    if "*" not in other:
+        return other if PatternSet([one]).matches(other) else None
+    (first, *middle, last), (start, *inside, end) = one.split("*"), other.split("*")
+    first, start = sorted((first, start), key=len)
+    last, end = sorted((last, end), key=len)
+    if start.startswith(first) and end.endswith(last):
+        return "".join([start, *middle, *inside, "x", end])
+    return None
+
+
+def folded(pattern: str) -> str:
+    """A name or pattern as prohibitions and guardrails read it."""
+    return pattern.strip().casefold()
+
+
+def loosely(pattern: str) -> str:
+    """A pattern that matches the folded form of every name that `pattern` matches."""
+    # Where a `*` stands for nothing, a space beside it ends up outside and is trimmed.
+    return re.sub(r"\s", "*", folded(pattern)) if "*" in pattern else folded(pattern)
+
+
+class Named(Generic[Item]):
+    """Items, found by their patterns. Answers keep the order in which items were given."""
+
+    def __init__(self, items: Iterable[Item], patterns_of: Callable[[Item], Iterable[str]]) -> None:
+        self.items: Sequence[Item] = list(items)
+        self._pairs = [
+            (pattern, number)
+            for number, item in enumerate(self.items)
+            for pattern in patterns_of(item)
+        ]
+        self._index = PatternIndex(self._pairs)
+
+    def including(self, pattern: str) -> list[Item]:
+        """Those that match every name that `pattern` does."""
+        # Only a `*` can match a `*`, so matching the pattern as if it were a name is exact.
+        return [self.items[number] for number in self._index.find(pattern)]
+
+    def overlapping(self, pattern: str) -> list[Item]:
+        """Those that match some name that `pattern` does."""
+        if "*" not in pattern:
+            return self.including(pattern)
+        start = pattern.partition("*")[0]
+        numbers = {
+            number
+            for own, number in self._pairs
+            if ("*" in own or own.startswith(start)) and common_name(own, pattern) is not None
+        }
+        return [self.items[number] for number in sorted(numbers)]
+
+
+class Restrictions:
+    """Prohibitions and guardrails, found by a capability's pattern."""
+
+    def __init__(self, rules: Iterable[Restriction]) -> None:
+        self.by_folded = Named(rules, lambda rule: map(folded, rule.patterns))
+        self.items = self.by_folded.items
+
+    def on_some(self, pattern: str) -> list[Restriction]:
+        """Those that may name one of the calls. None that does is left out."""
+        return self.by_folded.overlapping(loosely(pattern))
+
+    def on_all(self, pattern: str) -> list[Restriction]:
+        """Those that are sure to name every one of the calls."""
+        found = self.by_folded.including(folded(pattern))
+        if "*" not in pattern:
+            return found
+        widest = self.by_folded.including(loosely(pattern))
+        return [rule for rule in found if rule in widest]

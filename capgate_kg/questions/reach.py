@@ -1,0 +1,40 @@
+"""All that bears on one principal, whatever the call."""
+
+from capgate_kg.decision.rules import Grant, Principal
+from capgate_kg.graph.authority import Authority
+from capgate_kg.questions.names import Named, Restrictions
+
+
+class Reach:
+    """The grants and restrictions of one principal, as if it acted for nobody."""
+
+    def __init__(self, authority: Authority, principal: Principal) -> None:
+        self.principal = principal
+        held = authority.grants(principal, tuple(authority.capabilities_of(principal)))
+        self.grants = Named(held, lambda grant: grant.capability.covers)
+        binding = sorted(authority.restrictions_of(principal))
+        self.restrictions = Restrictions(map(authority.rules.restriction, binding))
+
+    def always_stopped(self, pattern: str, *, by_guardrail: bool = False) -> bool:
+        """Whether a prohibition (or else a guardrail) with no condition names all these calls."""
+        return any(
+            rule.is_guardrail == by_guardrail and not rule.when
+            for rule in self.restrictions.on_all(pattern)
+        )
+
+
+def chain_of(authority: Authority, principal: Principal) -> list[Principal]:
+    """A principal, then each one that it acts for."""
+    chain = [principal]
+    while (above := chain[-1].acts_for) is not None:
+        chain.append(authority.principal_at(above))
+    return chain
+
+
+def is_usable(grant: Grant) -> bool:
+    """Whether the holder has the level and the resources."""
+    return grant.level_suffices and not grant.missing
+
+
+def kind_of(principal: Principal) -> str:
+    return "human" if principal.is_human else "agent"

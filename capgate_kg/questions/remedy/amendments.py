@@ -1,0 +1,208 @@
+"""What to add to the policy so that one principal is allowed one call."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import NamedTuple
+from urllib.parse import quote
+
+from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.conditions import Condition, Constant, Constraint, Rule, Selection
+from capgate_kg.decision.fold import Ruling, in_scope, weigh
+from capgate_kg.decision.request import Request
+from capgate_kg.decision.rules import Capability, Grant, Level, Principal, Resource, Standing
+from capgate_kg.graph.authority import Authority
+from capgate_kg.policy.store import UNNAMED
+from capgate_kg.questions.reach import is_usable
+from capgate_kg.syntax.numbers import as_number
+from capgate_kg.text import printable
+
+_MAX_PINNED_VALUES = 20
+_MAX_PINNED_LENGTH = 200
+# What a level, a resource or another try at the request can cure.
+_CURABLE = {"level-too-low", "resource-missing", "over-limit", "over-budget", "amount-missing"}
+
+
+class Amendment(NamedTuple):
+    """A new role for one principal, which makes `capability` usable."""
+
+    principal: Principal
+    capability: Capability
+    is_held: bool = False
+    is_new: bool = False
+    level: Level | None = None
+    resources: tuple[Resource, ...] = ()
+
+    def applied(self, standing: Standing) -> Standing:
+        """The standing that the amended policy would give."""
+        others = [each for each in standing.grants if each.capability.iri != self.capability.iri]
+        grants = [*others, Grant(self.capability, True, ())]
+        grants.sort(key=lambda grant: grant.capability.iri)
+        return standing._replace(grants=tuple(grants), scopes=None)
+
+
+class Amender:
+    """Finds amendments for one link of the chain."""
+
+    def __init__(
+        self, authority: Authority, standing: Standing, request: Request, books: Books
+    ) -> None:
+        assert standing.principal is not None
+        self._authority, self._request, self._principal = authority, request, standing.principal
+        self._held = bool(standing.grants)
+        grants = standing.grants or self._offered()
+        self.models = sorted(
+            (
+                weigh(grant, standing, self._principal, request, books)
+                for grant in grants
+                if grant.capability.dates is None or grant.capability.dates.include(request.at)
+            ),
+            key=self._distance,
+        )
+        """How the call fares under each capability that could serve, the nearest first."""
+        self._from_nothing = not grants
+
+    def _offered(self) -> tuple[Grant, ...]:
+        """The policy's capabilities that spell out this name."""
+        rules, name = self._authority.rules, self._request.capability
+        naming = (iri for iri in rules.all_names.find(name) if name in rules.capability(iri).covers)
+        return self._authority.grants(self._principal, tuple(sorted(naming)))
+
+    def _distance(self, ruling: Ruling) -> tuple[object, ...]:
+        rule = _grant(ruling).capability
+        outside = not in_scope(rule, self._principal, self._request)
+        codes = {code for code, _, _ in ruling.faults}
+        return outside, len(codes - _CURABLE), len(codes), rule.limit is None, rule.limit or 0
+
+    def with_existing(self) -> Amendment | None:
+        """The level and resources for a capability of the policy, if they open no other name."""
+        for ruling in self.models:
+            rule, level_suffices, missing = _grant(ruling)
+            if not in_scope(rule, self._principal, self._request):
+                return None
+            if not _CURABLE.issuperset(code for code, _, _ in ruling.faults):
+                return None
+            level = None if level_suffices else rule.level
+            amendment = Amendment(self._principal, rule, self._held, False, level, missing)
+            if self._held and is_usable(_grant(ruling)):
+                return amendment
+            if _can_be_written(amendment) and self._opens_nothing_else(amendment):
+                return amendment
+        return None
+
+    def _opens_nothing_else(self, amendment: Amendment) -> bool:
+        name = self._request.capability
+        if "*" in name or amendment.capability.covers != {name}:
+            return False
+        held = tuple(self._authority.capabilities_of(self._principal))
+        rank = (amendment.level or self._principal.level).rank
+        return not any(
+            not is_usable(grant)
+            and grant.capability.iri != amendment.capability.iri
+            and grant.capability.level.rank <= rank
+            and set(grant.missing) <= set(amendment.resources)
+            for grant in self._authority.grants(self._principal, held)
+        )
+
+    def with_new(self) -> Amendment | None:
+        """A capability for this name and amount alone, keeping every bound that the call meets."""
+        request = self._request
+        if "*" in request.capability or not _is_plain(request.capability):
+            return None
+        made = [self._unmodelled()] if self._from_nothing else map(self._modelled_on, self.models)
+        for rule in filter(None, made):
+            mark = repr((self._principal.iri, self._principal.roles, request.to_dict()))
+            name = f"{request.capability[:60]}-grant"
+            iri = f"urn:capgate:{sha256(mark.encode()).hexdigest()[:8]}:{quote(name, safe='')}"
+            rule = rule._replace(iri=iri, name=name, covers=frozenset([request.capability]))
+            amendment = Amendment(self._principal, rule, is_new=True)
+            if _can_be_written(amendment) and all(map(_is_plain, rule.only_args or ())):
+                return amendment
+        return None
+
+    def _unmodelled(self) -> Capability | None:
+        request = self._request
+        unit = None if request.amount is None else request.unit
+        if unit is not None and not _is_plain(unit):
+            return None
+        return Capability(
+            iri="",
+            name="",
+            covers=frozenset(),
+            level=self._principal.level,
+            requires=(),
+            limit=request.amount,
+            unit=unit,
+            limited=request.amount is not None,
+            amount_from=None,
+            dates=None,
+            when=(),
+            checks=(),
+            only_args=frozenset(request.args or ()) or None,
+            budgets=(),
+        )
+
+    def _modelled_on(self, ruling: Ruling) -> Capability | None:
+        rule, level_suffices, missing = _grant(ruling)
+        request, own = self._request, self._principal.own
+        if any(code in ("unit-mismatch", "amount-invalid") for code, _, _ in ruling.faults):
+            return None
+        unmet = [c for c in (*rule.when, *rule.checks) if c.test(request, own) is not True]
+        try:
+            pins = {pin.rule_key: pin for each in unmet for pin in _pins(each.tree, request)}
+        except ValueError:
+            return None
+        return rule._replace(
+            level=rule.level if level_suffices else self._principal.level,
+            requires=tuple(each for each in rule.requires if each not in missing),
+            limit=ruling.amount if rule.limited and ruling.amount is not None else rule.limit,
+            when=(*(each for each in rule.when if each not in unmet), *pins.values()),
+            checks=tuple(each for each in rule.checks if each not in unmet),
+            only_args=rule.only_args and rule.only_args.union(request.args or ()),
+        )
+
+
+def _pins(rule: Rule, request: Request) -> Iterator[Condition]:
+    """Conditions that hold each value that `rule` tests to what this call has there.
+
+    Raises ValueError for a value that is absent, or is not short and plain.
+    """
+    for part in rule.parts:
+        yield from _pins(part, request)
+    if rule.path is None:
+        return
+    values = rule.path.select(getattr(request, rule.path.root))
+    if values is None or len(values) > _MAX_PINNED_VALUES:
+        raise ValueError("no few values to pin")
+    if values:
+        among = Constraint("oneOf", tuple(sorted(set(map(_constant, values)))))
+        yield Selection(Rule("every" if rule.path.plural else "value", (), rule.path, (among,)))
+    if rule.path.plural:
+        count = (Constant.of(len(values)),)
+        exactly = (Constraint("atLeast", count), Constraint("atMost", count))
+        yield Selection(Rule("count", (), rule.path, exactly))
+
+
+def _constant(value: object) -> Constant:
+    if isinstance(value, bool) or (isinstance(value, str) and _is_plain(value)):
+        return Constant.of(value)
+    number = None if isinstance(value, str) else as_number(value)
+    if number is None:
+        raise ValueError("not a plain value")
+    return Constant.of(number)
+
+
+def _is_plain(text: str) -> bool:
+    """Whether a reviewer would see all of this text for what it is."""
+    return 0 < len(text) <= _MAX_PINNED_LENGTH and printable(text).strip() == text
+
+
+def _can_be_written(amendment: Amendment) -> bool:
+    """Other Turtle cannot refer to a blank node."""
+    rule = amendment.capability
+    iris = (amendment.principal.iri, rule.iri, rule.level.iri)
+    return not any(iri.startswith(UNNAMED) for iri in iris)
+
+
+def _grant(ruling: Ruling) -> Grant:
+    assert ruling.grant is not None
+    return ruling.grant

@@ -1,0 +1,135 @@
+"""Remedies that leave the policy alone: a smaller amount, or a later time."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy, deepcopy
+from typing import Any
+
+from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.findings import quantity
+from capgate_kg.decision.fold import Ruling, fold, in_scope, weigh
+from capgate_kg.decision.request import Request
+from capgate_kg.decision.rules import Standing
+from capgate_kg.syntax.numbers import EXACT, Number, as_number, spell
+from capgate_kg.syntax.paths import EACH, Path, Step
+from capgate_kg.syntax.times import format_instant
+from capgate_kg.text import shorten
+
+Change = dict[str, Any]
+
+_MAX_TRIES = 32
+
+
+def retries(chain: Sequence[Standing], request: Request, books: Books) -> list[list[Change]]:
+    """The sets of changes to the request that each give allow, the least first."""
+    if fold(chain, request, books)[0] == "allow":
+        return [[]]
+    waits = list(_waits(chain, request, books))
+    amounts = list(_amounts(chain, request, books))
+    found = []
+    for tries in (waits, amounts):
+        allowed = (change for change, other in tries if fold(chain, other, books)[0] == "allow")
+        if change := next(allowed, None):
+            found.append([change])
+    if found:
+        return found
+    for lowering, smaller in amounts:
+        for wait, later in _waits(chain, smaller, books):
+            if fold(chain, later, books)[0] == "allow":
+                return [[lowering, wait]]
+    return []
+
+
+def _candidates(chain: Sequence[Standing], request: Request, books: Books) -> Iterator[Ruling]:
+    for link in chain:
+        for grant in link.grants:
+            if link.principal and in_scope(grant.capability, link.principal, request):
+                yield weigh(grant, link, link.principal, request, books)
+
+
+def _waits(
+    chain: Sequence[Standing], request: Request, books: Books
+) -> Iterator[tuple[Change, Request]]:
+    reasons: dict[int | None, str] = {}
+    for link in chain:
+        for rule in (link.principal, *(grant.capability for grant in link.grants)):
+            if rule is not None and rule.dates is not None:
+                reasons[rule.dates.start] = f"{shorten(rule.name)} becomes valid"
+    for ruling in _candidates(chain, request, books):
+        for code, budget, shortfall in ruling.faults:
+            if code == "over-budget" and shortfall is not None:
+                reasons[shortfall.room_at] = f"budget {shorten(budget.name)} has room"
+    for at in sorted(at for at in reasons if at is not None and at > request.at)[:_MAX_TRIES]:
+        later = copy(request)
+        later.at = at
+        until = format_instant(at)
+        text = f"wait until {until}, when {reasons[at]}"
+        yield {"kind": "wait", "text": text, "until": until}, later
+
+
+def _amounts(
+    chain: Sequence[Standing], request: Request, books: Books
+) -> Iterator[tuple[Change, Request]]:
+    units: dict[Number, str | None] = {}
+    paths = set()
+    for ruling in _candidates(chain, request, books):
+        assert ruling.grant is not None
+        rule = ruling.grant.capability
+        bounds = []
+        for code, budget, compared in ruling.faults:
+            if code == "over-limit" or (code == "amount-missing" and compared is None):
+                bounds += [rule.limit, *(each.limit for each in rule.budgets)]
+            elif code == "over-budget" and compared is not None and budget.limit is not None:
+                bounds += [budget.limit, EXACT.subtract(budget.limit, compared.usage.spent)]
+        units.update((bound, rule.unit) for bound in bounds if bound is not None and bound > 0)
+        # Facts are the host's word: the caller cannot lower them.
+        if bounds and rule.amount_from is not None and rule.amount_from.root == "args":
+            paths.add(rule.amount_from)
+    for amount in sorted(units, reverse=True)[:_MAX_TRIES]:
+        yield _lowered(request, amount, units[amount], sorted(paths, key=lambda path: path.text))
+
+
+def _lowered(
+    request: Request, amount: Number, unit: str | None, paths: list[Path]
+) -> tuple[Change, Request]:
+    smaller = copy(request)
+    smaller.args = deepcopy(request.args)
+    values = {}
+    for path in paths:
+        if lowered := _lower_at(path, smaller.args, amount):
+            values[path.text] = lowered
+    if request.amount is not None:
+        smaller.amount = min(request.amount, amount)
+    elif not values:
+        smaller.amount = amount
+    shown = quantity(amount, unit)
+    if values:
+        text = f"lower the amount at {shorten(' and '.join(values), 200)} to {shown}"
+    elif request.amount is None:
+        text = f"give an amount of at most {shown}"
+    else:
+        text = f"lower the amount to {shown}"
+    change = {"kind": "amount", "text": text, "amount": spell(amount), "unit": unit}
+    return {**change, "values": values}, smaller
+
+
+def _lower_at(path: Path, args: Any, room: Number) -> list[str]:
+    """Cuts the values at a path down to a total, the last first. Returns them if any changed."""
+    terms = [as_number(value) for value in path.select(args) or ()]
+    kept = []
+    for term in terms:
+        if term is None or term < 0:
+            return []
+        kept.append(min(term, room))
+        room = EXACT.subtract(room, kept[-1])
+    if kept == terms:
+        return []
+    _replace(args, path.steps, iter(kept))
+    return list(map(spell, kept))
+
+
+def _replace(holder: Any, steps: Sequence[Step], values: Iterator[Number]) -> None:
+    for key in range(len(holder)) if steps[0] is EACH else [steps[0]]:
+        if len(steps) == 1:
+            holder[key] = next(values)
+        else:
+            _replace(holder[key], steps[1:], values)

@@ -1,0 +1,104 @@
+"""Tries changes from the least to the greatest, and keeps the first that the fold allows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.fold import Ruling, judge
+from capgate_kg.decision.request import Request
+from capgate_kg.decision.rules import Standing
+from capgate_kg.graph.authority import Authority
+from capgate_kg.questions.remedy.amendments import Amender, Amendment
+from capgate_kg.questions.remedy.obstacles import FINAL, obstacles
+from capgate_kg.questions.remedy.retries import Change, retries
+from capgate_kg.questions.remedy.turtle import as_turtle
+from capgate_kg.questions.words import terms_of
+from capgate_kg.text import shorten
+
+_Plan = Callable[[Amender], Amendment | None]
+
+
+def remedy(
+    authority: Authority, books: Books, decision: Decision, prefixes: Mapping[str, str]
+) -> dict[str, Any] | None:
+    """None for an allow. `allows` says whether the changes were checked to give allow."""
+    if decision:
+        return None
+    request = decision.request
+    rulings = list({ruling.standing.name: ruling for ruling in decision.rulings}.values())
+    chain = [ruling.standing for ruling in rulings]
+    if ways := retries(chain, request, books):
+        return _answer(ways[0], ways[1:])
+    if final := [ruling for ruling in rulings if any(f[0] in FINAL for f in ruling.faults)]:
+        return _answer([each for ruling in final for each in obstacles(ruling, request)])
+
+    # No amendment lifts a guardrail, so the search goes on as if a human had answered for it.
+    unguarded = [link._replace(guardrails=()) for link in chain]
+    blocked = [r for link in unguarded if (r := judge(link, request, books)).verdict != "allow"]
+    amenders = {r.standing.name: Amender(authority, r.standing, request, books) for r in blocked}
+    guarded = list(_guardrails(chain, request))
+    for plan in _PLANS:
+        amendments = {name: made for name, each in amenders.items() if (made := plan(each))}
+        amended = [
+            amendments[link.name].applied(link) if link.name in amendments else link
+            for link in (unguarded if guarded else chain)
+        ]
+        if ways := retries(amended, request, books):
+            needed = [each for each in amendments.values() if any(_changes(each))]
+            changes = [change for each in needed for change in _changes(each)]
+            turtle = as_turtle(needed, prefixes) if needed else None
+            return _answer([*changes, *ways[0], *guarded], turtle=turtle)
+    return _answer([*(each for r in blocked for each in obstacles(r, request)), *guarded])
+
+
+_PLANS: tuple[_Plan, ...] = (
+    Amender.with_existing,
+    lambda amender: amender.with_existing() or amender.with_new(),
+    Amender.with_new,
+)
+
+
+def _guardrails(chain: Sequence[Standing], request: Request) -> Iterator[Change]:
+    for link in chain:
+        own = link.principal.own if link.principal else {}
+        faults: list[Any] = [
+            ("guardrail", rule, None)
+            for rule in link.guardrails
+            if all(condition.test(request, own) is not False for condition in rule.when)
+        ]
+        yield from obstacles(Ruling("escalate", link, faults), request)
+
+
+def _changes(amendment: Amendment) -> Iterator[Change]:
+    def change(kind: str, iri: str, what: str) -> Change:
+        name = amendment.principal.name
+        return {"kind": kind, "text": f"give {shorten(name)} {what}", "principal": name, "iri": iri}
+
+    rule = amendment.capability
+    if amendment.is_new:
+        terms = f" ({'; '.join(terms_of(rule))})" if terms_of(rule) else ""
+        (name,) = rule.covers
+        yield change("new-capability", rule.iri, f"a new capability for {shorten(name)}{terms}")
+    elif not amendment.is_held:
+        yield change("capability", rule.iri, f"capability {shorten(rule.name)}")
+    if amendment.level is not None:
+        yield change("level", amendment.level.iri, f"level {shorten(amendment.level.name)}")
+    for resource in amendment.resources:
+        yield change("resource", resource.iri, f"resource {shorten(resource.name)}")
+
+
+def _answer(
+    changes: list[Change], others: Sequence[list[Change]] = (), turtle: str | None = None
+) -> dict[str, Any]:
+    ways = ["; and ".join(dict.fromkeys(c["text"] for c in way)) for way in (changes, *others)]
+    text = "; or ".join(ways) or "ask again: the call would now be allowed"
+    if turtle is not None:
+        text += f"\nAdd this to the policy:\n\n{turtle.rstrip()}"
+    return {
+        "text": text,
+        "allows": all(change["kind"] != "obstacle" for change in changes),
+        "changes": changes,
+        "alternatives": list(others),
+        "turtle": turtle,
+    }

@@ -1,0 +1,194 @@
+"""What one principal can do. No other agent is named, so the answer may be shown to it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from capgate_kg.decision.findings import describe_budget, describe_dates
+from capgate_kg.decision.rules import Capability, Dates, Grant, Restriction, Standing
+from capgate_kg.errors import RequestError
+from capgate_kg.graph.authority import Authority
+from capgate_kg.policy.vocabulary import local_name
+from capgate_kg.questions.names import common_name
+from capgate_kg.questions.reach import Reach, chain_of, is_usable, kind_of
+from capgate_kg.questions.words import needs_of, terms_of, title_of, trigger_of
+from capgate_kg.syntax.numbers import spell
+from capgate_kg.syntax.times import format_instant
+from capgate_kg.text import quoted, shorten
+
+STATUSES = ("allowed", "conditional", "escalates", "denied")
+_ALLOWED, _CONDITIONAL, _ESCALATES, _DENIED = range(4)
+
+
+def always_denied(chain: Iterable[Standing], at: int) -> bool:
+    """Whether some link denies the call at this time, whatever else the request holds."""
+    return any(
+        link.principal is None
+        or not _in_date(link.principal.dates, at)
+        or any(not rule.when for rule in link.prohibitions)
+        or not any(_in_date(grant.capability.dates, at) for grant in link.grants)
+        for link in chain
+    )
+
+
+def what_can(authority: Authority, agent: str, at: int) -> dict[str, Any]:
+    """Raises RequestError if the policy has no such principal."""
+    principal = authority.principal(agent)
+    if principal is None:
+        raise RequestError(f"the policy has no principal named {quoted(agent)}")
+    chain = [Reach(authority, link) for link in chain_of(authority, principal)]
+    routes = _routes(authority, chain[0])
+    entries = [
+        entry
+        for grant in chain[0].grants.items
+        for entry in _entries(grant, chain, routes.get(grant.capability.iri, []), at)
+    ]
+    binding = {rule.iri: rule for link in chain for rule in link.restrictions.items}
+    rules = [binding[iri] for iri in sorted(binding)]
+    return {
+        "agent": principal.name,
+        "kind": kind_of(principal),
+        "level": principal.level.name,
+        "at": format_instant(at),
+        "active": all(_in_date(link.principal.dates, at) for link in chain),
+        "valid": principal.dates and describe_dates(principal.dates),
+        "acts_for": [_called(link) for link in chain[1:]],
+        "capabilities": sorted(entries, key=lambda entry: STATUSES.index(entry["status"])),
+        "prohibitions": [_restriction(rule) for rule in rules if not rule.is_guardrail],
+        "guardrails": [_restriction(rule) for rule in rules if rule.is_guardrail],
+    }
+
+
+def _routes(authority: Authority, reach: Reach) -> dict[str, list[str]]:
+    """For each capability, the principal's roles that hold it directly."""
+    routes = defaultdict(list)
+    for role in reach.principal.roles:
+        alone = reach.principal._replace(roles=(role,), capabilities=())
+        for capability in authority.capabilities_of(alone):
+            routes[capability].append(local_name(role))
+    return routes
+
+
+def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) -> list[Any]:
+    """One entry for a capability, or several if its names fare differently."""
+    rule = grant.capability
+    entries: dict[object, dict[str, Any]] = {}
+    for pattern in sorted(rule.covers):
+        status = max(
+            [_status(chain[0], grant, pattern, at)]
+            + [_status_above(link, rule, pattern, at) for link in chain[1:]]
+        )
+        restricted = {
+            title_of(each): None for link in chain for each in link.restrictions.on_some(pattern)
+        }
+        above = [_bound_above(link, rule, pattern, at) for link in chain[1:]]
+        delegation = list(dict.fromkeys(filter(None, above)))
+        key = (status, *restricted, *delegation)
+        if key not in entries:
+            entries[key] = {
+                "capability": rule.name,
+                "iri": rule.iri,
+                "names": [],
+                "status": STATUSES[status],
+                "limit": None if rule.limit is None else spell(rule.limit),
+                "unit": rule.unit,
+                "needs": needs_of(grant),
+                "terms": terms_of(rule),
+                "budgets": [
+                    {"name": budget.name, "iri": budget.iri, "text": describe_budget(budget)}
+                    for budget in rule.budgets
+                ],
+                "restricted_by": list(restricted),
+                "delegation": delegation,
+                "roles": roles,
+            }
+        entries[key]["names"].append(pattern)
+    return list(entries.values())
+
+
+def _status(link: Reach, grant: Grant, pattern: str, at: int) -> int:
+    rule = grant.capability
+    in_date = _in_date(link.principal.dates, at) and _in_date(rule.dates, at)
+    if not in_date or link.always_stopped(pattern):
+        return _DENIED
+    if not is_usable(grant) or link.always_stopped(pattern, by_guardrail=True):
+        return _ESCALATES
+    if _has_conditions(rule) or link.restrictions.on_some(pattern):
+        return _CONDITIONAL
+    return _ALLOWED
+
+
+def _status_above(link: Reach, own: Capability, pattern: str, at: int) -> int:
+    """The best that a principal further up the chain can do for these calls."""
+    ample = _ample(link, own, pattern)
+    return min(
+        (
+            max(_status(link, grant, pattern, at), _ALLOWED if grant in ample else _CONDITIONAL)
+            for grant in link.grants.overlapping(pattern)
+        ),
+        default=_DENIED,
+    )
+
+
+def _ample(link: Reach, own: Capability, pattern: str) -> list[Grant]:
+    """The grants that take every name and amount that `own` takes."""
+    return [
+        grant
+        for grant in link.grants.including(pattern)
+        if grant.capability.amount_from in (None, own.amount_from)
+        and _takes_amounts(grant.capability, own)
+    ]
+
+
+def _takes_amounts(above: Capability, own: Capability) -> bool:
+    if above.limit is None:
+        return True
+    alike = (above.unit, above.amount_from) == (own.unit, own.amount_from)
+    return alike and own.limit is not None and own.limit <= above.limit
+
+
+def _bound_above(link: Reach, own: Capability, pattern: str, at: int) -> str | None:
+    """In words, how acting for `link` narrows these calls. None if it does not."""
+    who = _called(link)
+    if not _in_date(link.principal.dates, at):
+        return f"{who} is out of date"
+    for grant in _ample(link, own, pattern):
+        rule = grant.capability
+        if is_usable(grant) and _in_date(rule.dates, at) and not _has_conditions(rule):
+            return None
+    ways = [
+        _way(grant, pattern)
+        for grant in link.grants.overlapping(pattern)
+        if _in_date(grant.capability.dates, at)
+    ]
+    return f"{who} can do only this: {'; or '.join(ways)}" if ways else f"{who} cannot do this"
+
+
+def _way(grant: Grant, pattern: str) -> str:
+    rule = grant.capability
+    shared = (name for name in sorted(rule.covers) if common_name(name, pattern) is not None)
+    names = ", ".join(map(shorten, shared)) if "*" in pattern else shorten(pattern)
+    terms = terms_of(rule) if is_usable(grant) else ["always escalates"]
+    return f"{names} ({', '.join(terms)})" if terms else names
+
+
+def _has_conditions(rule: Capability) -> bool:
+    return bool(rule.when or rule.checks or rule.budgets or rule.only_args)
+
+
+def _called(link: Reach) -> str:
+    return shorten(link.principal.name) if link.principal.is_human else "another agent"
+
+
+def _restriction(rule: Restriction) -> dict[str, Any]:
+    return {
+        "name": rule.name,
+        "iri": rule.iri,
+        "names": sorted(rule.patterns),
+        "when": trigger_of(rule),
+        "message": rule.message,
+    }
+
+
+def _in_date(dates: Dates | None, at: int) -> bool:
+    return dates is None or dates.include(at)
