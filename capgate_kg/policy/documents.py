@@ -80,7 +80,8 @@ def prefixes_of(documents: Iterable[Document]) -> dict[str, str]:
     for document in sorted(documents, reverse=True):
         data = document.turtle
         # Only the part up to the last declaration needs parsing, and that may end anywhere.
-        head = data[: data.find(b">", max(data.lower().rfind(b"prefix"), 0)) + 1]
+        end = data.find(b">", max(data.lower().rfind(b"prefix"), 0))
+        head = data if end < 0 else data[: end + 1]
         parser = ox.parse(head, ox.RdfFormat.TURTLE, base_iri=document.base)
         with suppress(SyntaxError, MemoryError):
             for _ in parser:

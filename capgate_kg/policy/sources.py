@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.policy.documents import RELATIVE_ROOT, Document
 from capgate_kg.policy.spec import spec_file_document
+from capgate_kg.policy.vocabulary import CG
 
 if TYPE_CHECKING:
     import rdflib
@@ -116,6 +117,8 @@ class _Files:
                     if shown.name.lower().endswith(_TURTLE + _OTHER_SYNTAX + _MISNAMED):
                         any_policy = True
                         self._add_file(shown, real, status, in_folder=True)
+                    elif stat.S_ISREG(status.st_mode) and _is_rdf_in_disguise(real):
+                        self._refuse_syntax(shown)
                 elif (status.st_dev, status.st_ino) not in visited:
                     visited.add((status.st_dev, status.st_ino))
                     entries = sorted(_entries(real), key=lambda entry: entry.name, reverse=True)
@@ -131,8 +134,7 @@ class _Files:
     ) -> None:
         name = shown.name.lower()
         if name.endswith(_OTHER_SYNTAX):
-            message = "only Turtle and N-Triples are read"
-            self.problems.append(Problem(message, str(shown), hint="convert it to a .ttl file"))
+            self._refuse_syntax(shown)
         elif in_folder and name.endswith(_MISNAMED):
             message = "in a folder, only .ttl and .nt files are read"
             self.problems.append(Problem(message, str(shown), hint="rename it"))
@@ -144,9 +146,22 @@ class _Files:
             if self._bytes > MAX_BYTES or len(self._found) > MAX_FILES:
                 raise _too_large()
 
+    def _refuse_syntax(self, path: Path) -> None:
+        message = "only Turtle and N-Triples are read"
+        self.problems.append(Problem(message, str(path), hint="convert it to a .ttl file"))
+
     def _unreadable(self, path: Path, error: OSError) -> None:
         cause = (error.strerror or "unknown error").lower()
         self.problems.append(Problem(f"cannot be read: {cause}", str(path)))
+
+
+def _is_rdf_in_disguise(path: Path) -> bool:
+    """RDF/XML and JSON-LD are often saved under names that other files share."""
+    if path.suffix.lower() not in (".xml", ".json"):
+        return False
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    return CG.encode() in start and (b"xmlns" in start or b'"@' in start)
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -133,7 +133,8 @@ class _SpecWriter:
         for level in BUILT_IN_LEVELS:
             if isinstance(value, str) and value.strip().lower() == level.lower():
                 return f"cg:{level}"
-        hint = did_you_mean(str(value), BUILT_IN_LEVELS) or f"use {', '.join(BUILT_IN_LEVELS)}"
+        near = did_you_mean(value, BUILT_IN_LEVELS) if isinstance(value, str) else None
+        hint = near or f"use {', '.join(BUILT_IN_LEVELS)}"
         self._refuse(place, f'unknown level {_shown(value)} for "{key}"', hint)
         return ""
 

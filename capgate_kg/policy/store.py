@@ -17,7 +17,8 @@ def build_store(documents: Iterable[Document]) -> ox.Store:
     """The store for documents that have passed validation."""
     store = ox.Store()
     for document in documents:
-        store.bulk_load(document.turtle, ox.RdfFormat.TURTLE, base_iri=document.base)
+        # Lenient only skips checks that these bytes have already passed.
+        store.load(document.turtle, ox.RdfFormat.TURTLE, base_iri=document.base, lenient=True)
     store.load(ONTOLOGY_FILE.read_bytes(), ox.RdfFormat.TURTLE)
     _name_blank_nodes(store)
     _write_defaults(store)
@@ -70,16 +71,14 @@ def _around(store: ox.Store, nodes: list[ox.NamedNode | ox.BlankNode]) -> set[ox
 
 def _write_defaults(store: ox.Store) -> None:
     def lacking(kind: str, term: str) -> list[ox.NamedNode | ox.BlankNode]:
-        return _select(store, f"?node a cg:{kind} FILTER NOT EXISTS {{ ?node cg:{term} ?any }}")
+        return _select(store, f"?node a cg:{kind} MINUS {{ ?node cg:{term} ?any }}")
 
-    quads = []
+    # Parsing text is several times quicker than making a Quad for each.
+    lines = []
     for kind, term in (("Agent", "name"), ("Human", "name"), ("Capability", "covers")):
-        predicate = ox.NamedNode(CG + term)
-        quads += [
-            ox.Quad(node, predicate, ox.Literal(local_name(node.value)))
-            for node in lacking(kind, term)
-        ]
-    granted, public = ox.NamedNode(CG + "grantedLevel"), ox.NamedNode(CG + "Public")
+        for node in lacking(kind, term):
+            lines.append(f"{node} <{CG}{term}> {ox.Literal(local_name(node.value))} .")
     for kind in ("Agent", "Human"):
-        quads += [ox.Quad(node, granted, public) for node in lacking(kind, "grantedLevel")]
-    store.bulk_extend(quads)
+        for node in lacking(kind, "grantedLevel"):
+            lines.append(f"{node} <{CG}grantedLevel> <{CG}Public> .")
+    store.load("\n".join(lines), ox.RdfFormat.N_TRIPLES)

@@ -15,7 +15,7 @@ def links(graph: Parsed, node: Term, keys: Sequence[str]) -> list[tuple[str, Ter
 def walk(
     graph: Parsed, keys: Sequence[str], what: str, max_depth: int
 ) -> tuple[list[URIRef], list[Fault]]:
-    """The nodes that have such links, each after those it leads to; and cycles or too long chains."""
+    """The linked nodes, each after those it leads to; and any cycle or overlong chain."""
     order: list[URIRef] = []
     faults: list[Fault] = []
     depths: dict[Term, int] = {}

@@ -87,7 +87,7 @@ def _misnamed_restrictions(graph: Parsed) -> Iterator[Fault]:
     if not rules:
         return
     by_spelling: dict[str, list[URIRef]] = defaultdict(list)
-    real_names = set()
+    real_names: set[str] = set()
     for node in graph.instances("Capability"):
         real_names.update(map(_fold, covered_names(graph, node)))
         for spelling in () if is_blank(node) else (str(node), local_name(str(node))):

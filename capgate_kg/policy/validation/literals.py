@@ -36,7 +36,7 @@ for _name, _bits in (("Long", 64), ("Int", 32), ("Short", 16), ("Byte", 8)):
 
 
 def checked_literal(literal: ox.Literal) -> Literal:
-    """The literal under its base datatype if it is well formed; else under one that fits nothing."""
+    """The literal under its base datatype if well formed; else under one that fits nothing."""
     text, datatype = literal.value, literal.datatype.value
     if datatype == XSD + "string":
         return Literal(text)

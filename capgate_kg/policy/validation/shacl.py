@@ -1,7 +1,7 @@
 """Running pyshacl with the shipped shapes."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import cache
 from typing import Any
 
@@ -94,7 +94,7 @@ class _View(Memory):
         self._graph = graph
         self._predicates = {key: URIRef(iri_of(key)) for key in graph.subjects}
 
-    def triples(self, triple_pattern: Any, context: object = None) -> Iterator[Any]:
+    def triples(self, triple_pattern: Any, context: object = None) -> Generator[Any, None, None]:
         subject, predicate, value = triple_pattern
         graph = self._graph
         if predicate is not None:

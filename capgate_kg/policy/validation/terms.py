@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 
@@ -31,6 +31,7 @@ def faults(graph: Parsed) -> Iterator[Fault]:
         known = node[len(CG) :] in TERMS
         message = "a policy cannot change cg: terms" if known else _UNKNOWN
         yield Fault(message, node, key, value, "name your own things under your own prefix")
+    yield from _near_misses(graph)
     yield from _predicates(graph)
     yield from _objects(graph)
     yield from _inferred_types(graph)
@@ -66,12 +67,9 @@ def _predicates(graph: Parsed) -> Iterator[Fault]:
             message = "this is not a property" if name in TERMS else _UNKNOWN
             hint = _nearest(name, PROPERTIES)
             yield from (Fault(message, node, key, None, hint) for node, _ in pairs)
-        elif _is_near_miss(key):
-            yield _near_miss(pairs[0][0], key, None)
 
 
 def _objects(graph: Parsed) -> Iterator[Fault]:
-    near_misses = set()
     for node, kind in graph.others.get(TYPE, ()):
         if is_ours(kind):
             name = kind[len(CG) :]
@@ -81,9 +79,6 @@ def _objects(graph: Parsed) -> Iterator[Fault]:
             else:
                 message = "this is not a class" if name in TERMS else _UNKNOWN
                 yield Fault(message, node, TYPE, kind, _nearest(name, KINDS))
-        elif isinstance(kind, URIRef) and kind not in near_misses and _is_near_miss(str(kind)):
-            near_misses.add(kind)
-            yield _near_miss(node, TYPE, kind)
 
     unknown = {
         term
@@ -141,12 +136,23 @@ def _nearest(name: str, known: frozenset[str]) -> str | None:
     return hint and hint.replace("mean ", "mean cg:")
 
 
-def _near_miss(node: URIRef, key: str, value: Term | None) -> Fault:
-    hint = f"write @prefix cg: <{CG}> ."
-    return Fault("this namespace is nearly that of cg:, but not quite", node, key, value, hint)
+def _near_misses(graph: Parsed) -> Iterable[Fault]:
+    """One for each namespace, at its first use."""
+    uses: dict[str, tuple[URIRef, str, Term | None]] = {}
+    for node, kind in graph.others.get(TYPE, ()):
+        if isinstance(kind, URIRef):
+            uses.setdefault(str(kind), (node, TYPE, kind))
+    for key, pairs in graph.others.items():
+        uses.setdefault(key, (pairs[0][0], key, None))
+    message = "this namespace is nearly that of cg:, but not quite"
+    found: dict[str, Fault] = {}
+    for iri, use in uses.items():
+        if not iri.startswith(CG) and _is_near_miss(iri):
+            fault = Fault(message, *use, hint=f"write @prefix cg: <{CG}> .")
+            found.setdefault(iri.removesuffix(local_name(iri)), fault)
+    return found.values()
 
 
-@lru_cache(maxsize=4096)
 def _is_near_miss(iri: str) -> bool:
     if _OURS_MISSPELT.fullmatch(iri):
         return True

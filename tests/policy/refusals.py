@@ -1,0 +1,252 @@
+"""Bad policies, each a small addition to one good policy, with a phrase of its problem."""
+
+GOOD = """
+ex:bot a cg:Agent .
+ex:Staff a cg:Role .
+ex:Names a cg:Set ; cg:member "a" .
+ex:Calls a cg:Budget ; cg:maxCalls 1 .
+"""
+CAP = "ex:C a cg:Capability ; cg:authorizationLevel cg:User"
+BAN = 'ex:P a cg:Prohibition ; cg:forbids "x"'
+BUDGET = "ex:B a cg:Budget ; cg:maxCalls 1"
+TRUE = '[ cg:value "$.args.a" ; cg:oneOf 1 ]'
+TIME = '"2030-01-01T00:00:00Z"^^xsd:dateTime'
+LATER = '"2031-01-01T00:00:00Z"^^xsd:dateTime'
+HOUR, DAY = '"PT1H"^^xsd:dayTimeDuration', '"P1D"^^xsd:dayTimeDuration'
+LS = 'cg:command "ls"'
+RUNS_LS = f'[ cg:value "$.args.c" ; {LS} ]'
+FREE = 'ex:F a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "*"'
+HOLDS_BOTH = "ex:bot cg:hasCapability ex:C, ex:F"
+
+
+def check(condition):
+    return f"{CAP} ; cg:check [ {condition} ]"
+
+
+def value(tests):
+    return check(f'cg:value "$.args.a" ; {tests}')
+
+
+def count(rest):
+    return check(f'cg:count "$.args.a[*]" ; {rest}')
+
+
+BY_SHAPES = [
+    ("ex:bot cg:limit 5", "an agent or human cannot have"),
+    (f"ex:Staff cg:validUntil {TIME}", "a role cannot have"),
+    (f'{CAP} ; cg:forbids "x"', "a capability cannot have"),
+    ("ex:R a cg:Resource ; cg:limit 1", "a resource cannot have"),
+    ("ex:L a cg:Level ; cg:rank 1 ; cg:limit 1", "a level cannot have"),
+    (f"{BAN} ; cg:check {TRUE}", "a prohibition cannot have"),
+    ('ex:G a cg:Guardrail ; cg:guards "x" ; cg:forbids "y"', "a guardrail cannot have"),
+    (f"{BUDGET} ; cg:when {TRUE}", "a budget cannot have"),
+    ("ex:Names cg:limit 1", "a set cannot have"),
+    ("ex:C a cg:Capability", "exactly one level"),
+    (f"{CAP}, cg:Admin", "exactly one level"),
+    ("ex:L a cg:Level", "exactly one rank"),
+    ("ex:L a cg:Level ; cg:rank 1, 2", "exactly one rank"),
+    ('ex:bot cg:name "a", "b"', "only one name"),
+    ("ex:bot cg:grantedLevel cg:User, cg:Admin", "only one level"),
+    ("ex:a a cg:Human . ex:b a cg:Human . ex:bot cg:actsFor ex:a, ex:b", "only one other"),
+    (f"{CAP} ; cg:limit 1,000", "only one limit"),
+    (f'{CAP} ; cg:unit "a", "b"', "only one unit"),
+    (f'{CAP} ; cg:amountFrom "$.args.a", "$.args.b"', "only one path"),
+    (f"{CAP} ; cg:validFrom {TIME}, {LATER}", "only one start"),
+    (f"{CAP} ; cg:validUntil {TIME}, {LATER}", "only one end"),
+    ('ex:bot cg:grantedLevel "Admin"', "did you mean cg:Admin?"),
+    ("ex:C a cg:Capability ; cg:authorizationLevel ex:Boss", "a declared cg:Level"),
+    (f"{CAP} . ex:bot cg:hasCapability ex:c", "did you mean ex:C?"),
+    ("ex:bot cg:hasRole ex:Staf", "did you mean ex:Staff?"),
+    ("ex:bot cg:actsFor ex:Staff", "not declared as a cg:Agent or cg:Human"),
+    (f"{BAN} ; cg:appliesTo ex:bott", "did you mean ex:bot?"),
+    (f"{BAN} ; cg:except ex:Names", "cg:Human or cg:Role"),
+    (f"{CAP} ; cg:budget ex:Call", "did you mean ex:Calls?"),
+    (f'{CAP} ; cg:requires "ec2:write"', "a resource is an IRI"),
+    ('ex:bot cg:grantedResource "ec2:write"', "a resource is an IRI"),
+    ('ex:bot cg:name "bot"@en', "no language tag"),
+    (f'{CAP} ; cg:covers " "', "1 to 1024"),
+    (f'{CAP} ; cg:covers "{"x" * 1025}"', "1 to 1024"),
+    (f"{CAP} ; cg:unit 5", "text in quotes"),
+    (f"{CAP} ; cg:onlyArgs 5", "text in quotes"),
+    (f'{CAP} ; cg:covers "pay" . {BAN}, ex:C', 'did you mean "pay"?'),
+    ("ex:G a cg:Guardrail ; cg:guards 5", "text in quotes"),
+    (f"{CAP} ; cg:amountFrom 5", "text in quotes"),
+    (f"{BUDGET} ; cg:per ex:customer", "text in quotes"),
+    (f'{BAN} ; cg:message "non"@fr', "no language tag"),
+    *(
+        (check(f"cg:{selector} 5 ; cg:oneOf 1"), "text in quotes")
+        for selector in ("value", "every", "some", "count", "sum")
+    ),
+    *(
+        (value(f"cg:{test} 5"), "text in quotes")
+        for test in ("like", "under", "host", "mailDomain", "command")
+    ),
+    (value("cg:oneOf [ cg:from 5 ]"), "text in quotes"),
+    *(
+        (f"{CAP} ; cg:limit {limit}", "a limit is an integer or decimal")
+        for limit in (
+            *("-1", "-0.0000000000000000000000001", "5e2", '"500"', "true", "ex:five", "9" * 101),
+            *('"NaN"^^xsd:decimal', '"Infinity"^^xsd:decimal', '"INF"^^xsd:double'),
+            *('"1_0"^^xsd:integer', '"٥"^^xsd:integer', '"1.5"^^xsd:integer', '" 5"^^xsd:integer'),
+            *('"300"^^xsd:byte', '"0"^^xsd:positiveInteger', '"1e3"^^xsd:decimal'),
+        )
+    ),
+    ("ex:L a cg:Level ; cg:rank 1.5", "whole number"),
+    ("ex:L a cg:Level ; cg:rank -1", "whole number"),
+    ("ex:L a cg:Level ; cg:rank 9223372036854775808", "whole number"),
+    ("ex:B a cg:Budget ; cg:maxCalls -1", "whole number"),
+    ('ex:bot cg:validFrom "2030-01-01T00:00:00"^^xsd:dateTime', "a zone"),
+    *(
+        (f"ex:bot cg:validUntil {time}", "a type and a zone")
+        for time in (
+            *('"2030-01-01T00:00:00Z"', '"2030-01-01"^^xsd:dateTime', '"2030-01-01Z"^^xsd:date'),
+            *('"2030-02-30T00:00:00Z"^^xsd:dateTime', '"2030-01-01 00:00:00Z"^^xsd:dateTime'),
+        )
+    ),
+    (f'{BUDGET} ; cg:window "P1M"^^xsd:duration', "a duration is"),
+    (f'{BUDGET} ; cg:window "-PT1H"^^xsd:dayTimeDuration', "a duration is"),
+    (value('cg:maxAge "PT1H"'), "a duration is"),
+    (f'{BUDGET} ; cg:shared "yes"^^xsd:boolean', "true or false"),
+    (value('cg:oneOf 1 ; cg:ifAbsent "true"'), "true or false"),
+    ("ex:P a cg:Prohibition", "a name to forbid"),
+    ("ex:G a cg:Guardrail", "a name to guard"),
+    (f'{BAN} ; cg:message "a", "b"', "only one message"),
+    ("ex:B a cg:Budget", "cg:limit, cg:maxCalls or both"),
+    (f"{BUDGET}, 2", "only one number of calls"),
+    (f"{BUDGET} ; cg:window {HOUR}, {DAY}", "only one window"),
+    (f"{BUDGET} ; cg:shared true, false", "either shared or not"),
+    (f'{BUDGET} ; cg:per "$.args.a", "$.args.b"', "only one path"),
+    (f"{BAN} ; cg:when ex:Missing", "a condition needs one of"),
+    (f"{CAP} ; cg:check true", "a condition needs one of"),
+    ("ex:K a cg:Condition", "a condition needs one of"),
+    *((check(f"cg:{each} []"), "a condition needs one of") for each in ("allOf", "anyOf", "not")),
+    *(
+        (check(f"cg:{each} {TRUE} ; cg:oneOf 1"), f"beside cg:{each}")
+        for each in ("allOf", "anyOf", "not")
+    ),
+    (check(f"cg:not {TRUE}, {TRUE}"), "takes one condition"),
+    (value("cg:oneOf 1 ; cg:where [ cg:oneOf 1 ]"), "beside cg:value"),
+    *(
+        (check(f'cg:{each} "$.args.a[*]" ; cg:oneOf 1 ; cg:limit 1'), f"beside cg:{each}")
+        for each in ("every", "some", "count", "sum")
+    ),
+    (count('cg:like "a"'), "go in cg:where"),
+    (check('cg:value "$.args.a", "$.args.b" ; cg:oneOf 1'), "only one path"),
+    (check('cg:value "$.args.a"'), "at least one test"),
+    *(
+        (check(f'cg:{each} "$.args.a[*]"{rest}'), phrase)
+        for each in ("every", "some", "count", "sum")
+        for rest, phrase in (
+            ("", "at least one test"),
+            (', "$.args.b[*]" ; cg:oneOf 1', "one path"),
+        )
+    ),
+    (count("cg:atMost 1 ; cg:where []"), "at least one test"),
+    (count(f"cg:atMost 1 ; cg:where {TRUE}"), "holds only tests"),
+    (count("cg:atMost 1 ; cg:where [ cg:oneOf 1 ], [ cg:oneOf 2 ]"), "only one cg:where"),
+    (value("cg:oneOf 1 ; cg:ifAbsent true, false"), "only one result"),
+    (value(f"cg:maxAge {HOUR}, {DAY}"), "only one age"),
+    (value('cg:oneOf [ cg:from "$.facts.a" ; cg:ifAbsent true ]'), "beside cg:from"),
+    (value("cg:oneOf [ cg:own ex:team ; cg:ifAbsent true ]"), "beside cg:from"),
+    (value('cg:oneOf [ cg:from "$.facts.a", "$.facts.b" ]'), "exactly one cg:from"),
+    (value("cg:oneOf [ cg:own ex:a, ex:b ]"), "exactly one cg:from"),
+    ("ex:O a cg:Operand", "exactly one cg:from"),
+    (value('cg:oneOf [ cg:own "team" ]'), "the IRI of a property"),
+]
+
+BY_CHECKS = [
+    (f"{CAP} ; cg:limt 5", "did you mean cg:limit?"),
+    (f"{BAN} ; cg:wen {TRUE}", "did you mean cg:when?"),
+    ("ex:P a cg:Prohibiton", "did you mean cg:Prohibition?"),
+    ("ex:bot cg:grantedLevel cg:Supervsor", "did you mean cg:Supervisor?"),
+    ("ex:note rdfs:seeAlso cg:Nothing", "no such term"),
+    ("ex:x a cg:Principal", "cg:Agent or cg:Human"),
+    ("ex:x a cg:limit", "not a class"),
+    ("ex:bot cg:Role ex:Staff", "not a property"),
+    ("cg:Public cg:rank 99", "cannot change cg: terms"),
+    ("cg:Agent rdfs:subClassOf cg:Human", "cannot change cg: terms"),
+    ("cg:Root a cg:Level ; cg:rank 99", "no such term"),
+    *(
+        (f'ex:P a <{wrong}Prohibition> ; <{wrong}forbids> "x"', "nearly that of cg:")
+        for wrong in (
+            *("http://w3id.org/capgate#", "https://w3id.org/capgate/", "https://w3id.org/capgate"),
+            *("https://w3id.org/CapGate#", "https://w3id.org/capgat#", "https://w3.org/capgate#"),
+        )
+    ),
+    ('ex:P a ex:Prohibition ; ex:forbids "x"', "did you mean cg:forbids?"),
+    (f"ex:bot ex:validUntil {TIME}", "did you mean cg:validUntil?"),
+    ("ex:bot ex:acts_for ex:dana", "did you mean cg:actsFor?"),
+    ('ex:Names rdfs:member "b"', "did you mean cg:member?"),
+    (f"{CAP} ; <http://purl.org/dc/terms/requires> ex:Bank", "did you mean cg:requires?"),
+    (f"{CAP} ; ex:maxAmount 5", "only cg: properties and annotations"),
+    (f"{BAN} ; ex:unless 5", "only cg: properties and annotations"),
+    (f"{BUDGET} ; ex:reset 5", "only cg: properties and annotations"),
+    (value("cg:oneOf 1 ; ex:regex 5"), "only cg: properties and annotations"),
+    (count("cg:atMost 1 ; cg:where [ cg:oneOf 1 ; ex:regex 5 ]"), "only cg: properties"),
+    ('ex:P cg:forbids "x"', "add a cg:Prohibition"),
+    ('ex:stray cg:name "x"', "no cg: type"),
+    ("ex:stray cg:atMost 1", "needs a selector"),
+    ("ex:bot a cg:Human", "only one cg: type"),
+    ("ex:A rdfs:subClassOf ex:B . ex:B rdfs:subClassOf cg:Agent . ex:x a ex:A", "add a cg:Agent"),
+    ("ex:expires rdfs:subPropertyOf cg:validUntil", "nothing is inferred"),
+    ("<urn:capgate:unnamed:1> a cg:Role", "kept for blank nodes"),
+    ("<https://example.org/other/bot> a cg:Human", 'the name "bot" already belongs'),
+    ('ex:twin a cg:Agent ; cg:name "bot"', 'the name "bot" already belongs'),
+    ("[] a cg:Agent", "no default name"),
+    ("<https://example.org/agents/> a cg:Agent", "does not end in a name"),
+    ("[] a cg:Capability ; cg:authorizationLevel cg:User", "no default name"),
+    ("ex:%2A a cg:Capability ; cg:authorizationLevel cg:User", "would act as a pattern"),
+    ("ex:Staff cg:hasRole ex:R . ex:R a cg:Role ; cg:hasRole ex:Staff", "cycle of roles"),
+    ("ex:bot cg:actsFor ex:bot", "cycle of delegation"),
+    (f"{CAP} ; cg:check ex:K . ex:K cg:not [ cg:anyOf ex:K ]", "cycle of conditions"),
+    (f"{CAP} ; cg:check {'[ cg:not ' * 32}{TRUE}{' ]' * 32}", "at most 32 deep"),
+    (
+        f"{CAP} ; cg:check ex:K0 . ex:K14 cg:not {TRUE}"
+        + "".join(f". ex:K{n} cg:allOf ex:K{n + 1}, [ cg:not ex:K{n + 1} ] " for n in range(14)),
+        "at most 10,000 conditions",
+    ),
+    (TRUE, "no rule uses this"),
+    (check(f"cg:allOf ( {TRUE} {TRUE} )"), "commas between the values"),
+    (value("cg:oneOf ()"), "commas between the values"),
+    (check('cg:value "args.a" ; cg:oneOf 1'), '"args.a"'),
+    (check('cg:value "$.args.a[*]" ; cg:oneOf 1'), "needs cg:every or cg:some"),
+    (check('cg:every "$.args.a" ; cg:oneOf 1'), "needs [*]"),
+    (f'{BUDGET} ; cg:per "$.args.a[*]"', "no [*]"),
+    (f'{CAP} ; cg:amountFrom "$..amount"', "cg:amountFrom"),
+    (value('cg:host "https://example.org/"'), "cg:host"),
+    (value('cg:mailDomain "a@example.org"'), "cg:mailDomain"),
+    (value('cg:under "relative"'), "cg:under"),
+    (value('cg:command "ls | sh"'), "cg:command"),
+    (f"{CAP} ; cg:requires []", "an IRI of your own"),
+    (f"{CAP} ; cg:requires cg:Admin", "an IRI of your own"),
+    (value("cg:noneOf ex:Nams"), "did you mean ex:Names?"),
+    (value('cg:noneOf "a"@en'), "no language tag"),
+    (value('cg:noneOf "NaN"^^xsd:double'), "integer, decimal or double"),
+    (value("cg:noneOf 1e999"), "integer, decimal or double"),
+    (value('cg:atMost "many"'), "only a number"),
+    (count("cg:oneOf true"), "only a number"),
+    (value("cg:atMost ex:Names"), "only a set of numbers"),
+    (value("cg:atMost ex:None") + " . ex:None a cg:Set", "only a set of numbers"),
+    (value("cg:atLeast 1,000"), "write 1000"),
+    ("ex:Names cg:member ex:acme", "must be text"),
+    (value("cg:noneOf [ cg:own ex:team ]") + ' . ex:bot ex:team "a"@en', "reads it with cg:own"),
+    ("<Daily> a cg:Budget ; cg:maxCalls 1", "absolute IRI"),
+    (f"{CAP} ; cg:budget [ a cg:Budget ; cg:maxCalls 1 ]", "absolute IRI"),
+    (f'{BUDGET} ; cg:window "PT0S"^^xsd:dayTimeDuration', "no length"),
+    (f'{CAP} ; cg:unit "EUR" ; cg:budget ex:B . {BUDGET} ; cg:limit 1 ; cg:unit "USD"', "same cg:"),
+    (f'{CAP} ; cg:budget ex:B . {BUDGET} ; cg:limit 1 ; cg:unit "USD"', "has no unit"),
+    (f"{CAP} ; cg:limit 5 . {FREE} . {HOLDS_BOTH}", "cg:limit would do nothing"),
+    (f"{CAP} ; cg:check {TRUE} . {FREE} . {HOLDS_BOTH}", "cg:check would do nothing"),
+    (f"{CAP} ; cg:budget ex:Calls . {FREE} . {HOLDS_BOTH}", "cg:budget would do nothing"),
+    *(
+        (f'{CAP} ; cg:covers "pay" . {BAN}, "{name}"', 'did you mean "pay"?')
+        for name in ("C", "ex:C", "https://example.org/test#C")
+    ),
+    (f'{CAP} ; cg:covers "pay" . ex:G a cg:Guardrail ; cg:guards "c"', 'did you mean "pay"?'),
+    (f"{BAN} ; cg:when {RUNS_LS}", "blocklist"),
+    (f'ex:G a cg:Guardrail ; cg:guards "x" ; cg:when [ cg:anyOf {RUNS_LS} ]', "blocklist"),
+    (check(f"cg:not {RUNS_LS}"), "blocklist"),
+    (count(f"cg:where [ {LS} ] ; cg:atMost 0"), "blocklist"),
+    (count(f"cg:where [ {LS} ] ; cg:oneOf 0"), "blocklist"),
+    (f'{BAN} ; cg:when [ cg:count "$.args.c[*]" ; cg:where [ {LS} ] ; cg:atLeast 1 ]', "blocklist"),
+]
