@@ -1,0 +1,91 @@
+"""The answer to `admit`, and the ways in which an approval or a release is refused."""
+
+from typing import Any, Literal, TypeAlias
+
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.findings import Finding
+from capgate_kg.decision.fold import Verdict
+from capgate_kg.errors import ApprovalError
+from capgate_kg.text import printable
+
+Status: TypeAlias = Literal["allowed", "approved", "held", "not-held", "rejected", "denied"]
+
+_VERDICTS: dict[str, Verdict] = {
+    "allowed": "allow",
+    "approved": "allow",
+    "held": "escalate",
+    "not-held": "escalate",
+    "rejected": "deny",
+    "denied": "deny",
+}
+
+
+class UnknownId(ApprovalError):
+    """The ledger has no such id."""
+
+
+class NotAnApprover(ApprovalError):
+    """The name is not that of a human who could make the call just now."""
+
+
+class AlreadyEnded(ApprovalError):
+    """The request was answered, used or has expired, or the call has no charge to give back."""
+
+
+class Admission(Decision):
+    """A decision that the ledger has recorded. It is true only if the call may run now.
+
+    | status   | verdict  |
+    | allowed  | allow    | by the policy alone
+    | approved | allow    | by `approver`, whose approval is now used up
+    | held     | escalate | waiting under `id`
+    | not-held | escalate | the agent has too many calls waiting; `reason` says so
+    | rejected | deny     | by `approver`, for `reason`
+    | denied   | deny     | by the policy
+    """
+
+    __slots__ = ("approver", "id", "presumed", "reason", "status")
+
+    def __init__(
+        self,
+        decision: Decision,
+        id: str,
+        status: Status,
+        approver: str | None = None,
+        reason: str | None = None,
+        presumed: bool = False,
+    ) -> None:
+        super().__init__(_VERDICTS[status], decision.rulings, decision.request, decision.policy)
+        self.id = id
+        self.status = status
+        self.approver = approver
+        self.reason = reason
+        self.presumed = presumed
+
+    def __repr__(self) -> str:
+        return f"<Admission {self.id} {self.status}: {'; '.join(self.reasons)}>"
+
+    @property
+    def codes(self) -> frozenset[str]:
+        return frozenset(("rejected",)) if self.status == "rejected" else super().codes
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        if self.status == "rejected":
+            return (Finding("rejected", None, self._answer("rejected by")),)
+        return super().findings
+
+    def to_dict(self) -> dict[str, Any]:
+        answer = {"approver": self.approver, "reason": self.reason, "presumed": self.presumed}
+        given = {key: value for key, value in answer.items() if value}
+        return {**super().to_dict(), "id": self.id, "status": self.status, **given}
+
+    def _reasons(self, findings: tuple[Finding, ...]) -> tuple[str, ...]:
+        if self.status == "approved":
+            return (self._answer("put to" if self.presumed else "approved by"),)
+        if self.status == "not-held":
+            return (*super()._reasons(findings), printable(self.reason or ""))
+        return super()._reasons(findings)
+
+    def _answer(self, verb: str) -> str:
+        return printable(f"{verb} {self.approver}{f': {self.reason}' if self.reason else ''}")

@@ -1,0 +1,82 @@
+"""Each budget's pots: what is spent, what is left, and when room returns."""
+
+from typing import Any, cast
+
+from pyoxigraph import QuerySolutions
+
+from capgate_kg.decision.budgets import Usage
+from capgate_kg.decision.findings import describe_budget
+from capgate_kg.decision.rules import Budget
+from capgate_kg.errors import RequestError
+from capgate_kg.gate.deciding import Deciding
+from capgate_kg.ledger import Ledger
+from capgate_kg.ledger.spending import Spending, StoredPot
+from capgate_kg.policy.vocabulary import CG
+from capgate_kg.syntax.numbers import EXACT, spell
+from capgate_kg.syntax.times import SECOND
+from capgate_kg.text import quoted
+
+_DRAWN_ON = f"SELECT DISTINCT ?budget WHERE {{ ?capability <{CG}budget> ?budget }}"
+
+
+def meters(gate: Deciding, ledger: Ledger, agent: str | None) -> list[dict[str, Any]]:
+    found = []
+    for iri, holders in sorted(_holders_by_budget(gate, agent).items()):
+        budget = gate.authority.rules.budget(iri)
+        in_use = []
+        with ledger.reading() as transaction:
+            spending = Spending(transaction)
+            for pot in sorted(spending.pots(budget), key=lambda pot: (pot.holder, pot.key)):
+                if _counts(pot, budget, holders):
+                    returns = spending.next_return(budget, pot.id)
+                    room_at = None if returns is None else transaction.shown(returns)
+                    in_use.append(_meter(budget, pot, spending.usage_of(budget, pot.id), room_at))
+        found += in_use or [_meter(budget, StoredPot("", "", ""), Usage(0, 0), None)]
+    return found
+
+
+def _holders_by_budget(gate: Deciding, agent: str | None) -> dict[str, set[str]]:
+    """Each budget to show, and whose pots. No names means everybody's."""
+    authority = gate.authority
+    if agent is None:
+        rows = cast(QuerySolutions, gate.policy.store.query(_DRAWN_ON))
+        return {row[0].value: set() for row in rows}
+    principal = authority.principal(agent)
+    if principal is None:
+        raise RequestError(f"the policy has no principal named {quoted(agent)}")
+    holders: dict[str, set[str]] = {}
+    while principal is not None:
+        for capability in authority.capabilities_of(principal):
+            for budget in authority.rules.capability(capability).budgets:
+                holders.setdefault(budget.iri, set()).add(principal.name)
+        principal = authority.principal_at(principal.acts_for) if principal.acts_for else None
+    return holders
+
+
+def _counts(pot: StoredPot, budget: Budget, holders: set[str]) -> bool:
+    """Whether calls still draw on a pot, which may date from before an edit."""
+    if budget.shared == bool(pot.holder) or (pot.key and budget.per is None):
+        return False
+    return budget.shared or not holders or pot.holder in holders
+
+
+def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) -> dict[str, Any]:
+    limit, calls = budget.limit, budget.max_calls
+    return {
+        "budget": budget.iri,
+        "name": budget.name,
+        "terms": describe_budget(budget),
+        "shared": budget.shared,
+        "holder": pot.holder or None,
+        "per": budget.per.text if budget.per else None,
+        "key": pot.key if budget.per and pot.id else None,
+        "window_seconds": budget.window and budget.window / SECOND,
+        "unit": budget.unit,
+        "limit": None if limit is None else spell(limit),
+        "spent": spell(usage.spent),
+        "left": None if limit is None else spell(max(EXACT.subtract(limit, usage.spent), 0)),
+        "max_calls": calls,
+        "calls": usage.calls,
+        "calls_left": None if calls is None else max(calls - usage.calls, 0),
+        "room_at": room_at,
+    }

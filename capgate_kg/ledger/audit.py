@@ -1,0 +1,155 @@
+"""Reading the audit log, and checking its chain."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, TypedDict
+
+from capgate_kg.errors import LedgerError, RequestError
+from capgate_kg.ledger.ledger import Ledger
+from capgate_kg.ledger.schema import GENESIS
+from capgate_kg.ledger.transaction import Transaction, encode, hash_of, seq_of, stamp
+from capgate_kg.syntax.times import instant_of, parse_instant
+from capgate_kg.text import did_you_mean, quoted
+
+CHOICES = {
+    "event": ("admit", "approval", "asked", "rejection", "release", "expiry"),
+    "decision": ("allow", "escalate", "deny"),
+}
+FIELDS = ("id", "event", "agent", "capability", "decision", "approver")
+
+_PAGE = 500
+_SPAN = 20_000  # Entries searched in one transaction, so that a rare filter holds nobody up.
+
+
+class Head(TypedDict):
+    entries: int
+    head: str
+
+
+class Verification(Head):
+    ok: bool
+    problem: str | None
+
+
+def head(ledger: Ledger) -> Head:
+    with ledger.reading() as transaction:
+        return {"entries": transaction.seq, "head": transaction.hash}
+
+
+def entry(transaction: Transaction, seq: int) -> dict[str, Any] | None:
+    rows = transaction.query("SELECT body FROM capgate_audit WHERE seq = ?", (seq,))
+    return json.loads(rows[0][0]) if rows else None
+
+
+def entries(
+    ledger: Ledger,
+    *,
+    newest_first: bool = False,
+    after: int | None = None,
+    before: int | None = None,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+    **fields: str | None,
+) -> Iterator[dict[str, Any]]:
+    """The entries that pass every filter, each with its `hash`. Raises RequestError."""
+    wanted = _checked(fields)
+    # The database narrows by text, and the parsed entry has the last word.
+    tests = [("body LIKE ? ESCAPE '!'", _holding(key, value)) for key, value in wanted.items()]
+    for comparison, time in ((">=", since), ("<", until)):
+        if time is not None:
+            tests.append((f"substr(body, 8, 27) {comparison} ?", _stamp_of(time)))
+    sql = (
+        "SELECT seq, body, hash FROM capgate_audit WHERE seq >= ? AND seq <= ? "
+        f"{''.join(f'AND {test} ' for test, _ in tests)}"
+        f"ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT {_PAGE}"
+    )
+    low = max((after or 0) + 1, seq_of(wanted.get("id")), 1)
+    high = head(ledger)["entries"]
+    high = high if before is None else min(high, before - 1)
+    while low <= high:
+        span = (max(low, high - _SPAN), high) if newest_first else (low, min(high, low + _SPAN))
+        with ledger.reading() as transaction:
+            rows = transaction.query(sql, (*span, *(value for _, value in tests)))
+            page = [{**json.loads(body), "hash": digest} for _, body, digest in rows]
+        yield from (e for e in page if all(e.get(key) == value for key, value in wanted.items()))
+        if newest_first:
+            high = (rows[-1][0] if len(rows) == _PAGE else span[0]) - 1
+        else:
+            low = (rows[-1][0] if len(rows) == _PAGE else span[1]) + 1
+
+
+def verify(ledger: Ledger, known_head: str | None = None) -> Verification:
+    """Check every link, and that the chain passes through a head noted earlier."""
+    if known_head is not None:
+        known_head = known_head.strip().lower()
+        if not re.fullmatch(r"[0-9a-f]{64}", known_head):
+            raise RequestError(f"{quoted(known_head)} is not a head: one has 64 hexadecimal digits")
+    with ledger.reading() as transaction:
+        if not transaction.exists:
+            raise LedgerError(f"{ledger.name}: it does not exist")
+        last, last_hash = transaction.seq, transaction.hash
+        strays = transaction.query(
+            "SELECT seq FROM capgate_audit WHERE seq < 1 OR seq > ? LIMIT 1", (last,)
+        )
+    problem = _first_problem(ledger, last, last_hash, known_head)
+    if strays and problem is None:
+        problem = f"entry {strays[0][0]} lies outside the chain"
+    return {"ok": problem is None, "entries": last, "head": last_hash, "problem": problem}
+
+
+def _first_problem(ledger: Ledger, last: int, last_hash: str, known: str | None) -> str | None:
+    previous, known_was_met = GENESIS, known in (None, GENESIS)
+    for first in range(1, last + 1, _PAGE):
+        with ledger.reading() as transaction:
+            rows = transaction.query(
+                "SELECT seq, body, hash FROM capgate_audit WHERE seq >= ? AND seq < ?",
+                (first, first + _PAGE),
+            )
+        page = {seq: (body, digest) for seq, body, digest in rows}
+        for seq in range(first, min(first + _PAGE, last + 1)):
+            if seq not in page:
+                return f"entry {seq} is missing"
+            body, digest = page[seq]
+            if type(body) is not str or hash_of(body) != digest:
+                return f"entry {seq} was edited"
+            if not body.endswith(f',"previous":"{previous}"}}'):
+                return f"entry {seq} does not follow the one before it"
+            previous = digest
+            known_was_met = known_was_met or digest == known
+    if previous != last_hash:
+        return f"entry {last} is not the one that the ledger wrote last"
+    if not known_was_met:
+        return "no entry has the given head: the log was cut or rewritten since"
+    return None
+
+
+def _checked(fields: dict[str, str | None]) -> dict[str, str]:
+    wanted = {key: value for key, value in fields.items() if value is not None}
+    for key, value in wanted.items():
+        if key not in FIELDS:
+            raise RequestError(f"the audit log has no filter {quoted(key)}")
+        if not isinstance(value, str):
+            raise RequestError(f"{key} must be text, not {type(value).__name__}")
+        if key in CHOICES and value not in CHOICES[key]:
+            hint = did_you_mean(value, CHOICES[key]) or f"one of {', '.join(CHOICES[key])}"
+            raise RequestError(f"unknown {key} {quoted(value)} ({hint})")
+    return wanted
+
+
+def _holding(key: str, value: str) -> str:
+    text = f'"{key}":{encode(value)}'[:1000]
+    return f"%{re.sub('[!%_]', lambda found: f'!{found[0]}', text)}%"
+
+
+def _stamp_of(time: datetime | str) -> str:
+    if isinstance(time, datetime) and time.utcoffset() is not None:
+        return stamp(instant_of(time))
+    instant = parse_instant(str(time)) or parse_instant(f"{time}T00:00:00Z")
+    if instant is None:
+        raise RequestError(
+            f"{quoted(str(time))} is neither a day nor a time with a zone, "
+            "such as 2030-01-31 or 2030-01-31T09:00:00Z"
+        )
+    return stamp(instant)

@@ -1,0 +1,35 @@
+"""From what the operator wrote to a database."""
+
+import os
+import sys
+from pathlib import Path
+
+from capgate_kg.errors import LedgerError
+from capgate_kg.ledger.database import Database
+
+
+def default_path() -> Path:
+    """The ledger in the user's data folder."""
+    folder = Path(os.environ.get("XDG_DATA_HOME", ""))
+    if not folder.is_absolute():
+        usual = {"darwin": "Library/Application Support", "win32": "AppData/Local"}
+        folder = Path.home() / usual.get(sys.platform, ".local/share")
+    return folder / "capgate-kg" / "ledger.db"
+
+
+def database_at(location: str | os.PathLike[str] | None, timeout: float) -> Database:
+    """An unopened connection. None means CAPGATE_LEDGER, or else the default file."""
+    if location is None:
+        location = os.environ.get("CAPGATE_LEDGER") or default_path()
+    text = os.fspath(location)
+    if text.startswith(("postgresql://", "postgres://")):
+        from capgate_kg.ledger.postgres import Postgres
+
+        return Postgres(text, timeout)
+    # A mistyped URL must not become a file name, and is not repeated: it may hold a password.
+    mistakes = ("://", "postgresql:", "postgres:", "password=", ":memory:")
+    if not text.strip() or any(mistake in text for mistake in mistakes):
+        raise LedgerError("a ledger is the path of a SQLite file, or a postgresql:// URL")
+    from capgate_kg.ledger.sqlite import Sqlite
+
+    return Sqlite(str(Path(text).expanduser().absolute()), timeout)

@@ -1,0 +1,198 @@
+"""The ledger in PostgreSQL.
+
+Statements go through libpq's pipeline, so that all those between two answers share one round
+trip, and so that waiting for a server that has gone silent has a deadline.
+"""
+
+import re
+from itertools import count
+from math import ceil
+from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
+from time import monotonic
+from typing import Any
+
+from capgate_kg.errors import LedgerError, MissingExtra
+from capgate_kg.ledger.database import Database, Parameters, Row
+from capgate_kg.text import printable
+
+try:
+    import psycopg
+    from psycopg.conninfo import conninfo_to_dict
+    from psycopg.pq import ExecStatus
+    from psycopg.pq.abc import PGconn, PGresult
+except ImportError:
+    raise MissingExtra("postgres") from None
+
+_WRITERS_LOCK = int.from_bytes(b"capgate")
+_INTEGER_TYPES = frozenset((20, 21, 23))
+_GRACE = 1  # Seconds for the server's own timeout, which names the cause, to arrive first.
+
+
+class Postgres(Database):
+    name = "the PostgreSQL ledger"
+    time_sql = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint * 1000"
+    clustered = ""
+
+    def __init__(self, url: str, timeout: float) -> None:
+        self._settings = _settings_of(url)
+        self._connection: psycopg.Connection[Any] | None = None
+        self._selector: DefaultSelector | None = None
+        self._prepared: dict[str, bytes] = {}
+        self._queue: list[tuple[str, Parameters]] = []
+        super().__init__(timeout)
+
+    def is_open(self) -> bool:
+        # An idle connection has something to read only when the server has hung up.
+        return self._selector is not None and not self._selector.select(0)
+
+    def open(self, create: bool) -> bool:
+        self.close()
+        settings = {
+            "application_name": "capgate-kg",
+            "connect_timeout": ceil(self.timeout),
+            **self._settings,
+            "client_encoding": "UTF8",
+        }
+        try:
+            self._connection = psycopg.connect(autocommit=True, **settings)
+            self._connection.pgconn.enter_pipeline_mode()
+        except (psycopg.Error, UnicodeError) as error:
+            raise self.failure(error) from None
+        self._selector = DefaultSelector()
+        self._selector.register(self._connection.pgconn.socket, EVENT_READ)
+        milliseconds = ceil(self.timeout * 1000)
+        self.execute(f"SET lock_timeout = {milliseconds}")
+        # A gate that freezes while it holds the lock must not stop the others for good.
+        self.execute("SET idle_in_transaction_session_timeout = '30s'")
+        self.execute("SET plan_cache_mode = force_generic_plan")
+        # A plan made while a table is small is kept when it is large.
+        self.execute("SET enable_seqscan = off")
+        self.execute("SET jit = off")
+        self.query(
+            "SELECT set_config('synchronous_commit', 'on', false) "
+            "WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        return True
+
+    def close(self) -> None:
+        for resource in (self._selector, self._connection):
+            if resource is not None:
+                resource.close()
+        self._selector = self._connection = None
+        self._prepared, self._queue = {}, []
+
+    def has_schema(self) -> bool:
+        return bool(
+            self.query(
+                "SELECT 1 FROM pg_tables "
+                "WHERE tablename = 'capgate_head' AND schemaname = ANY (current_schemas(false))"
+            )
+        )
+
+    def begin(self, write: bool) -> None:
+        if write:
+            self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
+            self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+        else:
+            self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> None:
+        self._queue.append((sql, parameters))
+
+    def query(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        self._queue.append((sql, parameters))
+        result = self._exchange()
+        columns = [(at, result.ftype(at) in _INTEGER_TYPES) for at in range(result.nfields)]
+        return [
+            tuple(
+                None if (cell := result.get_value(row, at)) is None else _value(cell, whole)
+                for at, whole in columns
+            )
+            for row in range(result.ntuples)
+        ]
+
+    def commit(self, erased: bool = False) -> None:
+        self._queue.append(("COMMIT", ()))
+        if self._exchange().command_status != b"COMMIT":
+            raise self.failure("the transaction was rolled back")
+
+    def failure(self, cause: object) -> LedgerError:
+        text = str(cause)
+        for key in ("password", "sslpassword"):
+            if secret := self._settings.get(key):
+                text = text.replace(secret, "***")
+        return super().failure(printable(text.strip().partition("\n")[0]))
+
+    def _exchange(self) -> PGresult:
+        """Send the queue, and give the last result."""
+        assert self._connection is not None
+        link = self._connection.pgconn
+        queue, self._queue = self._queue, []
+        try:
+            for sql, parameters in queue:
+                name = self._prepared.get(sql)
+                if name is None:
+                    name = self._prepared[sql] = b"s%d" % len(self._prepared)
+                    link.send_prepare(name, _numbered(sql))
+                values = [None if each is None else str(each).encode() for each in parameters]
+                link.send_query_prepared(name, values)
+            link.pipeline_sync()
+            return self._receive(link, monotonic() + self.timeout + _GRACE)
+        except psycopg.Error as error:
+            raise self.failure(error) from None
+
+    def _receive(self, link: PGconn, deadline: float) -> PGresult:
+        while link.flush():
+            self._await(link, deadline, EVENT_READ | EVENT_WRITE)
+        last = None
+        while True:
+            while link.is_busy():
+                self._await(link, deadline, EVENT_READ)
+            result = link.get_result()
+            if result is None:
+                continue
+            status = result.status
+            if status == ExecStatus.PIPELINE_SYNC and last is not None:
+                return last
+            if status != ExecStatus.COMMAND_OK and status != ExecStatus.TUPLES_OK:
+                raise self.failure(result.get_error_message())
+            last = result
+
+    def _await(self, link: PGconn, deadline: float, events: int) -> None:
+        assert self._selector is not None
+        if events != EVENT_READ:
+            self._selector.modify(link.socket, events)
+        ready = self._selector.select(deadline - monotonic())
+        if events != EVENT_READ:
+            self._selector.modify(link.socket, EVENT_READ)
+        if not ready:
+            raise self.failure(f"no answer after {self.timeout + _GRACE:g} s")
+        link.consume_input()
+
+
+def _value(cell: bytes, whole: bool) -> int | str:
+    return int(cell) if whole else cell.decode()
+
+
+def _numbered(sql: str) -> bytes:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
+
+
+def _settings_of(url: str) -> dict[str, Any]:
+    """Refuses a URL in which part of a password could pass for a host, and so be printed."""
+    try:
+        settings = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        settings = None
+    user, at, rest = url.partition("://")[2].partition("@")
+    if (
+        settings is None
+        or (at and ("@" in rest or "/" in user or "?" in user))
+        or not re.fullmatch(r"[0-9,]*", str(settings.get("port", "")))
+    ):
+        raise LedgerError(
+            "the ledger's URL cannot be read: write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "and percent-encode any @, /, ? or % in its parts"
+        )
+    return settings

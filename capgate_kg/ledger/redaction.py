@@ -1,0 +1,51 @@
+"""What the audit log keeps of a call. Arguments can hold secrets, and the log is never erased."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from capgate_kg.decision.findings import Finding
+from capgate_kg.decision.request import Request
+from capgate_kg.syntax import json_text
+from capgate_kg.syntax.paths import UNKNOWN, Path
+
+MAX_VALUE_LENGTH = 200
+MAX_VALUES = 20
+"""At one path."""
+
+# The messages of other findings can quote a whole object, with parts that no rule read.
+_SAFE_TO_QUOTE = frozenset(
+    (
+        *("unknown-agent", "agent-inactive", "undeclared", "level-too-low", "resource-missing"),
+        *("over-limit", "amount-missing", "unit-mismatch", "over-budget", "rejected"),
+    )
+)
+
+
+def values_read(request: Request, paths: Iterable[Path]) -> dict[str, list[str]]:
+    """For each path that leads somewhere, its values as JSON text."""
+    kept = {}
+    for path in paths:
+        values = path.select(getattr(request, path.root))
+        if values is not None:
+            kept[path.text] = [_kept(value) for value in values[:MAX_VALUES]]
+            if len(values) > MAX_VALUES:
+                kept[path.text].append(f"({len(values) - MAX_VALUES} more)")
+    return kept
+
+
+def findings_kept(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [
+        {"code": code, "rule": rule, "message": message}
+        if code in _SAFE_TO_QUOTE
+        else {"code": code, "rule": rule}
+        for code, rule, message, _ in findings
+    ]
+
+
+def _kept(value: Any) -> str:
+    if value is UNKNOWN:
+        return "(unknown)"
+    if isinstance(value, dict | list):
+        return "(an object)" if isinstance(value, dict) else "(a list)"
+    text = json_text.dumps(value[: MAX_VALUE_LENGTH + 1] if type(value) is str else value)
+    return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}..."
