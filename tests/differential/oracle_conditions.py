@@ -90,7 +90,7 @@ def truth(condition, policy, principal, request):
 
     def passes(value, tests=condition.tests):
         return all_of(
-            _test(test, value, _resolve(operands, policy, principal, request), request)
+            apply_test(test, value, _resolve(operands, policy, principal, request), request)
             for test, operands in tests.items()
         )
 
@@ -126,7 +126,7 @@ def _resolve(operands, policy, principal, request):
     return resolved
 
 
-def _test(test, value, operands, request):
+def apply_test(test, value, operands, request):
     if operands is None or not is_scalar(value):
         return None
     if test in ("oneOf", "noneOf"):

@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
-from tests.differential import oracle, soak
+from tests.differential import oracle, oracle_conditions, soak
 from tests.differential.compare import policy_of, trials
+from tests.differential.conditions import TESTS
 from tests.differential.generate import to_turtle
 from tests.support import ROOT
 
@@ -21,9 +22,23 @@ UNSTATED_CLASSES = {"Holder", "Principal", "Restriction", "Condition", "Operand"
 
 
 @pytest.fixture(scope="module")
-def trials_by_seed(tmp_path_factory):
+def truths():
+    """Each (test, truth) that the trials met."""
+    return set()
+
+
+@pytest.fixture(scope="module")
+def trials_by_seed(tmp_path_factory, truths):
     folder = tmp_path_factory.mktemp("differential")
-    return {seed: list(trials(seed, REQUESTS, folder)) for seed in SEEDS}
+    apply_test = oracle_conditions.apply_test
+
+    def recording(test, *arguments):
+        truths.add((test, truth := apply_test(test, *arguments)))
+        return truth
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(oracle_conditions, "apply_test", recording)
+        return {seed: list(trials(seed, REQUESTS, folder)) for seed in SEEDS}
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +59,11 @@ def test_each_verdict_is_common(outcomes):
 
 def test_every_code_decides_alone_somewhere(outcomes):
     assert {code for each in outcomes if len(each.codes) == 1 for code in each.codes} == CODES
+
+
+def test_every_test_comes_out_true_false_and_unknown(trials_by_seed, truths):
+    tests = {test for names in TESTS.values() for test in names}
+    assert truths == {(test, truth) for test in tests for truth in (True, False, None)}
 
 
 def test_several_approvers_and_several_pots_are_reached(outcomes):
