@@ -1,0 +1,1 @@
+"""Where the gate meets other programs: hosts, frameworks and their tool lists."""

@@ -1,0 +1,1 @@
+"""`Gate.lookup` as a retriever: see the modules `langchain` and `llama_index`."""
