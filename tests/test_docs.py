@@ -1,7 +1,7 @@
 """Runs what the docs show, each page from top to bottom in a folder that holds a copy of data/.
 
 A `console` block runs in one shell a page, on a terminal, and its output must match (`…` matches
-anything). A `python` block runs in one namespace a page. A block with `title="NAME"` is saved first.
+anything). A `python` block runs in one namespace a page. A `title="NAME"` block is saved first.
 """
 
 import os

@@ -58,7 +58,7 @@ def _run(arguments: list[str]) -> int | str:
 
 def _complain(error: BaseException) -> None:
     with suppress(OSError, ValueError, AttributeError):
-        lines = _describe(error).split("\n")
+        lines = describe(error).split("\n")
         sys.stderr.write("".join(f"error: {printable(line)}\n" for line in lines))
         sys.stderr.flush()
     # Python flushes both streams as it exits, and would replace our code with 120 if that failed.
@@ -69,7 +69,8 @@ def _complain(error: BaseException) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
+    """What to tell the user of a failure."""
     if isinstance(error, GateError):
         return str(error)
     if isinstance(error, KeyboardInterrupt):

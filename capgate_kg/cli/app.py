@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from capgate_kg.cli import UsageError, skill
+from capgate_kg.cli import UsageError, describe, skill
 from capgate_kg.errors import GateError
 from capgate_kg.version import VERSION
 
@@ -88,8 +88,8 @@ class _LazyGroup(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            raise GateError("interrupted") from None  # Typer would exit without a word.
+        except (KeyboardInterrupt, BrokenPipeError) as error:
+            raise GateError(describe(error)) from None  # Typer would exit without a word.
 
 
 def _refuse_repeats(command: Any, words: list[str]) -> None:

@@ -1,0 +1,122 @@
+"""The quick route and Typer's read a line alike, and each imports no more than it needs."""
+
+import os
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+
+from capgate_kg.cli import plain
+from capgate_kg.cli.app import COMMANDS, load_command
+from capgate_kg.version import VERSION
+from tests.support import DATA, run_cli
+
+SUPPORT = str(DATA / "support")
+ASK = ["authorize", "-p", SUPPORT, "--agent", "Senior-Support-Agent", "--capability=Process-Refund"]
+NAMES = [name for panel in COMMANDS.values() for name in panel]
+
+
+@pytest.mark.parametrize("name", plain.COMMANDS)
+def test_both_routes_have_the_same_options(name):
+    defaults = import_module(f"capgate_kg.cli.plain.{name}").run.__kwdefaults__
+    quick = {
+        f"--{keyword.replace('_', '-')}": (default is False, default == (), default or None)
+        for keyword, default in defaults.items()
+    }
+    typed = {
+        max(option.opts, key=len): (bool(option.is_flag), option.multiple, option.default or None)
+        for option in load_command(name).params
+    }
+    assert quick == typed
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        ["--amount", "400"],
+        ["--amount=600", "--format", "text"],
+        ["--amount", "-1"],
+        ["--amount="],
+        ["--amount", "1", "--unit", "--help"],
+        ["--amount", "1", "--unit=a=b", "--approvers", "--approvers"],
+        ["--policy", str(DATA / "devops"), "--acting-for", "on-call-lead", "--args", "{}"],
+        ["--batch", "-"],
+    ],
+)
+def test_both_routes_give_the_same_answer(cli, monkeypatch, rest):
+    assert plain.command_for(ASK + rest) is not None
+    quick = cli(*ASK, *rest)
+    monkeypatch.setattr(plain, "COMMANDS", ())
+    assert cli(*ASK, *rest) == quick
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        ["--help"],
+        ["--amount"],
+        ["--amou", "1"],
+        ["--amount", "600", "--amount", "1"],
+        ["--explain=no"],
+        ["--format", "yaml"],
+        ["--acting_for", "x"],
+        ["-p=x"],
+        ["stray"],
+    ],
+)
+def test_any_doubt_goes_to_typer(rest):
+    assert plain.command_for(ASK + rest) is None
+
+
+def imported_by(*arguments):
+    script = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
+        "import capgate_kg.__main__"
+    )
+    child = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
+    assert child.returncode == 0
+    return set(child.stderr.decode().split())
+
+
+def test_authorize_imports_nothing_heavy_once_the_policy_is_stamped(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    line = (*ASK, "--amount", "1", "--format", "text")
+    assert "pyshacl" in imported_by(*line)
+    heavy = {"rdflib", "pyshacl", "typer", "rich", "pydantic", "asyncio", "logging", "socket"}
+    assert imported_by(*line) & heavy == set()
+    assert "pyshacl" in imported_by("validate", SUPPORT)
+
+
+def test_authorize_writes_only_its_stamp(tmp_path):
+    folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"), str(tmp_path))
+    assert run_cli(*ASK, "--amount", 1, env=os.environ | folders, cwd=tmp_path).returncode == 0
+    assert [path.suffix for path in tmp_path.rglob("*") if path.is_file()] == [".stamp"]
+
+
+def test_help_imports_no_command():
+    modules = {f"capgate_kg.cli.{name.replace('-', '_')}" for name in NAMES}
+    assert imported_by("--help") & {*modules, "pyoxigraph"} == set()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_command_has_help(cli, name):
+    code, out, _ = cli(name, "--help")
+    assert code == 0
+    assert f"capgate-kg {name}" in out
+
+
+def test_version(cli):
+    assert cli("--version") == (0, f"capgate-kg {VERSION}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("vali", "validate"), ("authorize --cap", "--capability")]
+)
+def test_shell_completion(typed, offered):
+    asked = {
+        "_CAPGATE_KG_COMPLETE": "complete_bash",
+        "COMP_WORDS": f"capgate-kg {typed}",
+        "COMP_CWORD": str(len(typed.split())),
+    }
+    assert run_cli(env=os.environ | asked).stdout.split() == [offered]
