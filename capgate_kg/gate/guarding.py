@@ -1,0 +1,5 @@
+"""`gate.guard`: the gate in front of a Python function."""
+
+
+class Guarding:
+    pass
