@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Final
 
 import pyoxigraph as ox
 
@@ -24,12 +24,25 @@ TEXT_OR_COMMENT = (
 _RELATIVE_IRI = rb"<(?![A-Za-z][A-Za-z0-9+.-]*+:)"
 
 
-class Document(NamedTuple):
+class Document:
     """Turtle in UTF-8. `name` appears in problems; `base` resolves relative IRIs."""
 
-    name: str
-    data: bytes
-    base: str = RELATIVE_ROOT
+    # Not a NamedTuple: callers take a tuple to be several sources.
+    __slots__ = ("base", "data", "name")
+
+    def __init__(self, name: str, data: bytes, base: str = RELATIVE_ROOT) -> None:
+        self.name: Final = name
+        self.data: Final = data
+        self.base: Final = base
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Document) and _fields(self) == _fields(other)
+
+    def __hash__(self) -> int:
+        return hash(_fields(self))
+
+    def __repr__(self) -> str:
+        return f"<Document {self.name!r}, {len(self.data)} bytes>"
 
     @property
     def turtle(self) -> bytes:
@@ -41,6 +54,10 @@ class Document(NamedTuple):
         return ox.parse(
             self.turtle, ox.RdfFormat.TURTLE, base_iri=self.base, rename_blank_nodes=True
         )
+
+
+def _fields(document: Document) -> tuple[str, bytes, str]:
+    return document.name, document.data, document.base
 
 
 def digest_of(documents: Iterable[Document]) -> str:
@@ -77,7 +94,7 @@ def unparsable(document: Document) -> Problem | None:
 def prefixes_of(documents: Iterable[Document]) -> dict[str, str]:
     """The prefixes that valid documents declare. Where two disagree, the first by name wins."""
     prefixes: dict[str, str] = {}
-    for document in sorted(documents, reverse=True):
+    for document in sorted(documents, key=_fields, reverse=True):
         data = document.turtle
         # Only the part up to the last declaration needs parsing, and that may end anywhere.
         end = data.find(b">", max(data.lower().rfind(b"prefix"), 0))

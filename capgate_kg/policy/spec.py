@@ -86,7 +86,7 @@ class _SpecWriter:
                 covers=[_text(name)],
                 authorizationLevel=[self._level(fields, "authorization_level", place)],
                 requires=self._resource_iris(fields, "requires", place),
-                limit=self._limit(fields.get("limit"), place),
+                limit=self._limit(fields, place),
                 unit=[] if unit in (None, "") else [_text(self._name(unit, "limit_unit", place))],
             )
         return blocks
@@ -145,8 +145,10 @@ class _SpecWriter:
         self._resources |= names
         return [_iri("resource", name) for name in sorted(names)]
 
-    def _limit(self, value: object, place: str) -> list[str]:
-        if value is None:
+    def _limit(self, fields: dict[str, object], place: str) -> list[str]:
+        value = fields.get("limit")
+        # Beside a unit, null is more likely a lost number than a wish for no limit.
+        if value is None and not ("limit" in fields and fields.get("limit_unit")):
             return []
         number = as_number(value)
         if number is None or number < 0:
@@ -166,7 +168,7 @@ def _shown(value: object) -> str:
     from capgate_kg.syntax.json_text import dumps
 
     try:
-        return shorten(dumps(value))
+        return quoted(value) if isinstance(value, str) else shorten(dumps(value))
     except (TypeError, ValueError, RecursionError):
         return f"this {type(value).__name__}"
 

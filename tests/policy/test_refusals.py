@@ -59,7 +59,7 @@ def test_accepted(addition):
 
 def test_every_problem_at_once_in_the_authors_terms(tmp_path):
     write_policy(tmp_path, "ex:bot a cg:Agent ;\n  cg:hasRole <Clerk> .\n", "a.ttl")
-    text = f'{r.CAP} ;\n  cg:limit -5 ;\n  cg:check [\n    cg:value "$.args.a" ;\n    cg:atMost "x" ] .'
+    text = f'{r.CAP} ;\n cg:limit -5 ;\n cg:check [\n cg:value "$.args.a" ;\n cg:atMost "x" ] .'
     write_policy(tmp_path, text, "b.ttl")
     found = [(p.file[-5:], p.line, p.node, p.message.split(": ")[0]) for p in problems(tmp_path)]
     assert found == [

@@ -55,6 +55,11 @@ def test_other_spellings_give_the_same_policy(tmp_path):
     assert load_policy(path).digest == load_policy(spec_document(SPEC)).digest
 
 
+def test_a_null_limit_with_no_unit_is_no_limit():
+    nulls = with_capability(limit=None, limit_unit=None)
+    assert spec_document(nulls) == spec_document(with_capability())
+
+
 def test_names_stay_text():
     name = 'é" ; cg:grantedLevel cg:Admin . <a> \\\n'
     policy = load_policy(spec_document({"id": name, "granted_resources": [name]}))
@@ -82,6 +87,7 @@ def test_two_specs_keep_their_own_capabilities():
         (with_capability(type="s*"), "literal name"),
         (with_capability(limt=5), "did you mean limit"),
         (with_capability(authorization_level=None), "unknown level null"),
+        (with_capability(limit=None, limit_unit="USD"), "0 or more, not null"),
         (with_capability(requires=[5]), '"requires" takes text'),
         *((with_capability(limit=bad), "0 or more") for bad in (-1, True, "1,000", float("nan"))),
     ],
