@@ -38,6 +38,9 @@ class Document:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Document) and _fields(self) == _fields(other)
 
+    def __lt__(self, other: "Document") -> bool:
+        return _fields(self) < _fields(other)
+
     def __hash__(self) -> int:
         return hash(_fields(self))
 
@@ -94,7 +97,7 @@ def unparsable(document: Document) -> Problem | None:
 def prefixes_of(documents: Iterable[Document]) -> dict[str, str]:
     """The prefixes that valid documents declare. Where two disagree, the first by name wins."""
     prefixes: dict[str, str] = {}
-    for document in sorted(documents, key=_fields, reverse=True):
+    for document in sorted(documents, reverse=True):
         data = document.turtle
         # Only the part up to the last declaration needs parsing, and that may end anywhere.
         end = data.find(b">", max(data.lower().rfind(b"prefix"), 0))
