@@ -1,1 +1,1 @@
-"""The policy as a graph for others: outside queries, exports and triple stores."""
+"""The policy as RDF for others: outside SPARQL, exports and triple stores."""
