@@ -1,0 +1,186 @@
+"""What every adapter does around a tool call, so that each has only to translate.
+
+    outcome = checkpoint.admit(tool, args)
+    if outcome.may_ask:  # Show `outcome.question` in the host's own prompt.
+        outcome = checkpoint.approve(outcome) if yes else checkpoint.reject(outcome.id, tool)
+    return run(tool, args) if outcome else tool_error(outcome.refusal)
+
+A host that pauses and comes back later keeps `outcome.id`, and calls `resume` or `reject`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Protocol, TypeAlias
+
+from capgate_kg.decision.values import snapshot
+from capgate_kg.errors import ApprovalError, RequestError
+from capgate_kg.gate.admitting import Admitting
+from capgate_kg.gate.outcome import Answer, Outcome
+
+Values: TypeAlias = Mapping[str, Any]
+Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
+
+_PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied"}
+
+
+class Recorded(Answer, Protocol):
+    """An answer that the ledger has recorded. The statuses are those of `Admission`."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def status(self) -> str: ...
+
+
+class Gatekeeper(Protocol):
+    """What a checkpoint needs of a gate, local or remote."""
+
+    def authorize(
+        self,
+        agent: str,
+        capability: str,
+        *,
+        args: Values | None,
+        facts: Values | None,
+        acting_for: str | None,
+    ) -> Answer: ...
+
+    def admit(
+        self,
+        agent: str,
+        capability: str,
+        *,
+        args: Values | None,
+        facts: Values | None,
+        acting_for: str | None,
+    ) -> Recorded: ...
+
+    def approvers(self, decision: Any, /) -> Sequence[Mapping[str, Any]]:
+        """Given one of this gate's own answers: who could approve it, each with a "name"."""
+
+    def release(self, id: str, /) -> object: ...
+
+
+class Checkpoint:
+    """A gate, bound to what the host knows and the model cannot change.
+
+    No step raises an `Exception`: a failure gives a false `Outcome` that carries it as `error`.
+    Every step can block on the ledger, so async hosts run them in a thread.
+    """
+
+    def __init__(
+        self,
+        gate: Gatekeeper | Callable[[], Gatekeeper],
+        agent: str,
+        *,
+        acting_for: str | None = None,
+        facts: Facts = None,
+        approver: str | None = None,
+    ) -> None:
+        """`gate` may be a function that gives the gate in force, as `lambda: live.current`.
+
+        `facts` may be a function of the tool's name and arguments. `approver` is the human who
+        answers the host's prompts. Through a remote gate nobody is prompted: the token that admits
+        calls cannot approve them.
+        """
+        self._gate = gate
+        self.agent = agent
+        self.acting_for = acting_for
+        self.facts = facts
+        self.approver = approver
+
+    @property
+    def gate(self) -> Gatekeeper:
+        return self._gate() if callable(self._gate) else self._gate
+
+    def admit(self, tool: str, args: Values) -> Outcome:
+        """Decide a call that is about to run. If the outcome is true, it has been charged."""
+        return self._judge(tool, args, self.facts, record=True)
+
+    def preview(self, tool: str, args: Values) -> Outcome:
+        """Write nothing, and see no earlier answer. Never true: read `verdict` and `may_ask`."""
+        return self._judge(tool, args, self.facts, record=False)
+
+    def approve(
+        self, shown: Outcome, reason: str | None = None, *, presumed: bool = False
+    ) -> Outcome:
+        """The approver said yes to the call that `admit` has just held: admit that call again.
+
+        `presumed` is for a host that will prompt, and cannot see the answer. After a pause, in
+        which arguments or facts may have changed, use `resume`.
+        """
+        if not shown.may_ask or shown.id is None:
+            return shown
+        try:
+            if answering := self._answering(self.gate):
+                gate, approver = answering
+                with suppress(ApprovalError):  # It was answered elsewhere, and `admit` says how.
+                    gate.approve(shown.id, approver, reason, presumed)
+        except Exception as error:  # noqa: BLE001 - Whatever failed, the call must not run.
+            return Outcome(shown.tool, "failed", error=error)
+        return self._judge(shown.tool, shown.args, shown.facts, record=True)
+
+    def resume(
+        self, shown_id: str | None, tool: str, args: Values, reason: str | None = None
+    ) -> Outcome:
+        """The approver said yes to request `shown_id`, and this call is now about to run.
+
+        The yes counts only if this is that very call. Edited arguments are judged afresh, and the
+        call that was shown stays unapproved.
+        """
+        outcome = self.admit(tool, args)
+        return self.approve(outcome, reason) if outcome.id == shown_id else outcome
+
+    def reject(self, shown_id: str | None, tool: str, reason: str | None = None) -> Outcome:
+        """The approver said no. The outcome is false, whatever the policy has come to say."""
+        failure = None
+        try:
+            if shown_id is not None and (answering := self._answering(self.gate)):
+                gate, approver = answering
+                with suppress(ApprovalError):
+                    gate.reject(shown_id, approver, reason)
+        except Exception as error:  # noqa: BLE001
+            failure = error
+        words = f"rejected by {self.approver or 'the user'}{f': {reason}' if reason else ''}"
+        return Outcome(tool, "rejected", id=shown_id, reasons=(words,), error=failure)
+
+    def release(self, admitted: Outcome) -> bool:
+        """Give back the charges of a call that provably never ran. False if they stand."""
+        if not admitted or admitted.id is None:
+            return False
+        try:
+            self.gate.release(admitted.id)
+        except Exception:  # noqa: BLE001 - A charge that stands errs on the safe side.
+            return False
+        return True
+
+    def _answering(self, gate: Gatekeeper) -> tuple[Admitting, str] | None:
+        local = isinstance(gate, Admitting) and gate
+        return (local, self.approver) if local and self.approver is not None else None
+
+    def _judge(self, tool: str, args: Values, facts: Facts, record: bool) -> Outcome:
+        try:
+            if not isinstance(args, Mapping):
+                raise RequestError(f"args must be a JSON object, not {type(args).__name__}")
+            gate, known = self.gate, facts(tool, args) if callable(facts) else facts
+            call: dict[str, Any] = {"args": args, "facts": known, "acting_for": self.acting_for}
+            if record:
+                admission = gate.admit(self.agent, tool, **call)
+                outcome = Outcome(tool, admission.status, admission, admission.id)
+            else:
+                answer = gate.authorize(self.agent, tool, **call)
+                outcome = Outcome(tool, _PREVIEWS[answer.verdict], answer, preview=True)
+            if outcome.verdict == "escalate":
+                outcome.approvers = tuple(each["name"] for each in gate.approvers(outcome.decision))
+                outcome.args = snapshot("args", args)
+                outcome.facts = None if known is None else snapshot("facts", known)
+                outcome.agent, outcome.acting_for = self.agent, self.acting_for
+                outcome.may_ask = (
+                    outcome.status != "not-held"
+                    and self._answering(gate) is not None
+                    and self.approver in outcome.approvers
+                )
+        except Exception as error:  # noqa: BLE001
+            return Outcome(tool, "failed", error=error)
+        return outcome

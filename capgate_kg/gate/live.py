@@ -1,0 +1,179 @@
+"""A gate that follows its policy's files and stores, for programs that keep running."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from threading import Event, Lock, Thread
+from time import sleep, thread_time
+from typing import Any, Self
+
+from capgate_kg.errors import GateError, PolicyError
+from capgate_kg.gate.gate import Gate
+from capgate_kg.gate.ledger_books import LedgerSource
+from capgate_kg.gate.sources import fetch, is_url, store_revisions
+from capgate_kg.policy import Document, Source, digest_of, load_policy
+from capgate_kg.text import printable
+
+INTERVAL = 0.5
+
+_FIRST_PAUSE = 0.05
+_FIRST_TRIES = 100
+_REST_PER_READ = 20  # Watching a huge policy takes at most a twentieth of a core.
+
+
+def _to_stderr(text: str) -> None:
+    sys.stderr.write("".join(f"capgate-kg: {printable(line)}\n" for line in text.split("\n")))
+    sys.stderr.flush()
+
+
+class LiveGate:
+    """`current` is the gate in force. Take it once for each request.
+
+    Within `with`, a thread looks for changes every `interval` seconds. A file caught half-written
+    can be valid and lack its prohibitions, so only what two looks in a row agree on is loaded.
+    A policy that does not load leaves `current` as it was, and sets `error`.
+    """
+
+    def __init__(
+        self,
+        sources: Iterable[Source],
+        ledger: LedgerSource = None,
+        *,
+        interval: float = INTERVAL,
+        on_reload: Callable[[Gate], None] | None = None,
+        report: Callable[[str], None] = _to_stderr,
+    ) -> None:
+        """Raises as `Gate.load` does. `report` is told of each reload, and once of each failure."""
+        sources = list(sources)
+        self._stores = [source for source in sources if is_url(source)]
+        self._others = [_pinned(source) for source in sources if not is_url(source)]
+        self._interval = interval
+        self._report = report
+        self._stop = Event()
+        self._polling = Lock()
+        self._thread: Thread | None = None
+        self._read_seconds = 0.0
+        self._revisions: tuple[str, ...] = ()
+        self._downloaded: list[Document] = []
+        self._downloads_agree = False
+        self._seen: list[Document] | str = self._settled()
+        self._tried: list[Document] | str = self._seen
+        self.current = Gate(load_policy(*self._seen), ledger)
+        self.on_reload = on_reload
+        self.error: str | None = None
+        self.reloads = 0
+        self.failures = 0
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        """Begin to watch."""
+        if self._thread is None:
+            self._stop = Event()
+            self._thread = Thread(target=self._watch, args=(self._stop,), daemon=True)
+            self._thread.start()
+
+    def close(self) -> None:
+        """Stop watching, and disconnect from the ledger."""
+        self._stop.set()
+        if self._thread is not None:
+            self._thread.join(1)  # A slow store or a long validation must not delay an exit.
+            self._thread = None
+        self.current.close()
+
+    def status(self) -> dict[str, Any]:
+        """For a readiness probe. `error` is None unless the sources, as they are, do not load."""
+        counts = {"reloads": self.reloads, "failures": self.failures}
+        return {"policy": self.current.policy.digest, "error": self.error, **counts}
+
+    def poll(self) -> bool:
+        """Look once. True if that put a new gate in force."""
+        with self._polling:
+            before = self._seen
+            try:
+                self._seen = self._read()
+            except (GateError, OSError) as error:
+                self._seen = _describe(error)
+            if self._seen != before or self._seen == self._tried:
+                return False
+            self._tried = self._seen
+            if isinstance(self._seen, str):
+                self._fail(self._seen)
+                return False
+            return self._load(self._seen)
+
+    def _load(self, documents: list[Document]) -> bool:
+        if digest_of(documents) == self.current.policy.digest:
+            if self.error is not None:
+                self.error = None
+                self._say("the policy is readable again, and is the one in force")
+            return False
+        try:
+            gate = Gate(load_policy(*documents), self.current.ledger)
+        except PolicyError as error:
+            self._fail(_describe(error))
+            return False
+        self.current, self.error = gate, None
+        self.reloads += 1
+        self._say(f"policy reloaded: {gate.policy.digest}")
+        if self.on_reload is not None:
+            self.on_reload(gate)
+        return True
+
+    def _watch(self, stop: Event) -> None:
+        while not stop.wait(max(self._interval, self._read_seconds * _REST_PER_READ)):
+            try:
+                self.poll()
+            except BaseException as error:  # noqa: BLE001 - Not even a panic may end the watch.
+                self._tried = ""
+                self._fail(_describe(error))
+
+    def _fail(self, error: str) -> None:
+        if error != self.error:
+            self.error = error
+            self.failures += 1
+            digest = self.current.policy.digest
+            self._say(f"POLICY NOT RELOADED. The last good one stays in force ({digest}).\n{error}")
+
+    def _say(self, text: str) -> None:
+        with suppress(OSError, ValueError):  # A closed stderr must not stop the reloading.
+            self._report(text)
+
+    def _settled(self) -> list[Document]:
+        documents = self._read()
+        for _ in range(_FIRST_TRIES):
+            sleep(_FIRST_PAUSE)
+            before, documents = documents, self._read()
+            if documents == before:
+                return documents
+        raise PolicyError("the policy kept changing while it was being read")
+
+    def _read(self) -> list[Document]:
+        revisions = store_revisions(self._stores)
+        if self._stores and not (self._downloads_agree and revisions == self._revisions):
+            downloaded = fetch(self._stores)
+            self._downloads_agree = (revisions, downloaded) == (self._revisions, self._downloaded)
+            self._revisions, self._downloaded = revisions, downloaded
+        started = thread_time()
+        documents = fetch([*self._downloaded, *self._others])
+        self._read_seconds = thread_time() - started
+        return documents
+
+
+def _pinned(source: Source) -> Source:
+    """A path that a later chdir cannot move, or a graph as it is now."""
+    if isinstance(source, str | os.PathLike):
+        # Links stay unresolved: swapping one is how a deployment changes a policy.
+        return os.path.join(os.getcwd(), source) if os.fspath(source) else source  # noqa: PTH109, PTH118
+    (document,) = fetch([source])
+    return document
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, GateError) else f"{type(error).__name__}: {error}"

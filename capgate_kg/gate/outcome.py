@@ -1,0 +1,121 @@
+"""What a checkpoint made of one call, and the words for the model and for the approver."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from capgate_kg.errors import RequestError
+from capgate_kg.text import printable, shorten
+
+_NAMED_APPROVERS = 10
+
+
+class Answer(Protocol):
+    """A gate's decision."""
+
+    @property
+    def verdict(self) -> str: ...
+
+    @property
+    def reasons(self) -> Sequence[str]: ...
+
+
+class Outcome:
+    """True only if the call may run now.
+
+    `status` is that of the `Admission`, or "failed" if there is none because of `error`. A preview
+    has "allowed", "escalated" or "denied". `decision` is the gate's own answer, if it gave one.
+    `may_ask` says whether the host may prompt its approver. `approvers`, `agent`, `acting_for` and
+    the private copies `args` and `facts` are set for an escalation only.
+    """
+
+    def __init__(
+        self,
+        tool: str,
+        status: str,
+        decision: Answer | None = None,
+        id: str | None = None,
+        *,
+        reasons: Sequence[str] = (),
+        error: Exception | None = None,
+        preview: bool = False,
+    ) -> None:
+        self.tool = tool
+        self.status = status
+        self.decision = decision
+        self.id = id
+        self.error = error
+        self.may_ask = False
+        self.approvers: tuple[str, ...] = ()
+        self.agent = ""
+        self.acting_for: str | None = None
+        self.args: Mapping[str, Any] = {}
+        self.facts: Mapping[str, Any] | None = None
+        self._reasons = reasons
+        self._preview = preview
+
+    def __bool__(self) -> bool:
+        return self.verdict == "allow" and not self._preview
+
+    def __repr__(self) -> str:
+        return f"<Outcome {self.status}: {'; '.join(self.reasons)}>"
+
+    @property
+    def verdict(self) -> str:
+        """That of the decision. A failure and a rejection count as deny."""
+        return "deny" if self.decision is None else self.decision.verdict
+
+    @property
+    def reasons(self) -> Sequence[str]:
+        return self._reasons if self.decision is None else self.decision.reasons
+
+    @property
+    def refusal(self) -> str:
+        """For the model, on one line: why the call did not run, and what could change that."""
+        return printable(f"capgate-kg: {shorten(str(self.tool))} did not run. {self._why()}")
+
+    @property
+    def question(self) -> str:
+        """For the approver: the whole call, with nothing cut and nothing invisible."""
+        serving = "" if self.acting_for is None else f", acting for {self.acting_for},"
+        lines = [f"{self.agent}{serving} asks to run {_shown(self.tool)}"]
+        lines[0] += " with:" if self.args else " with no arguments."
+        lines += (f"  {_shown(name)}: {_shown(value)}" for name, value in self.args.items())
+        lines.append(f"It needs approval: {'; '.join(self.reasons)}.")
+        return "\n".join(map(printable, lines))
+
+    def _why(self) -> str:
+        if self.status == "failed":
+            if isinstance(self.error, RequestError):
+                return f"The call is malformed: {self.error}."
+            # The error's own words may hold the host's paths and secrets.
+            return f"The gate could not judge it ({type(self.error).__name__}). Tell the user."
+        reasons = "; ".join(self.reasons).rstrip(".")
+        if self.status == "rejected":
+            request = "It" if self.id is None else f"Request {self.id}"
+            return f"{request} was {reasons}. Do not try it again."
+        if self.verdict != "escalate":
+            return f"It is denied: {reasons}. No approval can change that."
+        who = "Nobody in this policy can approve it."
+        if self.approvers:
+            more = len(self.approvers) - _NAMED_APPROVERS
+            names = ", ".join(self.approvers[:_NAMED_APPROVERS])
+            who = f"Who can approve: {names}{f' and {more} more' if more > 0 else ''}."
+        text = f"It needs approval: {reasons}. {who}"
+        if self.status == "held":
+            text += f" It is held as request {self.id}."
+            if self.approvers:
+                text += " Tell the user, and once it is approved, make exactly the same call again."
+        return text
+
+
+def _shown(value: object) -> str:
+    """JSON in which numbers keep every digit, and letters are not escaped."""
+    if isinstance(value, dict):
+        members = (f"{_shown(name)}: {_shown(member)}" for name, member in value.items())
+        return f"{{{', '.join(members)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    if value is None or isinstance(value, str | bool):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value)
