@@ -33,5 +33,5 @@ clean:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed: try make PYTHON=python3.12")'
 	@echo "Installing into $(@D) ..."
 	@$(PYTHON) -m venv $(@D)
-	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".$(EXTRAS)"
+	@$(@D)/bin/python -m pip install -qq --disable-pip-version-check --editable ".$(EXTRAS)"
 	@touch $@
