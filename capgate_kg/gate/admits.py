@@ -1,7 +1,6 @@
-"""The rules of `admit` and `release`, the same on every database."""
+"""The rules of `admit`, the same on every database."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 from functools import lru_cache
 from time import time_ns
 from typing import Any
@@ -11,17 +10,17 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import LedgerError
-from capgate_kg.gate.admission import Admission, AlreadyEnded, UnknownId
+from capgate_kg.gate.admission import Admission
 from capgate_kg.gate.deciding import Deciding
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.digests import call_digest, facts_digest
 from capgate_kg.ledger.held import Held
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.spending import Spending
-from capgate_kg.ledger.transaction import Transaction, hash_of, seq_of
+from capgate_kg.ledger.transaction import Transaction, hash_of
 from capgate_kg.syntax.numbers import Number, spell
 from capgate_kg.syntax.paths import Path, parse_path
-from capgate_kg.text import printable, quoted, shorten
+from capgate_kg.text import printable, shorten
 
 _MEMO_SIZE = 4096
 _NAMED_APPROVERS = 10
@@ -48,28 +47,6 @@ class Admitter:
             self._announce(admission, self._ledger.webhook)
         return admission
 
-    def release(self, call_id: str) -> dict[str, Any]:
-        from capgate_kg.ledger.audit import entry
-
-        with self._ledger.writing() as transaction:
-            request = held.by_id(transaction, call_id)
-            seq = request.record.get("last_admit", request.seq) if request else seq_of(call_id)
-            admit = entry(transaction, seq)
-            if admit is None or admit["id"] != call_id:
-                raise UnknownId(f"no call has the id {quoted(str(call_id))}")
-            if admit["decision"] != "allow":
-                raise AlreadyEnded(f"call {call_id} was not allowed, so nothing was charged")
-            if transaction.query("SELECT 1 FROM capgate_releases WHERE seq = ?", (seq,)):
-                raise AlreadyEnded(f"call {call_id} was already released")
-            transaction.execute("INSERT INTO capgate_releases VALUES (?)", (seq,))
-            released = {key: admit[key] for key in ("id", "agent", "capability", "call")}
-            released["charges"] = admit.get("charges", [])
-            spending = Spending(transaction)
-            for charge in released["charges"]:
-                spending.release(charge["pot"], int(admit["clock"]), Decimal(charge["amount"]))
-            transaction.append("release", {**released, "policy": self._gate.policy.digest})
-        return released
-
     def _admit(
         self, transaction: Transaction, request: Request, call: str, digest: str
     ) -> tuple[Admission, bool]:
@@ -77,20 +54,22 @@ class Admitter:
         spending = Spending(transaction)
         decision = self._gate.decide(request, spending)
         earlier = self._earlier(transaction, request, call)
+        was_waiting = earlier is not None and earlier.status == "held"
         charges = decision.charges() if decision else []
         if earlier is not None:
             admission, charges = self._resume(transaction, spending, decision, earlier)
         elif decision.verdict == "escalate":
             admission = self._hold(transaction, decision, call, digest)
         else:
-            status: Any = "allowed" if decision else "denied"
-            admission = Admission(decision, transaction.new_id(), status)
+            admission = Admission(
+                decision, transaction.new_id(), "allowed" if decision else "denied"
+            )
         entry = self._entry(admission, digest)
         if charges:
             entry["charges"] = [spending.charge(charge) for charge in charges]
             entry["clock"] = str(transaction.now)
         transaction.append("admit", entry)
-        return admission, earlier is None and admission.status == "held"
+        return admission, admission.status == "held" and not was_waiting
 
     def _earlier(self, transaction: Transaction, request: Request, call: str) -> Held | None:
         """The open request for this very call. A rejection comes before any other."""
@@ -124,18 +103,27 @@ class Admitter:
             charges = decision.charges() if decision else []
         elif earlier.status == "held":
             return Admission(decision, earlier.id, "held"), []
+        elif not earlier.is_in_date(transaction):
+            return self._hold_again(
+                transaction, decision, earlier, "but the clock has jumped since"
+            ), []
         elif theirs := self._gate.as_approver(decision.request, answer["approver"], spending):
             by, reason = answer["approver"], answer["reason"]
             admission = Admission(decision, earlier.id, "approved", by, reason, answer["presumed"])
-            charges = each_pot_once((*decision.charges(), *theirs.charges()))
+            charges = _each_pot_once((*decision.charges(), *theirs.charges()))
         else:
-            del earlier.record["answer"]
-            earlier.move(transaction, "held", self._ledger.hold_seconds)
-            lapsed = f"{answer['approver']} approved this call, but can no longer make it"
-            return Admission(decision, earlier.id, "held", reason=lapsed), []
+            return self._hold_again(transaction, decision, earlier, "but can no longer make it"), []
         earlier.record["last_admit"] = transaction.seq + 1
         earlier.move(transaction, "used" if admission.status == "approved" else admission.status)
         return admission, charges
+
+    def _hold_again(
+        self, transaction: Transaction, decision: Decision, earlier: Held, why: str
+    ) -> Admission:
+        """Void an approval. The request keeps its id."""
+        reason = f"{earlier.record.pop('answer')['approver']} approved this call, {why}"
+        earlier.move(transaction, "held", self._ledger.hold_seconds)
+        return Admission(decision, earlier.id, "held", reason=reason)
 
     def _hold(
         self, transaction: Transaction, decision: Decision, call: str, digest: str
@@ -207,7 +195,7 @@ class Admitter:
         return [path for path in paths if path.root == "facts"]
 
 
-def each_pot_once(charges: Iterable[Charge]) -> list[Charge]:
+def _each_pot_once(charges: Iterable[Charge]) -> list[Charge]:
     """The largest charge to each pot."""
     by_pot: dict[Pot, Charge] = {}
     for charge in charges:

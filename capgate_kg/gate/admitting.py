@@ -1,82 +1,33 @@
 """The part of `Gate` that keeps a ledger. The work is imported when a method first needs it."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import islice
-from threading import Lock
-from time import monotonic, sleep, time_ns
+from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from capgate_kg.decision.budgets import Charge, Pot, Usage
 from capgate_kg.decision.request import Amount, Request, Values
-from capgate_kg.decision.rules import Budget
-from capgate_kg.errors import RequestError
 from capgate_kg.gate.admission import Admission
 from capgate_kg.gate.deciding import Deciding
+from capgate_kg.gate.ledger_books import LedgerBooks, LedgerSource
 from capgate_kg.policy import Policy
 
 if TYPE_CHECKING:
     from capgate_kg.gate.admits import Admitter
     from capgate_kg.gate.approvals import Approvals
+    from capgate_kg.gate.inbox import Inbox
     from capgate_kg.ledger import Ledger
     from capgate_kg.ledger.audit import Head, Verification
 
-LedgerSource: TypeAlias = "str | os.PathLike[str] | Ledger | None"
 Json: TypeAlias = dict[str, Any]
 
 _POLL_SECONDS = 0.1
-
-
-class _LedgerBooks:
-    """Spending as a question sees it. The ledger is opened when a budget is first read."""
-
-    def __init__(self, source: LedgerSource) -> None:
-        if source is None:
-            source = os.environ.get("CAPGATE_LEDGER") or None
-        if isinstance(source, str | os.PathLike):
-            source = os.fspath(source)
-            if source.strip() and "://" not in source:  # A later chdir must not move the ledger.
-                source = os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111
-        self._source = source
-        self._lock = Lock()
-
-    def ledger(self) -> "Ledger":
-        source = self._source
-        if source is None or isinstance(source, str):
-            from capgate_kg.ledger import Ledger
-
-            with self._lock:
-                if not isinstance(self._source, Ledger):
-                    self._source = Ledger(source)
-                return self._source
-        return source
-
-    def close(self) -> None:
-        if not (self._source is None or isinstance(self._source, str)):
-            self._source.close()
-
-    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
-        from capgate_kg.ledger.spending import Spending
-
-        # An earlier `at` widens the window, and a later one does not narrow it.
-        lag = max(time_ns() - at, 0)
-        with self.ledger().reading() as transaction:
-            return Spending(transaction, lag).usage(budget, pot, at)
-
-    def room_at(self, charge: Charge, at: int) -> int | None:
-        from capgate_kg.ledger.spending import Spending
-
-        lag = max(time_ns() - at, 0)
-        with self.ledger().reading() as transaction:
-            return Spending(transaction, lag).room_at(charge, at)
 
 
 class Admitting(Deciding):
     """Every method here raises LedgerError if the ledger cannot be used."""
 
     def __init__(self, policy: Policy, ledger: LedgerSource = None) -> None:
-        self._ledger_books = _LedgerBooks(ledger)
+        self._ledger_books = LedgerBooks(ledger)
         super().__init__(policy, self._ledger_books)
 
     def __enter__(self) -> Self:
@@ -118,7 +69,9 @@ class Admitting(Deciding):
 
         Raises UnknownId or AlreadyEnded.
         """
-        return self._admitter.release(id)
+        from capgate_kg.gate.releases import release
+
+        return release(self.ledger, id, self.policy.digest)
 
     def budgets(self, agent: str | None = None) -> list[Json]:
         """A meter for each pot in use, and for each unused budget: all, or one principal's."""
@@ -134,11 +87,11 @@ class Admitting(Deciding):
 
     def requests(self, for_approver: str | None = None, agent: str | None = None) -> list[Json]:
         """The calls that wait for an answer, oldest first."""
-        return self._approvals.waiting(for_approver, agent)
+        return self._inbox.waiting(for_approver, agent)
 
     def request(self, id: str) -> Json:
         """One held request, whatever has become of it. Raises UnknownId."""
-        return self._approvals.find(id)
+        return self._inbox.find(id)
 
     def approve(
         self,
@@ -163,7 +116,7 @@ class Admitting(Deciding):
     def wait(self, id: str, timeout: float) -> Json:
         """The request, once answered. Its status is still "held" if the seconds ran out."""
         deadline = monotonic() + timeout
-        while self._approvals.is_waiting(id) and (left := deadline - monotonic()) > 0:
+        while self._inbox.is_waiting(id) and (left := deadline - monotonic()) > 0:
             sleep(min(left, _POLL_SECONDS))
         return self.request(id)
 
@@ -172,7 +125,7 @@ class Admitting(Deciding):
         import asyncio
 
         deadline = monotonic() + timeout
-        is_waiting = self._approvals.is_waiting
+        is_waiting = self._inbox.is_waiting
         while await asyncio.to_thread(is_waiting, id) and (left := deadline - monotonic()) > 0:
             await asyncio.sleep(min(left, _POLL_SECONDS))
         return await asyncio.to_thread(self.request, id)
@@ -183,11 +136,9 @@ class Admitting(Deciding):
         Filters: `id`, `event`, `agent`, `capability`, `decision`, `approver`, the times `since`
         and `until`, and for paging `before` and `after`, which take an entry's `seq`.
         """
-        from capgate_kg.ledger.audit import entries
+        from capgate_kg.ledger.audit import page
 
-        if not 0 <= limit < 2**31:
-            raise RequestError(f"limit {limit} is not a number of entries")
-        return list(islice(entries(self.ledger, newest_first=newest_first, **filters), limit))
+        return page(self.ledger, limit, newest_first=newest_first, **filters)
 
     def audit_head(self) -> "Head":
         """The number of entries and the last hash. Keep it elsewhere, for `audit_verify`."""
@@ -197,14 +148,9 @@ class Admitting(Deciding):
 
     def audit_export(self, format: str = "jsonl", **filters: Any) -> Iterator[str]:
         """The log from its start, in pieces of text, as "jsonl" or as "turtle" in PROV-O."""
-        from capgate_kg.ledger import audit, export
+        from capgate_kg.ledger.export import export
 
-        entries = audit.entries(self.ledger, **filters)
-        if format == "turtle":
-            return export.as_turtle(entries, self._iri_of)
-        if format == "jsonl":
-            return export.as_json_lines(entries)
-        raise RequestError('the format of an export is "jsonl" or "turtle"')
+        return export(self.ledger, format, self._iri_of, **filters)
 
     def audit_verify(self, head: str | None = None) -> "Verification":
         """Check the chain. Read "ok" in the result; "problem" names the first fault."""
@@ -227,3 +173,9 @@ class Admitting(Deciding):
         from capgate_kg.gate.approvals import Approvals
 
         return Approvals(self, self.ledger)
+
+    @cached_property
+    def _inbox(self) -> "Inbox":
+        from capgate_kg.gate.inbox import Inbox
+
+        return Inbox(self, self.ledger)

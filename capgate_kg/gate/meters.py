@@ -11,6 +11,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.gate.deciding import Deciding
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.spending import Spending, StoredPot
+from capgate_kg.ledger.transaction import stamp
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.syntax.numbers import EXACT, spell
 from capgate_kg.syntax.times import SECOND
@@ -29,7 +30,7 @@ def meters(gate: Deciding, ledger: Ledger, agent: str | None) -> list[dict[str, 
             for pot in sorted(spending.pots(budget), key=lambda pot: (pot.holder, pot.key)):
                 if _counts(pot, budget, holders):
                     returns = spending.next_return(budget, pot.id)
-                    room_at = None if returns is None else transaction.shown(returns)
+                    room_at = None if returns is None else stamp(returns)
                     in_use.append(_meter(budget, pot, spending.usage_of(budget, pot.id), room_at))
         found += in_use or [_meter(budget, StoredPot("", "", ""), Usage(0, 0), None)]
     return found
@@ -74,7 +75,7 @@ def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) ->
         "unit": budget.unit,
         "limit": None if limit is None else spell(limit),
         "spent": spell(usage.spent),
-        "left": None if limit is None else spell(max(EXACT.subtract(limit, usage.spent), 0)),
+        "left": None if limit is None else spell(EXACT.subtract(limit, min(limit, usage.spent))),
         "max_calls": calls,
         "calls": usage.calls,
         "calls_left": None if calls is None else max(calls - usage.calls, 0),

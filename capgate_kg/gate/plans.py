@@ -59,7 +59,9 @@ def judge_plan(gate: Deciding, steps: Iterable[Mapping[str, Any]]) -> dict[str, 
         reports.append({**decision.to_dict(), "approvers": gate.approvers(decision, books)})
         if decision.verdict != "deny":  # An escalated step runs if it is approved.
             books.spend(decision.charges())
-    candidates = next((r["approvers"] for r in reports if r["decision"] == "escalate"), [])
+    candidates: list[Any] = next(
+        (r["approvers"] for r in reports if r["decision"] == "escalate"), []
+    )
     return {
         "decision": max((report["decision"] for report in reports), key=SEVERITY.__getitem__),
         "steps": reports,

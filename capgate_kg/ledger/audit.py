@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from typing import Any, TypedDict
 
 from capgate_kg.errors import LedgerError, RequestError
@@ -43,6 +44,12 @@ def entry(transaction: Transaction, seq: int) -> dict[str, Any] | None:
     return json.loads(rows[0][0]) if rows else None
 
 
+def page(ledger: Ledger, limit: int, **filters: Any) -> list[dict[str, Any]]:
+    if not 0 <= limit < 2**31:
+        raise RequestError(f"limit {limit} is not a number of entries")
+    return list(islice(entries(ledger, **filters), limit))
+
+
 def entries(
     ledger: Ledger,
     *,
@@ -68,16 +75,22 @@ def entries(
     low = max((after or 0) + 1, seq_of(wanted.get("id")), 1)
     high = head(ledger)["entries"]
     high = high if before is None else min(high, before - 1)
-    while low <= high:
-        span = (max(low, high - _SPAN), high) if newest_first else (low, min(high, low + _SPAN))
-        with ledger.reading() as transaction:
-            rows = transaction.query(sql, (*span, *(value for _, value in tests)))
-            page = [{**json.loads(body), "hash": digest} for _, body, digest in rows]
-        yield from (e for e in page if all(e.get(key) == value for key, value in wanted.items()))
-        if newest_first:
-            high = (rows[-1][0] if len(rows) == _PAGE else span[0]) - 1
-        else:
-            low = (rows[-1][0] if len(rows) == _PAGE else span[1]) + 1
+
+    def found(low: int, high: int) -> Iterator[dict[str, Any]]:
+        while low <= high:
+            span = (max(low, high - _SPAN), high) if newest_first else (low, min(high, low + _SPAN))
+            with ledger.reading() as transaction:
+                rows = transaction.query(sql, (*span, *(value for _, value in tests)))
+                parsed = [{**json.loads(body), "hash": digest} for _, body, digest in rows]
+            yield from (
+                e for e in parsed if all(e.get(key) == value for key, value in wanted.items())
+            )
+            if newest_first:
+                high = (rows[-1][0] if len(rows) == _PAGE else span[0]) - 1
+            else:
+                low = (rows[-1][0] if len(rows) == _PAGE else span[1]) + 1
+
+    return found(low, high)  # Apart, so that a bad filter raises before anything is written.
 
 
 def verify(ledger: Ledger, known_head: str | None = None) -> Verification:
@@ -107,11 +120,11 @@ def _first_problem(ledger: Ledger, last: int, last_hash: str, known: str | None)
                 "SELECT seq, body, hash FROM capgate_audit WHERE seq >= ? AND seq < ?",
                 (first, first + _PAGE),
             )
-        page = {seq: (body, digest) for seq, body, digest in rows}
+        found = {seq: (body, digest) for seq, body, digest in rows}
         for seq in range(first, min(first + _PAGE, last + 1)):
-            if seq not in page:
+            if seq not in found:
                 return f"entry {seq} is missing"
-            body, digest = page[seq]
+            body, digest = found[seq]
             if type(body) is not str or hash_of(body) != digest:
                 return f"entry {seq} was edited"
             if not body.endswith(f',"previous":"{previous}"}}'):

@@ -5,6 +5,8 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode
 
+from capgate_kg.errors import RequestError
+from capgate_kg.ledger import Ledger, audit
 from capgate_kg.ledger.schema import GENESIS
 from capgate_kg.ledger.transaction import encode
 
@@ -19,12 +21,18 @@ Entry = dict[str, Any]
 IriOf = Callable[[str], str | None]
 
 
-def as_json_lines(entries: Iterable[Entry]) -> Iterator[str]:
-    return (f"{encode(entry)}\n" for entry in entries)
+def export(ledger: Ledger, format: str, iri_of: IriOf, **filters: Any) -> Iterator[str]:
+    """The log from its start, in pieces of text. `iri_of` finds a principal by its name."""
+    entries = audit.entries(ledger, **filters)
+    if format == "turtle":
+        return _as_turtle(entries, iri_of)
+    if format == "jsonl":
+        return (f"{encode(entry)}\n" for entry in entries)
+    raise RequestError('the format of an export is "jsonl" or "turtle"')
 
 
-def as_turtle(entries: Iterable[Entry], iri_of: IriOf) -> Iterator[str]:
-    """Each entry is a `prov:Activity`, named by its hash. `iri_of` finds a principal by name."""
+def _as_turtle(entries: Iterable[Entry], iri_of: IriOf) -> Iterator[str]:
+    """Each entry is a `prov:Activity`, named by its hash."""
     yield _PREFIXES
     for entry in entries:
         pairs = " ;\n    ".join(f"{verb} {term}" for verb, term in _described(entry, iri_of))

@@ -1,6 +1,7 @@
 """Held requests. One is open, and has an expiry, while it can still bear on an admit."""
 
 import json
+from decimal import Decimal
 from typing import Any
 
 from capgate_kg.decision.request import Request
@@ -13,6 +14,7 @@ from capgate_kg.syntax.times import SECOND
 # behind when it rebalances a tree. Blanks fill that page.
 _PADDING = " " * 4096
 _LATEST = 2**63 - 1
+_CLOCK_SLACK = 60 * SECOND
 
 
 class Held:
@@ -30,13 +32,23 @@ class Held:
 
     def subject(self) -> dict[str, Any]:
         """What each audit entry about this request starts with."""
-        return {key: self.record[key] for key in ("id", "agent", "capability", "call")}
+        return subject_of(self.record)
 
     def arguments(self, transaction: Transaction) -> tuple[Request, list[dict[str, Any]]]:
         """The call in full, as of now, and the findings that it was held for."""
         rows = transaction.query("SELECT body FROM capgate_arguments WHERE seq = ?", (self.seq,))
-        stored = json_text.loads(rows[0][0])
-        return Request(**stored["request"]), stored["findings"]
+        stored = json.loads(rows[0][0], parse_float=Decimal)
+        fields = stored["request"]
+        # These were checked once. A second check that failed would block everybody's inbox.
+        args, facts = fields.pop("args"), fields.pop("facts", None)
+        request = Request(**fields)
+        request.args, request.facts = args, facts
+        return request, stored["findings"]
+
+    def is_in_date(self, transaction: Transaction) -> bool:
+        """Whether the wall clock, too, lies within an answer's term."""
+        start, end = self.record["answer"]["term"]
+        return bool(start - _CLOCK_SLACK <= transaction.clock.wall < end)
 
     def move(self, transaction: Transaction, status: str, seconds: float | None = None) -> None:
         """Take a new status, for so long. With no time, the request is closed."""
@@ -49,6 +61,12 @@ class Held:
         if status not in ("held", "approved"):
             transaction.execute("DELETE FROM capgate_arguments WHERE seq = ?", (self.seq,))
             transaction.erased = True
+
+
+def subject_of(record: dict[str, Any]) -> dict[str, Any]:
+    """The fields that say which call a record or an entry is about."""
+    keys = ("id", "agent", "capability", "acting_for", "amount", "unit", "call")
+    return {key: record[key] for key in keys if key in record}
 
 
 def hold(
@@ -65,8 +83,7 @@ def hold(
         "INSERT INTO capgate_requests VALUES (?, ?, ?, 'held', ?, ?)",
         (seq, encode(request.agent), call, _expiry(transaction, seconds), encode(record)),
     )
-    fields = request.to_dict()
-    body = json_text.dumps({"request": fields, "findings": findings})
+    body = json_text.dumps({"request": request.to_dict(), "findings": findings})
     transaction.execute("INSERT INTO capgate_arguments VALUES (?, ?)", (seq, _PADDING + body))
 
 

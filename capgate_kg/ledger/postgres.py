@@ -18,7 +18,7 @@ from capgate_kg.text import printable
 try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
-    from psycopg.pq import ExecStatus
+    from psycopg.pq import ConnStatus, ExecStatus
     from psycopg.pq.abc import PGconn, PGresult
 except ImportError:
     raise MissingExtra("postgres") from None
@@ -149,7 +149,9 @@ class Postgres(Database):
             while link.is_busy():
                 self._await(link, deadline, EVENT_READ)
             result = link.get_result()
-            if result is None:
+            if result is None:  # The end of one statement's results.
+                if link.status != ConnStatus.OK:
+                    raise self.failure("the connection was lost")
                 continue
             status = result.status
             if status == ExecStatus.PIPELINE_SYNC and last is not None:

@@ -18,7 +18,8 @@ STEPS: tuple[tuple[str, ...], ...] = (
             clock TEXT NOT NULL)""",
         """CREATE TABLE capgate_audit (
             seq {key} PRIMARY KEY, body TEXT NOT NULL, hash TEXT NOT NULL)""",
-        "CREATE TABLE capgate_pots (pot TEXT PRIMARY KEY, budget TEXT NOT NULL, names TEXT NOT NULL)",
+        """CREATE TABLE capgate_pots (
+            pot TEXT PRIMARY KEY, budget TEXT NOT NULL, names TEXT NOT NULL)""",
         f"CREATE TABLE capgate_charged {_TOTALS}",
         f"CREATE TABLE capgate_released {_TOTALS}",
         "CREATE TABLE capgate_releases (seq {key} PRIMARY KEY)",

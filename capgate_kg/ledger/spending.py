@@ -15,6 +15,7 @@ from capgate_kg.decision.rules import Budget
 from capgate_kg.ledger.digests import digest_of
 from capgate_kg.ledger.transaction import Transaction, encode
 from capgate_kg.syntax.numbers import EXACT, Number, spell, total
+from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import SHOWN_LENGTH, shorten
 
 _NOTHING = Usage(0, 0)
@@ -56,7 +57,7 @@ class Spending:
         full, free = self._start(charge.budget), self._transaction.now
         while (oldest := self._first_after(pot, full)) is not None:
             if fits(charge, self._after(pot, oldest)):
-                return self._transaction.clock.on_the_wall(oldest + window)
+                return self._leaves_at(oldest, window)
             middle = (oldest + free) // 2
             if fits(charge, self._after(pot, middle)):
                 full, free = oldest, middle
@@ -65,14 +66,14 @@ class Spending:
         return self._transaction.clock.wall
 
     def next_return(self, budget: Budget, pot: str) -> int | None:
-        """The ledger's time at which the oldest charge that still counts leaves the window."""
+        """When the oldest charge that still counts leaves the window."""
         rows = self._transaction.query(
             "SELECT at FROM capgate_charged c WHERE pot = ? AND at > ? AND NOT EXISTS "
             "(SELECT 1 FROM capgate_released r WHERE r.pot = c.pot AND r.at = c.at) "
             "ORDER BY at LIMIT 1",
             (pot, self._start(budget)),
         )
-        return rows[0][0] + budget.window if rows and budget.window else None
+        return self._leaves_at(rows[0][0], budget.window) if rows and budget.window else None
 
     def pots(self, budget: Budget) -> list[StoredPot]:
         """Those that were charged inside the budget's window."""
@@ -116,6 +117,10 @@ class Spending:
             "INSERT INTO capgate_released VALUES (?, ?, ?, ?)",
             (pot, at, spell(total((spent, amount))), calls + 1),
         )
+
+    def _leaves_at(self, at: int, window: int) -> int:
+        """By the wall clock, rounded up to a second."""
+        return -(-self._transaction.clock.on_the_wall(at + window) // SECOND) * SECOND
 
     def _start(self, budget: Budget) -> int:
         return 0 if budget.window is None else max(self._now - budget.window, 0)

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from time import monotonic, sleep
@@ -40,6 +41,9 @@ class Sqlite(Database):
             return False
         if not self._path.is_file():
             raise self.failure("this is not a file: name one, such as ledger.db")
+        with suppress(OSError):
+            if create and self._path.stat().st_size == 0:  # Somebody else may have touched it.
+                self._path.chmod(0o600)
         try:
             self._connection = sqlite3.connect(
                 f"{self._path.as_uri()}?mode=rw",

@@ -1,0 +1,164 @@
+"""`capgate-kg audit`, and its `export`, `head` and `verify`."""
+
+import sys
+from typing import Annotated, Any, Literal
+
+import typer
+
+from capgate_kg.cli import ERROR, UsageError, options
+from capgate_kg.cli.ledger_options import describe_call, open_ledger, to_the_second
+from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json
+from capgate_kg.errors import LedgerError
+from capgate_kg.gate import Gate
+from capgate_kg.ledger import Ledger, audit
+from capgate_kg.ledger.export import export as export_log
+
+app = typer.Typer()
+
+_FILTERS = (*audit.FIELDS, "since", "until", "after", "before")
+
+
+def _filter(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(f"--{name}", metavar=metavar, help=help, rich_help_panel="Filters")
+
+
+Id = Annotated[str | None, _filter("id", "ID", "All that happened to one call.")]
+Event = Annotated[str | None, _filter("event", "EVENT", f"{', '.join(audit.CHOICES['event'])}.")]
+Agent = Annotated[str | None, _filter("agent", "NAME", "The principal that made the call.")]
+Capability = Annotated[str | None, _filter("capability", "NAME", "The name that it called.")]
+Verdict = Annotated[str | None, _filter("decision", "VERDICT", "allow, escalate or deny.")]
+Approver = Annotated[str | None, _filter("approver", "NAME", "The human who answered.")]
+Since = Annotated[str | None, _filter("since", "TIME", "From this time, or this day in UTC.")]
+Until = Annotated[str | None, _filter("until", "TIME", "Before this time, or this day in UTC.")]
+After = Annotated[int | None, _filter("after", "SEQ", "Entries with a higher number.")]
+Before = Annotated[int | None, _filter("before", "SEQ", "Entries with a lower number.")]
+
+
+@app.callback(invoke_without_command=True)
+def listing(
+    context: typer.Context,
+    id: Id = None,
+    event: Event = None,
+    agent: Agent = None,
+    capability: Capability = None,
+    decision: Verdict = None,
+    approver: Approver = None,
+    since: Since = None,
+    until: Until = None,
+    after: After = None,
+    before: Before = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", metavar="N", min=1, help="Default: 100.")
+    ] = None,
+    policy: options.Policy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """List the last entries of the audit log, in order. With --after, list the next ones."""
+    if context.invoked_subcommand is not None:
+        if any(value not in (None, (), []) for value in context.params.values()):
+            raise UsageError(f"put the options after {context.invoked_subcommand}")
+        return
+    books, _ = open_ledger(policy, ledger)
+    limit = limit or 100
+    with books:
+        entries = audit.page(books, limit, newest_first=after is None, **_filters(context))
+    entries.sort(key=lambda entry: entry["seq"])
+    if wants_json(format):
+        print_json(entries)
+    elif entries:
+        print_table(map(_row, entries), ("Seq", "Time", "Id", "Event", "Call", "Detail"))
+        if len(entries) == limit:
+            first, last = entries[0]["seq"], entries[-1]["seq"]
+            say(f"For more: {f'--before {first}' if after is None else f'--after {last}'}")
+    else:
+        say("No entries.")
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    id: Id = None,
+    event: Event = None,
+    agent: Agent = None,
+    capability: Capability = None,
+    decision: Verdict = None,
+    approver: Approver = None,
+    since: Since = None,
+    until: Until = None,
+    after: After = None,
+    before: Before = None,
+    policy: options.Policy = None,
+    ledger: options.Ledger = None,
+    format: Annotated[
+        Literal["jsonl", "turtle"], typer.Option("--format", help="Turtle is in PROV-O.")
+    ] = "jsonl",
+) -> None:
+    """Write the whole log. With a policy, Turtle links each entry to its principal."""
+    books, gate = _existing(policy, ledger)
+
+    def iri_of(name: str) -> str | None:
+        principal = gate.authority.principal(name) if gate else None
+        return principal.iri if principal else None
+
+    with books:
+        for piece in export_log(books, format, iri_of, **_filters(context)):
+            sys.stdout.buffer.write(piece.encode())
+
+
+@app.command()
+def head(
+    policy: options.Policy = None, ledger: options.Ledger = None, format: options.Format = None
+) -> None:
+    """Print the hash of the last entry. Keep it elsewhere, for verify --head."""
+    with _existing(policy, ledger)[0] as books:
+        found = audit.head(books)
+    if wants_json(format):
+        print_json(found)
+    else:
+        say(found["head"])
+
+
+@app.command()
+def verify(
+    head: Annotated[
+        str | None,
+        typer.Option("--head", metavar="HASH", help="An earlier head, which the log must reach."),
+    ] = None,
+    policy: options.Policy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Find any entry that was edited, removed or reordered. Exits 1 if there is one."""
+    with _existing(policy, ledger)[0] as books:
+        result = audit.verify(books, head)
+    if wants_json(format):
+        print_json(result)
+    elif result["ok"]:
+        entries = counted(result["entries"], "entry", "entries")
+        print_table([("ok", f"{entries}, with head {result['head']}")])
+    else:
+        print_table([("FAIL", result["problem"])])
+    raise typer.Exit(0 if result["ok"] else ERROR)
+
+
+def _existing(policy: list[str] | None, ledger: str | None) -> tuple[Ledger, Gate | None]:
+    """A mistyped path must not pass for an empty log."""
+    books, gate = open_ledger(policy, ledger)
+    with books.reading() as transaction:
+        if not transaction.exists:
+            raise LedgerError(f"{books.name}: it does not exist")
+    return books, gate
+
+
+def _filters(context: typer.Context) -> dict[str, Any]:
+    return {key: context.params[key] for key in _FILTERS}
+
+
+def _row(entry: dict[str, Any]) -> tuple[object, ...]:
+    details = [finding["code"] for finding in entry.get("findings", ())]
+    if said := ": ".join(filter(None, (entry.get("approver"), entry.get("reason")))):
+        details = [said]
+    event = entry["event"] + (f" {entry['status']}" if "status" in entry else "")
+    time = to_the_second(entry["at"])
+    return entry["seq"], time, entry["id"], event, describe_call(entry), ", ".join(details)

@@ -1,0 +1,40 @@
+"""What the ledger's commands share."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from capgate_kg.cli.loading import ledger_location, load_gate
+from capgate_kg.gate import Gate
+from capgate_kg.ledger import Ledger
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The id that admit printed.")]
+As = Annotated[str, typer.Option("--as", metavar="NAME", help="The human who answers.")]
+Reason = Annotated[
+    str | None,
+    typer.Option("--reason", metavar="TEXT", help="Shown to the agent, and kept in the log."),
+]
+
+
+def open_ledger(policy: Sequence[str] | None, ledger: str | None) -> tuple[Ledger, Gate | None]:
+    """For commands that work without a policy: the ledger, and the gate if a policy is given."""
+    if policy or os.environ.get("CAPGATE_POLICY"):
+        gate = load_gate(policy, ledger)
+        return gate.ledger, gate
+    return Ledger(ledger_location(ledger)), None
+
+
+def to_the_second(time: str | None) -> str | None:
+    return time and f"{time[:19]}Z"
+
+
+def describe_call(call: dict[str, str | None]) -> str:
+    """Of a held request or an audit entry, such as "bot calls refund for 600 USD"."""
+    text = f"{call['agent']} calls {call['capability']}"
+    if call.get("amount") is not None:
+        text += f" for {call['amount']} {call.get('unit') or ''}".rstrip()
+    if call.get("acting_for"):
+        text += f", acting for {call['acting_for']}"
+    return text

@@ -1,0 +1,62 @@
+"""What `capgate-kg admit` does."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from capgate_kg.cli import asking
+from capgate_kg.cli.loading import load_gate
+from capgate_kg.cli.output import wants_json
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.request import KEYS
+from capgate_kg.gate.admission import Admission
+
+_KEYS = tuple(key for key in KEYS if key != "at")
+
+
+def run(
+    *,
+    policy: Sequence[str] | None = (),
+    agent_path: str | None = None,
+    agent: str | None = None,
+    capability: str | None = None,
+    amount: str | None = None,
+    unit: str | None = None,
+    args: str | None = None,
+    facts: str | None = None,
+    acting_for: str | None = None,
+    batch: str | None = None,
+    approvers: bool = False,
+    ledger: str | None = None,
+    format: str | None = None,
+) -> int:
+    given = asking.request_fields(
+        agent=agent,
+        capability=capability,
+        amount=amount,
+        unit=unit,
+        args=args,
+        facts=facts,
+        acting_for=acting_for,
+    )
+    asking.check_usage(given, batch, agent_path)
+
+    def answer(fields: Mapping[str, Any]) -> tuple[Decision, dict[str, Any]]:
+        admission = gate.admit(**fields)
+        report = gate.report(admission) if approvers or batch is None else admission.to_dict()
+        if batch is None and not wants_json(format):
+            report["note"] = "; ".join(filter(None, (_outcome(admission), report.get("note"))))
+        return admission, report
+
+    with load_gate(policy, ledger, agent_path) as gate:
+        if batch is not None:
+            return asking.answer_batch(batch, answer, format, _KEYS)
+        return asking.answer_one(gate, given, answer, format)
+
+
+def _outcome(admission: Admission) -> str | None:
+    """What the ledger adds to the policy's checks."""
+    if admission.approver is not None:
+        return admission.reasons[0]
+    if admission.status == "held":
+        return admission.reason or "the call is held: make it again once it is approved"
+    return admission.reason

@@ -1,0 +1,32 @@
+"""`capgate-kg release`."""
+
+import typer
+
+from capgate_kg.cli import options
+from capgate_kg.cli.ledger_options import Id, open_ledger
+from capgate_kg.cli.output import print_json, say, wants_json
+from capgate_kg.gate import releases
+from capgate_kg.policy.vocabulary import local_name
+
+app = typer.Typer()
+
+
+@app.command()
+def release(
+    id: Id,
+    policy: options.Policy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Give back the charges of a call that was allowed but never ran.
+
+    It works once for each call, restores no approval, and needs no policy.
+    """
+    books, gate = open_ledger(policy, ledger)
+    with books:
+        released = releases.release(books, id, gate.policy.digest if gate else None)
+    if wants_json(format):
+        print_json(released)
+        return
+    given = [f"{each['amount']} to {local_name(each['budget'])}" for each in released["charges"]]
+    say(f"Released {id}: {', '.join(given) or 'it drew on no budget'}.")
