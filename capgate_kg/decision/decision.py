@@ -6,7 +6,7 @@ from capgate_kg.decision.budgets import Charge, Pot, pot_of
 from capgate_kg.decision.findings import Finding, findings_of, quantity
 from capgate_kg.decision.fold import Ruling, Verdict
 from capgate_kg.decision.request import Request
-from capgate_kg.text import printable
+from capgate_kg.text import printable, shorten
 
 
 class Decision:
@@ -95,7 +95,8 @@ class Decision:
         for ruling in self._rulings:
             for budget in ruling.grant.capability.budgets if ruling.grant else ():
                 pot = pot_of(budget, ruling.standing.name, self._request)
-                amount = ruling.amount or 0
+                # Where the arguments gave no usable amount, the stated one is still spent.
+                amount = ruling.amount or self._request.amount or 0
                 if pot is not None and (pot not in by_pot or by_pot[pot].amount < amount):
                     by_pot[pot] = Charge(budget, pot, amount)
         return list(by_pot.values())
@@ -122,7 +123,7 @@ class Decision:
 
 def _on_behalf(finding: Finding, principal: str) -> Finding:
     return finding._replace(
-        message=f"acting for {printable(principal)}: {finding.message}",
+        message=f"acting for {shorten(principal)}: {finding.message}",
         details={**finding.details, "principal": principal},
     )
 

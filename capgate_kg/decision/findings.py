@@ -42,7 +42,7 @@ def findings_of(ruling: Ruling, request: Request) -> Iterator[Finding]:
 
 
 def quantity(number: Number, unit: str | None) -> str:
-    return f"{spell(number)} {printable(unit)}" if unit else spell(number)
+    return f"{spell(number)} {shorten(unit)}" if unit else spell(number)
 
 
 def describe_dates(dates: Dates) -> str:

@@ -11,7 +11,7 @@ from capgate_kg.decision.request import Amount, Request, Values
 from capgate_kg.graph.authority import Authority
 from capgate_kg.policy import Policy
 from capgate_kg.policy.vocabulary import local_name
-from capgate_kg.text import did_you_mean, quoted
+from capgate_kg.text import did_you_mean, printable, quoted
 
 
 class Approver(TypedDict):
@@ -111,18 +111,19 @@ class Deciding:
 
 
 def _nobody_can(decision: Decision) -> str:
+    grants = ((each, each.grant) for each in decision.rulings if each.verdict == "escalate")
+    ruling, nearest = next((each, grant.capability) for each, grant in grants if grant)
     needs = [f"covers {quoted(decision.capability)}"]
-    for ruling in decision.rulings:
-        if ruling.verdict == "escalate" and ruling.grant is not None:
-            if ruling.amount is not None and ruling.grant.capability.limited:
-                unit = decision.request.unit or ruling.grant.capability.unit
-                needs.append(f"has no limit or budget below {quantity(ruling.amount, unit)}")
-            elif ruling.grant.capability.limited:
-                needs.append("needs no amount")
-            break
+    if nearest.limited and ruling.amount is None:
+        needs.append("needs no amount")
+    elif nearest.limited and ruling.amount is not None:
+        amount = quantity(ruling.amount, decision.request.unit or nearest.unit)
+        needs.append(f"has no limit or budget below {amount}")
     if "check-failed" in decision.codes:
         needs.append("has no check that this call fails")
-    return (
-        "nobody in this policy can approve this: it would take a cg:Human who holds, with the "
-        f"level and resources for it, a capability that {' and '.join(needs)}"
+    resources = "".join(f" and {resource.name}" for resource in nearest.requires)
+    return printable(
+        "nobody in this policy can approve this: it would take a cg:Human with a capability that "
+        f"{' and '.join(needs)} (the nearest, {nearest.name}, takes level "
+        f"{nearest.level.name}{resources})"
     )

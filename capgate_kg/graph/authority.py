@@ -52,9 +52,10 @@ class Authority:
         if principal is not None or name in self._strangers:
             return principal
         try:
-            rows = select(self.store, "principal", name=Literal(name))
-        except UnicodeEncodeError:  # Half a surrogate pair, which no policy can hold.
-            rows = []
+            term = Literal(name)
+        except ValueError:  # Half a surrogate pair, which no policy can hold.
+            return None
+        rows = select(self.store, "principal", name=term)
         if not rows:
             _remember(self._strangers, name, None, SMALL_MEMO_SIZE)
             return None

@@ -79,7 +79,7 @@ def test_with_no_approver_the_note_says_what_it_would_take(gate, name, amount, n
     report = gate.report(gate.authorize("support-bot", name, amount))
     assert (report["decision"], report["approvers"]) == ("escalate", [])
     assert report["note"].startswith("nobody in this policy can approve this")
-    assert report["note"].endswith(needs)
+    assert f"{needs} (the nearest, " in report["note"]
 
 
 @pytest.mark.parametrize(("agent", "amount"), [("clerk", 5), ("clerk", 600), ("barred", 5)])

@@ -141,7 +141,7 @@ def _shortfall(policy, principal, capability, request, spending):
         if pot is None or _exceeds(budget, pot, compared, request, spending):
             codes.add("over-budget")
         if pot is not None:
-            charges[pot] = amount
+            charges[pot] = amount or number(request.get("amount")) or 0
     return codes, charges
 
 
