@@ -21,6 +21,8 @@ from capgate_kg.stores.reading import (
 
 _ABANDONED_AFTER = 86_400  # Until then, an unused version may be another push at work.
 _USUAL_ROW_LIMIT = 10_000  # Virtuoso's, as packaged. It cuts an answer short without a sign.
+# Virtuoso guesses the syntax from the first 64 KiB, and "<html>" in a literal there misleads it.
+_PADDING = (b"#" * 63 + b"\n") * 1024
 
 
 class Published(NamedTuple):
@@ -100,7 +102,7 @@ class _Push:
         """Returns how many triples the store gave back."""
         graph, local = self._layout.triples(self._version), self._policy.store
         data = cast(bytes, local.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph()))
-        self._store.put(graph, data)
+        self._store.put(graph, _PADDING + data)
         back = self._store.get(graph, 4 * len(data) + SMALL_GRAPH_BYTES)
         sent, kept = {_outline(quad.triple) for quad in local}, set(map(_outline, back))
         limited = _USUAL_ROW_LIMIT <= len(back) < len(local)
