@@ -3,15 +3,18 @@
 Each method imports its own code, since a plain decision needs none of it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from time import time_ns
 from typing import TYPE_CHECKING, Any
 
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Amount, Request, Values
 from capgate_kg.gate.deciding import Deciding
+from capgate_kg.syntax.times import SECOND
 
 if TYPE_CHECKING:
+    from capgate_kg.questions.diff import Side
     from capgate_kg.questions.lint import Lint
 
 _ANY = "any"  # Fills the part of a request that a question leaves open.
@@ -84,3 +87,26 @@ class Reviewing(Deciding):
         from capgate_kg.questions.lint import lint
 
         return lint(self.authority, Request(_ANY, _ANY, at=at).at, progress)
+
+    def diff(
+        self, new: Deciding, *, progress: Callable[[int, int], None] | None = None
+    ) -> dict[str, Any]:
+        """How authority under `new` differs from that under this gate. Reads no ledger.
+
+        Where `may_widen` is false, no request at any time gets a better verdict from `new`.
+        """
+        from capgate_kg.questions.diff import diff
+
+        return diff(_side(self), _side(new), time_ns() // SECOND * SECOND, progress)
+
+    def replay(self, new: Deciding, requests: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """The requests to which `new` gives another verdict. Raises RequestError."""
+        from capgate_kg.questions.diff import replay
+
+        return list(replay(_side(self), _side(new), requests))
+
+
+def _side(gate: Deciding) -> "Side":
+    from capgate_kg.questions.diff import Side
+
+    return Side(gate.authority, gate.decide, gate.policy.digest)

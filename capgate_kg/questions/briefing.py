@@ -1,7 +1,7 @@
 """A `what_can` answer as Markdown, for a system prompt."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from capgate_kg.text import printable, shorten
@@ -86,7 +86,7 @@ def _restriction(rule: Mapping[str, Any]) -> str:
     return _line(rule["names"], [f"{rule['when']} ({rule['name']})", rule["message"]])
 
 
-def _line(names: list[str], notes: list[str | None]) -> str:
+def _line(names: list[str], notes: Sequence[str | None]) -> str:
     line = f"- {', '.join(_code(shorten(name, 200)) for name in names)}"
     if words := printable("; ".join(filter(None, notes))):
         line += ": " + words.replace("<", r"\<")

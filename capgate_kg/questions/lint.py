@@ -107,7 +107,7 @@ def _void_bounds(capabilities: list[Capability], holdings: _Holdings) -> Iterato
         if _bounds_of(rule)
         and (iris := {other.iri for name in rule.covers for other in unbounded.including(name)})
     }
-    affected = defaultdict(list)
+    affected: dict[tuple[str, str], list[str]] = defaultdict(list)
     for group, held in holdings.among(set(broader).union(*broader.values())):
         pairs = [(iri, other) for iri in held & broader.keys() for other in held & broader[iri]]
         grants = holdings.grants(group, {other for _, other in pairs})
@@ -130,11 +130,12 @@ def _unapprovable(capabilities: list[Capability], holdings: _Holdings, now: int)
     if sum(len(group.names) for group in holdings.groups) == 1:
         return  # A lone agent, as in a JSON spec, escalates to people outside the policy.
     authority = holdings.authority
-    humans = Named(_human_powers(holdings, now), lambda pair: [pair[0]])
-    gaps = {}
+    humans = Named(_human_powers(holdings, now), lambda pair: pair[0].covers)
+    gaps: dict[str, list[tuple[str, str]]] = {}
     for rule in capabilities:
         for name in sorted(rule.covers):
-            if gap := _gap(rule, [power for _, power in humans.overlapping(name)]):
+            powers = humans.overlapping(name)
+            if gap := _gap(rule, [p for p, reach in powers if not reach.always_stopped(name)]):
                 gaps.setdefault(rule.iri, []).append((name, gap))
 
     @cache
@@ -160,18 +161,16 @@ def _unapprovable(capabilities: list[Capability], holdings: _Holdings, now: int)
                 )
 
 
-def _human_powers(holdings: _Holdings, now: int) -> Iterable[tuple[str, Capability]]:
-    """Each pattern that some human can use, with its capability."""
+def _human_powers(holdings: _Holdings, now: int) -> Iterable[tuple[Capability, Reach]]:
+    """Each capability that some human can use, once for each set of rules that binds them."""
     powers = {}
     for _, human in holdings.groups:
         if human.is_human and not _ended(human, now):
             reach = Reach(holdings.authority, human)
+            binding = holdings.authority.restrictions_of(human)
             for grant in reach.grants.items:
-                rule = grant.capability
-                if is_usable(grant) and not _ended(rule, now):
-                    for name in rule.covers:
-                        if (name, rule.iri) not in powers and not reach.always_stopped(name):
-                            powers[name, rule.iri] = (name, rule)
+                if is_usable(grant) and not _ended(grant.capability, now):
+                    powers[grant.capability.iri, binding] = (grant.capability, reach)
     return powers.values()
 
 

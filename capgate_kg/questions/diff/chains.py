@@ -1,0 +1,60 @@
+"""From links to whole chains of delegation, where the worst link's verdict stands."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from capgate_kg.questions.diff.doubts import Doubt, spending_doubts, verdict_doubts
+from capgate_kg.questions.diff.sides import Link, Version
+
+_MAX_OTHER_LINKS = 8  # That are asked whether they settle a doubt. Fewer only leaves more doubts.
+
+
+class Suspicion(NamedTuple):
+    """A doubt that no other link of the chain settles."""
+
+    doubt: Doubt
+    new: Link
+    old: Link | None
+    place: Literal["own", "delegated", "undelegated"]
+
+
+class Comparison:
+    """Where principals may do better in `new` than in `old`.
+
+    A request with `acting_for` joins two chains, and so can do better only if one of them does.
+    """
+
+    def __init__(self, new: Version, old: Version) -> None:
+        self.new, self.old = new, old
+        self._doubts = lru_cache(1024)(verdict_doubts)
+
+    def suspicions(self, name: str) -> Iterator[Suspicion]:
+        chain, former_chain = self.new.profiles.chain(name), self.old.profiles.chain(name)
+        if not chain:
+            return
+        kept = set(chain)
+        formers: Sequence[str | None] = former_chain or [None]
+        for former in formers:
+            heir = former if former is not None and former in kept else name
+            if heir == former and self.new.profiles.number[heir] == self.old.profiles.number[heir]:
+                continue
+            new, old = self.new.link(heir), None if former is None else self.old.link(former)
+            others = [self.new.link(each) for each in chain[:_MAX_OTHER_LINKS] if each != heir]
+            place: Literal["own", "delegated", "undelegated"] = "own"
+            if former not in (name, None):
+                place = "delegated" if heir == former else "undelegated"
+            for doubt in self._unsettled(new, old, heir == former, others):
+                yield Suspicion(doubt, new, old, place)
+
+    def _unsettled(
+        self, new: Link, old: Link | None, same_holder: bool, others: list[Link]
+    ) -> Iterator[Doubt]:
+        for doubt in self._doubts(new, old, same_holder):
+            # Another link that does no better than `old` did holds the whole chain back.
+            rest = (self._doubts(other, old, False) for other in others)
+            if all(any(doubt.touches(each.pattern) for each in doubts) for doubts in rest):
+                yield doubt
+        for doubt in spending_doubts(new, old, same_holder) if old else ():
+            if all(other.held.overlapping(doubt.pattern) for other in others):
+                yield doubt

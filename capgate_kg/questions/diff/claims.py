@@ -1,0 +1,168 @@
+"""Claims that conditions are true or false, and proofs that one claim implies another.
+
+A claim is about a definite outcome, so it has two values though a condition has three.
+`implies` may miss a proof, and never gives a false one.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
+
+from capgate_kg.decision.conditions import Constant, Constraint, Own, Rule
+from capgate_kg.syntax.commands import CommandSet
+from capgate_kg.syntax.hosts import HostSet
+from capgate_kg.syntax.numbers import as_number
+from capgate_kg.syntax.paths import Path
+from capgate_kg.syntax.patterns import PatternSet
+
+_BOUNDS = ("atMost", "atLeast", "maxAge")
+_MAX_STEPS = 100_000  # Of one proof. Past it, the claims count as unrelated.
+
+
+class Test(NamedTuple):
+    """A test with its sets and `cg:own` values filled in. None of them if it is always unknown."""
+
+    name: str
+    values: frozenset[Constant] | None
+    paths: tuple[Path, ...]
+
+
+class Leaf(NamedTuple):
+    """The claim that one selector gives `outcome`."""
+
+    subject: tuple[str, Path, tuple[Test, ...]]  # The selector, its path and its `cg:where`.
+    outcome: bool
+    holds_if_absent: bool
+    tests: tuple[Test, ...]
+
+
+class Junction(NamedTuple):
+    needs_all: bool
+    parts: frozenset["Claim"]
+
+
+Claim: TypeAlias = Leaf | Junction
+
+
+def claim_of(rule: Rule, outcome: bool, own: Own) -> Claim:
+    if rule.kind == "not":
+        return claim_of(rule.parts[0], not outcome, own)
+    if rule.path is None:
+        parts = (claim_of(part, outcome, own) for part in rule.parts)
+        return joined(parts, needs_all=(rule.kind == "allOf") is outcome)
+    where, tests = (tuple(filled(test, own) for test in each) for each in (rule.where, rule.tests))
+    return Leaf((rule.kind, rule.path, where), outcome, rule.if_absent is outcome, tests)
+
+
+def joined(claims: Iterable[Claim], *, needs_all: bool) -> Claim:
+    return Junction(needs_all, frozenset(claims))
+
+
+def filled(test: Constraint, own: Own) -> Test:
+    mine = [value for iri in test.own for value in own.get(iri, ())]
+    any_type = () if test.name in _BOUNDS else (str, bool)
+    ill_typed = any(type(value) not in any_type and as_number(value) is None for value in mine)
+    if ill_typed or not all(map(own.get, test.own)):
+        return Test(test.name, None, ())
+    if len(test.sets) == 1 and not test.constants and not mine:
+        return Test(test.name, test.sets[0].members, test.paths)  # Large, and so not copied.
+    members = (values.members for values in test.sets)
+    values = frozenset(test.constants).union(map(Constant.of, mine), *members)
+    return Test(test.name, values, test.paths)
+
+
+def leaves(claim: Claim) -> Iterator[Leaf]:
+    if isinstance(claim, Leaf):
+        yield claim
+    else:
+        for part in claim.parts:
+            yield from leaves(part)
+
+
+def implies(given: Claim, wanted: Claim) -> bool:
+    """Whether `wanted` is sure to hold for every request for which `given` does."""
+    steps = iter(range(1, _MAX_STEPS))
+
+    def proves(one: Claim, other: Claim) -> bool:
+        if one == other:
+            return True
+        if not next(steps, 0):
+            return False
+        if isinstance(one, Leaf) and isinstance(other, Leaf):
+            return _leaf_implies(one, other)
+        if isinstance(other, Junction) and other.needs_all:
+            shared = one.parts if isinstance(one, Junction) and one.needs_all else frozenset()
+            return all(proves(one, part) for part in other.parts - shared)
+        if isinstance(one, Junction) and not one.needs_all:
+            return all(proves(part, other) for part in one.parts)
+        if isinstance(other, Junction) and any(proves(one, part) for part in other.parts):
+            return True
+        return isinstance(one, Junction) and any(proves(part, other) for part in one.parts)
+
+    return proves(given, wanted)
+
+
+def _leaf_implies(one: Leaf, other: Leaf) -> bool:
+    if (one.subject, one.outcome) != (other.subject, other.outcome):
+        return False
+    if one.holds_if_absent and not other.holds_if_absent:
+        return False
+    # A value passes if it passes every test, and fails if it fails any.
+    if one.outcome:
+        return all(any(_test_implies(a, b, True) for a in one.tests) for b in other.tests)
+    return all(any(_test_implies(a, b, False) for b in other.tests) for a in one.tests)
+
+
+def _test_implies(one: Test, other: Test, outcome: bool) -> bool:
+    """Whether each value for which `one` gives `outcome` has it from `other` too."""
+    if one == other or one.values is None:
+        return True
+    if other.values is None or (one.name, one.paths) != (other.name, other.paths):
+        return False
+    if one.name in _BOUNDS:
+        return _bound_implies(one, other, outcome)
+    matched = outcome is (one.name != "noneOf")
+    if matched:
+        return _is_within(one.name, one.values, other.values)
+    if not _is_within(one.name, other.values, one.values):
+        return False
+    # A value is known to differ from the operands only if one of them is of its type.
+    return _comparable(one.values) <= _comparable(other.values)
+
+
+def _bound_implies(one: Test, other: Test, outcome: bool) -> bool:
+    mine, theirs = ([as_number(value) for _, value in test.values or ()] for test in (one, other))
+    ours, others = ([bound for bound in each if bound is not None] for each in (mine, theirs))
+    if None in (*mine, *theirs) or not ours:
+        return False
+    if not others:  # Then a path must bring a bound, or the test is unknown.
+        return any(not path.plural for path in other.paths)
+    if outcome is (one.name == "atLeast"):
+        return max(ours) >= max(others)
+    return min(ours) <= min(others)
+
+
+def _is_within(test: str, few: frozenset[Constant], many: frozenset[Constant]) -> bool:
+    """Whether all that matches one of the `few` operands matches one of the `many`."""
+    rest = [str(value) for _, value in few - many]
+    texts = (str(value) for _, value in many)
+    with suppress(ValueError):
+        if rest and test == "like":
+            return all(map(PatternSet(texts).matches, rest))
+        if rest and test == "command":
+            return all(map(CommandSet(texts).matches, rest))
+        if rest and test == "host":
+            return all(map(HostSet(texts).matches, rest))
+    return not rest
+
+
+def _comparable(values: frozenset[Constant]) -> set[str]:
+    """The types of value that `cg:oneOf` can compare with these operands."""
+    types = set()
+    for kind, value in values:
+        types.add(kind)
+        if kind == "text":
+            types.add("decimal text")
+        if as_number(value) is not None:
+            types |= {"number", "decimal text"}
+    return types

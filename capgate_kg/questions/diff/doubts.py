@@ -1,0 +1,174 @@
+"""Where one link may do better than another. No doubts is a proof that it never does."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from capgate_kg.decision.rules import Budget, Capability, Restriction
+from capgate_kg.questions.diff.claims import implies
+from capgate_kg.questions.diff.sides import Held, Link
+from capgate_kg.questions.diff.spending import pot_key
+from capgate_kg.questions.names import Named, common_name, folded, loosely
+from capgate_kg.syntax.numbers import Number
+
+
+class Doubt(NamedTuple):
+    """Calls that match `pattern` may fare better under `held` than they did."""
+
+    kind: Literal["grant", "restriction", "spending"]
+    pattern: str
+    held: Held
+    former: Held | None = None  # The grant that is nearest to it on the other side.
+    restriction: Restriction | None = None
+    restricted: str = "*"  # The folded pattern that `restriction` may no longer stop.
+
+    def touches(self, pattern: str) -> bool:
+        """Whether it may concern a call that matches `pattern`."""
+        pairs = ((self.pattern, pattern), (self.restricted, loosely(pattern)))
+        return all(common_name(*pair) is not None for pair in pairs)
+
+
+def verdict_doubts(new: Link, old: Link | None, same_holder: bool) -> list[Doubt]:
+    """Where `new` may get a better verdict than `old`, from the same spending."""
+    open_to = [
+        (held, pattern)
+        for held in new.held.items
+        for pattern in sorted(held.rule.covers)
+        if not new.reach.always_stopped(pattern)
+    ]
+    if old is None:
+        return [Doubt("grant", pattern, held) for held, pattern in open_to]
+    doubts = []
+    for held, pattern in open_to:
+        namesake = old.by_iri.get(held.rule.iri)
+        formers = old.held.including(pattern)
+        if namesake in formers:
+            formers.insert(0, namesake)
+        if _can_allow(new, held, pattern):
+            proved = any(_allows_all_of(former, held, same_holder) for former in formers)
+        else:
+            proved = any(_applies_wherever(former, held) for former in formers)
+        if not proved:
+            doubts.append(Doubt("grant", pattern, held, namesake))
+    if lifted := list(_lifted(new, old)):
+        by_name = Named(open_to, lambda pair: [loosely(pair[1])])
+        doubts += [
+            Doubt("restriction", pattern, held, None, rule, restricted)
+            for rule, restricted in lifted
+            for held, pattern in by_name.overlapping(restricted)
+            if not rule.is_guardrail or _can_allow(new, held, pattern)
+        ]
+    return doubts
+
+
+def _can_allow(link: Link, held: Held, pattern: str) -> bool:
+    return held.usable and not link.reach.always_stopped(pattern, by_guardrail=True)
+
+
+def _lifted(new: Link, old: Link) -> Iterator[tuple[Restriction, str]]:
+    """Each old restriction and pattern for which no new one is sure to fire in its place."""
+    for rule in old.reach.restrictions.items:
+        for pattern in sorted(map(folded, rule.patterns)):
+            if not any(
+                (rule.is_guardrail or not heir.is_guardrail)
+                and implies(new.silent[heir.iri], old.silent[rule.iri])
+                for heir in new.reach.restrictions.by_folded.including(pattern)
+            ):
+                yield rule, pattern
+
+
+def _applies_wherever(wide: Held, narrow: Held) -> bool:
+    return _spans(wide, narrow) and implies(narrow.in_scope, wide.in_scope)
+
+
+def _spans(wide: Held, narrow: Held) -> bool:
+    return wide.start <= narrow.start and narrow.end <= wide.end
+
+
+def _allows_all_of(wide: Held, narrow: Held, same_holder: bool) -> bool:
+    """Whether `wide` applies wherever `narrow` does, and has no finding where that has none."""
+    ours, theirs = narrow.rule, wide.rule
+    return (
+        wide.usable
+        and _takes_amounts(theirs, ours)
+        and (theirs.only_args is None or (ours.only_args or {None}) <= theirs.only_args)
+        and all(
+            (budget.shared or same_holder) and any(_as_tight(each, budget) for each in ours.budgets)
+            for budget in theirs.budgets
+        )
+        and _applies_wherever(wide, narrow)
+        and implies(narrow.unchecked, wide.unchecked)
+    )
+
+
+def _takes_amounts(wide: Capability, narrow: Capability) -> bool:
+    if wide.amount_from != narrow.amount_from and (wide.amount_from or wide.limited):
+        return False
+    if not _at_most(narrow.limit, wide.limit) or (wide.limited and not narrow.limited):
+        return False
+    ours, theirs = _units(narrow), _units(wide)
+    return theirs is None or (ours is not None and ours <= theirs)
+
+
+def _units(rule: Capability) -> set[str] | None:
+    """The units that a request may name. None for any."""
+    if rule.unit is None:
+        return set() if rule.limited else None
+    return {rule.unit.casefold()}
+
+
+def _as_tight(new: Budget, old: Budget) -> bool:
+    return (
+        pot_key(new) == pot_key(old)
+        and _at_most(new.limit, old.limit)
+        and _at_most(new.max_calls, old.max_calls)
+        and _at_most(old.window, new.window)
+    )
+
+
+def _at_most(one: Number | None, other: Number | None) -> bool:
+    """None is without bound."""
+    return other is None or (one is not None and one <= other)
+
+
+def spending_doubts(new: Link, old: Link, same_holder: bool) -> Iterator[Doubt]:
+    """Where a call that `old` charged to a pot may now cost that pot less, leaving more for later.
+
+    An approved call is charged too, so a grant counts even if it can only escalate.
+    """
+    for former in old.held.items:
+        for old_pattern in sorted(former.rule.covers) if former.rule.budgets else ():
+            for held in new.held.overlapping(old_pattern):
+                if _charges_as_much(held.rule, former.rule, same_holder):
+                    continue
+                # Two grants that have not changed rank as they did, so the same one is nearest.
+                rivals = held.rule.iri != former.rule.iri and same_holder
+                if rivals and _is_unchanged(held, old) and _is_unchanged(former, new):
+                    continue
+                for pattern in sorted(held.rule.covers):
+                    shared = common_name(pattern, old_pattern) is not None
+                    narrower = pattern if "*" in old_pattern else old_pattern
+                    if shared and not new.reach.always_stopped(narrower):
+                        yield Doubt("spending", narrower, held, former)
+
+
+def _charges_as_much(new: Capability, old: Capability, same_holder: bool) -> bool:
+    pots = set(map(pot_key, new.budgets))
+    return all(
+        pot_key(budget) in pots
+        and (budget.shared or same_holder)
+        and (budget.limit is None or new.amount_from == old.amount_from)
+        for budget in old.budgets
+    )
+
+
+def _is_unchanged(held: Held, other: Link) -> bool:
+    twin = other.by_iri.get(held.rule.iri)
+    return twin is not None and _behaviour(twin) == _behaviour(held)
+
+
+def _behaviour(held: Held) -> tuple[object, ...]:
+    rule = held.rule
+    needs = (held.grant.level_suffices, not held.grant.missing)
+    amounts = (rule.limit, rule.unit, rule.amount_from, rule.budgets)
+    conditions = (rule.dates, held.in_scope, held.unchecked, rule.only_args)
+    return rule.covers, needs, amounts, conditions

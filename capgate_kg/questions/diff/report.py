@@ -1,0 +1,138 @@
+"""The whole comparison, with each change said once for all the principals that it concerns."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from capgate_kg.decision.findings import describe_budget
+from capgate_kg.questions.asking import Progress, tracked
+from capgate_kg.questions.diff.chains import Comparison, Suspicion
+from capgate_kg.questions.diff.sides import Side, Version
+from capgate_kg.questions.diff.witnesses import Finder, Witness
+from capgate_kg.questions.diff.wording import describe
+from capgate_kg.text import printable
+
+EFFECTS = ("widens", "may-widen", "narrows", "may-narrow")
+
+_SEARCHES_FOR_A_CHANGE = 3
+_WITNESSES_REUSED = 4
+
+
+def diff(old: Side, new: Side, now: int, progress: Progress | None) -> dict[str, Any]:
+    numbers: dict[object, int] = {}
+    before, after = Version(old, numbers), Version(new, numbers)
+    tallies = [
+        _Tally(Comparison(after, before), now, widening=True),
+        _Tally(Comparison(before, after), now, widening=False),
+    ]
+    for group in tracked(_changed_groups(before, after), progress):
+        for tally in tallies:
+            tally.add(group)
+    changes = [change for tally in tallies for change in tally.changes()]
+    changes.sort(key=lambda c: (EFFECTS.index(c["effect"]), c["principals"][0], c["text"]))
+    return {
+        "may_widen": any(change["effect"] in EFFECTS[:2] for change in changes),
+        "changes": changes,
+        "old": old.digest,
+        "new": new.digest,
+    }
+
+
+def _changed_groups(before: Version, after: Version) -> list[list[str]]:
+    """Principals whose chains differ between the policies, grouped by how they differ."""
+    old, new = before.profiles, after.profiles
+    groups = defaultdict(list)
+    for name in sorted(old.number.keys() | new.number.keys()):
+        was = [(each, old.number[each]) for each in old.chain(name)]
+        now = [(each, new.number[each]) for each in new.chain(name)]
+        if was != now:
+            # Pots go by name, so it matters which links are the same principal on both sides.
+            places = {each: place for place, (each, _) in enumerate(now)}
+            heirs = tuple((places.get(each), number) for each, number in was)
+            groups[heirs, tuple(number for _, number in now)].append(name)
+    return list(groups.values())
+
+
+class _Tally:
+    """The changes in one direction."""
+
+    def __init__(self, comparison: Comparison, now: int, *, widening: bool) -> None:
+        self._comparison, self._widening = comparison, widening
+        self._finder = Finder(comparison, now)
+        self._sure, self._unsure = EFFECTS[:2] if widening else EFFECTS[2:]
+        self._changes: dict[object, dict[str, Any]] = {}
+        self._witnesses: dict[object, list[Witness]] = defaultdict(list)
+        self._failures: dict[object, int] = defaultdict(int)
+
+    def add(self, group: list[str]) -> None:
+        agent = group[0]
+        by_text = defaultdict(list)
+        for suspicion in self._relevant(agent):
+            by_text[printable(describe(suspicion, self._widening))].append(suspicion)
+        for text, suspicions in by_text.items():
+            names = tuple(sorted(set(map(_name, suspicions))))
+            self._note(group, text, names, self._witness((text, names), suspicions, agent))
+        new, old = self._comparison.new, self._comparison.old
+        if agent in new.profiles.number and agent in old.profiles.number:
+            was_human = old.link(agent).principal.is_human
+            if new.link(agent).principal.is_human and not was_human:
+                text = "is now a human, who can" if self._widening else "is now an agent: it cannot"
+                self._note(group, f"{text} approve others' calls", (), None)
+
+    def changes(self) -> Iterator[dict[str, Any]]:
+        for change in self._changes.values():
+            yield {**change, "principals": sorted(change["principals"])}
+
+    def _relevant(self, agent: str) -> Iterator[Suspicion]:
+        """Leaves out a doubt about spending where one about the verdict tells of the same edit."""
+        told = set()
+        for suspicion in self._comparison.suspicions(agent):
+            doubt = suspicion.doubt
+            key = (suspicion.place, doubt.held.rule.iri)
+            if doubt.kind == "grant":
+                told.add(key)
+            if doubt.kind != "spending" or (self._widening and key not in told):
+                yield suspicion
+
+    def _witness(self, key: object, suspicions: list[Suspicion], agent: str) -> Witness | None:
+        for witness in self._witnesses[key][-_WITNESSES_REUSED:]:
+            if self._finder.confirms(witness, agent):
+                return witness
+        if self._failures[key] < _SEARCHES_FOR_A_CHANGE:
+            searchable = [each for each in suspicions if each.doubt.kind != "spending"]
+            for suspicion in searchable[:_SEARCHES_FOR_A_CHANGE]:
+                if found := self._finder.find(suspicion, agent):
+                    self._witnesses[key].append(found)
+                    return found
+            self._failures[key] += 1
+        return None
+
+    def _note(
+        self, group: list[str], text: str, names: tuple[str, ...], witness: Witness | None
+    ) -> None:
+        effect = self._sure if witness else self._unsure
+        if (effect, text, names) not in self._changes:
+            self._changes[effect, text, names] = {
+                "effect": effect,
+                "principals": [],
+                "names": list(names),
+                "text": text,
+                "witness": witness and self._shown(witness, group[0]),
+            }
+        self._changes[effect, text, names]["principals"] += group
+
+    def _shown(self, witness: Witness, agent: str) -> dict[str, Any]:
+        verdicts = (witness.worse, witness.better)
+        old, new = verdicts if self._widening else reversed(verdicts)
+        budget = witness.books.budget
+        used_up = budget and {
+            "iri": budget.iri,
+            "text": f"{budget.name} ({describe_budget(budget)})",
+        }
+        request = {"agent": agent, **witness.fields}
+        return {"request": request, "old": old, "new": new, "used_up": used_up}
+
+
+def _name(suspicion: Suspicion) -> str:
+    doubt = suspicion.doubt
+    return doubt.restricted if "*" in doubt.pattern and doubt.restricted != "*" else doubt.pattern

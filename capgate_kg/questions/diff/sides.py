@@ -1,0 +1,95 @@
+"""One policy, in the form in which it is compared with another."""
+
+from functools import lru_cache
+from math import inf
+from typing import NamedTuple
+
+from capgate_kg.decision.conditions import Condition
+from capgate_kg.decision.rules import Capability, Dates, Grant, Principal, Restriction
+from capgate_kg.graph.authority import Authority
+from capgate_kg.questions.asking import Decide
+from capgate_kg.questions.diff.claims import Claim, claim_of, joined
+from capgate_kg.questions.names import Named
+from capgate_kg.questions.profiles import Profiles
+from capgate_kg.questions.reach import Reach, is_usable
+
+_LINKS_KEPT = 256
+
+
+class Side(NamedTuple):
+    authority: Authority
+    decide: Decide
+    digest: str
+
+
+class Held(NamedTuple):
+    """A grant, with its holder's dates and own values filled in."""
+
+    grant: Grant
+    rule: Capability
+    usable: bool
+    start: float
+    end: float
+    in_scope: Claim
+    unchecked: Claim  # In scope, and with every check true.
+
+
+class Link:
+    """One principal, as if it acted for nobody. A grant that is never in date is left out."""
+
+    def __init__(self, reach: Reach, claims: dict[object, Claim]) -> None:
+        self.reach, self.principal, self._claims = reach, reach.principal, claims
+        held = (each for each in map(self._held, reach.grants.items) if each.start < each.end)
+        self.held = Named(held, lambda each: each.rule.covers)
+        self.by_iri = {each.rule.iri: each for each in self.held.items}
+        self.silent = {rule.iri: self._silent(rule) for rule in reach.restrictions.items}
+        """For each prohibition and guardrail, the claim that it does not fire."""
+
+    def claim(self, condition: Condition, outcome: bool) -> Claim:
+        own = self.principal.own
+        key = (condition, outcome, repr([own.get(iri) for iri in condition.own_properties]))
+        if key not in self._claims:
+            self._claims[key] = claim_of(condition.tree, outcome, own)
+        return self._claims[key]
+
+    def _held(self, grant: Grant) -> Held:
+        rule = grant.capability
+        dates = [each or Dates(None, None) for each in (self.principal.dates, rule.dates)]
+        when = [self.claim(condition, True) for condition in rule.when]
+        checks = [self.claim(condition, True) for condition in rule.checks]
+        return Held(
+            grant,
+            rule,
+            is_usable(grant),
+            max(-inf if each.start is None else each.start for each in dates),
+            min(inf if each.end is None else each.end for each in dates),
+            joined(when, needs_all=True),
+            joined(when + checks, needs_all=True),
+        )
+
+    def _silent(self, rule: Restriction) -> Claim:
+        return joined((self.claim(condition, False) for condition in rule.when), needs_all=False)
+
+
+class Version:
+    """A policy's principals, each read only if it has to be compared."""
+
+    def __init__(self, side: Side, numbers: dict[object, int]) -> None:
+        self.side = side
+        self.profiles = Profiles(side.authority.store, numbers)
+        self._claims: dict[object, Claim] = {}
+        self._examples = {number: name for name, number in self.profiles.number.items()}
+        self._links = lru_cache(_LINKS_KEPT)(self._read_link)
+
+    def link(self, name: str) -> Link:
+        """The link of some principal with the same authority as `name`."""
+        return self._links(self.profiles.number[name])
+
+    def _principal(self, name: str) -> Principal:
+        principal = self.side.authority.principal(name)
+        assert principal is not None
+        return principal
+
+    def _read_link(self, number: int) -> Link:
+        reach = Reach(self.side.authority, self._principal(self._examples[number]))
+        return Link(reach, self._claims)

@@ -1,0 +1,28 @@
+"""Spending that is supposed, so that a comparison never depends on a ledger."""
+
+from typing import NamedTuple
+
+from capgate_kg.decision.budgets import Charge, Pot, Usage
+from capgate_kg.decision.rules import Budget
+
+
+class UsedUp(NamedTuple):
+    """Books in which one budget was used up as long ago as still counts, and nothing else spent."""
+
+    budget: Budget | None = None
+
+    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
+        spent = self.budget
+        if spent is None or pot_key(budget) != pot_key(spent):
+            return Usage(0, 0)
+        if budget.window is not None and (spent.window is None or budget.window < spent.window):
+            return Usage(0, 0)
+        return Usage(spent.limit or 0, 1 if spent.max_calls is None else spent.max_calls)
+
+    def room_at(self, charge: Charge, at: int) -> int | None:
+        return None
+
+
+def pot_key(budget: Budget) -> tuple[object, ...]:
+    """Budgets that agree in this count the same spending."""
+    return budget.iri, budget.shared, budget.per
