@@ -5,7 +5,7 @@
 FOLDER holds agentdojo-tools.json, as `{suite: {"tools": [{name, description}]}}`, and
 agentdojo-tasks.jsonl, with `{suite, kind, prompt, calls: [{tool}]}` on each line.
 `--model` takes the ONNX build of a sentence-transformers model from Hugging Face, and needs
-`pip install onnxruntime tokenizers huggingface_hub`.
+`pip install onnxruntime "tokenizers>=1" huggingface_hub`.
 """
 
 import argparse
@@ -55,15 +55,14 @@ def onnx_embedder(model):
     import numpy as np
     from huggingface_hub import hf_hub_download
     from onnxruntime import InferenceSession
-    from tokenizers import Tokenizer
+    from tokenizers import Tokenizer, Truncation
 
     session = InferenceSession(hf_hub_download(model, "onnx/model.onnx"))
-    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
-    tokenizer.enable_truncation(256)
-    tokenizer.no_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json")).compile()
 
     def vector(text):
-        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        encoded = tokenizer.encode(text, padding=None, truncation=Truncation(256))
+        ids = np.array([encoded.ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         return session.run(None, inputs)[0][0].mean(axis=0)
 

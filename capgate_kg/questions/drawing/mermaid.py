@@ -9,6 +9,8 @@ MAX_EDGES = 500
 MAX_LENGTH = 50_000
 """Past either, Mermaid refuses a chart unless its host has raised the limit."""
 
+# Labels come already wrapped, and Mermaid would break them again at each hyphen.
+_HEAD = "---\nconfig: {flowchart: {wrappingWidth: 400}}\n---\nflowchart LR\n"
 _SHAPES = {
     "agent": '(["{}"])',
     "human": '(["{}"])',
@@ -33,7 +35,7 @@ def mermaid(view: View) -> str:
     for kind in dict.fromkeys(node["kind"] for node in view["nodes"]):
         fill, border = COLOURS[kind]
         lines.append(f"classDef {kind} fill:{fill},stroke:{border},color:{INK}")
-    return "flowchart LR\n" + "".join(f"  {line}\n" for line in lines)
+    return _HEAD + "".join(f"  {line}\n" for line in lines)
 
 
 def _text(text: str) -> str:

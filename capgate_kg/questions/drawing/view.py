@@ -64,7 +64,7 @@ def view_of(authority: Authority, agent: str | None) -> View:
             raise RequestError(f"the policy has no principal named {quoted(agent)}")
         parts = {iri: parts[iri] for iri in _part_of(authority, principal, links)}
     targeted = {source for source, key, _ in links if key == "appliesTo"}
-    nodes = [_node(authority, iri, *rest, iri in targeted) for iri, rest in parts.items()]
+    nodes = [_node(authority, iri, rest, iri in targeted) for iri, rest in parts.items()]
     nodes.sort(key=lambda node: (KINDS.index(node["kind"]), node["name"], node["id"]))
     links += _restricted(authority, nodes)
     place = {node["id"]: number for number, node in enumerate(nodes)}
@@ -100,7 +100,8 @@ def _restricted(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, 
                 yield rule.iri, "guards" if rule.is_guardrail else "forbids", iri
 
 
-def _node(authority: Authority, iri: str, of: Any, name: Any, level: Any, targeted: bool) -> Node:
+def _node(authority: Authority, iri: str, row: list[Any], targeted: bool) -> Node:
+    of, name, level = row
     kind = local_name(of.value).lower()
     unnamed = f"unnamed {kind}" if iri.startswith(UNNAMED) else local_name(iri) or iri
     rules, details = authority.rules, []

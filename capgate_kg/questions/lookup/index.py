@@ -7,6 +7,7 @@ from threading import Lock
 
 from capgate_kg.questions.lookup.descriptions import Description
 from capgate_kg.questions.lookup.tokens import STOP_WORDS, words_of
+from capgate_kg.questions.lookup.values import kinds_in
 
 _WEIGHTS = {"names": 3, "labels": 3, "synonyms": 3, "comments": 1}
 _FILLER = "\N{MIDDLE DOT}"  # A word to FTS5, and punctuation to `words_of`.
@@ -44,7 +45,7 @@ class WordIndex:
 
     def scores(self, query: str) -> dict[str, float]:
         """By IRI, for each capability that shares a word with the query. Higher is better."""
-        words = dict.fromkeys(words_of(query))
+        words = dict.fromkeys([*words_of(query), *kinds_in(query)])
         telling = [word for word in words if word not in STOP_WORDS] or words
         if not telling:
             return {}

@@ -53,9 +53,9 @@ class Passages:
             lines.append(f"{len(left_out):,} more prohibitions or guardrails apply.")
         lines += [self._holders(iri)] if own is None else _standing(iri, own)
         lines.append(_who_approves(approvers))
-        parts = [rule.requires, rule.budgets, restrictions, approvers[:MAX_LISTED]]
-        mentioned = [iri, rule.level.iri, *(each.iri for part in parts for each in part)]
-        return "\n".join(map(_bounded, lines)), list(dict.fromkeys(mentioned))
+        needs = (rule.level, *rule.requires, *rule.budgets)
+        parts: list[Any] = [rule, *needs, *restrictions, *approvers[:MAX_LISTED]]
+        return "\n".join(map(_bounded, lines)), list(dict.fromkeys(part.iri for part in parts))
 
     def _restrictions_on(
         self, rule: Capability, own: Mapping[str, Any] | None
@@ -121,7 +121,8 @@ def _restriction(rule: Restriction, prose: Callable[[str], str], binds: bool) ->
     whom = "" if binds else " for those it binds"
     message = f" {prose(rule.message)}" if rule.message else ""
     calls = some_of(rule.patterns)
-    return f"By {title_of(rule)}{whom}, a call to {calls} {effect} {trigger_of(rule)}.{message}"
+    when = f" {trigger_of(rule)}" if rule.when else ""
+    return f"By {title_of(rule)}{whom}, a call to {calls} {effect}{when}.{message}"
 
 
 def _standing(iri: str, own: Mapping[str, Any]) -> list[str]:

@@ -1,0 +1,119 @@
+"""The text of a first policy, and the cases that go with it."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from textwrap import wrap
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from pyoxigraph import Literal
+
+from capgate_kg.adapters.drafting.suggestions import suggestions
+from capgate_kg.adapters.drafting.tools import DraftError, Tool, flaw_in
+from capgate_kg.text import quoted
+
+OWNER = "owner"
+
+_HERE = Path(__file__).parent
+_TOOLS = "https://example.org/policy/tool#"
+_PLAIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
+_WIDTH = 90
+
+
+class Draft(NamedTuple):
+    policy: str
+    cases: list[dict[str, Any]]
+
+
+def starter(agent: str) -> Draft:
+    """Raises DraftError, as `from_tools` does, for a name that an agent cannot have."""
+    cases = [
+        _case(agent, "read_record", "allow"),
+        _case(agent, "refund", "allow", args={"amount": 100}),
+        _case(agent, "refund", "escalate", "over-limit", args={"amount": 101}),
+        _case(OWNER, "refund", "allow", args={"amount": 101}),
+        _case(agent, "send_email", "allow", args={"to": "team@example.com"}),
+        _case(agent, "send_email", "escalate", "check-failed", args={"to": "team@example.net"}),
+        _case(agent, "publish", "escalate", "level-too-low"),
+        _case(OWNER, "delete_record", "deny", "prohibited"),
+        _case(agent, "run_shell", "deny", "undeclared"),
+    ]
+    return Draft(_filled("starter.ttl", agent), cases)
+
+
+def from_tools(agent: str, tools: list[Tool]) -> Draft:
+    sections = {
+        "Allowed: these say that they only read": [tool for tool in tools if tool.read_only],
+        "These wait for the owner": [tool for tool in tools if not tool.read_only],
+    }
+    parts = [_filled("drafted.ttl", agent, held=_listed([_iri(tool) for tool in tools]))]
+    for heading, members in sections.items():
+        if members:
+            parts += [f"# {heading}\n", *map(_capability, members)]
+    unlisted = _other_than("unlisted_tool", {tool.name for tool in tools})
+    cases = [case for tool in tools for case in _cases(agent, tool)]
+    return Draft("\n".join(parts), [*cases, _case(agent, unlisted, "deny", "undeclared")])
+
+
+def _filled(template: str, agent: str, **parts: str) -> str:
+    if flaw := f"{OWNER} is the human who approves" if agent == OWNER else flaw_in(agent):
+        raise DraftError(f"an agent cannot be named {quoted(agent)}: {flaw}")
+    return (_HERE / template).read_text(encoding="utf-8").format(agent=Literal(agent), **parts)
+
+
+def _capability(tool: Tool) -> str:
+    lines = [f"{_iri(tool)} a cg:Capability ;"]
+    if tool.title:
+        lines.append(f"rdfs:label {Literal(tool.title)} ;")
+    if tool.description:
+        lines.append(f"rdfs:comment {Literal(tool.description)} ;")
+    lines.append(f"cg:covers {Literal(tool.name)} ;")
+    if expected := _expected(tool):
+        if tool.takes_more:
+            lines.append("# The tool takes other arguments too. List those that need no approval.")
+        lines.append(f"cg:onlyArgs {_listed([str(Literal(name)) for name in expected])} ;")
+    else:
+        lines.append("# The schema names no arguments, so they are not checked.")
+    lines += [f"# {line}" for line in suggestions(tool)]
+    lines.append(f"cg:authorizationLevel cg:{'User' if tool.read_only else 'Admin'} .")
+    return "\n    ".join(lines) + "\n"
+
+
+def _cases(agent: str, tool: Tool) -> Iterator[dict[str, Any]]:
+    if not tool.read_only:
+        yield _case(agent, tool.name, "escalate", "level-too-low")
+        yield _case(OWNER, tool.name, "allow")
+        return
+    yield _case(agent, tool.name, "allow")
+    if _expected(tool):
+        args = {_other_than("unexpected", set(tool.arguments)): True}
+        yield _case(agent, tool.name, "escalate", "check-failed", args=args)
+
+
+def _case(agent: str, name: str, expect: str, *codes: str, **more: Any) -> dict[str, Any]:
+    case = {"agent": agent, "capability": name, **more, "expect": expect}
+    return {**case, "codes": codes} if codes else case
+
+
+def _expected(tool: Tool) -> list[str]:
+    return [name for name in tool.arguments if flaw_in(name) is None]
+
+
+def _iri(tool: Tool) -> str:
+    """Different for different names, and with the name itself as its local name."""
+    if _PLAIN.fullmatch(tool.name):
+        return f"tool:{tool.name}"
+    return f"<{_TOOLS}{quote(tool.name, safe='')}>"
+
+
+def _listed(terms: list[str]) -> str:
+    # No name holds a NUL, so it can stand for the spaces at which a line must not break.
+    text = ", ".join(term.replace(" ", "\0") for term in terms)
+    lines = wrap(text, _WIDTH - 10, break_long_words=False, break_on_hyphens=False)
+    return "\n        ".join(lines).replace("\0", " ")
+
+
+def _other_than(name: str, taken: set[str]) -> str:
+    return next(each for n in count() if (each := name + "_" * n) not in taken)
