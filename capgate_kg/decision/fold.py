@@ -40,12 +40,11 @@ class Ruling:
 
 def fold(chain: Sequence[Standing], request: Request, books: Books) -> tuple[Verdict, list[Ruling]]:
     """Judge the request for the caller and for each one it acts for. The worst verdict stands."""
-    rulings = [judge(chain[0], request, books)]
-    verdict = rulings[0].verdict
-    for standing in chain[1:]:
-        rulings.append(judge(standing, request, books))
-        verdict = max(verdict, rulings[-1].verdict, key=SEVERITY.__getitem__)
-    return verdict, rulings
+    first = judge(chain[0], request, books)
+    if len(chain) == 1:
+        return first.verdict, [first]
+    rulings = [first, *(judge(standing, request, books) for standing in chain[1:])]
+    return max((ruling.verdict for ruling in rulings), key=SEVERITY.__getitem__), rulings
 
 
 def judge(standing: Standing, request: Request, books: Books) -> Ruling:

@@ -20,6 +20,8 @@ KEYS = ("agent", "capability", "amount", "unit", "args", "facts", "acting_for", 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 """The largest request, as JSON text."""
 
+_SURELY_A_NUMBER = 2**63
+
 
 class Request:
     """One question to the gate. `args` and `facts` are private copies; `at` is in nanoseconds."""
@@ -94,6 +96,8 @@ def _name(key: str, value: object) -> str:
 
 
 def _amount(value: object) -> Number:
+    if type(value) is int and 0 <= value < _SURELY_A_NUMBER:
+        return value
     number = as_number(value)
     if number is None:
         value = snapshot("amount", {"": value})[""]  # Such as a NumPy float.

@@ -69,11 +69,19 @@ class Restriction(NamedTuple):
     message: str | None
 
 
+class Means(NamedTuple):
+    """What a principal brings to any capability, by IRI."""
+
+    levels_met: frozenset[str]
+    resources: frozenset[str]
+
+
 class Principal(NamedTuple):
     iri: str
     name: str
     is_human: bool
     level: Level  # The highest among its own and its roles'.
+    means: Means
     dates: Dates | None
     acts_for: str | None  # An IRI, as are the roles and capabilities.
     roles: tuple[str, ...]  # At any depth.

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from sys import intern
 from typing import Any
 
 from pyoxigraph import Literal, NamedNode
 
-from capgate_kg.decision.rules import Grant, Principal, Standing
+from capgate_kg.decision.rules import Grant, Level, Means, Principal, Standing
 from capgate_kg.decision.scopes import ScopeIndex
 from capgate_kg.graph.rules import Rulebook, dates_of
-from capgate_kg.graph.sparql import scalar, select
+from capgate_kg.graph.sparql import scalar, select, solutions
 from capgate_kg.policy import Policy
 from capgate_kg.policy.vocabulary import CG, local_name
 
@@ -25,6 +26,12 @@ SMALL_MEMO_SIZE = 1 << 13
 _FEW_GRANTS = 4  # Up to here, trying each is quicker than an index.
 _HUMAN = NamedNode(f"{CG}Human")
 _AGENT = NamedNode(f"{CG}Agent")
+_LEVEL, _RESOURCE, _ROLE = f"{CG}grantedLevel", f"{CG}grantedResource", f"{CG}hasRole"
+_CAPABILITY, _ACTS_FOR = f"{CG}hasCapability", f"{CG}actsFor"
+_FROM, _UNTIL = f"{CG}validFrom", f"{CG}validUntil"
+
+_Profile = tuple[Level, Means, tuple[str, ...]]
+"""A principal's highest level, its means, and its roles at any depth."""
 
 
 class Authority:
@@ -37,6 +44,7 @@ class Authority:
         self._other_chains: dict[tuple[str, str], Chain] = {}
         self._principals: dict[str, Principal] = {}
         self._strangers: dict[str, None] = {}
+        self._profiles: dict[tuple[frozenset[str], ...], _Profile] = {}
         self.principal_at = lru_cache(MEMO_SIZE)(self._read_principal_at)
         self._grants = lru_cache(MEMO_SIZE)(self._read_grants)
         self._binding = lru_cache(MEMO_SIZE)(self._read_binding)
@@ -55,7 +63,7 @@ class Authority:
             term = Literal(name)
         except ValueError:  # Half a surrogate pair, which no policy can hold.
             return None
-        rows = select(self.store, "principal", name=term)
+        rows = solutions(self.store, "principal", name=term)
         if not rows:
             _remember(self._strangers, name, None, SMALL_MEMO_SIZE)
             return None
@@ -76,7 +84,7 @@ class Authority:
 
     def grants(self, principal: Principal, capabilities: tuple[str, ...]) -> tuple[Grant, ...]:
         """How a principal stands against capabilities that it holds."""
-        return self._grants(principal.iri, capabilities)[0]
+        return self._grants(principal.means, capabilities)[0]
 
     def restrictions_of(self, principal: Principal) -> frozenset[str]:
         """The IRIs of the prohibitions and guardrails that bind a principal."""
@@ -126,10 +134,10 @@ class Authority:
 
     def _standing(self, principal: Principal, name: str) -> Standing:
         rules = self.rules
-        covering = set(rules.names_of(principal.capabilities).find(name))
+        covering = set(rules.covering(principal.capabilities, name))
         for role in principal.roles:
             covering.update(rules.names_of_role(role).find(name))
-        grants, scopes = self._grants(principal.iri, tuple(sorted(covering)))
+        grants, scopes = self._grants(principal.means, tuple(sorted(covering)))
         named = rules.restrictions_on(name)
         if not named:
             return Standing(principal.name, principal, grants, scopes)
@@ -140,20 +148,14 @@ class Authority:
         return Standing(principal.name, principal, grants, scopes, prohibitions, guardrails)
 
     def _read_grants(
-        self, principal: str, capabilities: tuple[str, ...]
+        self, means: Means, capabilities: tuple[str, ...]
     ) -> tuple[tuple[Grant, ...], ScopeIndex[Grant] | None]:
-        if not capabilities:
-            return (), None
-        rows = select(
-            self.store,
-            "standing",
-            principal=NamedNode(principal),
-            capability=map(NamedNode, capabilities),
-        )
-        level_met = {capability.value for capability, _, level in rows if level is not None}
-        held = {resource.value for _, resource, _ in rows if resource is not None}
         grants = tuple(
-            Grant(rule, rule.iri in level_met, tuple(r for r in rule.requires if r.iri not in held))
+            Grant(
+                rule,
+                level_suffices=rule.level.iri in means.levels_met,
+                missing=tuple(each for each in rule.requires if each.iri not in means.resources),
+            )
             for rule in map(self.rules.capability, capabilities)
         )
         if len(grants) <= _FEW_GRANTS:
@@ -170,29 +172,49 @@ class Authority:
         return tuple(sorted(name.value for (name,) in rows))
 
     def _read_principal_at(self, iri: str) -> Principal:
-        return self._principal_from(select(self.store, "principal", principal=NamedNode(iri)))
+        return self._principal_from(solutions(self.store, "principal", principal=NamedNode(iri)))
 
-    def _principal_from(self, rows: list[tuple[Any, ...]]) -> Principal:
+    def _principal_from(self, rows: list[Any]) -> Principal:
         name, node, kind, _, _ = rows[0]
-        terms = defaultdict(list)
+        links = defaultdict(list)
         own: dict[str, tuple[Any, ...]] = {}
-        for _, _, _, key, value in rows:
-            iri = key.value
-            terms[iri.removeprefix(CG)].append(value)
+        for row in rows:
+            key, value = row[3].value, row[4]
             if type(value) is Literal:
-                own[iri] = (*own.get(iri, ()), scalar(value))
-        roles = select(self.store, "roles", principal=node) if "hasRole" in terms else []
-        levels = [*terms["grantedLevel"], *(level for _, level in roles if level is not None)]
+                own[key] = (*own.get(key, ()), scalar(value))
+            else:
+                links[key].append(intern(value.value))
+        # Nothing else about a principal bears on its profile, so alike ones share the answer.
+        granted = tuple(frozenset(links[key]) for key in (_LEVEL, _RESOURCE, _ROLE))
+        profile = self._profiles.get(granted)
+        if profile is None:
+            profile = self._read_profile(node, links[_LEVEL], has_roles=bool(links[_ROLE]))
+            _remember(self._profiles, granted, profile, MEMO_SIZE)
+        level, means, roles = profile
         return Principal(
             iri=node.value,
             name=name.value,
             is_human=kind == _HUMAN,
-            level=max(self.rules.levels[level.value] for level in levels),
-            dates=dates_of(terms),
-            acts_for=terms["actsFor"][0].value if "actsFor" in terms else None,
-            roles=tuple(sorted({role.value for role, _ in roles})),
-            capabilities=tuple(sorted(each.value for each in terms["hasCapability"])),
+            level=level,
+            means=means,
+            dates=dates_of(own.get(_FROM, ()), own.get(_UNTIL, ())),
+            acts_for=min(links[_ACTS_FOR], default=None),
+            roles=roles,
+            capabilities=tuple(sorted(links[_CAPABILITY])),
             own=own,
+        )
+
+    def _read_profile(self, node: NamedNode, levels: list[str], has_roles: bool) -> _Profile:
+        roles = select(self.store, "roles", principal=node) if has_roles else []
+        levels = [*levels, *(level.value for _, level in roles if level is not None)]
+        proved = select(self.store, "standing", principal=node)
+        return (
+            max(self.rules.levels[iri] for iri in levels),
+            Means(
+                levels_met=frozenset(level.value for _, level in proved if level is not None),
+                resources=frozenset(held.value for held, _ in proved if held is not None),
+            ),
+            tuple(sorted({role.value for role, _ in roles})),
         )
 
 

@@ -1,7 +1,7 @@
 """Capabilities, budgets and restrictions: rows turned into rules, each once per policy."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar
 
@@ -15,12 +15,14 @@ from capgate_kg.graph.sparql import scalar, select
 from capgate_kg.policy.vocabulary import CG, local_name
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.paths import parse_path
-from capgate_kg.syntax.patterns import PatternIndex
+from capgate_kg.syntax.patterns import PatternIndex, PatternSet
 from capgate_kg.syntax.times import parse_duration, parse_instant
 
 T = TypeVar("T")
 Terms = Mapping[str, Sequence[Any]]
 """A node's values, by property. A `cg:` property goes by its local name."""
+
+_FEW_CAPABILITIES = 32  # Up to here, asking each is quicker than making one index of them all.
 
 
 class Rulebook:
@@ -35,7 +37,8 @@ class Rulebook:
         self.budget = cache(self._read_budget)
         self.restriction = cache(self._read_restriction)
         self.names_of_role = cache(self._index_role)
-        self.names_of = lru_cache(maxsize=1024)(self._index)
+        self._matcher = cache(lambda iri: PatternSet(self._patterns[iri]).matches)
+        self._names_of_many = lru_cache(maxsize=1024)(self._index)
 
     @cached_property
     def levels(self) -> dict[str, Level]:
@@ -50,6 +53,13 @@ class Rulebook:
         rows = select(self._store, "covers")
         return PatternIndex((pattern.value, capability.value) for capability, pattern in rows)
 
+    def covering(self, capabilities: tuple[str, ...], name: str) -> list[str]:
+        """Those of some capabilities that cover a name."""
+        if len(capabilities) > _FEW_CAPABILITIES:
+            return self._names_of_many(capabilities).find(name)
+        self._read_patterns(capabilities)
+        return [iri for iri in capabilities if self._matcher(iri)(name)]
+
     def restrictions_on(self, name: str) -> list[str]:
         """The prohibitions and guardrails that name a call, ignoring case and outer space."""
         return self._restricted_names.find(name.strip().casefold())
@@ -59,13 +69,16 @@ class Rulebook:
         rows = select(self._store, "restrictions")
         return PatternIndex((text.value.strip().casefold(), rule.value) for rule, text in rows)
 
-    def _index(self, capabilities: tuple[str, ...]) -> PatternIndex[str]:
+    def _read_patterns(self, capabilities: tuple[str, ...]) -> None:
         unread = [NamedNode(iri) for iri in capabilities if iri not in self._patterns]
         if unread:
             found = defaultdict(list)
             for capability, pattern in select(self._store, "covers", capability=unread):
                 found[capability.value].append(pattern.value)
             self._patterns.update((iri, tuple(texts)) for iri, texts in found.items())
+
+    def _index(self, capabilities: tuple[str, ...]) -> PatternIndex[str]:
+        self._read_patterns(capabilities)
         return PatternIndex((text, iri) for iri in capabilities for text in self._patterns[iri])
 
     def _index_role(self, role: str) -> PatternIndex[str]:
@@ -95,7 +108,7 @@ class Rulebook:
             unit=_one(terms, "unit", _text),
             limited=limit is not None or any(budget.limit is not None for budget in budgets),
             amount_from=_one(terms, "amountFrom", lambda term: parse_path(term.value)),
-            dates=dates_of(terms),
+            dates=dates_of(_texts(terms["validFrom"]), _texts(terms["validUntil"])),
             when=self._read_conditions(terms["when"]),
             checks=self._read_conditions(terms["check"]),
             only_args=_texts(terms["onlyArgs"]) or None,
@@ -130,10 +143,12 @@ class Rulebook:
         return tuple(sorted(map(self._conditions.read, nodes), key=lambda each: each.sort_key))
 
 
-def dates_of(terms: Terms) -> Dates | None:
-    if "validFrom" not in terms and "validUntil" not in terms:
+def dates_of(starts: Collection[str], ends: Collection[str]) -> Dates | None:
+    """From the text of a node's `cg:validFrom` and `cg:validUntil`."""
+    if not starts and not ends:
         return None
-    return Dates(_one(terms, "validFrom", _instant), _one(terms, "validUntil", _instant))
+    terms = {"validFrom": list(starts), "validUntil": list(ends)}
+    return Dates(_one(terms, "validFrom", parse_instant), _one(terms, "validUntil", parse_instant))
 
 
 def _one(terms: Terms, key: str, read: Callable[[Any], T | None]) -> T | None:
@@ -159,7 +174,3 @@ def _texts(terms: Iterable[Any]) -> frozenset[str]:
 
 def _number(term: Any) -> Number | None:
     return as_number(scalar(term))
-
-
-def _instant(term: Any) -> int | None:
-    return parse_instant(term.value)

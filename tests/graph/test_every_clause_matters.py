@@ -14,11 +14,7 @@ NODE = r"(?:[?$]\w+|cg:\w+)"
 STEP = rf"(?:a|\?\w+|cg:[\w:*+/|]+) {NODE}"
 BRACKETS = {"(": ")", "{": "}"}
 # These keep a query's cost apart from the size of the policy. Without one, it finds more rows.
-ONLY_NARROWING = {
-    ("covers", "VALUES ?capability { UNDEF }"),
-    ("standing", "VALUES ?capability { UNDEF }"),
-    ("standing", "?capability cg:requires ?heldResource ."),
-}
+ONLY_NARROWING = {("covers", "VALUES ?capability { UNDEF }")}
 
 
 def clause_spans(text):
@@ -86,9 +82,8 @@ def test_a_deleted_clause_is_noticed(exercised_policy, right_answers, replace_qu
 @pytest.mark.parametrize(("name", "text"), list(mutants(narrowing=True)))
 def test_a_narrowing_clause_saves_rows(exercised_policy, replace_query, name, text):
     def rows():
-        bot, restart = (ox.NamedNode(f"https://example.org/test#{n}") for n in ("bot", "restart"))
-        parameters = {"principal": bot} if name == "standing" else {}
-        return sparql.select(exercised_policy.store, name, capability=[restart], **parameters)
+        restart = ox.NamedNode("https://example.org/test#restart")
+        return sparql.select(exercised_policy.store, name, capability=[restart])
 
     narrowed = rows()
     replace_query(name, text)
