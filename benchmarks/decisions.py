@@ -1,0 +1,77 @@
+"""The time of one decision, beside cedarpy and pycasbin."""
+
+import gc
+import tempfile
+from pathlib import Path
+
+from benchmarks import gates
+from benchmarks.timing import print_table, take_turns
+from benchmarks.workloads import Workload
+
+SIZES = (100, 1_000, 10_000, 100_000)
+CALLS = 10_000
+ROUNDS = 3
+TURN = 1_000
+FIRST_CALLS = 1_000
+
+
+def contenders(workload, folder):
+    (folder / "policy.ttl").write_text(gates.turtle(workload))
+    (folder / "entities.json").write_text(gates.cedar_entities(workload))
+    found = {
+        "capgate-kg": gates.capgate(folder / "policy.ttl"),
+        "cedarpy": gates.cedar(workload, folder / "entities.json"),
+    }
+    if not workload.conditions:
+        found["pycasbin"] = gates.fast_casbin(workload)
+    gc.freeze()  # One gate's objects must not lengthen another's collections.
+    return found
+
+
+def seen_before(workload, functions):
+    calls = workload.calls(CALLS)
+    take_turns(functions, [calls])  # Checks that all agree, and shows each gate every pair.
+    rounds = [workload.again(calls) for _ in range(ROUNDS)]
+    turns = [each[at : at + TURN] for each in rounds for at in range(0, CALLS, TURN)]
+    return take_turns(functions, turns)
+
+
+def first_seen(workload, functions):
+    calls = workload.first_calls(FIRST_CALLS)
+    pair = {name: functions[name] for name in ("capgate-kg", "cedarpy")}
+    return take_turns(pair, [calls[at : at + 100] for at in range(0, len(calls), 100)])
+
+
+def main(sizes=SIZES, plot=None):
+    first, again, checked = {}, {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for size in sizes:
+            workload = Workload(size)
+            functions = contenders(workload, Path(scratch))
+            first[size] = first_seen(workload, functions)
+            again[size] = seen_before(workload, functions)
+        workload = Workload(1_000, conditions=True)
+        checked[1_000] = seen_before(workload, contenders(workload, Path(scratch)))
+    gc.unfreeze()
+    for title, results in (
+        ("A pair seen before", again),
+        ("The same, with three argument conditions", checked),
+        ("The first decision for a pair", first),
+    ):
+        names = list(next(iter(results.values())))
+        rows = [[f"{size:,}", *times.values(), lead(times)] for size, times in results.items()]
+        print_table(f"{title}: µs, p50 (p99)", ["Agents", *names, "Against the faster peer"], rows)
+    if plot:
+        from benchmarks.plot import draw
+
+        draw(again, first, plot)
+
+
+def lead(times):
+    ours, *peers = (each.p50 for each in times.values())
+    ratio = min(peers) / ours
+    return f"{ratio:.1f} times faster" if ratio >= 1 else f"{1 / ratio:.1f} times slower"
+
+
+if __name__ == "__main__":
+    main()
