@@ -105,7 +105,7 @@ def measure(entries=1_000_000, calls=100, turns=15, folder=None):
     """For each database, the rate of each thing compared."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
-        server = stack.enter_context(Postgres())
+        server = stack.enter_context(Postgres(durable=True))
         (folder / "policy.ttl").write_text(POLICY)
         setups = {
             "SQLite": (bare_sqlite(stack, folder), folder / "small.db", folder / "large.db"),

@@ -23,7 +23,9 @@ def programs():
 class Postgres:
     """Use it in a `with` block. `new_database()` gives the URL of an empty database."""
 
-    def __init__(self):
+    def __init__(self, durable=False):
+        """Only a benchmark needs `durable`: the rest never cut the power."""
+        self._fsync = "on" if durable else "off"
         self.password = f"pw{secrets.token_hex(8)}"
         self._numbers = count(1)
 
@@ -52,7 +54,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        settings = f"-p {self.port} -h 127.0.0.1 -c unix_socket_directories="
+        settings = f"-p {self.port} -h 127.0.0.1 -c fsync={self._fsync} -c unix_socket_directories="
         self._run("pg_ctl", "start", "--wait", "--log=log", f"--options={settings}")
 
     def stop(self, mode="fast"):

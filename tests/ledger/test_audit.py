@@ -1,0 +1,188 @@
+import json
+from hashlib import sha256
+
+import pytest
+import rdflib
+
+from capgate_kg import LedgerError, RequestError
+from capgate_kg.ledger import audit
+from capgate_kg.ledger.digests import digest_of
+from tests.ledger.support import DESK, HOUR, approved, refund, run_sql
+
+
+@pytest.fixture
+def busy(gate, clocks):
+    """Admit, admit, approval, admit, and an hour later admit, rejection, release."""
+    first = refund(gate, 10)
+    approved(gate)
+    refund(gate, 600)
+    clocks.wait(HOUR)
+    gate.reject(refund(gate, 700, "peer").id, "chief", 'say "no"\n\ud800')
+    gate.release(first.id)
+    return gate
+
+
+def numbers(entries):
+    return [entry["seq"] for entry in entries]
+
+
+@pytest.mark.parametrize("page", [2, 500])
+def test_filters_and_paging(busy, monkeypatch, page):
+    monkeypatch.setattr(audit, "_PAGE", page)
+    monkeypatch.setattr(audit, "_SPAN", page + 1)
+    log = busy.audit(newest_first=False)
+    assert [each["event"] for each in log] == [
+        "admit",
+        "admit",
+        "approval",
+        "admit",
+        "admit",
+        "rejection",
+        "release",
+    ]
+    assert {each["policy"] for each in log} == {busy.policy.digest}
+    for filters, expected in (
+        ({"limit": 3}, [7, 6, 5]),
+        ({"before": 5, "limit": 3}, [4, 3, 2]),
+        ({"after": 5, "newest_first": False}, [6, 7]),
+        ({"id": log[1]["id"]}, [4, 3, 2]),
+        ({"agent": "peer"}, [6, 5]),
+        ({"agent": "PEER"}, []),
+        ({"agent": "p%"}, []),
+        ({"decision": "allow", "capability": "refund"}, [4, 1]),
+        ({"approver": "lead", "event": "approval"}, [3]),
+        ({"since": "2030-01-01T02:00:00+01:00"}, [7, 6, 5]),
+        ({"since": "2030-01-01", "until": "2030-01-01T01:00:00Z"}, [4, 3, 2, 1]),
+    ):
+        assert numbers(busy.audit(**filters)) == expected, filters
+    assert busy.audit_verify()["ok"]
+    for filters in ({"event": "aproval"}, {"since": "today"}, {"colour": "red"}):
+        with pytest.raises(RequestError):
+            busy.audit_export(**filters)
+
+
+def forged(location, seq, old, new):
+    """An edit whose author has also put the entry's own hash right."""
+    ((body,),) = run_sql(location, f"SELECT body FROM capgate_audit WHERE seq = {seq}")
+    body = body.replace(old, new)
+    digest = sha256(body.encode()).hexdigest()
+    return f"UPDATE capgate_audit SET body = '{body}', hash = '{digest}' WHERE seq = {seq}"
+
+
+TAMPERINGS = {
+    "entry 2 was edited": lambda _: [
+        "UPDATE capgate_audit SET body = replace(body, '600', '60') WHERE seq = 2"
+    ],
+    "entry 3 does not follow": lambda at: [forged(at, 2, "600", "60")],
+    "entry 7 is not the one": lambda at: [forged(at, 7, "bot", "peer")],
+    "entry 1 is missing": lambda _: ["DELETE FROM capgate_audit WHERE seq = 1"],
+    "entry 4 is missing": lambda _: ["DELETE FROM capgate_audit WHERE seq = 4"],
+    "entry 7 is missing": lambda _: ["DELETE FROM capgate_audit WHERE seq = 7"],
+    "entry 4 does not follow": lambda _: [
+        f"UPDATE capgate_audit SET seq = {new} WHERE seq = {old}"
+        for old, new in ((4, 99), (5, 4), (99, 5))
+    ],
+    "entry 9 lies outside": lambda _: ["INSERT INTO capgate_audit VALUES (9, '{}', '')"],
+}
+
+
+@pytest.mark.parametrize("problem", TAMPERINGS)
+def test_verify_finds_tampering(busy, location, problem):
+    run_sql(location, *TAMPERINGS[problem](location))
+    result = busy.audit_verify()
+    assert not result["ok"]
+    assert result["problem"].startswith(problem)
+
+
+def test_a_head_kept_elsewhere_finds_a_cut_tail(busy, location):
+    head = busy.audit_head()["head"]
+    refund(busy, 1)
+    assert busy.audit_verify(head)["ok"]
+    run_sql(
+        location,
+        "DELETE FROM capgate_audit WHERE seq > 5",
+        "UPDATE capgate_head SET seq = 5, hash = (SELECT hash FROM capgate_audit WHERE seq = 5)",
+    )
+    assert busy.audit_verify()["ok"]
+    assert "cut" in busy.audit_verify(head)["problem"]
+    with pytest.raises(RequestError):
+        busy.audit_verify("")
+
+
+def test_a_ledger_that_is_not_there_does_not_verify(gate):
+    with pytest.raises(LedgerError, match="does not exist"):
+        gate.audit_verify()
+
+
+def test_a_shifted_boundary_changes_the_hash(gate, location):
+    gate.admit("a|b", "c")
+    run_sql(
+        location,
+        """UPDATE capgate_audit SET body = replace(
+            body, '"a|b","capability":"c"', '"a","capability":"b|c"')""",
+    )
+    assert gate.audit()[0]["agent"] == "a"
+    assert not gate.audit_verify()["ok"]
+    alike = (
+        ["ab", "c"],
+        ["a", "bc"],
+        [["ab"], "c"],
+        {"ab": "c"},
+        {"a": "bc"},
+        ["abs1:c"],
+        [1, 0],
+        [10],
+    )
+    assert len(set(map(digest_of, alike))) == len(alike)
+
+
+def test_the_export_can_be_checked_with_no_more_than_sha256(busy):
+    previous = "0" * 64
+    for line in busy.audit_export():
+        entry = json.loads(line)
+        assert entry["previous"] == previous
+        previous = entry.pop("hash")
+        assert sha256(json.dumps(entry, separators=(",", ":")).encode()).hexdigest() == previous
+    assert previous == busy.audit_head()["head"]
+
+
+def test_turtle_joins_with_the_authority_graph(busy, tmp_path):
+    graph = rdflib.Graph().parse(data="".join(busy.audit_export("turtle")), format="turtle")
+    graph.parse(tmp_path / "policy.ttl")
+    rows = graph.query("""
+        SELECT ?limit ?amount ?level WHERE {
+            ?held audit:id ?id ; audit:amount ?amount ;
+                audit:finding [ audit:code "over-limit" ; audit:rule/cg:limit ?limit ] .
+            [] a prov:Activity ; audit:id ?id ; audit:event "approval" ;
+                prov:wasAssociatedWith/cg:grantedLevel ?level }""")
+    assert [tuple(map(str, row)) for row in rows] == [
+        ("500", "600", "https://w3id.org/capgate#User")
+    ]
+
+
+def test_the_log_keeps_only_what_the_policy_read(make_gate):
+    gate = make_gate(
+        DESK
+        + """ex:refund cg:check [ cg:count "$.args.items[*]" ; cg:atMost 1 ] ,
+            [ cg:value "$.args.to" ; cg:oneOf "ann" ] ,
+            [ cg:value "$.args.note" ; cg:like "a*" ] ."""
+    )
+    secret = {"key": "SECRET"}
+    facts = {"risk": 9, "session": "SECRET"}
+    held = refund(
+        gate, secret, facts=facts, items=[secret] * 500, to=secret, note="b" * 10**6, token="SECRET"
+    )
+    gate.reject(held.id, "chief")
+    log = "".join(gate.audit_export())
+    assert "SECRET" not in log + json.dumps(gate.request(held.id))
+    assert len(log) < 4000
+    values = gate.audit(event="admit")[0]["values"]
+    assert (values["$.facts.risk"], values["$.args.to"]) == (["9"], ["(an object)"])
+
+
+def test_a_digest_cannot_be_matched_without_the_ledger(gate, gate_at, tmp_path):
+    other = gate_at(tmp_path / "other.db")
+    for each in (gate, gate, other):
+        refund(each, 1, pin="1234")
+    assert len({entry["call"] for entry in gate.audit()}) == 1
+    assert gate.audit()[0]["call"] != other.audit()[0]["call"]

@@ -1,0 +1,202 @@
+import random
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from capgate_kg import RequestError
+from capgate_kg.gate.admission import AlreadyEnded, UnknownId
+from capgate_kg.syntax.times import SECOND, format_instant
+from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, spent
+
+
+def test_repeating_a_call_does_not_beat_the_budget(gate, clocks):
+    assert refund(gate, 500)
+    clocks.wait(HOUR)
+    assert refund(gate, 450)
+    (finding,) = refund(gate, 50.01).findings
+    assert finding.code == "over-budget"
+    assert (finding.details["spent"], finding.details["left"]) == ("950", "50")
+    assert finding.details["room_at"] == "2030-01-02T00:00:00Z"
+    meter = gate.budgets("bot")[0]
+    assert (meter["spent"], meter["left"], meter["calls"]) == ("950", "50", 2)
+    assert meter["room_at"] == "2030-01-02T00:00:00.000000Z"
+    assert refund(gate, 50)
+
+
+def test_sums_are_exact(make_gate):
+    gate = make_gate(edited("cg:limit 1000", "cg:limit 0.3"))
+    assert [bool(refund(gate, 0.1)) for _ in range(3)] == [True] * 3
+    assert not refund(gate, Decimal("1e-60"))
+
+
+def test_refused_calls_and_questions_cost_nothing(gate):
+    assert [refund(gate, 600).status for _ in range(3)] == ["held"] * 3
+    assert gate.admit("bot", "other", 900).status == "denied"
+    assert gate.authorize("bot", "pay", 900)
+    assert spent(gate) == {}
+    assert gate.admit("bot", "pay", 1000)
+    assert gate.authorize("bot", "pay", 1).codes == {"over-budget"}
+
+
+def test_one_budget_is_not_charged_when_another_refuses(make_gate):
+    gate = make_gate(DESK + "ex:refund cg:budget ex:Once . ex:Once a cg:Budget ; cg:maxCalls 1 .")
+    assert refund(gate, 10)
+    assert refund(gate, 20).codes == {"over-budget"}
+    assert spent(gate) == {("Daily", "bot"): "10", ("Once", "bot"): "10"}
+
+
+def test_a_negative_or_missing_amount_makes_no_room(gate):
+    assert gate.admit("bot", "pay", 1000)
+    assert refund(gate, -500).codes == {"amount-invalid"}
+    assert refund(gate, float("nan")).codes == {"amount-invalid"}
+    assert gate.admit("bot", "pay").codes == {"amount-missing"}
+    with pytest.raises(RequestError, match="negative"):
+        gate.admit("bot", "pay", -1)
+    approved(gate, -500, by="chief")
+    assert refund(gate, -500).status == "approved"
+    assert spent(gate) == {("Daily", "bot"): "1000"}
+
+
+def test_an_amount_cannot_stand_in_for_the_arguments(gate):
+    assert gate.admit("bot", "refund", 1).codes == {"amount-missing"}
+
+
+def test_sub_agents_multiply_nothing(gate):
+    assert refund(gate, 500, "sub")
+    assert refund(gate, 500)
+    assert not refund(gate, 1, "sub")
+    assert refund(gate, 1, "peer")
+    assert spent(gate) == {
+        ("Daily", "bot"): "1000",
+        ("Daily", "sub"): "500",
+        ("Daily", "peer"): "1",
+    }
+    assert [meter["holder"] for meter in gate.budgets("sub")] == ["bot", "sub"]
+
+
+def test_a_shared_pot_is_charged_once(make_gate):
+    gate = make_gate(DESK + "ex:Daily cg:shared true .")
+    assert refund(gate, 500, "sub")
+    assert refund(gate, 500, "peer")
+    assert not refund(gate, 1)
+    assert spent(gate) == {("Daily", None): "1000"}
+
+
+@pytest.mark.parametrize(
+    ("key", "same", "other"),
+    [
+        ("Ann", " ANN ", "Anne"),
+        (7, "7.0", 70),
+        ("a\0b", "A\0B", "a\0c"),
+        ("\ud800", "\ud800 ", "\ud801"),
+        ("x" * 9000 + "a", "X" * 9000 + "A", "x" * 9000 + "b"),
+    ],
+    ids=["case", "number", "nul", "surrogate", "long"],
+)
+def test_a_pot_for_each_value(make_gate, key, same, other):
+    gate = make_gate(DESK + 'ex:Daily cg:per "$.args.to" ; cg:maxCalls 1 .')
+    assert [bool(refund(gate, 1, to=to)) for to in (key, same, other, None)] == [1, 0, 1, 0]
+    assert [meter["calls"] for meter in gate.budgets("bot")] == [1, 1]
+
+
+def test_spending_outlives_a_restart_and_edits_to_the_window(make_gate, clocks):
+    assert make_gate().admit("bot", "pay", 1000)
+    clocks.wait(2 * HOUR)
+    assert not make_gate().admit("bot", "pay", 1)
+    assert make_gate(edited("P1D", "PT1H")).admit("bot", "pay", 300)
+    assert spent(make_gate()) == {("Daily", "bot"): "1300"}
+    clocks.wait(3 * DAY)
+    assert spent(make_gate()) == {}
+    assert spent(make_gate(edited("P1D", "P999999D"))) == {("Daily", "bot"): "1300"}
+
+
+def test_the_window_slides(gate, clocks):
+    assert gate.admit("bot", "pay", 1000)
+    clocks.wait(DAY - 1)
+    assert not gate.admit("bot", "pay", 1)
+    clocks.wait(1)
+    assert gate.admit("bot", "pay", 1000)
+
+
+@pytest.mark.parametrize("back_to", [0, -5, -3 * DAY])
+def test_a_clock_that_steps_back_and_is_corrected_frees_nothing(gate, clocks, back_to):
+    assert gate.admit("bot", "pay", 600)
+    clocks.jump(-9 * DAY)
+    assert gate.admit("bot", "pay", 400)
+    assert not gate.admit("bot", "pay", 1)
+    clocks.jump(9 * DAY + back_to)
+    assert not gate.admit("bot", "pay", 1)
+    assert spent(gate) == {("Daily", "bot"): "1000"}
+
+
+def test_one_reading_from_the_future_does_not_stop_time(gate, clocks):
+    clocks.jump(3650 * DAY)
+    gate.admit("bot", "other")
+    clocks.jump(-3650 * DAY)
+    assert gate.admit("bot", "pay", 1000)
+    assert gate.admit("bot", "pay", 1).findings[0].details["room_at"] == "2030-01-02T00:00:00Z"
+    clocks.wait(DAY)
+    assert gate.admit("bot", "pay", 1000)
+
+
+def test_no_time_in_a_question_hides_spending(gate, clocks):
+    assert gate.admit("bot", "pay", 1000)
+    for days in (-400, 400):
+        assert not gate.authorize("bot", "pay", 1, at=datetime.now(UTC) + timedelta(days))
+    clocks.wait(DAY + HOUR)
+    assert gate.authorize("bot", "pay", 1)
+    assert not gate.authorize("bot", "pay", 1, at=datetime.now(UTC) - timedelta(hours=2))
+
+
+def test_a_release_gives_back_once(gate):
+    call = gate.admit("bot", "pay", 1000)
+    assert gate.release(call.id)["charges"][0]["amount"] == "1000"
+    assert gate.admit("bot", "pay", 1000)
+    with pytest.raises(AlreadyEnded, match="already released"):
+        gate.release(call.id)
+    assert spent(gate) == {("Daily", "bot"): "1000"}
+
+
+def test_only_an_allowed_call_can_be_released(gate):
+    with pytest.raises(AlreadyEnded, match="not allowed"):
+        gate.release(refund(gate, 600).id)
+    refund(gate, 1)
+    for wrong in ("2-00000000", "2", "", "\0", "9" * 40 + "-00000000", None):
+        with pytest.raises(UnknownId):
+            gate.release(wrong)
+
+
+def test_a_release_restores_no_approval(gate):
+    held = approved(gate)
+    assert refund(gate, 600).id == held.id
+    gate.release(held.id)
+    assert spent(gate) == {}
+    assert refund(gate, 600).status == "held"
+
+
+def test_running_totals_agree_with_adding_up(make_gate, clocks):
+    hours = (3, 24, 100)
+    gates = {window: make_gate(edited("P1D", f"PT{window}H")) for window in hours}
+    chance, charges = random.Random(4), {}
+    for _ in range(150):
+        clocks.wait(chance.choice((1, 1, 900, 2 * HOUR)))
+        window = chance.choice(hours)
+        gate, length = gates[window], window * HOUR * SECOND
+        if charges and chance.random() < 0.25:
+            gate.release(released := chance.choice(sorted(charges)))
+            del charges[released]
+
+        def inside(now, length=length):
+            return sum(amount for at, amount in charges.values() if at > now - length)
+
+        amount = Decimal(chance.randrange(chance.choice((4000, 4000, 90000)))) / 100
+        call = gate.admit("bot", "pay", amount)
+        assert bool(call) == (inside(clocks.wall) + amount <= 1000)
+        if call:
+            charges[call.id] = (clocks.wall, amount)
+        else:
+            times = sorted(at + length for at, _ in charges.values())
+            room = next(time for time in times if inside(time) + amount <= 1000)
+            assert call.findings[0].details["room_at"] == format_instant(room)
+        assert Decimal(gate.budgets("bot")[0]["spent"]) == inside(clocks.wall)

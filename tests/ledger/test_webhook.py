@@ -1,0 +1,81 @@
+import json
+import socket
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
+import pytest
+
+from capgate_kg.ledger import notifier
+from tests.ledger.support import DESK, refund
+
+
+@pytest.fixture(autouse=True)
+def _no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+
+@pytest.fixture
+def hook():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            server.on_post()
+            self.send_response(server.status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.posts, server.status, server.on_post = [], 200, lambda: None
+        server.url = f"http://127.0.0.1:{server.server_port}/SECRET"
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def test_each_new_held_call_is_posted_once_it_is_durable(make_gate, hook, monkeypatch, caplog):
+    monkeypatch.setenv("CAPGATE_WEBHOOK", hook.url)
+    gate, seen = make_gate(), []
+    hook.on_post = lambda: (gate.ledger.check(), seen.extend(gate.requests()))
+    refund(gate, 1)
+    held = refund(gate, 600, token="private")
+    refund(gate, 600, token="private")
+    assert [post["text"] for post in hook.posts] == [
+        f"bot asks to run refund for 600. Held as {held.id}: over-limit. Can approve: lead, chief."
+    ]
+    assert [request["id"] for request in seen] == [held.id]
+    assert caplog.text == ""
+
+
+def test_a_name_stays_text(make_gate, hook):
+    gate = make_gate(DESK + 'ex:pay cg:covers "pay*" .', webhook=hook.url)
+    gate.admit("bot", "pay<!channel>&\n\u202e")
+    assert "pay&lt;!channel&gt;&amp;\\n\\u202e." in hook.posts[0]["text"]
+    assert hook.posts[0]["mrkdwn"] is False
+
+
+@pytest.mark.parametrize("fault", ["500", "302", "closed", "mute", "file", "malformed"])
+def test_a_failure_loses_nothing_and_keeps_the_url_secret(
+    make_gate, hook, fault, caplog, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(notifier, "TIMEOUT", 0.3)
+    hook.status = int(fault) if fault.isdigit() else 200
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if fault == "mute":
+            port.listen()
+        unserved = f"http://127.0.0.1:{port.getsockname()[1]}/SECRET"
+        urls = {
+            "closed": unserved,
+            "mute": unserved,
+            "file": (tmp_path / "SECRET").as_uri(),
+            "malformed": f"{hook.url} SECRET",
+        }
+        gate = make_gate(webhook=urls.get(fault, hook.url))
+        held = refund(gate, 600)
+    assert (held.status, gate.requests()[0]["id"]) == ("held", held.id)
+    assert "the webhook was not told" in caplog.text
+    assert "SECRET" not in caplog.text
+    assert len(hook.posts) == fault.isdigit()
