@@ -1,0 +1,140 @@
+"""An MCP server through which one agent asks about its own authority. It writes nothing."""
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from capgate_kg.decision.request import checked_fields
+from capgate_kg.errors import GateError, MissingExtra, RequestError
+from capgate_kg.gate import Gate
+from capgate_kg.gate.plans import MAX_STEPS
+from capgate_kg.syntax import json_text
+from capgate_kg.text import printable, quoted
+from capgate_kg.version import VERSION
+
+try:
+    import anyio
+    from mcp import types
+    from mcp.server import Server
+    from mcp.server.stdio import stdio_server
+except ImportError as error:
+    raise MissingExtra("mcp") from error
+
+MAX_HITS = 20
+
+
+def _object(properties: dict[str, Any], *required: str) -> dict[str, Any]:
+    closed = {"required": list(required), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+_CALL = _object(
+    {
+        "capability": {"type": "string", "description": "The name of the tool or action."},
+        "args": {"type": "object", "description": "The arguments that you would pass to it."},
+        "amount": {"type": "number", "description": "How much, if the arguments do not say."},
+        "unit": {"type": "string", "description": "The amount's unit, such as USD."},
+    },
+    "capability",
+)
+_TOOLS = {
+    "authorize": (
+        "Ask whether you may make one call. The decision is allow, escalate (a human must "
+        "approve; they are listed) or deny. Asking runs nothing and reserves nothing.",
+        _CALL,
+    ),
+    "plan": (
+        "Ask about several calls in order, each judged as if those before it had spent their "
+        "budgets. Use it before work that must not stop halfway.",
+        _object({"steps": {"type": "array", "items": _CALL, "maxItems": MAX_STEPS}}, "steps"),
+    ),
+    "what-can": (
+        "List your own capabilities with their limits, and the rules that bind you.",
+        _object({}),
+    ),
+    "lookup": (
+        "Find those of your capabilities that bear on a task, described in plain words.",
+        _object(
+            {
+                "query": {"type": "string", "description": "The task."},
+                "k": {"type": "integer", "minimum": 1, "maximum": MAX_HITS, "default": 5},
+            },
+            "query",
+        ),
+    ),
+}
+
+
+class Questions:
+    """Who is asking, for whom and with what facts is fixed here, out of the model's reach."""
+
+    def __init__(
+        self,
+        gate: Callable[[], Gate],
+        agent: str,
+        acting_for: str | None = None,
+        facts: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._gate = gate
+        self._agent = agent
+        self._host = {"agent": agent, "acting_for": acting_for, "facts": facts}
+
+    def answer(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        """JSON text. Raises RequestError for a bad question."""
+        if tool not in _TOOLS:
+            raise RequestError(f"there is no tool {quoted(tool)}: there are {', '.join(_TOOLS)}")
+        gate = self._gate()
+        if tool == "authorize":
+            return json_text.dumps(gate.report(gate.authorize(**self._request(arguments))))
+        given = checked_fields(arguments, tuple(_TOOLS[tool][1]["properties"]))
+        if tool == "what-can":
+            return json_text.dumps(gate.what_can(self._agent))
+        if tool == "plan":
+            if not isinstance(steps := given.get("steps"), list):
+                raise RequestError("steps must be a list of calls")
+            return json_text.dumps(gate.plan(list(map(self._request, steps))))
+        query, k = given.get("query"), given.get("k", 5)
+        if not (isinstance(query, str) and type(k) is int and 0 < k <= MAX_HITS):
+            raise RequestError(f"query must be text, and k a whole number from 1 to {MAX_HITS}")
+        return json_text.dumps(gate.lookup(query, self._agent, k))
+
+    def _request(self, call: object) -> dict[str, Any]:
+        return {**checked_fields(call, tuple(_CALL["properties"])), **self._host}
+
+
+def build_server(questions: Questions) -> Server[Any]:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(name=name, description=words, input_schema=schema, annotations=hints)
+                for name, (words, schema) in _TOOLS.items()
+            ]
+        )
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text = await anyio.to_thread.run_sync(questions.answer, call.name, call.arguments or {})
+        except RequestError as error:
+            return _result(str(error), is_error=True)
+        except GateError as error:
+            print(f"capgate-kg: {printable(str(error))}", file=sys.stderr)
+            return _result(f"The gate could not answer ({type(error).__name__}).", is_error=True)
+        return _result(text, is_error=False)
+
+    return Server("capgate-kg", version=VERSION, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def serve(questions: Questions) -> None:
+    """Answer on stdin and stdout until the client leaves."""
+    server = build_server(questions)
+
+    async def run() -> None:
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+def _result(text: str, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)

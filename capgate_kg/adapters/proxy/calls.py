@@ -1,0 +1,203 @@
+"""The requests that the gate judges: admitting them, asking about them, refusing them."""
+
+from collections.abc import Callable
+from secrets import token_hex
+from typing import Any, NamedTuple
+
+from capgate_kg.adapters.proxy import tickets, wire
+from capgate_kg.adapters.proxy.tickets import Ticket, Tickets
+from capgate_kg.adapters.proxy.vetting import TOOL_CALL, ambiguity
+from capgate_kg.adapters.proxy.wire import Id, Json, member
+from capgate_kg.decision.values import snapshot
+from capgate_kg.errors import RequestError
+from capgate_kg.gate.checkpoint import Checkpoint
+from capgate_kg.gate.outcome import Outcome
+from capgate_kg.ledger.digests import digest_of
+
+MAX_QUESTION_LENGTH = 4000
+MAX_QUESTIONS = 1000
+ANSWER_KEY = "capgate-approval"
+
+_VERSION = "io.modelcontextprotocol/protocolVersion"
+_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+_RETRY_KEYS = ("requestState", "inputResponses")
+_NOTE_LENGTH = 500
+_NOTE = {"type": "string", "title": "Note for the log (optional)", "maxLength": _NOTE_LENGTH}
+
+
+class Call(NamedTuple):
+    """A request, with the name and arguments under which it is judged."""
+
+    message: Json
+    name: str
+    args: Any
+
+    @classmethod
+    def of(cls, message: Json) -> "Call":
+        method, params = message["method"], message["params"]
+        if method == TOOL_CALL:
+            arguments = params.get("arguments")
+            return cls(message, params["name"], {} if arguments is None else arguments)
+        return cls(message, method, _without(params, ("_meta", *_RETRY_KEYS)))
+
+    @property
+    def id(self) -> Id:
+        id: Id = self.message["id"]
+        return id
+
+    @property
+    def params(self) -> Json:
+        params: Json = self.message["params"]
+        return params
+
+    @property
+    def is_modern(self) -> bool:
+        """From 2026-07-28 on, each request says its version, and a question ends the request."""
+        return member(self.params, "_meta", _VERSION) is not None
+
+    def digest(self) -> str:
+        return digest_of([self.message["method"], self.name, snapshot("args", self.args)])
+
+    def retried_with(self, retry: Json) -> "Call":
+        params = {**_without(self.params, _RETRY_KEYS), **retry}
+        return self._replace(message={**self.message, "params": params})
+
+
+class Calls:
+    """`forward` sends a request to the server, and is false if it provably did not get there."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        forward: Callable[[Json], bool],
+        reply: Callable[[Json], None],
+        log: Callable[[str], None],
+    ) -> None:
+        self._checkpoint = checkpoint
+        self._forward = forward
+        self._reply = reply
+        self._log = log
+        self._tickets = Tickets()
+        self._own_ids = f"{tickets.PREFIX}{token_hex(8)}-"
+        self._questions: dict[str, tuple[Call, str | None]] = {}
+        self.client_capabilities: object = None
+        self.schemas: dict[str, object] = {}
+
+    def judge(self, message: Json) -> None:
+        call = Call.of(message)
+        if fault := ambiguity(call.args, self.schemas.get(call.name)):
+            self._refuse(call, Outcome(call.name, "failed", error=RequestError(fault)))
+            return
+        state, answers = map(call.params.get, _RETRY_KEYS)
+        answer = member(answers, ANSWER_KEY)
+        if answer is None and not (isinstance(state, str) and state.startswith(tickets.PREFIX)):
+            self._settle(call, self._checkpoint.admit(call.name, call.args))
+        elif (ticket := self._tickets.redeem(state, call.digest())) is None:
+            self._settle(call.retried_with({}), self._checkpoint.admit(call.name, call.args))
+        elif ticket.question is not None:
+            self._answered(call.retried_with(ticket.upstream), ticket.question, answer)
+        else:
+            given = {} if answers is None else {"inputResponses": answers}
+            self._carry_on(call.retried_with({**given, **ticket.upstream}))
+
+    def needs_input(self, request: Json, result: Json) -> Json:
+        """The server's own question about an admitted call, with a ticket for coming back."""
+        upstream = {key: result[key] for key in result.keys() & {"requestState"}}
+        ticket = Ticket(Call.of(request).digest(), None, upstream)
+        return {**result, "requestState": self._tickets.issue(ticket)}
+
+    def take_answer(self, response: Json) -> bool:
+        """Whether a response of the client's was to the proxy. The server never sees those."""
+        id = response.get("id")
+        if not (isinstance(id, str) and id.startswith(self._own_ids)):
+            return False
+        if asked := self._questions.pop(id, None):
+            self._answered(*asked, response.get("result"))
+        return True
+
+    def waiting(self) -> list[Id]:
+        """The ids of the client's requests that wait for the approver."""
+        return [call.id for call, _ in self._questions.values()]
+
+    def cancel(self, id: Id) -> bool:
+        """Withdraw the question about a request, if there is one. It stays held in the ledger."""
+        for question, (call, _) in self._questions.items():
+            if call.id == id:
+                del self._questions[question]
+                self._reply(wire.notification("notifications/cancelled", {"requestId": question}))
+                return True
+        return False
+
+    def _answered(self, call: Call, held: str | None, answer: object) -> None:
+        action, note = member(answer, "action"), member(answer, "content", "note")
+        note = note[:_NOTE_LENGTH] if isinstance(note, str) else None
+        if action == "accept":
+            self._settle(call, self._checkpoint.resume(held, call.name, call.args, note))
+        elif action == "decline":
+            self._refuse(call, self._checkpoint.reject(held, call.name, note))
+        else:  # Not admitted again: a call that the approver dismissed must not run now.
+            words = (
+                f"capgate-kg: {call.name} did not run. It needs approval, and "
+                f"{self._checkpoint.approver} gave no answer. It is held as request {held}."
+            )
+            self._say_no(call, words)
+
+    def _carry_on(self, call: Call) -> None:
+        """A further round of a call that is paid for. Only a denial stops it."""
+        outcome = self._checkpoint.preview(call.name, call.args)
+        if outcome.verdict == "deny":
+            self._refuse(call, outcome)
+        else:
+            self._forward(call.message)
+
+    def _settle(self, call: Call, outcome: Outcome) -> None:
+        if outcome:
+            if not self._forward(call.message):
+                self._checkpoint.release(outcome)
+        elif not (outcome.may_ask and self._can_elicit(call)):
+            self._refuse(call, outcome)
+        elif len(question := outcome.question) > MAX_QUESTION_LENGTH:
+            self._say_no(call, f"{outcome.refusal} It is too long to show in a prompt.")
+        else:
+            self._ask(call, outcome.id, question)
+
+    def _can_elicit(self, call: Call) -> bool:
+        declared = self.client_capabilities
+        if call.is_modern:
+            declared = member(call.params, "_meta", _CAPABILITIES)
+        elif len(self._questions) >= MAX_QUESTIONS:
+            return False
+        modes = member(declared, "elicitation")
+        return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
+
+    def _ask(self, call: Call, held: str | None, question: str) -> None:
+        text = f"{question}\nAccept to run it once, as approved by {self._checkpoint.approver}."
+        form = {"type": "object", "properties": {"note": _NOTE}}
+        ask = {"method": "elicitation/create", "params": {"message": text, "requestedSchema": form}}
+        if call.is_modern:
+            upstream = {key: call.params[key] for key in _RETRY_KEYS if key in call.params}
+            state = self._tickets.issue(Ticket(call.digest(), held, upstream))
+            pause = {"resultType": "input_required", "inputRequests": {ANSWER_KEY: ask}}
+            self._reply(wire.result(call.id, {**pause, "requestState": state}))
+        else:
+            id = self._own_ids + token_hex(16)  # The server can neither guess nor collide with it.
+            self._questions[id] = (call, held)
+            self._reply({"jsonrpc": "2.0", "id": id, **ask})
+
+    def _refuse(self, call: Call, outcome: Outcome) -> None:
+        if outcome.error is not None and not isinstance(outcome.error, RequestError):
+            self._log(f"the gate failed: {outcome.error}")
+        self._say_no(call, outcome.refusal)
+
+    def _say_no(self, call: Call, words: str) -> None:
+        self._log(words.removeprefix("capgate-kg: "))
+        if call.message["method"] != TOOL_CALL:
+            self._reply(wire.error(call.id, wire.REFUSED, words))
+            return
+        kind = {"resultType": "complete"} if call.is_modern else {}
+        content = [{"type": "text", "text": words}]
+        self._reply(wire.result(call.id, {**kind, "content": content, "isError": True}))
+
+
+def _without(members: Json, keys: tuple[str, ...]) -> Json:
+    return {key: value for key, value in members.items() if key not in keys}

@@ -1,0 +1,139 @@
+"""Refusing what a server could read otherwise than the gate does.
+
+Parsers differ. Some keep the first of two equal keys and some the last; Go's match keys in any
+letter case; C's end a text at NUL.
+"""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from capgate_kg.adapters.proxy import wire
+from capgate_kg.adapters.proxy.wire import Json, as_id, member
+from capgate_kg.decision.request import MAX_REQUEST_BYTES
+from capgate_kg.text import quoted
+
+TOOL_CALL = "tools/call"
+JUDGED = (TOOL_CALL, "resources/read", "prompts/get")
+MAX_LINE_BYTES = MAX_REQUEST_BYTES
+
+_ENVELOPES = ({"jsonrpc", "id", "method", "params"}, {"jsonrpc", "id", "result", "error"})
+_ENDS = {"result", "error"}
+_PARAMETERS = ("name", "arguments", "uri", "_meta", "requestState", "inputResponses")
+_METHOD = re.compile(r"[!-~]+")
+_REQUEST_START = re.compile(rb'(\{[^{\[]{0,200}"id"[^{\[]{0,200}),\s*"params"')
+
+
+class Unfit(ValueError):
+    """A line that must not reach the server. `reply` is for the client, if it awaits one."""
+
+    def __init__(self, why: str, sent: object, code: int = wire.INVALID_REQUEST) -> None:
+        super().__init__(f"a message was not passed on: {why}")
+        words = f"capgate-kg: {self}"
+        messages = sent if isinstance(sent, list) and sent else [sent]
+        errors = [
+            wire.error(as_id(member(each, "id")), code, words)
+            for each in messages[:1000]
+            if not isinstance(each, dict) or ("id" in each and _ENDS.isdisjoint(each))
+        ]
+        self.reply = (errors if messages is sent else errors[0]) if errors else None
+
+
+def read_message(line: bytes) -> Json:
+    """One message from the client, which has one meaning. Raises Unfit."""
+    if len(line) > MAX_LINE_BYTES:
+        start = _REQUEST_START.match(line)
+        why = f"it is larger than {MAX_LINE_BYTES >> 20} MiB"
+        raise Unfit(why, start and _leniently(start[1] + b"}"))
+    try:
+        message = _decode(line)
+    except ValueError as error:
+        raise Unfit(f"it is not plain JSON: {error}", _leniently(line), wire.PARSE_ERROR) from None
+    if fault := _fault(message):
+        raise Unfit(fault, message)
+    vetted: Json = message
+    return vetted
+
+
+def _fault(message: Any) -> str | None:
+    if not isinstance(message, dict):
+        return "send one JSON object a line, and no batch"
+    if not any(message.keys() <= keys for keys in _ENVELOPES):
+        return "its keys are not those of a JSON-RPC request or response"
+    if "method" not in message:
+        return None if _ENDS & message.keys() else "it has no method"
+    method, params = message["method"], message.get("params")
+    if not (isinstance(method, str) and _METHOD.fullmatch(method)):
+        return "its method is not a plain name"
+    if "id" in message and as_id(message["id"]) is None:
+        return "its id is neither text nor an integer"
+    if method.lower() not in JUDGED:
+        return None
+    if method not in JUDGED:
+        return f"the method is spelt {method.lower()}"
+    if "id" not in message:
+        return f"{method} needs an id"
+    if not isinstance(params, dict):
+        return f"the params of {method} must be an object"
+    if method == TOOL_CALL and not isinstance(params.get("name"), str):
+        return "it names no tool"
+    return _misspelt(params, _PARAMETERS)
+
+
+def ambiguity(value: object, schema: object = None, depth: int = 64) -> str | None:
+    """Why a server might take one key of these arguments for another, if it might.
+
+    The gate itself refuses arguments that go deeper than `depth`.
+    """
+    parts: Iterable[tuple[object, object]] = ()
+    if isinstance(value, dict):
+        declared = member(schema, "properties")
+        declared = declared if isinstance(declared, dict) else {}
+        if fault := _misspelt(value, declared) or _twins(value):
+            return fault
+        parts = ((item, declared.get(key)) for key, item in value.items())
+    elif isinstance(value, list):
+        parts = ((item, member(schema, "items")) for item in value)
+    for item, its_schema in parts if depth else ():
+        if isinstance(item, dict | list) and (fault := ambiguity(item, its_schema, depth - 1)):
+            return fault
+    return None
+
+
+def _folded(key: str) -> str:
+    return key.partition("\0")[0].upper().casefold()
+
+
+def _misspelt(keys: Iterable[str], known: Json | tuple[str, ...]) -> str | None:
+    if others := [key for key in keys if key not in known]:
+        by_folded = {_folded(name): name for name in known}
+        for key in others:
+            if (name := by_folded.get(_folded(key))) is not None:
+                return f"the key {quoted(key)} is spelt {quoted(name)}"
+    return None
+
+
+def _twins(keys: Iterable[str]) -> str | None:
+    seen: dict[str, str] = {}
+    for key in keys:
+        if (first := seen.setdefault(_folded(key), key)) != key:
+            return f"a server could take the keys {quoted(first)} and {quoted(key)} for one"
+    return None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> Json:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise ValueError("a key appears twice")
+    return members
+
+
+_decode = wire.decoder(_unique)
+
+
+def _leniently(line: bytes) -> object:
+    """Enough of a refused line to answer it under its id."""
+    with suppress(ValueError):
+        return wire.decode(line)
+    return None

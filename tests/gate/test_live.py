@@ -1,0 +1,100 @@
+import threading
+
+import pytest
+import rdflib
+
+from capgate_kg import PolicyError
+from capgate_kg.gate.live import LiveGate
+from tests.support import write_policy
+
+GRANTS = """
+ex:bot a cg:Agent ; cg:hasCapability ex:All .
+ex:All a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "*" ; cg:budget ex:Calls .
+ex:Calls a cg:Budget ; cg:maxCalls 1 .
+"""
+
+
+def forbidding(name):
+    return f'{GRANTS} ex:Never a cg:Prohibition ; cg:forbids "{name}" .'
+
+
+@pytest.fixture
+def said():
+    return []
+
+
+@pytest.fixture
+def live(tmp_path, said):
+    return LiveGate([write_policy(tmp_path, forbidding("wipe"))], interval=0.01, report=said.append)
+
+
+def polls(live, times=3):
+    return [live.poll() for _ in range(times)]
+
+
+def test_an_edit_is_loaded_once_two_looks_agree_and_spending_is_kept(live, tmp_path):
+    old = live.current
+    assert old.admit("bot", "read")
+    write_policy(tmp_path, forbidding("burn"))
+    assert polls(live) == [False, True, False]
+    assert live.current.authorize("bot", "wipe").codes == {"over-budget"}
+    assert live.current.ledger is old.ledger
+    assert old.authorize("bot", "wipe").verdict == "deny"
+
+
+def test_a_half_written_file_is_never_in_force(live, tmp_path, said):
+    for turtle in (GRANTS, "ex:bot a", forbidding("wipe"), GRANTS, forbidding("wipe")):
+        write_policy(tmp_path, turtle)
+        live.poll()
+        assert live.current.authorize("bot", "wipe").verdict == "deny"
+    assert said == []
+
+
+def test_each_failure_is_told_once_and_the_last_good_policy_stays(live, tmp_path, said):
+    good = live.current
+    path = write_policy(tmp_path, GRANTS + "ex:bot cg:limt 5 .")
+    assert not any(polls(live, 5))
+    assert "cg:limt" in live.status()["error"]
+    path.unlink()
+    assert not any(polls(live, 5))
+    assert ["POLICY NOT RELOADED" in words for words in said] == [True, True]
+    write_policy(tmp_path, forbidding("wipe"))
+    polls(live)
+    assert live.current is good
+    assert live.status() == {
+        "policy": good.policy.digest,
+        "error": None,
+        "reloads": 0,
+        "failures": 2,
+    }
+
+
+def test_the_watcher_reloads_by_itself(live, tmp_path):
+    reloaded = threading.Event()
+    live.on_reload = lambda gate: reloaded.set()
+    with live:
+        write_policy(tmp_path, forbidding("burn"))
+        assert reloaded.wait(60)
+    assert live.current.authorize("bot", "burn").verdict == "deny"
+
+
+def test_a_folder_is_followed_from_any_working_directory(tmp_path, monkeypatch, said):
+    write_policy(tmp_path, GRANTS)
+    monkeypatch.chdir(tmp_path)
+    live = LiveGate(["."], report=said.append)
+    monkeypatch.chdir(tmp_path.parent)
+    write_policy(tmp_path, 'ex:Never a cg:Prohibition ; cg:forbids "wipe" .', "more.ttl")
+    assert any(polls(live))
+    assert live.current.authorize("bot", "wipe").verdict == "deny"
+
+
+def test_a_graph_is_read_once(tmp_path):
+    graph = rdflib.Graph().parse(write_policy(tmp_path, GRANTS))
+    live = LiveGate([graph])
+    graph.remove((None, None, None))
+    assert (any(polls(live)), live.error) == (False, None)
+
+
+def test_a_policy_that_is_broken_at_the_start_is_an_error(tmp_path):
+    with pytest.raises(PolicyError):
+        LiveGate([write_policy(tmp_path, "ex:bot a")])

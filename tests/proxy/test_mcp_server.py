@@ -1,0 +1,64 @@
+"""`capgate-kg mcp`, with the official client."""
+
+import json
+import os
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from capgate_kg import Gate
+from capgate_kg.adapters.mcp_server import Questions, build_server
+from tests.support import COMMAND
+
+pytestmark = pytest.mark.anyio
+
+
+async def answer(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content
+    return json.loads(result.content[0].text)
+
+
+def refund(amount):
+    return {"capability": "refund", "args": {"amount": amount}}
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_an_agent_asks_about_itself_and_nothing_is_written(policy, mode):
+    arguments = [*COMMAND[1:], "mcp", "-p", str(policy), "--agent", "bot"]
+    server = StdioServerParameters(command=COMMAND[0], args=arguments, env=dict(os.environ))
+    async with Client(server, mode=mode) as client:
+        tools = (await client.list_tools()).tools
+        assert [tool.name for tool in tools] == ["authorize", "plan", "what-can", "lookup"]
+        assert (await answer(client, "authorize", **refund(500)))["decision"] == "allow"
+        big = await answer(client, "authorize", **refund(2000.5))
+        assert (big["decision"], [a["name"] for a in big["approvers"]]) == ("escalate", ["chief"])
+        plan = await answer(client, "plan", steps=[refund(5), {"capability": "wipe"}])
+        assert [step["decision"] for step in plan["steps"]] == ["allow", "deny"]
+        for own in (
+            await answer(client, "what-can"),
+            await answer(client, "lookup", query="refund"),
+        ):
+            assert "500" in str(own)
+            assert "Any-Refund" not in str(own)
+    assert Gate.load(policy).audit() == []
+
+
+async def test_the_hosts_facts_count_and_the_model_can_bring_none(policy):
+    gate = Gate.load(policy)
+    async with Client(
+        build_server(Questions(lambda: gate, "bot", None, {"frozen": True}))
+    ) as client:
+        assert (await answer(client, "authorize", **refund(5)))["decision"] == "deny"
+        for extra in ({"agent": "chief"}, {"acting_for": "chief"}, {"facts": {}}, {"at": "x"}):
+            for tool, arguments in [
+                ("authorize", refund(5) | extra),
+                ("plan", {"steps": [refund(5) | extra]}),
+                ("what-can", extra),
+                ("lookup", {"query": "refund", **extra}),
+            ]:
+                result = await client.call_tool(tool, arguments)
+                assert result.is_error
+                assert "unknown key" in result.content[0].text
+        for tool, arguments in [("approve", {}), ("plan", {}), ("lookup", {"query": "a", "k": 0})]:
+            assert (await client.call_tool(tool, arguments)).is_error
