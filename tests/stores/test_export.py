@@ -93,10 +93,10 @@ def test_the_exported_shapes_work_in_another_validator(support):
     done = run_cli("export", "--part", "shapes", "--format", "jsonld")
     assert json.loads(done.stdout)
     shapes = rdflib.Graph().parse(data=done.stdout, format="json-ld")
-    data = rdflib.Graph().parse(DATA / "support" / "policy.ttl")
-    for annotation in (rdflib.RDFS.label, rdflib.RDFS.comment, rdflib.SKOS.altLabel):
-        data.remove((None, annotation, None))
-    data.parse(data=support.export(parts=["ontology"]))
+    data = rdflib.Graph().parse(data=support.export(parts=["policy", "ontology"]))
+    for predicate in set(data.predicates()) - {rdflib.RDF.type, rdflib.RDFS.subClassOf}:
+        if predicate not in CG:
+            data.remove((None, predicate, None))
     assert pyshacl.validate(data, shacl_graph=shapes)[0]
     data.remove((None, CG.authorizationLevel, None))
     assert not pyshacl.validate(data, shacl_graph=shapes)[0]
