@@ -132,7 +132,7 @@ def test_odd_schemas(tmp_path, schema, with_another):
 
 
 def test_suggestions_work_once_uncommented(tmp_path):
-    text, number = {"type": "string"}, {"type": "number"}
+    text, number = {"type": "string"}, {"type": ["NUMBER", "null"]}
     arguments = {"amount": number, "fee": number, "out 'dir\"": text, "callbackUrl": text}
     arguments |= {"to": {"type": "array", "items": text}, "limit": number}
     drafted(tmp_path, [reading("send_email", inputSchema={"properties": arguments})])

@@ -23,7 +23,6 @@ NOTES = {
     "russian": "Вернуть ДЕНЬГИ",
     "german": "Straße sperren",
     "opener": "Opens a file.",
-    "browser": "Loads a website.",
 }
 
 
@@ -61,7 +60,7 @@ def names(hits):
         ("деньги", "russian"),
         ("strasse", "german"),
         ("look at notes.txt", "opener"),
-        ("www.example.org/x", "browser"),
+        ("www.example.org/x", "list-GitHub-URLs"),
     ],
 )
 def test_words_find_a_capability(tools, query, first):

@@ -60,7 +60,8 @@ def _forms(schema: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _types(schema: dict[str, Any]) -> set[str]:
     given = (form.get("type") for form in _forms(schema))
-    return {str(each) for types in given for each in (types if type(types) is list else [types])}
+    lists = (types if type(types) is list else [types] for types in given)
+    return {str(each).lower() for types in lists for each in types}
 
 
 def _holds_text(schema: dict[str, Any]) -> bool:
