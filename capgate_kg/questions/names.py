@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from capgate_kg.decision.rules import Restriction
@@ -40,12 +41,16 @@ class Named(Generic[Item]):
 
     def __init__(self, items: Iterable[Item], patterns_of: Callable[[Item], Iterable[str]]) -> None:
         self.items: Sequence[Item] = list(items)
-        self._pairs = [
-            (pattern, number)
-            for number, item in enumerate(self.items)
-            for pattern in patterns_of(item)
-        ]
-        self._index = PatternIndex(self._pairs)
+        self._patterns_of = patterns_of
+
+    @cached_property
+    def _pairs(self) -> list[tuple[str, int]]:
+        numbered = enumerate(map(self._patterns_of, self.items))
+        return [(pattern, number) for number, patterns in numbered for pattern in patterns]
+
+    @cached_property
+    def _index(self) -> PatternIndex[int]:
+        return PatternIndex(self._pairs)
 
     def including(self, pattern: str) -> list[Item]:
         """Those that match every name that `pattern` does."""

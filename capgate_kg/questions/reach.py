@@ -14,10 +14,11 @@ class Reach:
         self.grants = Named(held, lambda grant: grant.capability.covers)
         binding = sorted(authority.restrictions_of(principal))
         self.restrictions = Restrictions(map(authority.rules.restriction, binding))
+        self._unconditional = {r.is_guardrail for r in self.restrictions.items if not r.when}
 
     def always_stopped(self, pattern: str, *, by_guardrail: bool = False) -> bool:
         """Whether a prohibition (or else a guardrail) with no condition names all these calls."""
-        return any(
+        return by_guardrail in self._unconditional and any(
             rule.is_guardrail == by_guardrail and not rule.when
             for rule in self.restrictions.on_all(pattern)
         )

@@ -40,9 +40,9 @@ def verdict_doubts(new: Link, old: Link | None, same_holder: bool) -> list[Doubt
     doubts = []
     for held, pattern in open_to:
         namesake = old.by_iri.get(held.rule.iri)
+        if same_holder and namesake == held:
+            continue
         formers = old.held.including(pattern)
-        if namesake in formers:
-            formers.insert(0, namesake)
         if _can_allow(new, held, pattern):
             proved = any(_allows_all_of(former, held, same_holder) for former in formers)
         else:

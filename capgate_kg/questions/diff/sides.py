@@ -14,6 +14,7 @@ from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
 
 _LINKS_KEPT = 256
+_ALWAYS = joined((), needs_all=True)
 
 
 class Side(NamedTuple):
@@ -54,21 +55,24 @@ class Link:
 
     def _held(self, grant: Grant) -> Held:
         rule = grant.capability
-        dates = [each or Dates(None, None) for each in (self.principal.dates, rule.dates)]
-        when = [self.claim(condition, True) for condition in rule.when]
-        checks = [self.claim(condition, True) for condition in rule.checks]
-        return Held(
-            grant,
-            rule,
-            is_usable(grant),
-            max(-inf if each.start is None else each.start for each in dates),
-            min(inf if each.end is None else each.end for each in dates),
-            joined(when, needs_all=True),
-            joined(when + checks, needs_all=True),
-        )
+        span = _span(self.principal.dates, rule.dates)
+        claims = self._all_true(rule.when), self._all_true(rule.when + rule.checks)
+        return Held(grant, rule, is_usable(grant), *span, *claims)
+
+    def _all_true(self, conditions: tuple[Condition, ...]) -> Claim:
+        if not conditions:
+            return _ALWAYS
+        return joined((self.claim(condition, True) for condition in conditions), needs_all=True)
 
     def _silent(self, rule: Restriction) -> Claim:
         return joined((self.claim(condition, False) for condition in rule.when), needs_all=False)
+
+
+@lru_cache(1024)
+def _span(*periods: Dates | None) -> tuple[float, float]:
+    starts = (each.start for each in periods if each and each.start is not None)
+    ends = (each.end for each in periods if each and each.end is not None)
+    return max(starts, default=-inf), min(ends, default=inf)
 
 
 class Version:

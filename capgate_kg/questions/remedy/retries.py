@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple
 
-from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.fold import Ruling, fold, in_scope, weigh
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Standing
+from capgate_kg.decision.rules import Budget, Standing
 from capgate_kg.syntax.numbers import EXACT, Number, as_number, spell
 from capgate_kg.syntax.paths import EACH, Path, Step
 from capgate_kg.syntax.times import format_instant
@@ -23,47 +24,58 @@ def retries(chain: Sequence[Standing], request: Request, books: Books) -> list[l
     """The sets of changes to the request that each give allow, the least first."""
     if fold(chain, request, books)[0] == "allow":
         return [[]]
-    waits = list(_waits(chain, request, books))
     amounts = list(_amounts(chain, request, books))
-    found = []
-    for tries in (waits, amounts):
-        allowed = (change for change, other in tries if fold(chain, other, books)[0] == "allow")
-        if change := next(allowed, None):
-            found.append([change])
-    if found:
+    allowed = (change for change, other in amounts if fold(chain, other, books)[0] == "allow")
+    if found := [[each] for each in (_wait(chain, request, books), next(allowed, None)) if each]:
         return found
     for lowering, smaller in amounts:
-        for wait, later in _waits(chain, smaller, books):
-            if fold(chain, later, books)[0] == "allow":
-                return [[lowering, wait]]
+        if wait := _wait(chain, smaller, books):
+            return [[lowering, wait]]
     return []
 
 
-def _candidates(chain: Sequence[Standing], request: Request, books: Books) -> Iterator[Ruling]:
+def _weighed(chain: Sequence[Standing], request: Request, books: Books) -> Iterator[Ruling]:
     for link in chain:
         for grant in link.grants:
-            if link.principal and in_scope(grant.capability, link.principal, request):
+            if link.principal is not None:
                 yield weigh(grant, link, link.principal, request, books)
 
 
-def _waits(
-    chain: Sequence[Standing], request: Request, books: Books
-) -> Iterator[tuple[Change, Request]]:
+class _Foreseen(NamedTuple):
+    """The books at a later time. A ledger frees nothing ahead of time, but says when it will."""
+
+    books: Books
+    room_from: dict[Pot, float]
+
+    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
+        has_room = self.room_from.get(pot, inf) <= at
+        return Usage(0, 0) if has_room else self.books.usage(budget, pot, at)
+
+    def room_at(self, charge: Charge, at: int) -> int | None:
+        return None
+
+
+def _wait(chain: Sequence[Standing], request: Request, books: Books) -> Change | None:
     reasons: dict[int | None, str] = {}
     for link in chain:
         for rule in (link.principal, *(grant.capability for grant in link.grants)):
             if rule is not None and rule.dates is not None:
                 reasons[rule.dates.start] = f"{shorten(rule.name)} becomes valid"
-    for ruling in _candidates(chain, request, books):
+    room_from: dict[Pot, float] = {}
+    for ruling in _weighed(chain, request, books):
         for code, budget, shortfall in ruling.faults:
-            if code == "over-budget" and shortfall is not None:
+            if code == "over-budget" and shortfall is not None and shortfall.room_at is not None:
                 reasons[shortfall.room_at] = f"budget {shorten(budget.name)} has room"
+                pot = shortfall.charge.pot
+                room_from[pot] = max(room_from.get(pot, 0), shortfall.room_at)
+    later = copy(request)
     for at in sorted(at for at in reasons if at is not None and at > request.at)[:_MAX_TRIES]:
-        later = copy(request)
         later.at = at
-        until = format_instant(at)
-        text = f"wait until {until}, when {reasons[at]}"
-        yield {"kind": "wait", "text": text, "until": until}, later
+        if fold(chain, later, _Foreseen(books, room_from))[0] == "allow":
+            until = format_instant(at)
+            text = f"wait until {until}, when {reasons[at]}"
+            return {"kind": "wait", "text": text, "until": until}
+    return None
 
 
 def _amounts(
@@ -71,9 +83,11 @@ def _amounts(
 ) -> Iterator[tuple[Change, Request]]:
     units: dict[Number, str | None] = {}
     paths = set()
-    for ruling in _candidates(chain, request, books):
-        assert ruling.grant is not None
+    for ruling in _weighed(chain, request, books):
+        assert ruling.grant is not None and ruling.standing.principal is not None
         rule = ruling.grant.capability
+        if not in_scope(rule, ruling.standing.principal, request):
+            continue
         bounds = []
         for code, budget, compared in ruling.faults:
             if code == "over-limit" or (code == "amount-missing" and compared is None):

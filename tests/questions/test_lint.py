@@ -1,0 +1,58 @@
+"""Each warning, and the nearest policy that does not earn it."""
+
+import pytest
+
+from capgate_kg import Gate
+from tests.questions.gates import gate_of
+from tests.support import DATA
+
+CLEAN = """
+ex:boss a cg:Human ; cg:grantedLevel cg:Admin ; cg:hasCapability ex:Any .
+ex:bot a cg:Agent ; cg:hasRole ex:Clerk, ex:Other .
+ex:Clerk a cg:Role ; cg:hasCapability ex:Pay .
+ex:Other a cg:Role .
+ex:Any a cg:Capability ; cg:covers "*" ; cg:authorizationLevel cg:Admin .
+ex:Pay a cg:Capability ; cg:covers "pay" ; cg:authorizationLevel cg:Public ; cg:limit 5 .
+"""
+
+
+def like(key, pattern):
+    return f'ex:Pay cg:check [ cg:value "$.args.{key}" ; cg:like "{pattern}" ] .'
+
+
+@pytest.mark.parametrize(
+    ("addition", "codes"),
+    [
+        ("", []),
+        ("ex:Other cg:hasCapability ex:Any .", []),
+        ("ex:Other cg:hasCapability ex:Any ; cg:grantedLevel cg:Admin .", ["void-bound"]),
+        ("ex:Any cg:limit 5 .", ["no-approver"]),
+        ("ex:Any cg:limit 6 .", []),
+        ("ex:Any cg:requires ex:Vault .", ["no-approver"]),
+        ('ex:No a cg:Prohibition ; cg:forbids "pay" ; cg:appliesTo ex:boss .', ["no-approver"]),
+        (like("x", "/srv/*"), ["weak-pattern"]),
+        (like("x", "https://example.org*"), ["weak-pattern"]),
+        (like("shellCommand", "git *"), ["weak-pattern"]),
+        (like("x", "*@example.org"), ["weak-pattern"]),
+        (like("profile", "INV-*"), []),
+        (like("path", "/etc/motd"), []),
+        ("ex:Idle a cg:Capability ; cg:authorizationLevel cg:User .", ["unheld"]),
+        ('ex:Pay cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime .', ["expired"]),
+        ('ex:bot cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime .', ["expired"]),
+        ('ex:bot cg:validUntil "2999-01-01T00:00:00Z"^^xsd:dateTime .', []),
+    ],
+)
+def test_warnings(addition, codes):
+    assert [warning.code for warning in gate_of(CLEAN + addition).lint()] == codes
+
+
+@pytest.mark.parametrize("path", sorted(DATA.iterdir()), ids=lambda path: path.name)
+def test_the_example_policies_are_clean(path):
+    assert Gate.load(path).lint() == []
+
+
+def test_a_long_run_of_roles_is_followed():
+    roles = "".join(f"ex:r{n} a cg:Role ; cg:hasRole ex:r{n + 1} .\n" for n in range(900))
+    policy = f"{CLEAN} {roles} ex:r900 a cg:Role . ex:bot cg:hasRole ex:r0 ."
+    old, new = gate_of(policy), gate_of(f"{policy} ex:r900 cg:hasCapability ex:Any .")
+    assert old.lint() == [] and old.diff(new)["may_widen"]

@@ -1,0 +1,105 @@
+"""Remedies are the least change, and their Turtle can be pasted."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from capgate_kg import Gate
+from tests.questions.gates import gate_of
+from tests.support import write_policy
+
+POLICY = """
+ex:boss a cg:Human ; cg:hasCapability ex:Pay, ex:Wipe .
+ex:bot a cg:Agent ; cg:actsFor ex:boss ; cg:grantedLevel cg:Public ;
+    cg:hasCapability ex:Pay, ex:Wipe, ex:Mail .
+ex:solo a cg:Agent ; cg:hasCapability ex:Wipe, ex:Burn, ex:Mail .
+ex:Pay a cg:Capability ; cg:covers "pay" ; cg:authorizationLevel cg:Public ; cg:limit 500 ;
+    cg:unit "USD" ; cg:amountFrom "$.args.lines[*]" .
+ex:Wipe a cg:Capability ; cg:covers "wipe" ; cg:authorizationLevel cg:User ; cg:requires ex:Disk .
+ex:Burn a cg:Capability ; cg:covers "burn" ; cg:authorizationLevel cg:User .
+ex:Mail a cg:Capability ; cg:covers "mail" ; cg:authorizationLevel cg:Public ;
+    cg:check [ cg:value "$.args.to" ; cg:mailDomain "example.org" ] ,
+        [ cg:value "$.facts.seen" ; cg:maxAge "P1DT1S"^^xsd:dayTimeDuration ; cg:ifAbsent true ] .
+ex:NoDrop a cg:Prohibition ; cg:forbids "drop" .
+ex:AskFirst a cg:Guardrail ; cg:guards "burn" .
+"""
+
+
+@pytest.fixture(scope="module")
+def gate():
+    return gate_of(POLICY)
+
+
+def remedy_for(gate, *call, **parts):
+    return gate.remedy(gate.authorize(*call, **parts))
+
+
+def kinds(remedy):
+    return [change["kind"] for change in remedy["changes"]]
+
+
+def test_an_amount_is_lowered_where_it_is_read(gate):
+    remedy = remedy_for(gate, "bot", "pay", args={"lines": [300, 300]})
+    assert remedy["text"] == "lower the amount at $.args.lines[*] to 500 USD"
+    assert remedy["changes"][0]["values"] == {"$.args.lines[*]": ["300", "200"]}
+
+
+def test_every_link_gets_its_level_and_resource(gate):
+    remedy = remedy_for(gate, "bot", "wipe")
+    assert kinds(remedy) == ["level", "resource"] * 2
+    assert gate_of(POLICY, remedy["turtle"]).authorize("bot", "wipe")
+
+
+def test_a_level_that_would_open_another_name_is_not_given(gate):
+    remedy = remedy_for(gate, "solo", "wipe")
+    assert kinds(remedy) == ["new-capability"]
+    assert "level-too-low" in gate_of(POLICY, remedy["turtle"]).authorize("solo", "burn").codes
+
+
+def test_a_failed_check_is_opened_for_this_value_alone(gate):
+    amended = gate_of(POLICY, remedy_for(gate, "solo", "mail", args={"to": "a@b.test"})["turtle"])
+    assert amended.authorize("solo", "mail", args={"to": "a@b.test"})
+    assert not amended.authorize("solo", "mail", args={"to": "c@b.test"})
+    stale = {"seen": "2020-01-01T00:00:00Z"}
+    assert not amended.authorize("solo", "mail", args={"to": "a@b.test"}, facts=stale)
+
+
+@pytest.mark.parametrize(("name", "rule"), [("drop", "NoDrop"), ("burn", "AskFirst")])
+def test_a_restriction_is_named_and_not_promised_away(gate, name, rule):
+    remedy = remedy_for(gate, "solo", name)
+    assert not remedy["allows"] and f"{rule}:" in remedy["text"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['x" . ex:solo cg:grantedLevel cg:Admin . ex:y ex:z "', "x> a <y", "a\\", "löschen", "#:/%"],
+)
+def test_a_requests_text_stays_text(gate, text):
+    call = {"amount": 5, "unit": text, "args": {text: 1}}
+    amended = gate_of(POLICY, remedy_for(gate, "solo", text, **call)["turtle"])
+    decision = amended.authorize("solo", text, **call)
+    assert decision and decision.granted_level == "Public"
+    assert not amended.authorize("solo", text, **{**call, "amount": 6})
+
+
+@pytest.mark.parametrize("name", ["*", "ec2:*", "x\ny", "a\u202eb", " x", "\ud800"])
+def test_a_wildcard_or_hidden_character_is_never_granted(gate, name):
+    remedy = remedy_for(gate, "solo", name)
+    assert remedy["turtle"] is None and not remedy["allows"]
+
+
+def test_a_spent_budget_gives_a_time_or_a_smaller_amount(tmp_path):
+    path = write_policy(
+        tmp_path,
+        """
+        ex:bot a cg:Agent ; cg:hasCapability ex:pay .
+        ex:pay a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Daily .
+        ex:Daily a cg:Budget ; cg:limit 100 ; cg:window "P1D"^^xsd:dayTimeDuration .
+        """,
+    )
+    gate = Gate.load(path, ledger=tmp_path / "ledger.db")
+    assert gate.admit("bot", "pay", 70)
+    remedy = remedy_for(gate, "bot", "pay", 50)
+    until = datetime.fromisoformat(remedy["changes"][0]["until"])
+    assert timedelta(hours=23) < until - datetime.now(UTC) <= timedelta(days=1, seconds=1)
+    assert remedy["text"].endswith("when budget Daily has room; or lower the amount to 30")
