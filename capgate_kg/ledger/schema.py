@@ -30,6 +30,7 @@ STEPS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX capgate_by_agent ON capgate_requests (agent) WHERE expires IS NOT NULL",
         "CREATE INDEX capgate_by_expiry ON capgate_requests (expires) WHERE expires IS NOT NULL",
         "CREATE TABLE capgate_arguments (seq {key} PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE capgate_tokens (hash TEXT PRIMARY KEY, record TEXT NOT NULL)",
     ),
 )
 VERSION = len(STEPS)
