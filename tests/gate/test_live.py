@@ -3,9 +3,10 @@ import threading
 import pytest
 import rdflib
 
-from capgate_kg import PolicyError
+from capgate_kg import Gate, PolicyError
 from capgate_kg.gate.live import LiveGate
 from tests.support import write_policy
+from tests.support.stores import oxigraph
 
 GRANTS = """
 ex:bot a cg:Agent ; cg:hasCapability ex:All .
@@ -98,3 +99,15 @@ def test_a_graph_is_read_once(tmp_path):
 def test_a_policy_that_is_broken_at_the_start_is_an_error(tmp_path):
     with pytest.raises(PolicyError):
         LiveGate([write_policy(tmp_path, "ex:bot a")])
+
+
+def test_a_store_is_followed_and_its_loss_keeps_the_last_good_policy(tmp_path, said):
+    with oxigraph() as store:
+        Gate.load(write_policy(tmp_path, forbidding("wipe"))).push(store.url)
+        live = LiveGate([store.url], report=said.append)
+        assert not any(polls(live))
+        Gate.load(write_policy(tmp_path, forbidding("burn"))).push(store.url)
+        assert polls(live) == [False, True, False]
+    assert not any(polls(live))
+    assert live.status()["failures"] == 1
+    assert live.current.authorize("bot", "burn").verdict == "deny"
