@@ -1,6 +1,5 @@
 """Things in a valid policy that its author probably did not mean."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -8,7 +7,6 @@ from typing import NamedTuple
 
 from pyoxigraph import NamedNode
 
-from capgate_kg.decision.conditions import Rule
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.rules import Capability, Grant, Principal, Restriction
 from capgate_kg.graph.authority import Authority
@@ -18,6 +16,7 @@ from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.names import Named, Restrictions
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
+from capgate_kg.questions.weak_patterns import weak_patterns
 from capgate_kg.questions.words import some_of
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted, shorten
@@ -53,7 +52,7 @@ def lint(authority: Authority, now: int, progress: Progress | None) -> list[Lint
         {
             *_void_bounds(capabilities, holdings),
             *_unapprovable(capabilities, holdings, now),
-            *_weak_patterns(capabilities, restrictions),
+            *_weak_patterns([*capabilities, *restrictions]),
             *_unheld(capabilities, holdings),
             *_expired(capabilities, holdings, now),
         }
@@ -188,48 +187,13 @@ def _gap(rule: Capability, powers: list[Capability]) -> str | None:
     return None
 
 
-# What a pattern is for, by its own shape or else by the name of the value that it tests.
-_SAFER = (
-    ("a URL", "cg:host", r"\A\w+://|\Ahttps?\*", r"url|uri|host|hostname|endpoint"),
-    ("a path", "cg:under", r"\A~?/", r"path|file|filename|dir|directory|folder|cwd"),
-    ("a mail address", "cg:mailDomain", r"\A\*@[\w-]+\.", r"email|recipient"),
-    ("a command", "cg:command", r"(?!)", r"command|cmd"),
-)
-
-
-def _weak_patterns(
-    capabilities: list[Capability], restrictions: list[Restriction]
-) -> Iterator[Lint]:
-    owners: list[Capability | Restriction] = [*capabilities, *restrictions]
-    for owner in owners:
-        grants = isinstance(owner, Capability)
-        conditions = (*owner.when, *owner.checks) if isinstance(owner, Capability) else owner.when
-        for key, pattern in (pair for each in conditions for pair in _likes(each.tree)):
-            by_shape = (row for row in _SAFER if re.search(row[2], pattern))
-            by_key = (row for row in _SAFER if re.search(rf"(?:\A|[_-])(?:{row[3]})s?\Z", key))
-            row = next(by_shape, None) or next(by_key, None)
-            # An exact text in a grant admits that text alone.
-            if row is not None and ("*" in pattern or not grants):
-                what, test = row[:2]
-                blocklist = test == "cg:command" and not grants
-                yield Lint(
-                    "weak-pattern",
-                    f"{shorten(owner.name)} tests {what} with cg:like {quoted(pattern)}, "
-                    "which another spelling gets past",
-                    owner.iri,
-                    "list what is allowed with cg:command" if blocklist else f"use {test}",
-                )
-
-
-def _likes(rule: Rule) -> Iterator[tuple[str, str]]:
-    """Each `cg:like` pattern, after the name of the value that it tests, in snake case."""
-    for part in rule.parts:
-        yield from _likes(part)
-    names = [step for step in (rule.path.steps if rule.path else ()) if isinstance(step, str)]
-    key = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", names[-1]).lower() if names else ""
-    for test in (*rule.tests, *rule.where):
-        if test.name == "like":
-            yield from ((key, str(pattern)) for _, pattern in test.constants)
+def _weak_patterns(owners: list[Capability | Restriction]) -> Iterator[Lint]:
+    for owner, noun, pattern, hint in weak_patterns(owners):
+        message = (
+            f"{shorten(owner.name)} tests {noun} with cg:like {quoted(pattern)}, "
+            "which another spelling gets past"
+        )
+        yield Lint("weak-pattern", message, owner.iri, hint)
 
 
 def _unheld(capabilities: list[Capability], holdings: _Holdings) -> Iterator[Lint]:

@@ -20,6 +20,14 @@ def like(key, pattern):
     return f'ex:Pay cg:check [ cg:value "$.args.{key}" ; cg:like "{pattern}" ] .'
 
 
+def unlike(key, pattern):
+    when = f'[ cg:value "$.args.{key}" ; cg:like "{pattern}" ]'
+    return f'ex:No a cg:Prohibition ; cg:forbids "pay" ; cg:when {when} .'
+
+
+ALLOW_LIST = 'ex:Pay cg:check [ cg:value "$.args.command" ; cg:command "ls" ] .'
+
+
 @pytest.mark.parametrize(
     ("addition", "codes"),
     [
@@ -36,6 +44,10 @@ def like(key, pattern):
         (like("x", "*@example.org"), ["weak-pattern"]),
         (like("profile", "INV-*"), []),
         (like("path", "/etc/motd"), []),
+        (unlike("path", "/etc/*"), ["weak-pattern"]),
+        (unlike("path", "*.pem"), []),
+        (unlike("command", "rm *"), ["weak-pattern"]),
+        (unlike("command", "rm *") + ALLOW_LIST, []),
         ("ex:Idle a cg:Capability ; cg:authorizationLevel cg:User .", ["unheld"]),
         ('ex:Pay cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime .', ["expired"]),
         ('ex:bot cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime .', ["expired"]),
