@@ -1,0 +1,134 @@
+"""`capgate-kg token`: create, list, expire and revoke."""
+
+import re
+from typing import Annotated, Any, Literal
+
+import typer
+
+from capgate_kg.cli import UsageError, options
+from capgate_kg.cli.ledger_options import to_the_second
+from capgate_kg.cli.loading import ledger_location, load_gate
+from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
+from capgate_kg.errors import RequestError
+from capgate_kg.ledger import Ledger, tokens
+from capgate_kg.syntax.times import SECOND
+from capgate_kg.text import did_you_mean, quoted
+
+app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="From token list, or the token itself.")]
+# Taken by every command here, so that one set of options serves them all.
+UnusedPolicy = Annotated[list[str] | None, typer.Option("--policy", "-p", hidden=True)]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@app.command()
+def create(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="An agent or a human of the policy.")
+    ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(
+            "--host", metavar="LABEL", help="For a trusted program that asks for any principal."
+        ),
+    ] = None,
+    expires: Annotated[
+        str | None,
+        typer.Option("--expires", metavar="SPAN", help="Such as 12h or 90d. Default: never."),
+    ] = None,
+    policy: options.Policy = None,
+    ledger: options.Ledger = None,
+    format: Annotated[
+        Literal["text", "json"], typer.Option("--format", help="Text is the token alone.")
+    ] = "text",
+) -> None:
+    """Print a new token. Only its hash is kept, so it is shown this once."""
+    if (name is None) == (host is None):
+        raise UsageError("give either a principal's NAME or --host LABEL")
+    lifetime = None if expires is None else _span(expires)
+    kind = "host" if name is None else _kind_of(name, policy)
+    with Ledger(ledger_location(ledger)) as books:
+        secret, token = tokens.create(books, kind, name or host or "", lifetime)
+    if format == "json":
+        print_json({"token": secret, **token})
+        return
+    until = f"until {to_the_second(token['expires_at'])}" if expires else "until it is revoked"
+    warn(f"Token {token['id']}, for the {kind} {token['name']}, works {until}.")
+    say(secret)
+
+
+@app.command("list")
+def listing(
+    policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
+) -> None:
+    """List the tokens, without their secrets."""
+    with Ledger(ledger_location(ledger)) as books:
+        found = tokens.listing(books)
+    if wants_json(format):
+        print_json(found)
+    elif found:
+        _print(found)
+    else:
+        say(f"No tokens in {books.name}.")
+
+
+@app.command()
+def expire(
+    id: Id,
+    after: Annotated[
+        str | None, typer.Option("--in", metavar="SPAN", help="Such as 10m. Default: now.")
+    ] = None,
+    policy: UnusedPolicy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Bring a token's expiry forward, to leave time to roll out its successor."""
+    _end(id, 0 if after is None else _span(after), ledger, format)
+
+
+@app.command()
+def revoke(
+    id: Id,
+    policy: UnusedPolicy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """End a token for good, on every replica."""
+    _end(id, None, ledger, format)
+
+
+def _end(id: str, after: int | None, ledger: str | None, format: str | None) -> None:
+    with Ledger(ledger_location(ledger)) as books:
+        token = tokens.end(books, id, after)
+    if wants_json(format):
+        print_json(token)
+    else:
+        _print([token])
+
+
+def _kind_of(name: str, policy: list[str] | None) -> tokens.Kind:
+    authority = load_gate(policy).authority
+    principal = authority.principal(name)
+    if principal is None:
+        hint = did_you_mean(name, authority.principal_names())
+        words = f"the policy has no principal named {quoted(name)}"
+        raise RequestError(f"{words} ({hint})" if hint else words)
+    return "human" if principal.is_human else "agent"
+
+
+def _span(text: str) -> int:
+    match = re.fullmatch(r"([1-9][0-9]{0,4}) ?([smhd])", text.strip())
+    if match is None:
+        raise UsageError(f"{quoted(text)} is not a span of time, such as 30s, 10m, 12h or 90d")
+    return int(match[1]) * _SECONDS[match[2]] * SECOND
+
+
+def _print(found: list[dict[str, Any]]) -> None:
+    rows = (
+        [token[key] for key in ("id", "kind", "name", "status")]
+        + [to_the_second(token["created_at"]), to_the_second(token["expires_at"]) or "never"]
+        for token in found
+    )
+    print_table(rows, ("Id", "Kind", "Name", "Status", "Created", "Expires"))

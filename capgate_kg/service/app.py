@@ -1,0 +1,37 @@
+"""The application: routes, the console, and the edge around them."""
+
+from collections.abc import Iterable
+from functools import cache, partial
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+
+from capgate_kg.gate.live import LiveGate
+from capgate_kg.service import console
+from capgate_kg.service.calls import GuardedRoute
+from capgate_kg.service.edge import Edge, host_name
+from capgate_kg.service.openapi import describe
+from capgate_kg.service.replies import error_reply
+from capgate_kg.service.routes import authzen, deciding, held, operations, reviewing, sparql
+from capgate_kg.service.state import Service
+
+
+def create_app(live: LiveGate, allowed_hosts: Iterable[str] = ()) -> FastAPI:
+    """It answers to loopback names and `allowed_hosts`. The caller starts and closes `live`."""
+    hosts = [host_name(host) for host in allowed_hosts]
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.service = service = Service(live)
+    app.router.route_class = GuardedRoute
+    for module in (deciding, operations, authzen, held, reviewing, sparql):
+        app.router.routes.extend(module.router.routes)
+    app.state.description = cache(partial(describe, list(app.router.routes)))
+    console.mount(app)
+    app.add_exception_handler(HTTPException, _no_such_route)
+    app.add_middleware(Edge, hosts=hosts, metrics=service.metrics)
+    return app
+
+
+async def _no_such_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    words = f"{error.detail.lower()}: /openapi.json lists the routes"
+    return error_reply(error.status_code, "no-route", words, error.headers)

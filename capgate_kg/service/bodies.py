@@ -1,0 +1,83 @@
+"""The JSON Schemas of request bodies. They only describe: the gate's own parser checks."""
+
+from typing import Any
+
+from capgate_kg.decision.values import MAX_NAME_LENGTH
+from capgate_kg.gate.approvals import MAX_APPROVAL_DAYS, MAX_REASON_LENGTH
+from capgate_kg.gate.plans import MAX_STEPS
+
+Schema = dict[str, Any]
+
+_NAME: Schema = {"type": "string", "minLength": 1, "maxLength": MAX_NAME_LENGTH}
+_FIELDS: dict[str, Schema] = {
+    "agent": {**_NAME, "description": "An agent's token may leave it out."},
+    "capability": _NAME,
+    "amount": {"type": ["number", "string"], "minimum": 0, "pattern": r"^[0-9]+(\.[0-9]+)?$"},
+    "unit": _NAME,
+    "args": {"type": "object", "description": "The tool's arguments."},
+    "facts": {"type": "object", "description": "What the host program knows."},
+    "acting_for": {**_NAME, "description": "The user being served. Not for an agent's token."},
+    "at": {"type": "string", "format": "date-time"},
+}
+
+
+def body(schema: Schema, required: bool = True) -> Schema:
+    """For a route's `openapi_extra`."""
+    content = {"application/json": {"schema": schema}}
+    return {"requestBody": {"required": required, "content": content}}
+
+
+def _closed(properties: dict[str, Schema], *required: str) -> Schema:
+    shape = {"type": "object", "properties": properties, "required": list(required)}
+    return {**shape, "additionalProperties": False}
+
+
+def _request(*left_out: str) -> Schema:
+    return _closed({key: s for key, s in _FIELDS.items() if key not in left_out}, "capability")
+
+
+QUESTION = _request()
+CALL = _request("at")
+WHO_CAN = _request("agent")
+ALWAYS_DENIED = _request("amount", "unit", "args", "facts", "at")
+PLAN = _closed(
+    {"steps": {"type": "array", "items": QUESTION, "minItems": 1, "maxItems": MAX_STEPS}}, "steps"
+)
+RELEASE = _closed({"id": {"type": "string"}}, "id")
+REJECTION = _closed({"reason": {"type": ["string", "null"], "maxLength": MAX_REASON_LENGTH}})
+_SECONDS = {"type": "number", "exclusiveMinimum": 0, "maximum": MAX_APPROVAL_DAYS * 86400}
+APPROVAL = _closed({**REJECTION["properties"], "valid_for": _SECONDS})
+
+
+def _open(properties: dict[str, Schema], *required: str) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+_PROPERTIES: Schema = {"properties": {"type": "object"}}
+_PARTS: dict[str, Schema] = {
+    "subject": _open({"type": _NAME, "id": _NAME, **_PROPERTIES}, "type", "id"),
+    "action": _open({"name": _NAME, **_PROPERTIES}, "name"),
+    "resource": _open({"type": _NAME, "id": _NAME, **_PROPERTIES}, "type", "id"),
+    "context": {"type": "object"},
+}
+MAX_EVALUATIONS = 1000
+MAX_PAGE = 1000
+SEMANTICS = ("execute_all", "deny_on_first_deny", "permit_on_first_permit")
+_PAGE = _open({"token": {"type": "string"}, "limit": {"type": "integer", "minimum": 0}})
+
+EVALUATION = _open(_PARTS, "subject", "action", "resource")
+EVALUATIONS = _open(
+    {
+        **_PARTS,
+        "evaluations": {"type": "array", "items": _open(_PARTS), "maxItems": MAX_EVALUATIONS},
+        "options": _open({"evaluations_semantic": {"enum": list(SEMANTICS)}}),
+    }
+)
+SUBJECT_SEARCH = _open(
+    {**_PARTS, "subject": _open({"type": _NAME}, "type"), "page": _PAGE},
+    *("subject", "action", "resource"),
+)
+ACTION_SEARCH = _open(
+    {**{key: s for key, s in _PARTS.items() if key != "action"}, "page": _PAGE},
+    *("subject", "resource"),
+)

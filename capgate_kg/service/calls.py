@@ -1,0 +1,151 @@
+"""Routes that are closed by default, and the request as their handlers see it."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from inspect import signature
+from typing import Any, TypeAlias, TypeVar
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+
+from capgate_kg.decision.request import parse_fields
+from capgate_kg.errors import RequestError
+from capgate_kg.gate import Gate
+from capgate_kg.ledger.tokens import Token
+from capgate_kg.service.identity import unauthenticated
+from capgate_kg.service.lanes import Lane
+from capgate_kg.service.replies import Refusal, forbidden, reply, reply_to
+from capgate_kg.service.state import Service
+from capgate_kg.text import quoted
+
+MAX_BODY_BYTES = 4 * 2**20
+
+Audience: TypeAlias = tuple[str, ...]
+ANYONE: Audience = ("anyone",)
+SIGNED_IN: Audience = ("agent", "human", "host")
+OVERSEERS: Audience = ("human", "host")
+HUMANS: Audience = ("human",)
+HOSTS: Audience = ("host",)
+
+_Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[Response]])
+
+
+class Call(Request):
+    """A request that was let in. `gate` is the one in force for the whole of it."""
+
+    service: Service
+    gate: Gate
+    caller: Token
+    content: bytes = b""
+
+    async def sign_in(self, remembered: bool = False) -> None:
+        """Take the gate in force, and check the token against it. A long poll does this again."""
+        given = [value for name, value in self.scope["headers"] if name == b"authorization"]
+        scheme, _, secret = given[0].decode("latin-1").partition(" ") if given else ("", "", "")
+        if scheme.lower() != "bearer" or len(given) > 1:
+            raise unauthenticated(
+                "send one header Authorization: Bearer TOKEN, from capgate-kg token create"
+            )
+        service, secret = self.service, secret.strip()
+        self.gate = gate = service.live.current
+        token = service.identities.remembered(secret, gate) if remembered else None
+        self.caller = token or await service.lookups.run(service.identities.check, secret, gate)
+
+    async def read(self) -> None:
+        """Take in the body, and stop as soon as it is known to be too large."""
+        if int(self.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise _too_large()
+        content, more = bytearray(), True
+        while more:
+            message = await self.receive()
+            if message["type"] != "http.request":
+                raise ClientDisconnect
+            content += message.get("body", b"")
+            more = message.get("more_body", False)
+            if len(content) > MAX_BODY_BYTES:
+                raise _too_large()
+        self.content = bytes(content)
+
+    def parsed(self) -> Any:
+        """The body's JSON, with exact numbers. Raises RequestError."""
+        return parse_fields(self.content)
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    async def answer(self, lane: Lane, work: Callable[[], object]) -> Response:
+        """Do the work, and write its JSON, off the event loop."""
+        return await lane.run(lambda: reply(work()))
+
+
+def open_to(audience: Audience, *, remembered: bool = False) -> Callable[[_Handler], _Handler]:
+    """State who may call a handler. With `remembered`, a token seen a moment ago is trusted."""
+
+    def mark(handler: _Handler) -> _Handler:
+        vars(handler).update(audience=audience, remembered=remembered)
+        return handler
+
+    return mark
+
+
+class GuardedRoute(APIRoute):
+    """Checks the token before it reads anything else. Cannot be made without an audience."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **settings: Any) -> None:
+        if not hasattr(endpoint, "audience"):
+            raise TypeError(f"the route {path} has no audience: put @open_to on its handler")
+        self.audience: Audience = endpoint.audience
+        super().__init__(path, endpoint, **settings)
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        audience, remembered = self.audience, vars(self.endpoint)["remembered"]
+        # FastAPI's injection costs more than a decision, so it is used only where it has work.
+        is_plain = list(signature(self.endpoint).parameters) == ["call"]
+        handler = self.endpoint if is_plain else super().get_route_handler()
+        known = {field.alias for field in self.dependant.query_params}
+        takes_any = audience is ANYONE or self.path == "/sparql"
+
+        async def guarded(request: Request) -> Response:
+            call = Call(request.scope, request.receive)
+            call.service = request.app.state.service
+            try:
+                if audience is not ANYONE:
+                    await call.sign_in(remembered)
+                    if call.caller.kind not in audience:
+                        owners = " or ".join(f"a {kind}'s" for kind in audience)
+                        raise forbidden(f"this takes {owners} token")
+                    if call.method == "POST":
+                        await call.read()
+                if call.scope["query_string"] and not takes_any:
+                    _check_parameters(call, known)
+                response: Response = await handler(call)
+            except RequestValidationError as error:
+                fault = error.errors()[0]
+                return reply_to(RequestError(f"{fault['loc'][-1]}: {fault['msg'].lower()}"))
+            except ClientDisconnect:
+                return reply_to(RequestError("the request was cut short"))
+            except Exception as error:  # noqa: BLE001 - No failure may pass for an answer.
+                return reply_to(error)
+            return response
+
+        return guarded
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(route_class=GuardedRoute, tags=[tag])
+
+
+def _check_parameters(call: Call, known: set[str]) -> None:
+    """A misspelt filter must not pass for no filter."""
+    for name in call.query_params:
+        if name not in known:
+            hint = f"the parameters are {', '.join(sorted(known))}" if known else "there are none"
+            raise RequestError(f"unknown parameter {quoted(name)} ({hint})")
+        if len(call.query_params.getlist(name)) > 1:
+            raise RequestError(f"the parameter {name} is given more than once")
+
+
+def _too_large() -> Refusal:
+    return Refusal(413, "too-large", f"a body may have at most {MAX_BODY_BYTES >> 20} MiB")

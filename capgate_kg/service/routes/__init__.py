@@ -1,0 +1,1 @@
+"""The routes, a module for each family. A docstring is the route's OpenAPI description."""

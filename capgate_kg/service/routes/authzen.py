@@ -1,0 +1,204 @@
+"""The OpenID AuthZEN Authorization API 1.0. It asks, as `authorize` does, and writes nothing."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Any
+
+from fastapi import Response
+
+from capgate_kg.decision.request import Request
+from capgate_kg.errors import RequestError
+from capgate_kg.service import bodies, schemas
+from capgate_kg.service.bodies import MAX_EVALUATIONS, MAX_PAGE, SEMANTICS, body
+from capgate_kg.service.calls import ANYONE, HOSTS, Call, new_router, open_to
+from capgate_kg.service.replies import Refusal, reply
+from capgate_kg.syntax import json_text
+
+MAX_EXPANDED_BYTES = 16 * 2**20
+"""Of a batch, with its defaults written out in every item."""
+
+router = new_router("AuthZEN")
+
+Json = dict[str, Any]
+
+_PARTS = ("subject", "action", "resource", "context")
+_ENDPOINTS = {
+    "access_evaluation_endpoint": "/access/v1/evaluation",
+    "access_evaluations_endpoint": "/access/v1/evaluations",
+    "search_subject_endpoint": "/access/v1/search/subject",
+    "search_action_endpoint": "/access/v1/search/action",
+}
+_IS_HUMAN = {"agent": False, "human": True, "user": True}
+_ANY = "any"  # Fills the part of a request that a search leaves open.
+
+
+@router.get("/.well-known/authzen-configuration", response_model=dict[str, str])
+@open_to(ANYONE)
+async def authzen_configuration(call: Call) -> Response:
+    """Where the AuthZEN endpoints are."""
+    base = f"{call.scope['scheme']}://{call.headers['host']}"
+    endpoints = {key: base + path for key, path in _ENDPOINTS.items()}
+    return reply({"policy_decision_point": base, **endpoints})
+
+
+@router.post(
+    "/access/v1/evaluation",
+    response_model=schemas.Evaluation,
+    openapi_extra=body(bodies.EVALUATION),
+)
+@open_to(HOSTS, remembered=True)
+async def evaluation(call: Call) -> Response:
+    """True only for allow. The context holds the verdict, the findings and the approvers."""
+    return await call.answer(call.service.decisions, lambda: _evaluate(call, _body(call)))
+
+
+@router.post(
+    "/access/v1/evaluations",
+    response_model=schemas.Evaluations | schemas.Evaluation,
+    openapi_extra=body(bodies.EVALUATIONS),
+)
+@open_to(HOSTS, remembered=True)
+async def evaluations(call: Call) -> Response:
+    """Several evaluations, in order and under one policy. The top-level parts are defaults."""
+    return await call.answer(call.service.decisions, lambda: _evaluate_all(call, _body(call)))
+
+
+@router.post(
+    "/access/v1/search/subject",
+    response_model=schemas.Search,
+    openapi_extra=body(bodies.SUBJECT_SEARCH),
+)
+@open_to(HOSTS)
+async def search_subject(call: Call) -> Response:
+    """The principals who are allowed the action."""
+
+    def work() -> object:
+        asked, gate = _body(call), call.gate
+        kind = _part(asked, "subject", "type")["type"]
+        request = _request({**asked, "subject": {"type": kind, "id": _ANY}})
+
+        def allowed(name: str) -> bool:
+            decision = gate.decide(request.asked_by(name), gate.books)
+            who = decision.rulings[0].standing.principal
+            other_kind = who is None or _IS_HUMAN.get(kind, who.is_human) != who.is_human
+            return bool(decision) and not other_kind
+
+        names, page = _page(asked, gate.authority.holders(request.capability), allowed)
+        return {"results": [{"type": kind, "id": name} for name in names], "page": page}
+
+    return await call.answer(call.service.reviews, work)
+
+
+@router.post(
+    "/access/v1/search/action",
+    response_model=schemas.Search,
+    openapi_extra=body(bodies.ACTION_SEARCH),
+)
+@open_to(HOSTS)
+async def search_action(call: Call) -> Response:
+    """The actions that the subject is allowed with no arguments. Patterns are left out."""
+
+    def work() -> object:
+        asked, gate, authority = _body(call), call.gate, call.gate.authority
+        request = _request({**asked, "action": {"name": _ANY}})
+        principal = authority.principal(request.agent)
+        held = authority.capabilities_of(principal) if principal else []
+        covered = {name for iri in held for name in authority.rules.capability(iri).covers}
+
+        def allowed(name: str) -> bool:
+            request.capability = name
+            return "*" not in name and bool(gate.decide(request, gate.books))
+
+        names, page = _page(asked, covered, allowed)
+        return {"results": [{"name": name} for name in names], "page": page}
+
+    return await call.answer(call.service.reviews, work)
+
+
+def _body(call: Call) -> Json:
+    if call.media_type != "application/json":
+        raise RequestError("the Content-Type must be application/json")
+    return _object(call.parsed(), "the request")
+
+
+def _object(value: object, name: str) -> Json:
+    if not isinstance(value, dict):
+        raise RequestError(f"{name} must be a JSON object")
+    return value
+
+
+def _optional(holder: Json, key: str) -> Json:
+    return {} if holder.get(key) is None else _object(holder[key], key)
+
+
+def _part(asked: Json, key: str, *names: str) -> Json:
+    if key not in asked:
+        raise RequestError(f'the request has no "{key}"')
+    part = _object(asked[key], key)
+    _optional(part, "properties")
+    for name in names:
+        if not isinstance(part.get(name), str):
+            raise RequestError(f"{key}.{name} is required, and must be text")
+    return part
+
+
+def _request(asked: Json) -> Request:
+    subject, action = _part(asked, "subject", "type", "id"), _part(asked, "action", "name")
+    resource = _part(asked, "resource", "type", "id")
+    facts = {"resource": resource, "context": _optional(asked, "context")}
+    return Request(subject["id"], action["name"], args=_optional(action, "properties"), facts=facts)
+
+
+def _evaluate(call: Call, asked: Json) -> Json:
+    decision = call.gate.decide(_request(asked), call.gate.books)
+    report = call.gate.report(decision)
+    call.service.metrics.decided("authzen", decision.verdict)
+    context = {key: report[key] for key in ("reasons", "findings", "approvers", "policy")}
+    return {"decision": bool(decision), "context": {"verdict": decision.verdict, **context}}
+
+
+def _evaluate_all(call: Call, asked: Json) -> Json:
+    items = asked.get("evaluations")
+    semantic = _optional(asked, "options").get("evaluations_semantic", SEMANTICS[0])
+    if semantic not in SEMANTICS:
+        raise RequestError(f"evaluations_semantic must be one of {', '.join(SEMANTICS)}")
+    if items is None or items == []:
+        return _evaluate(call, asked)
+    if not isinstance(items, list):
+        raise RequestError("evaluations must be a list")
+    if len(items) > MAX_EVALUATIONS:
+        raise Refusal(413, "too-large", f"a batch may have at most {MAX_EVALUATIONS:,} evaluations")
+    defaults = {key: asked[key] for key in _PARTS if key in asked}
+    if len(json_text.dumps(defaults)) * len(items) > MAX_EXPANDED_BYTES:
+        most = f"{MAX_EXPANDED_BYTES >> 20} MiB"
+        raise Refusal(413, "too-large", f"the defaults, once for each item, come to over {most}")
+    last = {"deny_on_first_deny": False, "permit_on_first_permit": True}.get(semantic)
+    answers = []
+    for item in items:
+        try:
+            answers.append(_evaluate(call, {**defaults, **_object(item, "an evaluation")}))
+        except RequestError as error:
+            fault = {"status": 400, "message": str(error)}
+            answers.append({"decision": False, "context": {"error": fault}})
+        if answers[-1]["decision"] is last:
+            break
+    return {"evaluations": answers}
+
+
+def _page(
+    asked: Json, candidates: Iterable[str], allowed: Callable[[str], bool]
+) -> tuple[list[str], Json]:
+    """A token is the last name given, so any replica can carry on from it."""
+    page = _optional(asked, "page")
+    limit = page.get("limit", MAX_PAGE)
+    if type(limit) is not int or limit < 0:
+        raise RequestError("page.limit must be a whole number that is not negative")
+    limit = min(limit or MAX_PAGE, MAX_PAGE)
+    try:
+        after = bytes.fromhex(page.get("token") or "").decode()
+    except (TypeError, ValueError):
+        raise RequestError("page.token is not one that this service gave") from None
+    later = sorted(name for name in candidates if name > after)
+    names = list(islice(filter(allowed, later), limit + 1))
+    token = names[limit - 1].encode().hex() if len(names) > limit else ""
+    return names[:limit], {"next_token": token, "count": len(names[:limit])}

@@ -1,0 +1,127 @@
+"""Authorize, admit, plan and release."""
+
+from typing import Any
+
+from fastapi import Response
+
+from capgate_kg.decision.checks import checks_of
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.request import KEYS, Request, checked_fields
+from capgate_kg.errors import RequestError
+from capgate_kg.service import bodies, schemas, shortcut
+from capgate_kg.service.bodies import body
+from capgate_kg.service.calls import HOSTS, OVERSEERS, SIGNED_IN, Call, new_router, open_to
+from capgate_kg.service.identity import as_call, as_question
+from capgate_kg.service.replies import reply
+
+router = new_router("Deciding")
+
+_CALL_KEYS = tuple(key for key in KEYS if key != "at")
+
+
+@router.post("/v1/authorize", response_model=schemas.Decision, openapi_extra=body(bodies.QUESTION))
+@open_to(SIGNED_IN, remembered=True)
+async def authorize(call: Call) -> Response:
+    """Ask whether a call would be allowed. Reads budgets, and writes nothing."""
+    gate, request = call.gate, None
+    if len(call.content) <= shortcut.MAX_BYTES:
+        request = _question(call)
+        if shortcut.is_quick(gate, request):
+            decision = gate.decide(request, gate.books)
+            if decision.verdict != "escalate" or shortcut.is_quick(gate, request, True):
+                return reply(_reported(call, "authorize", decision))
+
+    def work() -> object:
+        decision = gate.decide(request or _question(call), gate.books)
+        report = _reported(call, "authorize", decision)
+        shortcut.learn(gate, decision)
+        return report
+
+    return await call.answer(call.service.decisions, work)
+
+
+@router.post("/v1/admit", response_model=schemas.Admission, openapi_extra=body(bodies.CALL))
+@open_to(SIGNED_IN)
+async def admit(call: Call) -> Response:
+    """Decide a call that is about to run, and charge, hold and log it. Do not retry blindly."""
+
+    def work() -> object:
+        fields = checked_fields(as_call(call.caller, call.parsed()), _CALL_KEYS)
+        return _reported(call, "admit", call.gate.admit(**fields))
+
+    return await call.answer(call.service.writes, work)
+
+
+@router.post("/v1/explain", response_model=schemas.Explained, openapi_extra=body(bodies.QUESTION))
+@open_to(OVERSEERS)
+async def explain(call: Call) -> Response:
+    """As authorize, with each check, the roles that grant the call, and what would allow it."""
+
+    def work() -> object:
+        gate = call.gate
+        decision = gate.decide(_question(call), gate.books)
+        return {
+            **gate.report(decision),
+            "checks": [check._asdict() for check in checks_of(decision)],
+            "granted_through": gate.granted_through(decision),
+            "remedy": gate.remedy(decision),
+            "hint": gate.spelling_hint(decision),
+        }
+
+    return await call.answer(call.service.reviews, work)
+
+
+@router.post("/v1/plan", response_model=schemas.Plan, openapi_extra=body(bodies.PLAN))
+@open_to(SIGNED_IN)
+async def plan(call: Call) -> Response:
+    """Judge steps in order, each against what those before it would spend. Writes nothing."""
+
+    def work() -> object:
+        steps = checked_fields(call.parsed(), ("steps",)).get("steps")
+        if not isinstance(steps, list):
+            raise RequestError('"steps" must be a list of requests')
+        return call.gate.plan(as_question(call.caller, step) for step in steps)
+
+    return await call.answer(call.service.reviews, work)
+
+
+@router.post(
+    "/v1/always-denied",
+    response_model=schemas.AlwaysDenied,
+    openapi_extra=body(bodies.ALWAYS_DENIED),
+)
+@open_to(SIGNED_IN, remembered=True)
+async def always_denied(call: Call) -> Response:
+    """Whether a call is denied now whatever its arguments, so that its tool can be hidden."""
+
+    def work() -> object:
+        keys = ("agent", "capability", "acting_for")
+        fields = checked_fields(as_question(call.caller, call.parsed()), keys)
+        agent, name = fields["agent"], fields["capability"]
+        return {"always_denied": call.gate.always_denied(agent, name, fields.get("acting_for"))}
+
+    return await call.answer(call.service.decisions, work)
+
+
+@router.post("/v1/release", response_model=schemas.Release, openapi_extra=body(bodies.RELEASE))
+@open_to(HOSTS)
+async def release(call: Call) -> Response:
+    """Give back the charges of an allowed call that never ran."""
+
+    def work() -> object:
+        call_id = checked_fields(call.parsed(), ("id",)).get("id")
+        if not isinstance(call_id, str):
+            raise RequestError('"id" must be the text that admit gave')
+        return call.gate.release(call_id)
+
+    return await call.answer(call.service.writes, work)
+
+
+def _question(call: Call) -> Request:
+    return Request(**checked_fields(as_question(call.caller, call.parsed())))
+
+
+def _reported(call: Call, api: str, decision: Decision) -> dict[str, Any]:
+    report = call.gate.report(decision)
+    call.service.metrics.decided(api, decision.verdict)
+    return report

@@ -1,0 +1,82 @@
+"""Health, readiness, metrics, and the service's description of itself and of the caller."""
+
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from capgate_kg.errors import LedgerError
+from capgate_kg.ledger import Ledger
+from capgate_kg.ledger.transaction import stamp
+from capgate_kg.service import schemas
+from capgate_kg.service.calls import ANYONE, OVERSEERS, SIGNED_IN, Call, new_router, open_to
+from capgate_kg.service.replies import Refusal, log, reply
+
+router = new_router("Operations")
+
+
+@router.get("/healthz", response_model=schemas.Health)
+@open_to(ANYONE)
+async def health(call: Call) -> Response:
+    """The process is running."""
+    return reply({"status": "ok"})
+
+
+@router.get(
+    "/readyz", response_model=schemas.Readiness, responses={503: {"model": schemas.Readiness}}
+)
+@open_to(ANYONE)
+async def readiness(call: Call) -> Response:
+    """Ready if the ledger can be read. After a failed reload, the last good policy still serves."""
+    live = call.service.live
+    try:
+        ready = await call.service.lookups.run(_exists, live.current.ledger)
+    except (LedgerError, Refusal) as error:
+        log.error("%s", error)
+        ready = False
+    status = live.status()
+    state = {
+        "ready": ready,
+        "policy": status["policy"],
+        "reload": "ok" if status["error"] is None else "failed",
+        "ledger": "ok" if ready else "failed",
+    }
+    return reply(state, 200 if ready else 503)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+@open_to(OVERSEERS)
+async def metrics(call: Call) -> Response:
+    """This replica's metrics, for Prometheus."""
+    text = await call.service.lookups.run(generate_latest, call.service.metrics.registry)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/openapi.json", include_in_schema=False)
+@open_to(ANYONE)
+async def openapi(call: Call) -> Response:
+    return await call.answer(call.service.reviews, call.app.state.description)
+
+
+@router.get("/v1/me", response_model=schemas.Me)
+@open_to(SIGNED_IN)
+async def me(call: Call) -> Response:
+    """Whose token this is. Hosts and humans also see why the last reload failed, if it did."""
+    caller = call.caller
+
+    def work() -> object:
+        principal = None if caller.kind == "host" else call.gate.authority.principal(caller.name)
+        return {
+            "kind": caller.kind,
+            "name": caller.name,
+            "level": principal and principal.level.name,
+            "expires_at": caller.expires and stamp(caller.expires),
+            "policy": call.gate.policy.digest,
+            "reload_error": None if caller.kind == "agent" else call.service.live.error,
+        }
+
+    return await call.answer(call.service.lookups, work)
+
+
+def _exists(ledger: Ledger) -> bool:
+    with ledger.reading() as transaction:
+        return transaction.exists

@@ -1,0 +1,25 @@
+"""What one running service shares between requests. None of it is needed by another replica."""
+
+from capgate_kg.gate.live import LiveGate
+from capgate_kg.service.identity import Identities
+from capgate_kg.service.lanes import Lane
+from capgate_kg.service.metrics import Metrics
+from capgate_kg.service.watch import Watch
+from capgate_kg.stores.runner import MAX_AT_ONCE
+
+
+class Service:
+    def __init__(self, live: LiveGate) -> None:
+        self.live = live
+        self.identities = Identities()
+        self.metrics = Metrics(live)
+        self.lookups = Lane("lookups", 4)  # Of tokens, and for long polls.
+        self.decisions = Lane("decisions", 8)
+        self.writes = Lane("writes", 8)
+        self.reviews = Lane("listings", 4)
+        self.queries = Lane("queries", MAX_AT_ONCE)
+        self.watch = Watch(live.current.ledger, self.lookups)
+
+    def close(self) -> None:
+        for lane in (self.lookups, self.decisions, self.writes, self.reviews, self.queries):
+            lane.close()
