@@ -1,0 +1,230 @@
+"""A gate that is somewhere else: the deciding methods of `Gate`, answered by `capgate-kg serve`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from time import monotonic
+from typing import Any, Self, TypeAlias, TypeVar
+
+from capgate_kg.decision.request import Amount, Request, Values, checked_fields
+from capgate_kg.errors import RequestError
+from capgate_kg.gate.admission import UnknownId
+from capgate_kg.gate.remote_decision import RemoteAdmission, RemoteDecision
+from capgate_kg.gate.remote_link import Link
+from capgate_kg.syntax.times import format_instant
+
+Json: TypeAlias = dict[str, Any]
+
+TIMEOUT = 15.0
+
+_LONGEST_POLL = 25
+_AUDIT_PAGE = 1000
+_D = TypeVar("_D", bound=RemoteDecision)
+
+
+class RemoteGate:
+    """Connects when first used. Safe to share between threads.
+
+    Methods raise what those of `Gate` do, and RemoteError if the service cannot be reached, refuses
+    the token or gives no proper answer. An admit that raised may have been charged.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        timeout: float = TIMEOUT,
+        allow_http: bool | None = None,
+    ) -> None:
+        """`token` defaults to CAPGATE_TOKEN. It goes over plain http only to loopback, unless
+        `allow_http` is true, or is left out while CAPGATE_ALLOW_HTTP is 1."""
+        if token is None:
+            token = os.environ.get("CAPGATE_TOKEN", "")
+        if allow_http is None:
+            allow_http = os.environ.get("CAPGATE_ALLOW_HTTP") == "1"
+        self._link = Link(url, token, timeout, allow_http)
+        self.url = self._link.url
+
+    def __repr__(self) -> str:
+        return f"<RemoteGate {self.url}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Disconnect. Using the gate again connects again."""
+        self._link.close()
+
+    def me(self) -> Json:
+        """The token's `kind` and `name`, and the digest of the `policy` in force."""
+        return self._link.get("/v1/me")
+
+    def authorize(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+    ) -> RemoteDecision:
+        request = Request(agent, capability, amount, unit, args, facts, acting_for, at)
+        return self._decide("/v1/authorize", RemoteDecision, request, at)
+
+    def admit(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+    ) -> RemoteAdmission:
+        args = {} if args is None else args
+        request = Request(agent, capability, amount, unit, args, facts, acting_for)
+        return self._decide("/v1/admit", RemoteAdmission, request, None)
+
+    def approvers(self, decision: RemoteDecision) -> list[dict[str, str]]:
+        """Those that came with the decision."""
+        return list(decision.approvers)
+
+    def report(self, decision: RemoteDecision) -> Json:
+        return dict(decision.report)
+
+    def plan(self, steps: Iterable[Mapping[str, Any]]) -> Json:
+        if isinstance(steps, str | bytes | Mapping) or not isinstance(steps, Iterable):
+            raise RequestError("a plan must be a list of requests")
+        sent = []
+        for number, step in enumerate(steps, 1):
+            try:
+                sent.append(_fields(Request(**checked_fields(step)), step.get("at")))
+            except RequestError as error:
+                raise RequestError(f"step {number}: {error}") from None
+        return self._link.post("/v1/plan", {"steps": sent})
+
+    def release(self, id: str) -> Json:
+        return self._link.post("/v1/release", {"id": str(id)})
+
+    def requests(self, for_approver: str | None = None, agent: str | None = None) -> list[Json]:
+        found = self._list(self._link.get("/v1/requests", agent=agent), "requests")
+        if for_approver is None:
+            return found
+        return [r for r in found if any(a["name"] == for_approver for a in r["approvers"])]
+
+    def request(self, id: str) -> Json:
+        return self._link.get(_path_of(id))
+
+    def approve(
+        self, id: str, *, reason: str | None = None, valid_for: float | None = None
+    ) -> Json:
+        """The approver is the token's human."""
+        return self._link.post(_path_of(id, "/approve"), {"reason": reason, "valid_for": valid_for})
+
+    def reject(self, id: str, *, reason: str | None = None) -> Json:
+        return self._link.post(_path_of(id, "/reject"), {"reason": reason})
+
+    def wait(self, id: str, timeout: float) -> Json:
+        deadline = monotonic() + timeout
+        while True:
+            found = self._poll(id, min(deadline - monotonic(), _LONGEST_POLL))
+            if found.get("status") != "held" or monotonic() >= deadline:
+                return found
+
+    async def wait_async(self, id: str, timeout: float) -> Json:
+        """As `wait`. Each poll is short, since its thread cannot be cancelled."""
+        import asyncio
+
+        deadline = monotonic() + timeout
+        while True:
+            found = await asyncio.to_thread(self._poll, id, min(deadline - monotonic(), 1))
+            if found.get("status") != "held" or monotonic() >= deadline:
+                return found
+
+    def budgets(self, agent: str | None = None) -> list[Json]:
+        return self._list(self._link.get("/v1/budgets", agent=agent), "budgets")
+
+    def audit(self, *, limit: int = 100, newest_first: bool = True, **filters: Any) -> list[Json]:
+        order, cursor = ("newest", "before") if newest_first else ("oldest", "after")
+        entries: list[Json] = []
+        while len(entries) < limit:
+            size = min(limit - len(entries), _AUDIT_PAGE)
+            page = self._link.get("/v1/audit", order=order, limit=size, **filters)
+            entries += self._list(page, "entries")
+            if page.get("next") is None:
+                break
+            filters[cursor] = page["next"]
+        return entries
+
+    def who_can(self, capability: str, amount: Amount | None = None, **call: Any) -> list[Json]:
+        fields = _fields(Request("any", capability, amount, **call), call.get("at"))
+        del fields["agent"]
+        return self._list(self._link.post("/v1/who-can", fields), "principals")
+
+    def what_can(self, agent: str, at: datetime | str | None = None) -> Json:
+        return self._link.get("/v1/what-can", agent=agent, at=at)
+
+    def what_can_markdown(
+        self, agent: str, at: datetime | str | None = None, *, max_length: int = 8000
+    ) -> str:
+        from capgate_kg.questions.briefing import briefing
+
+        return briefing(self.what_can(agent, at), max_length)
+
+    def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool:
+        fields = Request(agent, name, acting_for=acting_for).to_dict()
+        return self._link.post("/v1/always-denied", fields).get("always_denied") is True
+
+    def lookup(
+        self, query: str, agent: str | None = None, k: int = 5, *, at: datetime | str | None = None
+    ) -> list[Json]:
+        return self._list(
+            self._link.get("/v1/lookup", query=query, agent=agent, k=k, at=at), "hits"
+        )
+
+    def _decide(self, path: str, kind: type[_D], request: Request, at: object) -> _D:
+        reply = self._link.post(path, _fields(request, at))
+        try:
+            return kind(reply, request)
+        except ValueError as error:
+            raise self._link.failure(f"gave no decision on this call: {error}") from None
+
+    def _poll(self, id: str, seconds: float) -> Json:
+        seconds = max(seconds, 0)
+        return self._link.get(_path_of(id), seconds, wait=f"{seconds:.3f}")
+
+    def _list(self, reply: Json, key: str) -> list[Json]:
+        found = reply.get(key)
+        if not isinstance(found, list):
+            raise self._link.failure(f'gave an answer with no "{key}"')
+        return found
+
+
+def _fields(request: Request, at: object) -> Json:
+    fields = request.to_dict()
+    _check_finite(fields)
+    return fields if at is None else {**fields, "at": format_instant(request.at)}
+
+
+def _check_finite(value: object) -> None:
+    """JSON could carry NaN only as text, and text can pass a test that NaN does not."""
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            _check_finite(member)
+    elif isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+        raise RequestError(f"the request holds {value}, which JSON cannot carry")
+
+
+def _path_of(id: str, rest: str = "") -> str:
+    if not isinstance(id, str) or not id.replace("-", "").isalnum() or not id.isascii():
+        raise UnknownId("there is no call or held request with this id")
+    return f"/v1/requests/{id}{rest}"

@@ -1,0 +1,172 @@
+"""HTTP to one service, with the standard library alone. No message here holds the token."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from selectors import EVENT_READ, DefaultSelector
+from threading import Lock
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode, urlsplit
+
+from capgate_kg.errors import LedgerError, RemoteError, RequestError
+from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
+from capgate_kg.syntax import json_text
+from capgate_kg.text import shorten
+
+if TYPE_CHECKING:
+    from http.client import HTTPConnection
+
+MAX_REPLY_BYTES = 64 * 2**20
+
+_IDLE_SECONDS = 4  # Below any usual server's, so that it does not hang up as an admit sets out.
+_LOOPBACK = re.compile(r"localhost|::1|127(\.(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])){3}")
+_VISIBLE = re.compile(r"[!-~]+")
+_ERRORS = {
+    "bad-request": RequestError,
+    "too-large": RequestError,
+    "ledger": LedgerError,
+    "unknown-id": UnknownId,
+    "not-an-approver": NotAnApprover,
+    "already-ended": AlreadyEnded,
+}
+
+
+class Link:
+    """Keeps connections for reuse. Threads can share one, and a forked child opens its own."""
+
+    def __init__(self, url: str, token: str, timeout: float, allow_http: bool) -> None:
+        self._secure, self._host, self._port, self._prefix, self.url = _parsed(url)
+        if not (self._secure or allow_http or _LOOPBACK.fullmatch(self._host)):
+            raise RemoteError(
+                f"{self.url} would get the token unencrypted: use https, "
+                "or set CAPGATE_ALLOW_HTTP=1 if the network is trusted"
+            )
+        self._token = token.strip().removeprefix("\ufeff") if isinstance(token, str) else ""
+        if not _VISIBLE.fullmatch(self._token):
+            raise RemoteError("the token is missing or malformed: see capgate-kg token create")
+        self._timeout = timeout
+        self._idle: list[tuple[HTTPConnection, float, int]] = []
+        self._lock = Lock()
+
+    def get(self, path: str, patience: float = 0, **parameters: object) -> dict[str, Any]:
+        given = {key: value for key, value in parameters.items() if value is not None}
+        try:
+            target = f"{path}?{urlencode(given)}" if given else path
+        except UnicodeError:
+            raise RequestError("a parameter is not valid Unicode text") from None
+        return self._exchange("GET", target, None, patience)
+
+    def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        return self._exchange("POST", path, json_text.dumps(body).encode(), 0)
+
+    def close(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for connection, _, _ in idle:
+            connection.close()
+
+    def failure(self, cause: str) -> RemoteError:
+        return RemoteError(f"the gate at {self.url} {self._scrubbed(cause)}")
+
+    def _exchange(self, method: str, target: str, body: bytes | None, patience: float) -> Any:
+        """One attempt. What may have arrived is never sent again."""
+        from http.client import HTTPException
+
+        seconds = self._timeout + patience
+        connection = self._reusable() or self._connection()
+        try:
+            status, content = self._send(connection, method, target, body, seconds)
+        except BaseException as error:
+            connection.close()
+            if isinstance(error, TimeoutError):
+                raise self.failure(f"gave no answer in {seconds:g} s") from None
+            if isinstance(error, OSError | HTTPException | ValueError):
+                cause = getattr(error, "strerror", None) or type(error).__name__
+                raise self.failure(f"gave no answer: {cause}") from None
+            raise
+        with self._lock:
+            self._idle.append((connection, monotonic(), os.getpid()))
+        return self._understood(status, content)
+
+    def _send(
+        self, link: "HTTPConnection", method: str, target: str, body: bytes | None, seconds: float
+    ) -> tuple[int, bytes]:
+        deadline = monotonic() + seconds
+        if link.sock is None:
+            link.connect()
+        socket = link.sock
+        socket.settimeout(seconds)
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        link.request(method, self._prefix + target, body, headers)
+        content = bytearray()
+        with link.getresponse() as response:
+            while piece := response.read1(1 << 16):
+                content += piece
+                if monotonic() > deadline:  # The socket's timeout misses a reply that trickles.
+                    raise TimeoutError
+                if len(content) > MAX_REPLY_BYTES:
+                    raise self.failure(f"sent more than {MAX_REPLY_BYTES >> 20} MiB")
+            if response.length:
+                raise self.failure("hung up in the middle of its answer")
+        return response.status, bytes(content)
+
+    def _understood(self, status: int, content: bytes) -> dict[str, Any]:
+        try:
+            json_text.loads(content)  # Refuses a reply that has two meanings.
+            reply = json.loads(content)  # Plain floats, as the local gate gives.
+        except ValueError:
+            reply = None
+        if 300 <= status < 400:
+            raise self.failure("answered with a redirect, which is never followed")
+        if not isinstance(reply, dict):
+            raise self.failure(f"answered {status}, and not as capgate-kg does")
+        if status == 200:
+            return reply
+        words = str(reply.get("error"))
+        if kind := _ERRORS.get(str(reply.get("code"))):
+            raise kind(self._scrubbed(words))
+        raise self.failure(f"answered {status}: {words}")
+
+    def _scrubbed(self, text: str) -> str:
+        return shorten(text.replace(self._token, "***"), 2000)
+
+    def _reusable(self) -> "HTTPConnection | None":
+        while True:
+            with self._lock:
+                if not self._idle:
+                    return None
+                connection, since, process = self._idle.pop()
+            if connection.sock and process == os.getpid() and monotonic() - since < _IDLE_SECONDS:
+                with DefaultSelector() as selector:
+                    selector.register(connection.sock, EVENT_READ)
+                    if not selector.select(0):  # There is something to read only after a hang-up.
+                        return connection
+            connection.close()
+
+    def _connection(self) -> "HTTPConnection":
+        from http.client import HTTPConnection, HTTPSConnection
+
+        kind = HTTPSConnection if self._secure else HTTPConnection
+        return kind(self._host, self._port, timeout=self._timeout)
+
+
+def _parsed(url: str) -> tuple[bool, str, int, str, str]:
+    """Whether it is https, then the host, the port, the path and the URL as messages give it."""
+    # The text is not repeated, since it may be the token, given in the wrong place.
+    wrong = RemoteError(
+        "a gate's URL looks like https://gate.example.com or http://127.0.0.1:8642, "
+        "with no user name, query or fragment"
+    )
+    try:
+        text = url.strip().rstrip("/")
+        parts = urlsplit(text)
+        port = parts.port
+    except (ValueError, AttributeError):
+        raise wrong from None
+    plain = _VISIBLE.fullmatch(text) and not any(mark in text for mark in "@?#\\")
+    if not plain or parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
+        raise wrong
+    secure = parts.scheme == "https"
+    return secure, parts.hostname, port or (443 if secure else 80), parts.path, text
