@@ -24,7 +24,8 @@ TWO_CLOSED_SHAPES = """
 [] a sh:NodeShape ; sh:targetClass cg:Agent ; sh:closed true ; sh:ignoredProperties (rdf:type) ;
     sh:property [ sh:path cg:grantedLevel ; sh:maxCount 1 ] , [ sh:path cg:grantedResource ] ,
         [ sh:path cg:hasCapability ; sh:class cg:Capability ] .
-[] a sh:NodeShape ; sh:targetClass cg:Capability ; sh:closed true ; sh:ignoredProperties (rdf:type) ;
+[] a sh:NodeShape ; sh:targetClass cg:Capability ; sh:closed true ;
+    sh:ignoredProperties (rdf:type) ;
     sh:property [ sh:path cg:authorizationLevel ; sh:minCount 1 ] , [ sh:path cg:requires ] ,
         [ sh:path cg:limit ; sh:maxCount 1 ] .
 """

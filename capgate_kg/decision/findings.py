@@ -78,13 +78,14 @@ def _explained(condition: Condition, standing: Standing, request: Request) -> _W
 def _out_of_scope(standing: Standing, request: Request) -> Iterator[Finding]:
     own = standing.principal.own if standing.principal else {}
     for capability, _, _ in standing.grants[:MAX_LISTED]:
+        details: dict[str, Any] = {}
         unmet = next((c for c in capability.when if c.test(request, own) is not True), None)
         if capability.dates is not None and not capability.dates.include(request.at):
-            why, details = f"it holds only {describe_dates(capability.dates)}", {}
+            why = f"it holds only {describe_dates(capability.dates)}"
         elif unmet is not None:
             why, details = _explained(unmet, standing, request)
         else:
-            why, details = "a condition was not true when it was judged", {}  # A link has moved.
+            why = "a condition was not true when it was judged"  # A symlink has since moved.
         message = printable(f"{capability.name} does not apply: {why}")
         yield Finding("out-of-scope", capability.iri, message, details)
 
@@ -127,7 +128,7 @@ def _over_budget(budget: Budget, shortfall: Shortfall | None, *_: object) -> _Wo
     details: dict[str, Any] = {"spent": spell(usage.spent), "calls": usage.calls}
     states = []
     if budget.limit is not None:
-        left = max(EXACT.subtract(budget.limit, usage.spent), 0)
+        left = EXACT.max(EXACT.subtract(budget.limit, usage.spent), 0)
         details |= {"amount": spell(charge.amount), "left": spell(left)}
         states.append(
             f"{spell(charge.amount)} asked, {spell(usage.spent)} spent, {spell(left)} left"
