@@ -64,7 +64,7 @@ def proxy(
             raise UsageError("--server needs a token in CAPGATE_TOKEN")
         remote = Gate.connect(server, token)
         checkpoint = Checkpoint(remote, agent, acting_for=acting_for, facts=known)
-        Proxy(checkpoint, lambda name: False).run(command)
+        Proxy(checkpoint, lambda name: remote.always_denied(agent, name, acting_for)).run(command)
         return
     with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
         check_names(live.current, agent, acting_for, approver)

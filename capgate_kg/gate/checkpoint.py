@@ -40,6 +40,7 @@ class Gatekeeper(Protocol):
         self,
         agent: str,
         capability: str,
+        amount: Any = None,
         *,
         args: Values | None,
         facts: Values | None,
@@ -50,6 +51,7 @@ class Gatekeeper(Protocol):
         self,
         agent: str,
         capability: str,
+        amount: Any = None,
         *,
         args: Values | None,
         facts: Values | None,
@@ -77,18 +79,20 @@ class Checkpoint:
         acting_for: str | None = None,
         facts: Facts = None,
         approver: str | None = None,
+        amount: str | None = None,
     ) -> None:
         """`gate` may be a function that gives the gate in force, as `lambda: live.current`.
 
         `facts` may be a function of the tool's name and arguments. `approver` is the human who
         answers the host's prompts. Through a remote gate nobody is prompted: the token that admits
-        calls cannot approve them.
+        calls cannot approve them. `amount` names the argument that is the request's amount.
         """
         self._gate = gate
         self.agent = agent
         self.acting_for = acting_for
         self.facts = facts
         self.approver = approver
+        self.amount = amount
 
     @property
     def gate(self) -> Gatekeeper:
@@ -96,7 +100,13 @@ class Checkpoint:
 
     def admit(self, tool: str, args: Values) -> Outcome:
         """Decide a call that is about to run. If the outcome is true, it has been charged."""
-        return self._judge(tool, args, self.facts, record=True)
+        outcome = self._judge(tool, args, self.facts, record=True)
+        # A presumed approval stands for one prompt, which this call did not get. Judging the call
+        # has used it up, so the loop ends.
+        while getattr(outcome.decision, "presumed", False):
+            self.release(outcome)
+            outcome = self._judge(tool, args, self.facts, record=True)
+        return outcome
 
     def preview(self, tool: str, args: Values) -> Outcome:
         """Write nothing, and see no earlier answer. Never true: read `verdict` and `may_ask`."""
@@ -165,6 +175,8 @@ class Checkpoint:
                 raise RequestError(f"args must be a JSON object, not {type(args).__name__}")
             gate, known = self.gate, facts(tool, args) if callable(facts) else facts
             call: dict[str, Any] = {"args": args, "facts": known, "acting_for": self.acting_for}
+            if self.amount is not None:
+                call["amount"] = args.get(self.amount)
             if record:
                 admission = gate.admit(self.agent, tool, **call)
                 outcome = Outcome(tool, admission.status, admission, admission.id)

@@ -124,19 +124,21 @@ class Relay:
         if method == "tools/list" and isinstance(result.get("tools"), list):
             # The list now depends on the agent, and on a policy that can change at any time.
             caching = {"ttlMs": 0, "cacheScope": "private"} if "ttlMs" in result else {}
-            return {**result, **caching, "tools": list(filter(self._offer, result["tools"]))}
+            return {**result, **caching, "tools": self._offered(result["tools"])}
         if method == "initialize" and isinstance(member(result, "capabilities", "tools"), dict):
             result["capabilities"]["tools"]["listChanged"] = self._announces_tools = True
             return result
         return None
 
-    def _offer(self, tool: Any) -> bool:
-        name = member(tool, "name")
-        if isinstance(name, str):
-            self._calls.schemas[name] = tool.get("inputSchema")
-            with suppress(GateError):  # Hiding is a courtesy: every call is judged anyway.
-                return not self._is_hidden(name)
-        return True
+    def _offered(self, tools: list[Any]) -> list[Any]:
+        named = {tool["name"]: tool for tool in tools if isinstance(member(tool, "name"), str)}
+        self._calls.schemas |= {name: tool.get("inputSchema") for name, tool in named.items()}
+        try:
+            hidden = [name for name in named if self._is_hidden(name)]
+        except GateError as error:  # Hiding is a courtesy: every call is judged anyway.
+            self._log(f"no tool was hidden: {error}")
+            return tools
+        return [tool for tool in tools if member(tool, "name") not in hidden]
 
     def _turn_away(self, unfit: Unfit) -> None:
         self._log(str(unfit))

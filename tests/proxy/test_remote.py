@@ -1,0 +1,33 @@
+"""`--server`: the proxy in front of a real service."""
+
+import os
+from contextlib import ExitStack
+
+from tests.proxy.support import Wire, refusal
+from tests.support.service import running
+
+BIG = {"amount": 600}
+
+
+def test_the_service_decides_holds_and_blocks_when_it_is_gone(tmp_path, policy):
+    with ExitStack() as serving:
+        service = serving.enter_context(running(policy, tmp_path / "ledger.db"))
+        env = {**os.environ, "CAPGATE_TOKEN": service.token("bot")}
+        with Wire(tmp_path, "--server", service.url, "--agent", "bot", env=env) as wire:
+            wire.initialize(elicitation={})
+            tools = wire.ask("tools/list")["result"]["tools"]
+            assert [tool["name"] for tool in tools] == ["refund", "echo"]
+            assert "denied" in refusal(wire.call("wipe", {}))
+            words = refusal(wire.call("refund", BIG))
+            (held,) = service.live.current.requests()
+            assert f"chief, lead. It is held as request {held['id']}." in words
+            assert wire.calls() == []
+
+            service.live.current.approve(held["id"], "lead")
+            assert "CAPGATE_TOKEN" not in wire.call("refund", BIG)["result"]["environment"]
+            assert len(wire.calls()) == 1
+
+            serving.close()
+            assert "(RemoteError)" in refusal(wire.call("echo", {}))
+            assert len(wire.ask("tools/list")["result"]["tools"]) == 4
+            assert wire.calls() == []
