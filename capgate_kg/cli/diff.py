@@ -88,14 +88,14 @@ def _print_text(report: Mapping[str, Any]) -> None:
     if replayed := report.get("replay"):
         for flip in replayed["flips"]:
             say(f"line {flip['line']}: {_flip(flip)}")
-        for error in replayed["errors"]:
-            say(f"line {error['line']}: error: {error['error']}")
         say(f"{len(replayed['flips']):,} of {counted(replayed['requests'], 'request')} flipped.")
     effects = {change["effect"] for change in report["changes"]}
     if "widens" in effects:
         say("Authority widens.")
     else:
         say("Authority may widen." if report["may_widen"] else "Nothing widens.")
+    for error in replayed["errors"] if replayed else ():
+        say(f"error: line {error['line']} was not replayed: {error['error']}")
 
 
 def _flip(flip: Mapping[str, Any]) -> str:
