@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from capgate_kg.decision.decision import Decision
     from capgate_kg.decision.findings import Finding
     from capgate_kg.gate import Gate
+    from capgate_kg.gate.guarding import Denied, Escalated
     from capgate_kg.gate.one_agent import agent_from_spec, authorize, can_do
 
 __all__ = [
     "ApprovalError",
     "Decision",
+    "Denied",
+    "Escalated",
     "Finding",
     "Gate",
     "GateError",
@@ -40,6 +43,8 @@ __all__ = [
 # Imported on first use, so that the hook is already catching errors when an import fails.
 _HOMES = {
     "Decision": "decision.decision",
+    "Denied": "gate.guarding",
+    "Escalated": "gate.guarding",
     "Finding": "decision.findings",
     "Gate": "gate",
     "agent_from_spec": "gate.one_agent",

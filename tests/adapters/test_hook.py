@@ -1,0 +1,162 @@
+"""The real command, as Claude Code runs it."""
+
+import json
+import os
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from capgate_kg.gate.checkpoint import Checkpoint
+from tests.support import COMMAND, DATA, run_cli
+
+LEAD = ("--approver", "team-lead")
+
+
+def event(amount=100, **changes):
+    fields = {
+        "hook_event_name": "PreToolUse",
+        "tool_name": "refund",
+        "tool_input": {"amount": amount},
+        "cwd": "/srv",
+        "permission_mode": "default",
+    }
+    return json.dumps({k: v for k, v in (fields | changes).items() if v is not None})
+
+
+@pytest.fixture
+def hook(tmp_path):
+    def run(text, *options, policy=DATA / "refunds", **settings):
+        fixed = ("-p", policy, "--agent", "refund-agent", "--ledger", tmp_path / "ledger.db")
+        return run_cli("hook", *fixed, *options, input=text, **settings)
+
+    return run
+
+
+def decision(done):
+    if not done.stdout:
+        assert (done.returncode, done.stderr) == (0, "")
+        return "silent"
+    answer = json.loads(done.stdout)["hookSpecificOutput"]
+    assert answer["hookEventName"] == "PreToolUse"
+    assert done.returncode == {"ask": 0, "deny": 2}[answer["permissionDecision"]]
+    return answer["permissionDecision"]
+
+
+def assert_fails(done, cause):
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_allow_prints_nothing_and_is_charged(hook, spent):
+    assert (decision(hook(event())), spent()) == ("silent", 100)
+
+
+def test_deny_blocks_and_facts_come_from_the_host(hook):
+    claim = {"amount": 1, "facts": {"disputed": False}, "agent": "finance-lead"}
+    done = hook(event(tool_input=claim), *LEAD, "--facts", '{"disputed": true}')
+    assert decision(done) == "deny"
+    assert "already reversing" in done.stderr
+
+
+def test_each_asked_call_is_charged_until_the_approver_has_no_budget(hook, gate, spent):
+    first = hook(event(1500), *LEAD)
+    assert "exceeds limit 500" in first.stdout
+    rest = [hook(event(1500), *LEAD) for _ in range(2)]
+    assert list(map(decision, [first, *rest])) == ["ask", "ask", "deny"]
+    assert spent() == 3000
+    assert [each["status"] for each in gate.audit(event="admit")].count("asked") == 2
+
+
+def test_hold_approve_and_retry(hook, gate):
+    done = hook(event(600))
+    (held,) = gate.requests()
+    assert decision(done) == "deny"
+    assert held["id"] in done.stderr
+    gate.approve(held["id"], "team-lead")
+    assert [decision(hook(event(600))) for _ in range(2)] == ["silent", "deny"]
+
+
+@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "acceptEdits", "dontAsk", None])
+def test_a_mode_that_may_not_prompt_holds_the_call(hook, spent, mode):
+    assert (decision(hook(event(600, permission_mode=mode), *LEAD)), spent()) == ("deny", 0)
+
+
+def test_ask_in_adds_a_mode(hook):
+    done = hook(event(600, permission_mode="acceptEdits"), *LEAD, "--ask-in", "acceptEdits")
+    assert decision(done) == "ask"
+
+
+@pytest.mark.parametrize(("options", "wanted"), [(LEAD, "ask"), ((), "deny"), (None, None)])
+def test_a_presumed_approval_that_was_left_over_is_not_used(hook, gate, spent, options, wanted):
+    held = gate.admit("refund-agent", "refund", args={"amount": 600})
+    gate.approve(held.id, "team-lead", presumed=True)
+    if options is None:
+        assert Checkpoint(gate, "refund-agent").admit("refund", {"amount": 600}).status == "held"
+    else:
+        assert decision(hook(event(600), *options)) == wanted
+    assert spent() == (600 if wanted == "ask" else 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not valid JSON"),
+        ("[]", "JSON object"),
+        (event().replace("100", '9999, "amount": 1'), "appears twice"),
+        (event(tool_name=None), "tool_name"),
+        (event(tool_input="x"), "tool_input"),
+        (event(cwd="here"), "cwd"),
+        (event(hook_event_name="PostToolUse"), "PostToolUse"),
+        (event(tool_name="Read"), "needs a path"),
+        (event(tool_name="Read", tool_input={"file_path": "/a", "resolved": {}}), "resolved"),
+        pytest.param(" " * 2**24 + event(), "16 MiB", id="oversized"),
+    ],
+)
+def test_bad_input_blocks(hook, text, cause):
+    assert_fails(hook(text), cause)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--nonsense"], "nonsense"),
+        (["--agent", "finance-lead"], "more than once"),
+        (["--deadline", "soon"], "--deadline"),
+        (["--facts", '{"cwd": "/"}'], "supplies it"),
+        (["--server", "http://127.0.0.1"], "--server"),
+    ],
+)
+def test_wrong_usage_blocks(hook, options, cause):
+    assert_fails(hook(event(), *options), cause)
+
+
+def test_a_broken_policy_blocks(hook, tmp_path):
+    (tmp_path / "broken.ttl").write_text("this is not Turtle")
+    assert_fails(hook(event(), policy=tmp_path / "broken.ttl"), "broken.ttl")
+
+
+def test_a_failed_import_blocks(hook, tmp_path):
+    (tmp_path / "pyoxigraph.py").write_text("raise ImportError('half installed')")
+    assert_fails(hook(event(), env={**os.environ, "PYTHONPATH": str(tmp_path)}), "half installed")
+
+
+@pytest.mark.parametrize(("deadline", "cause"), [("0.5", "within 0.5 s"), ("60", "still locked")])
+def test_a_locked_ledger_blocks(hook, gate, tmp_path, deadline, cause):
+    gate.admit("refund-agent", "refund", args={"amount": 1})
+    with closing(sqlite3.connect(tmp_path / "ledger.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert_fails(hook(event(), "--deadline", deadline), cause)
+
+
+def test_input_that_never_ends_blocks():
+    command = [*COMMAND, "hook", "-p", DATA / "refunds", "--agent", "a", "--deadline", "0.2"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        assert child.wait(60) == 2
+
+
+def test_a_relative_policy_is_the_projects_wherever_the_agent_went(hook, tmp_path):
+    env = {**os.environ, "CLAUDE_PROJECT_DIR": str(DATA)}
+    assert decision(hook(event(), policy="refunds", env=env, cwd=tmp_path)) == "silent"
