@@ -1,0 +1,34 @@
+// JSON values in full, with every digit of every number.
+
+import { h } from "./dom.js";
+
+class Digits {
+  constructor(text) {
+    this.text = text;
+  }
+}
+
+/** Whether this browser gives a reviver the source text of a number. */
+export const KEEPS_DIGITS = JSON.parse("1", (key, value, context) => context?.source) === "1";
+
+export function parseExactly(text) {
+  return JSON.parse(text, (key, value, context) =>
+    typeof value === "number" ? new Digits(context.source) : value,
+  );
+}
+
+/** Quotes are drawn by the style sheet, in a colour that the text itself cannot have. */
+export function tree(value, depth = 0) {
+  if (typeof value === "string") return h("span.value.text", value);
+  if (value instanceof Digits) return h("span.value.number", value.text);
+  if (value === null || typeof value !== "object") return h("span.value.number", String(value));
+  const isList = Array.isArray(value);
+  const members = Object.entries(value);
+  if (!members.length) return h("span.value.number", isList ? "[]" : "{}");
+  const rows = members.map(([key, member]) => {
+    const name = isList ? h("dt.index", `[${key}]`) : h(/^[\w-]+$/.test(key) ? "dt" : "dt.text", key);
+    const shown = tree(member, depth + 1);
+    return h(shown.matches("dl") ? "div.branch" : "div.leaf", name, h("dd", shown));
+  });
+  return h(depth > 6 ? "dl.tree.deep" : "dl.tree", rows);
+}
