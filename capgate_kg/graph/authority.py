@@ -168,8 +168,13 @@ class Authority:
 
     def _read_holders(self, capabilities: tuple[str, ...], humans_only: bool) -> tuple[str, ...]:
         kinds = [_HUMAN] if humans_only else [_HUMAN, _AGENT]
-        rows = select(self.store, "holders", capability=map(NamedNode, capabilities), kind=kinds)
-        return tuple(sorted(name.value for (name,) in rows))
+        by_name = defaultdict(list)
+        held = map(NamedNode, capabilities)
+        for row in solutions(self.store, "holders", capability=held, kind=kinds):
+            by_name[row[0].value].append(row)
+        for name in by_name.keys() - self._principals.keys():
+            _remember(self._principals, name, self._principal_from(by_name[name]), MEMO_SIZE)
+        return tuple(sorted(by_name))
 
     def _read_principal_at(self, iri: str) -> Principal:
         return self._principal_from(solutions(self.store, "principal", principal=NamedNode(iri)))
