@@ -46,9 +46,10 @@ class Binding:
 
 
 def _name(option: str, name: _Name, context: Any) -> str | None:
-    if callable(name) and (name := name(context)) is None:
+    given = name(context) if callable(name) else name
+    if given is None and name is not None:
         raise RequestError(f"{option} gave None, not a name")
-    return name
+    return given
 
 
 def malformed(tool: str, error: Exception) -> Outcome:

@@ -143,9 +143,12 @@ def _arguments(
     tool: BaseTool | None, args: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """What to hand to the tool, and what it will make of that."""
-    schema = {} if tool is None else tool.tool_call_schema
-    if tool is None or isinstance(schema, dict):
-        args = with_schema_defaults(args, schema if isinstance(schema, dict) else {})
+    if tool is None:
+        return args, as_json(args)
+    schema = tool.tool_call_schema
+    if tool.args_schema is None or isinstance(schema, dict):  # It gets them unvalidated.
+        declared = schema if isinstance(schema, dict) else {"properties": tool.args}
+        args = with_schema_defaults(args, declared)
         return args, as_json(args)
     whole = tool.get_input_schema()
     if not (issubclass(whole, BaseModel) and issubclass(schema, BaseModel)):

@@ -8,7 +8,7 @@ import pydantic_ai
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.tools import ToolRuntime, tool
-from langchain_core.tools import StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -84,6 +84,19 @@ def test_langchain_leaves_out_injected_arguments(chain):
         return runtime.tool_call_id
 
     assert chain.start({"amount": 5}, tools=[refund]).told == "c0"
+
+
+def test_langchain_judges_the_raw_input_of_a_tool_with_no_schema(gate):
+    class Refund(BaseTool):
+        def _run(self, order: str, amount: float = 700): ...
+
+    def shown(made, args):
+        run = LangChain(gate, approver="finance-lead").start(args, tools=[made])
+        return run.pauses[0].value["args"]
+
+    assert shown(Tool("refund", str.upper, "-"), {"__arg1": "all"}) == {"__arg1": "all"}
+    made = Refund(name="refund", description="-")
+    assert shown(made, {"order": "A"}) == {"order": "A", "amount": 700}
 
 
 def test_langchain_runs_the_made_default_that_was_shown(chain):
