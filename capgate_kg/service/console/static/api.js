@@ -47,7 +47,9 @@ export class Api {
       response = await fetch(url, { ...options, headers, signal, credentials: "omit" });
       answer = await response.json();
     } catch {
-      const words = response ? `gave no usable answer (HTTP ${response.status})` : "cannot be reached";
+      const words = response
+        ? `gave no usable answer (HTTP ${response.status})`
+        : "cannot be reached";
       throw new ApiError(0, `the service ${words}`);
     }
     if (response.ok) return answer;

@@ -15,11 +15,25 @@ export function budgetsPage(api) {
 
   function draw() {
     const wanted = search.value.trim().toLowerCase();
-    const found = meters.filter((m) => [m.name, m.holder, m.key].some((text) => text?.toLowerCase().includes(wanted)));
+    const found = meters.filter((m) =>
+      [m.name, m.holder, m.key].some((text) => text?.toLowerCase().includes(wanted)),
+    );
     const budgets = [...Map.groupBy(found, (meter) => meter.budget).values()];
     if (budgets.length) return fill(list, budgets.map(budgetCard));
-    if (meters.length) return fill(list, empty("No budget matches", "Search by a budget's name, a holder or a key."));
-    return fill(list, empty("This policy has no budgets", "Give a capability a ", h("code", "cg:budget"), " to cap what it spends over time."));
+    if (meters.length)
+      return fill(
+        list,
+        empty("No budget matches", "Search by a budget's name, a holder or a key."),
+      );
+    return fill(
+      list,
+      empty(
+        "This policy has no budgets",
+        "Give a capability a ",
+        h("code", "cg:budget"),
+        " to cap what it spends over time.",
+      ),
+    );
   }
 
   function show() {
@@ -29,7 +43,8 @@ export function budgetsPage(api) {
     });
   }
 
-  const element = h("div.page.narrow",
+  const element = h(
+    "div.page.narrow",
     heading("Budgets", "What has been spent, and what is left."),
     h("div.toolbar", field("Find a budget, holder or key", search), button("Refresh", show)),
     region,
@@ -49,24 +64,45 @@ function fullness(pot) {
 
 function budgetCard(pots) {
   const [{ name, terms }] = pots;
-  return h("section.card.budget",
+  return h(
+    "section.card.meters",
     h("header", h("h2", name), h("p.muted", capital(terms))),
-    someOf(".pots", pots.toSorted((a, b) => fullness(b) - fullness(a)), potRow),
+    someOf(
+      ".pots",
+      pots.toSorted((a, b) => fullness(b) - fullness(a)),
+      potRow,
+    ),
   );
 }
 
 function potRow(pot) {
   const owner = [pot.holder, pot.key].filter((part) => part != null).join(" · ");
   const isSpent = (pot.left != null && Number(pot.left) === 0) || pot.calls_left === 0;
-  const state = isSpent ? badge("bad", "Used up") : fullness(pot) >= NEARLY_FULL && badge("wait", "Nearly used up");
+  const state = isSpent
+    ? badge("bad", "Used up")
+    : fullness(pot) >= NEARLY_FULL && badge("wait", "Nearly used up");
   return [
-    h("div.owner",
-      h("strong", owner || (pot.calls ? "Shared by all" : "Not used yet")), " ", state,
-      pot.room_at && h("p.hint", { title: pot.room_at }, `Some returns ${fromNow(pot.room_at)}`),
+    h(
+      "div.owner",
+      h("strong", owner || (pot.calls ? "Shared by all" : "Not used yet")),
+      " ",
+      state,
+      pot.room_at && h("p.hint", { title: pot.room_at }, `Room returns ${fromNow(pot.room_at)}`),
     ),
-    h("div.gauges",
-      pot.limit != null && gauge(share(pot.spent, pot.limit), [amount(pot.spent), " of ", amount(pot.limit, pot.unit)], amount(pot.left, pot.unit)),
-      pot.max_calls != null && gauge(share(pot.calls, pot.max_calls), `${pot.calls} of ${counted(pot.max_calls, "call")}`, pot.calls_left),
+    h(
+      "div.gauges",
+      pot.limit != null &&
+        gauge(
+          share(pot.spent, pot.limit),
+          [amount(pot.spent), " of ", amount(pot.limit, pot.unit)],
+          amount(pot.left, pot.unit),
+        ),
+      pot.max_calls != null &&
+        gauge(
+          share(pot.calls, pot.max_calls),
+          `${pot.calls} of ${counted(pot.max_calls, "call")}`,
+          pot.calls_left,
+        ),
     ),
   ];
 }
@@ -74,7 +110,8 @@ function potRow(pot) {
 function gauge(value, used, left) {
   const tone = value >= 1 ? "bad" : value >= NEARLY_FULL ? "wait" : "calm";
   const words = h("span", used);
-  return h("div.gauge",
+  return h(
+    "div.gauge",
     h("p", words, h("span.muted", left, " left")),
     h(`progress.${tone}`, { value, max: 1, "aria-label": words.textContent }),
   );

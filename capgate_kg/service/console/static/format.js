@@ -3,7 +3,11 @@
 import { h } from "./dom.js";
 
 const MOMENT = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 
 export function counted(number, one, many = `${one}s`) {
   return `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
@@ -30,6 +34,7 @@ export function moment(stamp) {
 export function fromNow(stamp) {
   const seconds = (new Date(stamp) - Date.now()) / 1000;
   const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= 1.5 * size) ?? UNITS.at(-1);
-  const span = Math.abs(seconds) < 60 ? "under a minute" : counted(Math.round(Math.abs(seconds) / size), unit);
+  const span =
+    Math.abs(seconds) < 60 ? "under a minute" : counted(Math.round(Math.abs(seconds) / size), unit);
   return seconds < 0 ? `${span} ago` : `in ${span}`;
 }

@@ -27,7 +27,12 @@ const RELATIONS = {
 };
 
 const isPrincipal = ({ kind }) => kind === "agent" || kind === "human";
-const terms = (lines) => lines.length > 0 && h("ul.terms", lines.map((line) => h("li", line)));
+const terms = (lines) =>
+  lines.length > 0 &&
+  h(
+    "ul.terms",
+    lines.map((line) => h("li", line)),
+  );
 
 /** `follow` is called with a node that the reader picks from a list. */
 export async function describe(api, node, follow) {
@@ -37,29 +42,48 @@ export async function describe(api, node, follow) {
   ]);
   const byId = new Map(view.nodes.map((each) => [each.id, each]));
   const pick = (each) => button(each.name, () => follow(each), `.pick.${each.kind}`);
-  const listed = (title, nodes) => title && nodes.length > 0 && section(title, someOf(".picks", nodes, pick));
-  const reached = (backwards) => [...reach(view.edges, node.id, backwards).ids].slice(1).map((id) => byId.get(id));
+  const listed = (title, nodes) =>
+    title && nodes.length > 0 && section(title, someOf(".picks", nodes, pick));
+  const reached = (backwards) =>
+    [...reach(view.edges, node.id, backwards).ids].slice(1).map((id) => byId.get(id));
   const neighbours = (kind, near, far) =>
-    view.edges.filter((edge) => edge.kind === kind && edge[near] === node.id).map((edge) => byId.get(edge[far]));
-  const holders = ["role", "capability"].includes(node.kind) ? reached(true).filter(isPrincipal) : [];
-  const granted = node.kind === "role" ? reached(false).filter(({ kind }) => kind === "capability") : [];
+    view.edges
+      .filter((edge) => edge.kind === kind && edge[near] === node.id)
+      .map((edge) => byId.get(edge[far]));
+  const holders = ["role", "capability"].includes(node.kind)
+    ? reached(true).filter(isPrincipal)
+    : [];
+  const granted =
+    node.kind === "role" ? reached(false).filter(({ kind }) => kind === "capability") : [];
 
   return [
-    h("header",
+    h(
+      "header",
       h(`p.sort.${node.kind}`, capital(node.kind)),
       h("h2", node.name),
       terms(node.details),
-      h("div.buttons",
+      h(
+        "div.buttons",
         h("a.button", { href: link("graph", { focus: node.id }) }, "Focus"),
         powers && h("a.button", { href: link("try", { agent: node.name }) }, "Try a request"),
       ),
     ),
-    h("div.body",
+    h(
+      "div.body",
       powers && powersOf(powers),
-      granted.length > 0 && section("Gives the capabilities", someOf(".powers", granted, (each) => [pick(each), terms(each.details)])),
+      granted.length > 0 &&
+        section(
+          "Gives the capabilities",
+          someOf(".powers", granted, (each) => [pick(each), terms(each.details)]),
+        ),
       Object.entries(RELATIONS).map(([kind, [outward, inward]]) => [
         listed(outward, neighbours(kind, "source", "target")),
-        listed(inward, neighbours(kind, "target", "source").filter((each) => !holders.length || !isPrincipal(each))),
+        listed(
+          inward,
+          neighbours(kind, "target", "source").filter(
+            (each) => !holders.length || !isPrincipal(each),
+          ),
+        ),
       ]),
       listed(`Held by ${counted(holders.length, "principal")}`, holders),
       view.left_out > 0 && h("p.hint", `These lists leave out ${counted(view.left_out, "node")}.`),
@@ -72,7 +96,12 @@ function powersOf({ active, capabilities, prohibitions, guardrails }) {
   const rules = (title, all) => all.length > 0 && section(title, someOf(".powers", all, ruleLine));
   return [
     !active && h("p", badge("bad", "Out of date"), " Every call is denied."),
-    section("What it may do", capabilities.length ? someOf(".powers", capabilities, holdingLine) : h("p.muted", "Nothing: it holds no capability.")),
+    section(
+      "What it may do",
+      capabilities.length
+        ? someOf(".powers", capabilities, holdingLine)
+        : h("p.muted", "Nothing: it holds no capability."),
+    ),
     rules("Never", prohibitions),
     rules("Only with approval", guardrails),
   ];

@@ -1,7 +1,7 @@
 // Where each node and edge goes: columns on one grid of rows.
 
-export const NODE = { width: 186, height: 42 };
-const COLUMN = 238;
+export const NODE = { width: 178, height: 42 };
+const COLUMN = 244;
 const ROW = 56;
 const MARGIN = { x: 34, top: 40 };
 
@@ -25,7 +25,9 @@ export function layOut({ nodes, edges }) {
   })).filter((column) => column.places.length);
   columns.forEach((column, index) => {
     column.x = MARGIN.x + index * COLUMN;
-    column.places.forEach((place, row) => Object.assign(place, { column: index, row, x: column.x }));
+    column.places.forEach((place, row) =>
+      Object.assign(place, { column: index, row, x: column.x }),
+    );
   });
 
   // Each node moves towards its neighbours in the column beside it, which undoes most crossings.
@@ -44,11 +46,15 @@ export function layOut({ nodes, edges }) {
 
 function order({ places, kinds }, beside) {
   for (const place of places) {
-    const rows = place.neighbours.filter((other) => other.column === beside).map((other) => other.row);
+    const rows = place.neighbours
+      .filter((other) => other.column === beside)
+      .map((other) => other.row);
     place.pull = rows.length ? rows.reduce((a, b) => a + b) / rows.length : place.row;
   }
   const rank = (place) => kinds.indexOf(place.node.kind);
-  places.sort((a, b) => rank(a) - rank(b) || a.pull - b.pull).forEach((place, row) => (place.row = row));
+  places
+    .sort((a, b) => rank(a) - rank(b) || a.pull - b.pull)
+    .forEach((place, row) => (place.row = row));
 }
 
 /** An SVG path from one place to another. */
@@ -79,7 +85,8 @@ export function reach(edges, start, backwards = false) {
     for (const edge of onward.get(id) ?? []) {
       taken.push(edge);
       // Acting for someone grants nothing, and a rule on a role does not pass to what it holds.
-      if (!["actsFor", "appliesTo", "except", "forbids", "guards"].includes(edge.kind)) ids.add(edge[far]);
+      if (!["actsFor", "appliesTo", "except", "forbids", "guards"].includes(edge.kind))
+        ids.add(edge[far]);
     }
   }
   return { ids, taken };

@@ -14,29 +14,41 @@ function fitted(name) {
   ruler.font = `600 12.5px ${getComputedStyle(document.body).fontFamily}`;
   const letters = [...plain(name)];
   let text = letters.join("");
-  for (let kept = Math.min(letters.length, 48); ruler.measureText(text).width > NODE.width - TEXT_X - 6; kept--) {
+  for (
+    let kept = Math.min(letters.length, 48);
+    ruler.measureText(text).width > NODE.width - TEXT_X - 6;
+    kept--
+  ) {
     text = `${letters.slice(0, Math.ceil(kept / 2)).join("")}…${letters.slice(letters.length - (kept >> 1)).join("")}`;
   }
   return text;
 }
 
 function subtitle({ kind, details }) {
-  const level = details.map((line) => line.match(/^(?:needs |grants )?level (.{1,14})$/)).find(Boolean);
+  const level = details
+    .map((line) => line.match(/^(?:needs |grants )?level (.{1,14})$/))
+    .find(Boolean);
   return level ? `${capital(kind)} · ${level[1]}` : capital(kind);
 }
 
 export function picture(view, choose) {
   const { columns, places, width, height } = layOut(view);
   const matches = new Set(view.matches);
-  const lines = new Map(view.edges.map((edge) => {
-    const [from, to] = [places.get(edge.source), places.get(edge.target)];
-    const arrow = from.column === to.column && "url(#arrow)";
-    const title = svg("title", `${from.node.name} ${edge.label} ${to.node.name}`);
-    return [edge, svg(`path.edge.${edge.kind}`, { d: pathBetween(from, to), "marker-end": arrow }, title)];
-  }));
+  const lines = new Map(
+    view.edges.map((edge) => {
+      const [from, to] = [places.get(edge.source), places.get(edge.target)];
+      const arrow = from.column === to.column && "url(#arrow)";
+      const title = svg("title", `${from.node.name} ${edge.label} ${to.node.name}`);
+      return [
+        edge,
+        svg(`path.edge.${edge.kind}`, { d: pathBetween(from, to), "marker-end": arrow }, title),
+      ];
+    }),
+  );
 
   function makeTabStop(stop) {
-    for (const place of places.values()) place.element.setAttribute("tabindex", place === stop ? 0 : -1);
+    for (const place of places.values())
+      place.element.setAttribute("tabindex", place === stop ? 0 : -1);
   }
 
   function onKey(event, place) {
@@ -61,7 +73,9 @@ export function picture(view, choose) {
       onclick: () => choose(node),
       onkeydown: (event) => onKey(event, place),
     };
-    place.element = svg(`g.node.${node.kind}${matches.has(node.id) ? ".match" : ""}`, attributes,
+    place.element = svg(
+      `g.node.${node.kind}${matches.has(node.id) ? ".match" : ""}`,
+      attributes,
       svg("title", node.name),
       svg("rect.ring", { x: -3, y: -3, width: NODE.width + 6, height: NODE.height + 6, rx: 10 }),
       svg("rect.shape", { ...NODE, rx: 7 }),
@@ -72,13 +86,35 @@ export function picture(view, choose) {
   }
   makeTabStop(places.get(view.matches[0]) ?? columns[0].places[0]);
 
-  const arrow = { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto" };
-  const frame = { viewBox: `0 0 ${width} ${height}`, width, role: "group", "aria-label": "The authority graph", "data-columns": columns.length };
-  const element = svg("svg", frame,
+  const arrow = {
+    id: "arrow",
+    viewBox: "0 0 8 8",
+    refX: 8,
+    refY: 4,
+    markerWidth: 7,
+    markerHeight: 7,
+    markerUnits: "userSpaceOnUse",
+    orient: "auto",
+  };
+  const frame = {
+    viewBox: `0 0 ${width} ${height}`,
+    width,
+    role: "group",
+    "aria-label": "The authority graph",
+    "data-columns": columns.length,
+  };
+  const element = svg(
+    "svg",
+    frame,
     svg("marker", arrow, svg("path", { d: "M0,0 L8,4 L0,8 Z" })),
     svg("g", { "aria-hidden": "true" }, [...lines.values()]),
     columns.map(({ title, x, places }) =>
-      svg("g", { role: "group", "aria-label": title }, svg("text.column", { x, y: 24 }, title), places.map((place) => place.element)),
+      svg(
+        "g",
+        { role: "group", "aria-label": title },
+        svg("text.column", { x, y: 24 }, title),
+        places.map((place) => place.element),
+      ),
     ),
   );
 

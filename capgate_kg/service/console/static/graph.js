@@ -8,6 +8,11 @@ import { button, debounced, empty, field, form, heading, input, loader } from ".
 
 const FIRST_LIMIT = 48;
 const MAX_LIMIT = 768;
+const LEGEND = {
+  solid: "Holds, requires or draws on",
+  dashed: "Acts for, is granted or applies to",
+  forbids: "Forbids or guards",
+};
 
 export function graphPage(api) {
   const search = input("search", { type: "search", oninput: debounced(find) });
@@ -26,7 +31,13 @@ export function graphPage(api) {
   function choose(node, reveal = true) {
     chosen = node;
     drawn?.mark(node?.id);
-    if (!node) return loadPanel(() => empty("Choose a node", "See what it may do, and why. The arrow keys move, and Enter chooses."));
+    if (!node)
+      return loadPanel(() =>
+        empty(
+          "Choose a node",
+          "See what it may do, and why. The arrow keys move, and Enter chooses.",
+        ),
+      );
     return loadPanel(() => describe(api, node, follow)).then(() => {
       if (!reveal) return;
       announce(`Showing ${node.name}`);
@@ -44,7 +55,11 @@ export function graphPage(api) {
       const wanted = search.value.trim();
       const view = await api.get("/v1/graph", { search: wanted, focus, limit });
       if (!isLatest()) return null;
-      if (!view.nodes.length) return empty("Nothing has that name", "Search for part of the name of an agent, a role, a capability or a resource.");
+      if (!view.nodes.length)
+        return empty(
+          "Nothing has that name",
+          "Search for part of the name of an agent, a role, a capability or a resource.",
+        );
       drawn = picture(view, choose);
       const centre = view.nodes.find((node) => node.id === focus);
       if (centre && centre.id !== chosen?.id) choose(centre, false);
@@ -55,13 +70,19 @@ export function graphPage(api) {
       const scope = centre ? ` around ${centre.name}` : wanted ? ` for “${wanted}”` : "";
       const words = `${shown}${scope}.${view.left_out ? " Search or focus to see the others." : ""}`;
       announce(words);
-      return h("div.card",
-        h("div.caption",
+      return h(
+        "div.card",
+        h(
+          "div.caption",
           h("p.muted", words),
           view.left_out > 0 && limit < MAX_LIMIT && button("Show more", showMore, ".quiet"),
           (centre || wanted) && h("a", { href: link("graph") }, "Whole policy"),
         ),
         h("div.canvas", drawn.element),
+        h(
+          "ul.legend",
+          Object.entries(LEGEND).map(([style, words]) => h(`li.${style}`, words)),
+        ),
       );
     });
   }
@@ -77,11 +98,17 @@ export function graphPage(api) {
     [focus, limit] = [parameters.focus, FIRST_LIMIT];
     if (!focus) choose(null);
     await draw();
-    if (focus || document.activeElement === document.body) region.querySelector(".node[tabindex='0']")?.focus();
+    if (focus || document.activeElement === document.body)
+      region.querySelector(".node[tabindex='0']")?.focus();
   }
 
-  const element = h("div.page.wide",
-    heading("Authority graph", "Who holds what, and through which roles.", form("", find, field("Search by name", search))),
+  const element = h(
+    "div.page.wide",
+    heading(
+      "Authority graph",
+      "Who holds what, and through which roles.",
+      form("", find, field("Search by name", search)),
+    ),
     h("div.graph", region, panel),
   );
   return { element, show };

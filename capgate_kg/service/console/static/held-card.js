@@ -28,7 +28,11 @@ export class HeldCard {
   #status = h("span.status");
   #outcome = h("div.outcome", { tabindex: -1 });
   #trouble = h("div.trouble");
-  #reason = input("reason", { maxlength: MAX_REASON, spellcheck: "true", autocapitalize: "sentences" });
+  #reason = input("reason", {
+    maxlength: MAX_REASON,
+    spellcheck: "true",
+    autocapitalize: "sentences",
+  });
   #reject = button("Reject", () => this.#answer("reject"), ".danger");
   #approve = button("Approve", () => this.#answer("approve"), ".primary");
   #buttons = h("div.buttons", this.#reject, this.#approve);
@@ -53,7 +57,7 @@ export class HeldCard {
   /** Take the call as the latest list has it: undefined if it is not there. */
   async listed(request) {
     if (request && this.isHeld) return this.#update(request);
-    if (!request && !this.isHeld) return;
+    if (!request && !["held", "approved"].includes(this.request.status)) return;
     // The list may be older than an answer given here, so the call itself is asked for.
     await this.#reread();
   }
@@ -101,24 +105,48 @@ export class HeldCard {
     this.element.setAttribute("aria-labelledby", title.id);
     const actions = h("div.actions", this.#buttons, this.#outcome);
     fill(this.element, [
-      h("header", title, request.amount != null && amount(request.amount, request.unit), this.#status),
-      h("div.body",
+      h(
+        "header",
+        title,
+        request.amount != null && amount(request.amount, request.unit),
+        this.#status,
+      ),
+      h(
+        "div.body",
         facts(
           ["Asked by", request.agent],
           ["Acting for", request.acting_for],
           ["Held", moment(request.held_at)],
           ["Expires", moment(request.expires_at)],
         ),
-        section("Why it needs a person",
-          h("ul.findings", request.findings.map(({ code, message }) => h("li", h("span", message), h("code.code", code)))),
+        section(
+          "Why it needs a person",
+          h(
+            "ul.findings.wait",
+            request.findings.map(({ code, message }) =>
+              h("li", h("span", message), h("code.code", code)),
+            ),
+          ),
         ),
         this.#showsAll ? callOf(request) : this.#offerAll(),
-        !request.can_approve && section("Who can approve",
-          request.approvers.length ? people(request.approvers) : h("p", "Nobody in this policy could make this call."),
+        !request.can_approve &&
+          section(
+            "Who can approve",
+            request.approvers.length
+              ? people(request.approvers)
+              : h("p", "Nobody in this policy could make this call."),
+          ),
+        h(
+          "p.hint",
+          h("a", { href: link("audit", { id: request.id }) }, "History of ", h("code", request.id)),
         ),
-        h("p.hint", h("a", { href: link("audit", { id: request.id }) }, "History of ", h("code", request.id))),
       ),
-      h("footer", request.can_approve && field("Reason (optional)", this.#reason), actions, this.#trouble),
+      h(
+        "footer",
+        request.can_approve && field("Reason (optional)", this.#reason),
+        actions,
+        this.#trouble,
+      ),
     ]);
     this.#refresh();
   }
@@ -141,7 +169,9 @@ export class HeldCard {
   #refresh() {
     const { request } = this;
     const names = (each) => JSON.stringify(each.can_approve || each.approvers);
-    let status = request.can_approve ? badge("wait", `Expires ${fromNow(request.expires_at)}`) : badge("plain", "Not yours");
+    let status = request.can_approve
+      ? badge("wait", `Expires ${fromNow(request.expires_at)}`)
+      : badge("plain", "Not yours");
     let outcome = null;
     if (!this.isHeld) {
       const [tone, label, words] = ENDINGS[request.status];
@@ -150,7 +180,10 @@ export class HeldCard {
       status = badge(tone, label);
       outcome = [h("p", words(request)), undo && button("Take back", takeBack, ".quiet")];
     } else if (names(request) !== names(this.#drawn)) {
-      outcome = [h("p", "Who can approve this has changed."), button("Update", () => this.#redraw(), ".quiet")];
+      outcome = [
+        h("p", "Who can approve this has changed."),
+        button("Update", () => this.#redraw(), ".quiet"),
+      ];
     } else if (!request.can_approve) {
       outcome = [h("p", "You cannot answer this call, since you could not make it yourself.")];
     }
@@ -167,16 +200,24 @@ export class HeldCard {
 
 /** All that the call holds, from its exact text. */
 function callOf(request) {
-  if (!KEEPS_DIGITS) return section("The call, as JSON", h("div.box", h("span.value", request.request_json)));
+  if (!KEEPS_DIGITS)
+    return section("The call, as JSON", h("div.box", h("span.value", request.request_json)));
   const call = parseExactly(request.request_json);
   const has = (part) => Object.keys(part ?? {}).length > 0;
   const stated = call.amount?.text;
   const read = request.facts_read.join(", ");
-  const binding = read ? `An approval is tied to ${read}. Other facts may differ when it runs.` : "No rule reads these, so they may differ when it runs.";
+  const binding = read
+    ? `An approval is tied to ${read}. Other facts may differ when it runs.`
+    : "No rule reads these, so they may differ when it runs.";
   return [
-    stated != null && stated !== request.amount && section("Amount that the caller stated", h("p", stated, call.unit && ` ${call.unit}`)),
-    request.amount == null && call.unit != null && section("Unit that the caller stated", h("p", call.unit)),
+    stated != null &&
+      stated !== request.amount &&
+      section("Amount that the caller stated", h("p", stated, call.unit && ` ${call.unit}`)),
+    request.amount == null &&
+      call.unit != null &&
+      section("Unit that the caller stated", h("p", call.unit)),
     section("Arguments", has(call.args) ? h("div.box", tree(call.args)) : h("p.muted", "None")),
-    has(call.facts) && section("Facts from the host program", h("div.box", tree(call.facts)), h("p.hint", binding)),
+    has(call.facts) &&
+      section("Facts from the host program", h("div.box", tree(call.facts)), h("p.hint", binding)),
   ];
 }

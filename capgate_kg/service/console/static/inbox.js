@@ -11,7 +11,8 @@ const PAUSE_MS = 3000;
 
 export function inboxPage(api, showCount) {
   const cards = new Map();
-  let waiting = null, room = PAGE;
+  let waiting = null,
+    room = PAGE;
 
   const list = h("div.stack");
   const foot = h("div.foot");
@@ -23,8 +24,9 @@ export function inboxPage(api, showCount) {
     element.querySelector("h1").focus();
   });
   clear.disabled = true;
-  const element = h("div.page.narrow",
-    heading("Inbox", "Calls that an agent may not make alone, oldest first."),
+  const element = h(
+    "div.page.narrow",
+    heading("Inbox", "Calls that need a person, oldest first."),
     h("div.toolbar", state, h("label.check", onlyMine, "Only mine"), clear),
     list,
     foot,
@@ -33,7 +35,11 @@ export function inboxPage(api, showCount) {
   const isWanted = (request) => request.can_approve || !onlyMine.checked;
 
   function rearrange() {
-    fill(list, [...cards.values()].filter((card) => !card.isHeld || isWanted(card.request)).map((card) => card.element));
+    for (const [id, card] of cards) if (card.isHeld && !isWanted(card.request)) cards.delete(id);
+    fill(
+      list,
+      [...cards.values()].map((card) => card.element),
+    );
     extend();
   }
 
@@ -48,7 +54,10 @@ export function inboxPage(api, showCount) {
     more.hidden = !unseen.length;
     fill(more, `Show more (${counted(unseen.length, "call")} left)`);
     const title = waiting.length ? "Nothing is waiting for you" : "Nothing is waiting";
-    fill(nothing, !list.children.length && empty(title, "A call appears here as soon as it is held."));
+    fill(
+      nothing,
+      !list.children.length && empty(title, "A call appears here as soon as it is held."),
+    );
     refreshTools();
   }
 

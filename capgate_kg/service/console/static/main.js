@@ -10,6 +10,10 @@ const app = document.getElementById("app");
 
 function signOut(message) {
   sessionStorage.removeItem(KEY);
+  showSignIn(message);
+}
+
+function showSignIn(message) {
   window.onhashchange = null;
   document.title = "Sign in · capgate-kg";
   fill(document.getElementById("announcer"), null);
@@ -35,5 +39,12 @@ async function signIn(token) {
 }
 
 const kept = sessionStorage.getItem(KEY);
-if (kept) signIn(kept).catch((error) => signOut(`you were signed out: ${error.message}`));
-else signOut();
+try {
+  if (kept) await signIn(kept);
+  else showSignIn();
+} catch (error) {
+  // An outage says nothing against the token, so it is kept for the next reload.
+  if (error.status === 0 || error.status >= 500)
+    showSignIn(`${error.message}. Reload to try again.`);
+  else signOut(`you were signed out: ${error.message}`);
+}

@@ -42,7 +42,12 @@ export function empty(title, ...words) {
 }
 
 export function problem(message, retry) {
-  return h("div.problem", { role: "alert" }, h("p", capital(message)), retry && button("Try again", retry));
+  return h(
+    "div.problem",
+    { role: "alert" },
+    h("p", capital(message)),
+    retry && button("Try again", retry),
+  );
 }
 
 export function section(title, ...children) {
@@ -52,7 +57,10 @@ export function section(title, ...children) {
 /** Pairs of a label and a value. A pair without a value is left out. */
 export function facts(...pairs) {
   const given = pairs.filter(([, value]) => value != null && value !== false);
-  return h("dl.facts", given.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+  );
 }
 
 /** A list that starts with a few items, and says how many more there are. */
@@ -61,7 +69,9 @@ export function someOf(style, items, render, first = 8) {
   const more = button("", () => extend(200).focus(), ".quiet.more");
   function extend(step) {
     const start = list.children.length;
-    list.append(...items.slice(start, start + step).map((item) => h("li", { tabindex: -1 }, render(item))));
+    list.append(
+      ...items.slice(start, start + step).map((item) => h("li", { tabindex: -1 }, render(item))),
+    );
     const left = items.length - list.children.length;
     fill(more, `Show more (${left.toLocaleString("en")} left)`).hidden = !left;
     return list.children[start];

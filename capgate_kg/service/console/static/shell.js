@@ -11,7 +11,8 @@ import { tryPage } from "./try.js";
 
 export function shell(api, me, signOut) {
   const count = h("span.count");
-  let current, waiting = 0;
+  let current,
+    waiting = 0;
 
   // Pages are hidden and never rebuilt, so what was typed on one survives a look at another.
   const pages = [
@@ -59,12 +60,25 @@ export function shell(api, me, signOut) {
   warn(me);
   const element = [
     button("Skip to content", focusPage, ".skip"),
-    h("header.bar",
+    h(
+      "header.bar",
       brand(),
-      h("nav", { "aria-label": "Pages" }, pages.map((page) => page.tab)),
-      h("div.me", h("span.who", h("strong", me.name), " ", h("span.muted", me.level)), button("Sign out", signOut, ".quiet")),
+      h(
+        "nav",
+        { "aria-label": "Pages" },
+        pages.map((page) => page.tab),
+      ),
+      h(
+        "div.me",
+        h("span.who", h("strong", me.name), " ", h("span.muted", me.level)),
+        button("Sign out", signOut, ".quiet"),
+      ),
     ),
-    h("main", warning, pages.map((page) => page.element)),
+    h(
+      "main",
+      warning,
+      pages.map((page) => page.element),
+    ),
   ];
   return { element, route };
 }

@@ -2,7 +2,11 @@ import { fill, h } from "./dom.js";
 import { field, form, input, problem } from "./parts.js";
 
 export function brand() {
-  return h("span.brand", h("img", { src: "/console/icon.svg", alt: "", width: 26, height: 26 }), "capgate-kg");
+  return h(
+    "span.brand",
+    h("img", { src: "/console/icon.svg", alt: "", width: 26, height: 26 }),
+    "capgate-kg",
+  );
 }
 
 export function signInPage(signIn, message) {
@@ -14,7 +18,8 @@ export function signInPage(signIn, message) {
     enter.disabled = true;
     try {
       const secret = token.value.trim();
-      if (!/^[!-~]+$/.test(secret)) throw new Error("that is not a token: paste it alone, as it was printed");
+      if (!/^[!-~]+$/.test(secret))
+        throw new Error("that is not a token: paste it alone, as it was printed");
       await signIn(secret);
     } catch (error) {
       fill(trouble, problem(error.message));
@@ -24,11 +29,17 @@ export function signInPage(signIn, message) {
     enter.disabled = false;
   }
 
-  const hint = ["Whoever runs this service makes one with ", h("code", "capgate-kg token create NAME")];
-  return h("main.sign-in",
+  const hint = [
+    "Whoever runs this service makes one with ",
+    h("code", "capgate-kg token create NAME"),
+  ];
+  return h(
+    "main.sign-in",
     brand(),
-    form(".card.stack", submit,
-      h("div", h("h1", "Sign in"), h("p.muted", "Answer held calls, and see what each agent may do.")),
+    form(
+      ".card.stack",
+      submit,
+      h("div", h("h1", "Sign in"), h("p.muted", "Answer held calls, and see who may do what.")),
       trouble,
       field("Your token", token, hint),
       enter,

@@ -2,6 +2,8 @@
 
 import { h } from "./dom.js";
 
+const MAX_INDENTS = 5; // Deeper values run on in brackets, or a phone would have no room for them.
+
 class Digits {
   constructor(text) {
     this.text = text;
@@ -25,10 +27,20 @@ export function tree(value, depth = 0) {
   const isList = Array.isArray(value);
   const members = Object.entries(value);
   if (!members.length) return h("span.value.number", isList ? "[]" : "{}");
+  if (depth >= MAX_INDENTS) {
+    const inline = members.map(([key, member], at) => [
+      at > 0 && ", ",
+      !isList && [tree(key), ": "],
+      tree(member, depth),
+    ]);
+    return h("span.value", isList ? "[" : "{", inline, isList ? "]" : "}");
+  }
   const rows = members.map(([key, member]) => {
-    const name = isList ? h("dt.index", `[${key}]`) : h(/^[\w-]+$/.test(key) ? "dt" : "dt.text", key);
+    const name = isList
+      ? h("dt.index", `[${key}]`)
+      : h(/^[\w-]+$/.test(key) ? "dt" : "dt.text", key);
     const shown = tree(member, depth + 1);
     return h(shown.matches("dl") ? "div.branch" : "div.leaf", name, h("dd", shown));
   });
-  return h(depth > 6 ? "dl.tree.deep" : "dl.tree", rows);
+  return h("dl.tree", rows);
 }
