@@ -70,7 +70,9 @@ class Link:
     def failure(self, cause: str) -> RemoteError:
         return RemoteError(f"the gate at {self.url} {self._scrubbed(cause)}")
 
-    def _exchange(self, method: str, target: str, body: bytes | None, patience: float) -> Any:
+    def _exchange(
+        self, method: str, target: str, body: bytes | None, patience: float
+    ) -> dict[str, Any]:
         """One attempt. What may have arrived is never sent again."""
         from http.client import HTTPException
 
