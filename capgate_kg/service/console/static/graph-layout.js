@@ -1,7 +1,7 @@
 // Where each node and edge goes: columns on one grid of rows.
 
-export const NODE = { width: 178, height: 42 };
-const COLUMN = 244;
+export const NODE = { width: 196, height: 42 };
+const COLUMN = 252;
 const ROW = 56;
 const MARGIN = { x: 34, top: 40 };
 

@@ -7,7 +7,6 @@ import { KEEPS_DIGITS, parseExactly, tree } from "./values.js";
 
 const DRAWN_AT_ONCE = 20_000; // Characters of JSON. Drawing megabytes unasked would stall the inbox.
 const SETTLING_MS = 500; // A click this soon after a card appears was not meant for it.
-const MAX_REASON = 2000;
 
 const ENDINGS = {
   approved: ["good", "Approved", (r) => `Approved by ${r.approver}. The agent may run it once.`],
@@ -28,11 +27,7 @@ export class HeldCard {
   #status = h("span.status");
   #outcome = h("div.outcome", { tabindex: -1 });
   #trouble = h("div.trouble");
-  #reason = input("reason", {
-    maxlength: MAX_REASON,
-    spellcheck: "true",
-    autocapitalize: "sentences",
-  });
+  #reason = input("reason", { spellcheck: "true", autocapitalize: "sentences" });
   #reject = button("Reject", () => this.#answer("reject"), ".danger");
   #approve = button("Approve", () => this.#answer("approve"), ".primary");
   #buttons = h("div.buttons", this.#reject, this.#approve);

@@ -76,7 +76,7 @@ export function tryPage(api) {
     field("Capability", controls.capability),
     h("div.pair", field("Amount", controls.amount), field("Unit", controls.unit)),
     field("Arguments", controls.args, "A JSON object, as the model would write it."),
-    field("Facts", controls.facts, "A JSON object, as the host program would supply it."),
+    field("Facts", controls.facts, "A JSON object, from the host program."),
     field("Acting for", controls.acting_for),
     field("Time, if not now", controls.at),
     h("button.primary", "Ask"),
