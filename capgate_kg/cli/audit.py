@@ -6,11 +6,17 @@ from typing import Annotated, Any, Literal
 import typer
 
 from capgate_kg.cli import ERROR, UsageError, options
-from capgate_kg.cli.ledger_options import describe_call, open_ledger, to_the_second
+from capgate_kg.cli.ledger_options import (
+    UnusedPolicy,
+    describe_call,
+    open_ledger,
+    say_none,
+    to_the_second,
+)
+from capgate_kg.cli.loading import ledger_location
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json
 from capgate_kg.errors import LedgerError
-from capgate_kg.gate import Gate
-from capgate_kg.ledger import Ledger, audit
+from capgate_kg.ledger import Ledger, audit, verification
 from capgate_kg.ledger.export import export as export_log
 
 app = typer.Typer()
@@ -50,7 +56,7 @@ def listing(
     limit: Annotated[
         int | None, typer.Option("--limit", metavar="N", min=1, help="Default: 100.")
     ] = None,
-    policy: options.Policy = None,
+    policy: UnusedPolicy = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -59,9 +65,8 @@ def listing(
         if any(value not in (None, (), []) for value in context.params.values()):
             raise UsageError(f"put the options after {context.invoked_subcommand}")
         return
-    books, _ = open_ledger(policy, ledger)
     limit = limit or 100
-    with books:
+    with Ledger(ledger_location(ledger)) as books:
         entries = audit.page(books, limit, newest_first=after is None, **_filters(context))
     entries.sort(key=lambda entry: entry["seq"])
     if wants_json(format):
@@ -72,7 +77,7 @@ def listing(
             first, last = entries[0]["seq"], entries[-1]["seq"]
             say(f"For more: {f'--before {first}' if after is None else f'--after {last}'}")
     else:
-        say("No entries.")
+        say_none("No entries.", books)
 
 
 @app.command()
@@ -95,23 +100,23 @@ def export(
     ] = "jsonl",
 ) -> None:
     """Write the whole log. With a policy, Turtle links each entry to its principal."""
-    books, gate = _existing(policy, ledger)
+    gate = open_ledger(policy, ledger)[1] if format == "turtle" else None
 
     def iri_of(name: str) -> str | None:
         principal = gate.authority.principal(name) if gate else None
         return principal.iri if principal else None
 
-    with books:
+    with _existing(ledger) as books:
         for piece in export_log(books, format, iri_of, **_filters(context)):
             sys.stdout.buffer.write(piece.encode())
 
 
 @app.command()
 def head(
-    policy: options.Policy = None, ledger: options.Ledger = None, format: options.Format = None
+    policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
 ) -> None:
     """Print the hash of the last entry. Keep it elsewhere, for verify --head."""
-    with _existing(policy, ledger)[0] as books:
+    with _existing(ledger) as books:
         found = audit.head(books)
     if wants_json(format):
         print_json(found)
@@ -125,13 +130,16 @@ def verify(
         str | None,
         typer.Option("--head", metavar="HASH", help="An earlier head, which the log must reach."),
     ] = None,
-    policy: options.Policy = None,
+    policy: UnusedPolicy = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
-    """Find any entry that was edited, removed or reordered. Exits 1 if there is one."""
-    with _existing(policy, ledger)[0] as books:
-        result = audit.verify(books, head)
+    """Find an edited, removed or reordered entry, or spending that differs from the log.
+
+    Exits 1 if there is one.
+    """
+    with _existing(ledger) as books:
+        result = verification.verify(books, head)
     if wants_json(format):
         print_json(result)
     elif result["ok"]:
@@ -142,13 +150,12 @@ def verify(
     raise typer.Exit(0 if result["ok"] else ERROR)
 
 
-def _existing(policy: list[str] | None, ledger: str | None) -> tuple[Ledger, Gate | None]:
+def _existing(ledger: str | None) -> Ledger:
     """A mistyped path must not pass for an empty log."""
-    books, gate = open_ledger(policy, ledger)
-    with books.reading() as transaction:
-        if not transaction.exists:
-            raise LedgerError(f"{books.name}: it does not exist")
-    return books, gate
+    books = Ledger(ledger_location(ledger))
+    if not books.exists():
+        raise LedgerError(f"{books.name}: it does not exist")
+    return books
 
 
 def _filters(context: typer.Context) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from capgate_kg.cli.loading import ledger_location, load_gate
+from capgate_kg.cli.output import say
 from capgate_kg.gate import Gate
 from capgate_kg.ledger import Ledger
 
@@ -16,6 +17,8 @@ Reason = Annotated[
     str | None,
     typer.Option("--reason", metavar="TEXT", help="Shown to the agent, and kept in the log."),
 ]
+UnusedPolicy = Annotated[list[str] | None, typer.Option("--policy", "-p", hidden=True)]
+"""Accepted, so that one set of options serves every command, and never read."""
 
 
 def open_ledger(policy: Sequence[str] | None, ledger: str | None) -> tuple[Ledger, Gate | None]:
@@ -24,6 +27,12 @@ def open_ledger(policy: Sequence[str] | None, ledger: str | None) -> tuple[Ledge
         gate = load_gate(policy, ledger)
         return gate.ledger, gate
     return Ledger(ledger_location(ledger)), None
+
+
+def say_none(text: str, ledger: Ledger) -> None:
+    """Report an empty listing, which may come from a mistyped location."""
+    with ledger:
+        say(text if ledger.exists() else f"{text} Nothing has been written to {ledger.name} yet.")
 
 
 def to_the_second(time: str | None) -> str | None:

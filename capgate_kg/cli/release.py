@@ -3,9 +3,11 @@
 import typer
 
 from capgate_kg.cli import options
-from capgate_kg.cli.ledger_options import Id, open_ledger
+from capgate_kg.cli.ledger_options import Id, UnusedPolicy
+from capgate_kg.cli.loading import ledger_location
 from capgate_kg.cli.output import print_json, say, wants_json
 from capgate_kg.gate import releases
+from capgate_kg.ledger import Ledger
 from capgate_kg.policy.vocabulary import local_name
 
 app = typer.Typer()
@@ -14,7 +16,7 @@ app = typer.Typer()
 @app.command()
 def release(
     id: Id,
-    policy: options.Policy = None,
+    policy: UnusedPolicy = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -22,11 +24,13 @@ def release(
 
     It works once for each call, restores no approval, and needs no policy.
     """
-    books, gate = open_ledger(policy, ledger)
-    with books:
-        released = releases.release(books, id, gate.policy.digest if gate else None)
+    with Ledger(ledger_location(ledger)) as books:
+        released = releases.release(books, id, None)
     if wants_json(format):
         print_json(released)
         return
-    given = [f"{each['amount']} to {local_name(each['budget'])}" for each in released["charges"]]
+    given = [
+        f"{'1 call' if each['amount'] == '0' else each['amount']} to {local_name(each['budget'])}"
+        for each in released["charges"]
+    ]
     say(f"Released {id}: {', '.join(given) or 'it drew on no budget'}.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from capgate_kg.cli import UsageError, options
-from capgate_kg.cli.ledger_options import describe_call, open_ledger, to_the_second
+from capgate_kg.cli.ledger_options import describe_call, open_ledger, say_none, to_the_second
 from capgate_kg.cli.loading import policy_sources
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
 from capgate_kg.gate.inbox import Inbox
@@ -49,7 +49,7 @@ def requests(
     if wants_json(format):
         print_json(found if id is None else found[0])
     elif not found:
-        say("No calls are waiting.")
+        say_none("No calls are waiting.", books)
     else:
         for request in found:
             _show(request)

@@ -89,10 +89,13 @@ class Decision:
         """The findings' messages, or for an allow, what granted it."""
         return self._reasons(self.findings)
 
-    def charges(self) -> list[Charge]:
-        """What running the call costs: the nearest candidates' budgets, each pot once."""
+    def charges(self, approval: "Decision | None" = None) -> list[Charge]:
+        """What running the call costs: the nearest candidates' budgets, each pot once.
+
+        `approval` is the same call as its approver would make it, whose budgets pay too.
+        """
         by_pot: dict[Pot, Charge] = {}
-        for ruling in self._rulings:
+        for ruling in self._rulings if approval is None else self._rulings + approval.rulings:
             for budget in ruling.grant.capability.budgets if ruling.grant else ():
                 pot = pot_of(budget, ruling.standing.name, self._request)
                 # Where the arguments gave no usable amount, the stated one is still spent.

@@ -1,28 +1,25 @@
 """The rules of `admit`, the same on every database."""
 
-from collections.abc import Iterable
-from functools import lru_cache
 from time import time_ns
 from typing import Any
 
-from capgate_kg.decision.budgets import Charge, Pot
+from capgate_kg.decision.budgets import Charge
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import LedgerError
 from capgate_kg.gate.admission import Admission
+from capgate_kg.gate.answers import Answers
 from capgate_kg.gate.deciding import Deciding
 from capgate_kg.ledger import Ledger, held
-from capgate_kg.ledger.digests import call_digest, facts_digest
+from capgate_kg.ledger.digests import call_digest, facts_digest, with_facts
 from capgate_kg.ledger.held import Held
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.spending import Spending
-from capgate_kg.ledger.transaction import Transaction, hash_of
+from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.numbers import Number, spell
-from capgate_kg.syntax.paths import Path, parse_path
 from capgate_kg.text import printable, shorten
 
-_MEMO_SIZE = 4096
 _NAMED_APPROVERS = 10
 
 
@@ -30,19 +27,18 @@ class Admitter:
     def __init__(self, gate: Deciding, ledger: Ledger) -> None:
         self._gate = gate
         self._ledger = ledger
-        self._paths = lru_cache(_MEMO_SIZE)(self._read_paths)
-        self._fact_paths = lru_cache(_MEMO_SIZE)(self._read_fact_paths)
+        self._answers = Answers(gate)
 
     def admit(self, request: Request) -> Admission:
         # Whatever needs no lock comes first. That includes the graph's rows, which are memoised.
-        self._paths(request.capability, request.agent, request.acting_for)
-        call, facts = call_digest(request), self._facts_digest(request)
+        self._answers.paths(request.capability, request.agent, request.acting_for)
+        call = call_digest(request)
+        facts = facts_digest(request, self._answers.fact_paths(request)) if request.facts else ""
         with self._ledger.writing() as transaction:
             request.at = time_ns()
             held.expire(transaction)
-            call = hash_of(transaction.salt + call)
-            digest = hash_of(call + facts) if facts else call
-            admission, is_new = self._admit(transaction, request, call, digest)
+            call = transaction.salted(call)
+            admission, is_new = self._admit(transaction, request, call, with_facts(call, facts))
         if is_new and self._ledger.webhook:
             self._announce(admission, self._ledger.webhook)
         return admission
@@ -53,7 +49,7 @@ class Admitter:
         """The admission, and whether it has just been held."""
         spending = Spending(transaction)
         decision = self._gate.decide(request, spending)
-        earlier = self._earlier(transaction, request, call)
+        earlier = self._answers.earlier(transaction, request, call)
         was_waiting = earlier is not None and earlier.status == "held"
         charges = decision.charges() if decision else []
         if earlier is not None:
@@ -71,50 +67,26 @@ class Admitter:
         transaction.append("admit", entry)
         return admission, admission.status == "held" and not was_waiting
 
-    def _earlier(self, transaction: Transaction, request: Request, call: str) -> Held | None:
-        """The open request for this very call. A rejection comes before any other."""
-        same = []
-        for each in held.open_for(transaction, call):
-            # By the facts that were read then, so that no edit to the policy lifts a rejection.
-            facts = facts_digest(request, map(parse_path, each.record["facts_read"]))
-            if each.record["call"] == (hash_of(call + facts) if facts else call):
-                if each.status == "rejected":
-                    return each
-                same.append(each)
-        for each in sorted(same, key=lambda each: each.status != "approved"):
-            paths = self._fact_paths(request.capability, request.agent, request.acting_for)
-            since = [path for path in paths if path.text not in each.record["facts_read"]]
-            if not since or facts_digest(request, since) == facts_digest(
-                each.arguments(transaction)[0], since
-            ):
-                return each
-        return None
-
     def _resume(
         self, transaction: Transaction, spending: Spending, decision: Decision, earlier: Held
     ) -> tuple[Admission, list[Charge]]:
         """A call that was held before, and what it costs if it may run now."""
-        answer = earlier.record.get("answer", {})
-        if earlier.status == "rejected":
-            by, reason = answer["approver"], answer["reason"]
-            return Admission(decision, earlier.id, "rejected", by, reason), []
-        if decision.verdict != "escalate":
+        is_stale = earlier.status == "approved" and not earlier.is_in_date(transaction)
+        if not is_stale and (answered := self._answers.apply(decision, earlier, spending)):
+            admission, charges = answered
+        elif decision.verdict != "escalate":
             admission = Admission(decision, earlier.id, "allowed" if decision else "denied")
             charges = decision.charges() if decision else []
         elif earlier.status == "held":
             return Admission(decision, earlier.id, "held"), []
-        elif not earlier.is_in_date(transaction):
-            return self._hold_again(
-                transaction, decision, earlier, "but the clock has jumped since"
-            ), []
-        elif theirs := self._gate.as_approver(decision.request, answer["approver"], spending):
-            by, reason = answer["approver"], answer["reason"]
-            admission = Admission(decision, earlier.id, "approved", by, reason, answer["presumed"])
-            charges = _each_pot_once((*decision.charges(), *theirs.charges()))
         else:
-            return self._hold_again(transaction, decision, earlier, "but can no longer make it"), []
-        earlier.record["last_admit"] = transaction.seq + 1
-        earlier.move(transaction, "used" if admission.status == "approved" else admission.status)
+            why = "but the clock has jumped since" if is_stale else "but can no longer make it"
+            return self._hold_again(transaction, decision, earlier, why), []
+        if admission.status != "rejected":
+            earlier.record["last_admit"] = transaction.seq + 1
+            earlier.move(
+                transaction, "used" if admission.status == "approved" else admission.status
+            )
         return admission, charges
 
     def _hold_again(
@@ -136,7 +108,7 @@ class Admitter:
             )
             return Admission(decision, transaction.new_id(), "not-held", reason=reason)
         admission = Admission(decision, transaction.new_id(), "held")
-        paths = self._fact_paths(request.capability, request.agent, request.acting_for)
+        paths = self._answers.fact_paths(request)
         record = {**_subject(admission, digest), "facts_read": [path.text for path in paths]}
         findings = [finding.to_dict() for finding in decision.findings]
         held.hold(transaction, record, call, request, findings, self._ledger.hold_seconds)
@@ -157,7 +129,7 @@ class Admitter:
             entry["reason"] = admission.reason
         if not admission:
             entry["findings"] = findings_kept(admission.findings)
-        if values := values_read(request, self._paths(request.capability, *judged)):
+        if values := values_read(request, self._answers.paths(request.capability, *judged)):
             entry["values"] = values
         return entry
 
@@ -175,33 +147,6 @@ class Admitter:
         except LedgerError:
             pass  # The call is held already, and its caller must hear so.
         notify(webhook, text)
-
-    def _facts_digest(self, request: Request) -> str:
-        if not request.facts:
-            return ""
-        paths = self._fact_paths(request.capability, request.agent, request.acting_for)
-        return facts_digest(request, paths)
-
-    def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
-        """What the rules of these principals, and of those they act for, can read."""
-        chains = (self._gate.authority.chain(name, capability) for name in names if name)
-        paths = {path for chain in chains for standing in chain for path in standing.paths()}
-        return sorted(paths, key=lambda path: path.text)
-
-    def _read_fact_paths(self, capability: str, *names: str | None) -> list[Path]:
-        """The facts that make a call what it is: also those that only an approver's rules read."""
-        humans = self._gate.authority.holders(capability, humans_only=True)
-        paths = self._read_paths(capability, *names, *humans)
-        return [path for path in paths if path.root == "facts"]
-
-
-def _each_pot_once(charges: Iterable[Charge]) -> list[Charge]:
-    """The largest charge to each pot."""
-    by_pot: dict[Pot, Charge] = {}
-    for charge in charges:
-        if charge.pot not in by_pot or by_pot[charge.pot].amount < charge.amount:
-            by_pot[charge.pot] = charge
-    return list(by_pot.values())
 
 
 def _counted(decision: Decision) -> tuple[Number | None, str | None]:

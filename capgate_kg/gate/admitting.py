@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from capgate_kg.gate.approvals import Approvals
     from capgate_kg.gate.inbox import Inbox
     from capgate_kg.ledger import Ledger
-    from capgate_kg.ledger.audit import Head, Verification
+    from capgate_kg.ledger.audit import Head
+    from capgate_kg.ledger.verification import Verification
 
 Json: TypeAlias = dict[str, Any]
 
@@ -83,7 +84,7 @@ class Admitting(Deciding):
         """Judge requests in order, as if each ran. Writes nothing. Raises RequestError."""
         from capgate_kg.gate.plans import judge_plan
 
-        return judge_plan(self, steps)
+        return judge_plan(self, self.ledger, steps)
 
     def requests(self, for_approver: str | None = None, agent: str | None = None) -> list[Json]:
         """The calls that wait for an answer, oldest first."""
@@ -153,8 +154,8 @@ class Admitting(Deciding):
         return export(self.ledger, format, self._iri_of, **filters)
 
     def audit_verify(self, head: str | None = None) -> "Verification":
-        """Check the chain. Read "ok" in the result; "problem" names the first fault."""
-        from capgate_kg.ledger.audit import verify
+        """Check the chain and the spending. Read "ok"; "problem" names the first fault."""
+        from capgate_kg.ledger.verification import verify
 
         return verify(self.ledger, head)
 

@@ -11,7 +11,7 @@ from capgate_kg.ledger.held import Held
 from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.times import SECOND
-from capgate_kg.text import shorten
+from capgate_kg.text import did_you_mean, shorten
 
 MAX_REASON_LENGTH = 2000
 MAX_APPROVAL_DAYS = 366
@@ -83,7 +83,9 @@ class Approvals:
         call, spending = request.arguments(transaction)[0], Spending(transaction)
         theirs = self._gate.as_approver(call, name, spending)
         if theirs is None:
-            why = "the policy has no human of that name"
+            humans = self._gate.authority.holders(call.capability, humans_only=True)
+            hint = did_you_mean(name, humans)
+            why = f"the policy has no human of that name{f' ({hint})' if hint else ''}"
             why = "nobody answers their own request" if name == call.agent else why
         elif not theirs:
             why = "; ".join(theirs.reasons)

@@ -2,25 +2,38 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any
+from time import time_ns
+from typing import Any, NamedTuple, TypeAlias
 
 from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
+from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request, checked_fields
 from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import RequestError
+from capgate_kg.gate.answers import Answers
 from capgate_kg.gate.deciding import Deciding
+from capgate_kg.ledger import Ledger
+from capgate_kg.ledger.digests import call_digest
+from capgate_kg.ledger.held import Held
 from capgate_kg.syntax.numbers import EXACT, total
 
 MAX_STEPS = 1000
 
 _NOTHING = Usage(0, 0)
 
+_Recorded: TypeAlias = dict[tuple[Pot, int], Usage]
+
+
+class _Step(NamedTuple):
+    request: Request
+    answer: Held | None  # The rejection or approval that `admit` would meet.
+
 
 class _Planned:
     """The real books, plus what a plan has spent so far."""
 
-    def __init__(self, books: Books, recorded: dict[tuple[Pot, int], Usage]) -> None:
+    def __init__(self, books: Books, recorded: _Recorded) -> None:
         self._books = books
         self._recorded = recorded
         self._planned: dict[Pot, Usage] = {}
@@ -42,23 +55,55 @@ class _Planned:
         return self._books.room_at(charge._replace(budget=rest), at)
 
     def spend(self, charges: Iterable[Charge]) -> None:
-        """One call's charges: the largest to each pot."""
-        ascending = sorted(charges, key=lambda charge: charge.amount)
-        for pot, amount in {charge.pot: charge.amount for charge in ascending}.items():
+        for _, pot, amount in charges:
             spent, calls = self._planned.get(pot, _NOTHING)
             self._planned[pot] = Usage(total((spent, amount)), calls + 1)
 
 
-def judge_plan(gate: Deciding, steps: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    requests = _requests(steps)
-    recorded: dict[tuple[Pot, int], Usage] = {}
-    books = _Planned(gate.books, recorded)
+class _Run:
+    """One pass through the steps."""
+
+    def __init__(self, gate: Deciding, answers: Answers, recorded: _Recorded) -> None:
+        self._gate = gate
+        self._answers = answers
+        self._used: set[str] = set()
+        self.books = _Planned(gate.books, recorded)
+
+    def judge(self, step: _Step) -> tuple[Decision, list[Charge]]:
+        """The decision, and what the step costs if it runs."""
+        decision = self._gate.decide(step.request, self.books)
+        if step.answer is not None and step.answer.id not in self._used:
+            if step.answer.status == "approved":  # Whatever the verdict, this call ends it.
+                self._used.add(step.answer.id)
+            if answered := self._answers.apply(decision, step.answer, self.books):
+                return answered
+        return decision, [] if decision.verdict == "deny" else decision.charges()
+
+    def can_approve_all(self, steps: list[_Step], name: str) -> bool:
+        """With this human's own budgets paying for each approval."""
+        for step in steps:
+            decision, charges = self.judge(step)
+            if decision.verdict == "escalate":
+                theirs = self._gate.as_approver(step.request, name, self.books)
+                if not theirs:
+                    return False
+                charges = decision.charges(theirs)
+            self.books.spend(charges)
+        return True
+
+
+def judge_plan(
+    gate: Deciding, ledger: Ledger, listed: Iterable[Mapping[str, Any]]
+) -> dict[str, Any]:
+    answers = Answers(gate)
+    steps = _with_answers(_requests(listed), answers, ledger)
+    recorded: _Recorded = {}
+    run = _Run(gate, answers, recorded)
     reports: list[dict[str, Any]] = []
-    for request in requests:
-        decision = gate.decide(request, books)
-        reports.append({**decision.to_dict(), "approvers": gate.approvers(decision, books)})
-        if decision.verdict != "deny":  # An escalated step runs if it is approved.
-            books.spend(decision.charges())
+    for step in steps:
+        decision, charges = run.judge(step)
+        reports.append({**decision.to_dict(), "approvers": gate.approvers(decision, run.books)})
+        run.books.spend(charges)
     candidates: list[Any] = next(
         (r["approvers"] for r in reports if r["decision"] == "escalate"), []
     )
@@ -68,24 +113,25 @@ def judge_plan(gate: Deciding, steps: Iterable[Mapping[str, Any]]) -> dict[str, 
         "approvers": [
             human
             for human in candidates
-            if _can_approve_all(gate, requests, human["name"], _Planned(gate.books, recorded))
+            if _Run(gate, answers, recorded).can_approve_all(steps, human["name"])
         ],
         "policy": gate.policy.digest,
     }
 
 
-def _can_approve_all(gate: Deciding, requests: list[Request], name: str, books: _Planned) -> bool:
-    """The plan again, with this human's own budgets paying for each approval."""
-    for request in requests:
-        decision = gate.decide(request, books)
-        if decision.verdict == "allow":
-            books.spend(decision.charges())
-        elif decision.verdict == "escalate":
-            theirs = gate.as_approver(request, name, books)
-            if not theirs:
-                return False
-            books.spend((*decision.charges(), *theirs.charges()))
-    return True
+def _with_answers(requests: list[Request], answers: Answers, ledger: Ledger) -> list[_Step]:
+    steps, calls = [], list(map(call_digest, requests))
+    with ledger.reading() as transaction:
+        for request, call in zip(requests, calls, strict=True):
+            found = answers.earlier(transaction, request, transaction.salted(call))
+            if found is not None and found.status == "approved":
+                answer = found.record["answer"]
+                # A presumed approval is nobody's word, and a later step may outlast a real one.
+                outlasted = request.at > max(answer["term"][1], time_ns())
+                if answer["presumed"] or outlasted or not found.is_in_date(transaction):
+                    found = None
+            steps.append(_Step(request, found))
+    return steps
 
 
 def _requests(steps: Iterable[Mapping[str, Any]]) -> list[Request]:

@@ -1,4 +1,4 @@
-"""Reading the audit log, and checking its chain."""
+"""Reading the audit log."""
 
 import json
 import re
@@ -7,10 +7,9 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, TypedDict
 
-from capgate_kg.errors import LedgerError, RequestError
+from capgate_kg.errors import RequestError
 from capgate_kg.ledger.ledger import Ledger
-from capgate_kg.ledger.schema import GENESIS
-from capgate_kg.ledger.transaction import Transaction, encode, hash_of, seq_of, stamp
+from capgate_kg.ledger.transaction import Transaction, encode, seq_of, stamp
 from capgate_kg.syntax.times import instant_of, parse_instant
 from capgate_kg.text import did_you_mean, quoted
 
@@ -27,11 +26,6 @@ _SPAN = 20_000  # Entries searched in one transaction, so that a rare filter hol
 class Head(TypedDict):
     entries: int
     head: str
-
-
-class Verification(Head):
-    ok: bool
-    problem: str | None
 
 
 def head(ledger: Ledger) -> Head:
@@ -91,51 +85,6 @@ def entries(
                 low = (rows[-1][0] if len(rows) == _PAGE else span[1]) + 1
 
     return found(low, high)  # Apart, so that a bad filter raises before anything is written.
-
-
-def verify(ledger: Ledger, known_head: str | None = None) -> Verification:
-    """Check every link, and that the chain passes through a head noted earlier."""
-    if known_head is not None:
-        known_head = known_head.strip().lower()
-        if not re.fullmatch(r"[0-9a-f]{64}", known_head):
-            raise RequestError(f"{quoted(known_head)} is not a head: one has 64 hexadecimal digits")
-    with ledger.reading() as transaction:
-        if not transaction.exists:
-            raise LedgerError(f"{ledger.name}: it does not exist")
-        last, last_hash = transaction.seq, transaction.hash
-        strays = transaction.query(
-            "SELECT seq FROM capgate_audit WHERE seq < 1 OR seq > ? LIMIT 1", (last,)
-        )
-    problem = _first_problem(ledger, last, last_hash, known_head)
-    if strays and problem is None:
-        problem = f"entry {strays[0][0]} lies outside the chain"
-    return {"ok": problem is None, "entries": last, "head": last_hash, "problem": problem}
-
-
-def _first_problem(ledger: Ledger, last: int, last_hash: str, known: str | None) -> str | None:
-    previous, known_was_met = GENESIS, known in (None, GENESIS)
-    for first in range(1, last + 1, _PAGE):
-        with ledger.reading() as transaction:
-            rows = transaction.query(
-                "SELECT seq, body, hash FROM capgate_audit WHERE seq >= ? AND seq < ?",
-                (first, first + _PAGE),
-            )
-        found = {seq: (body, digest) for seq, body, digest in rows}
-        for seq in range(first, min(first + _PAGE, last + 1)):
-            if seq not in found:
-                return f"entry {seq} is missing"
-            body, digest = found[seq]
-            if type(body) is not str or hash_of(body) != digest:
-                return f"entry {seq} was edited"
-            if not body.endswith(f',"previous":"{previous}"}}'):
-                return f"entry {seq} does not follow the one before it"
-            previous = digest
-            known_was_met = known_was_met or digest == known
-    if previous != last_hash:
-        return f"entry {last} is not the one that the ledger wrote last"
-    if not known_was_met:
-        return "no entry has the given head: the log was cut or rewritten since"
-    return None
 
 
 def _checked(fields: dict[str, str | None]) -> dict[str, str]:

@@ -12,6 +12,16 @@ from typing import NamedTuple
 from zlib import crc32
 
 _MACHINE = crc32(os.fsencode(os.uname().nodename)) if hasattr(os, "uname") else 0
+_MAX_WITNESSES = 16
+
+
+class Witness(NamedTuple):
+    """One machine's last transaction. Its monotonic clock compares only with itself."""
+
+    steady: int
+    machine: int
+    now: int
+    wall: int
 
 
 class Clock(NamedTuple):
@@ -20,23 +30,33 @@ class Clock(NamedTuple):
     peak: int  # Its highest reading,
     now_at_peak: int  # and the ledger's time then.
     steady: int = 0  # The last reading of a monotonic clock,
-    machine: int = 0  # which compares only with others from the same machine.
+    machine: int = 0  # and whose it was.
+    others: tuple[Witness, ...] = ()  # Kept only while the wall clock is behind its peak.
 
     @classmethod
     def parse(cls, text: str) -> "Clock":
-        return cls(*map(int, text.split()))
+        own, *others = text.split(",")
+        witnesses = tuple(Witness(*map(int, other.split())) for other in others)
+        now, wall, peak, now_at_peak, steady, machine, *_ = *map(int, own.split()), 0, 0
+        return cls(now, wall, peak, now_at_peak, steady, machine, witnesses)
 
     def __str__(self) -> str:
-        return " ".join(map(str, self))
+        return ",".join([" ".join(map(str, numbers)) for numbers in (self[:6], *self.others)])
 
     def advanced(self, wall: int) -> "Clock":
         """After one more reading. Always later, so that no two transactions share a time."""
-        steady = monotonic_ns()
+        now, steady = self.now + 1, monotonic_ns()
         if wall >= self.peak:
-            now = max(self.now + 1, self.now_at_peak + wall - self.peak)
+            now = max(now, self.now_at_peak + wall - self.peak)
             return Clock(now, wall, wall, now, steady, _MACHINE)
-        proven = min(wall - self.wall, steady - self.steady) if self.machine == _MACHINE else 0
-        return Clock(self.now + max(proven, 1), wall, self.peak, self.now_at_peak, steady, _MACHINE)
+        others = []
+        for last in (Witness(self.steady, self.machine, self.now, self.wall), *self.others):
+            if last.machine == _MACHINE:
+                now = max(now, last.now + min(wall - last.wall, steady - last.steady))
+            else:
+                others.append(last)
+        kept = tuple(others[:_MAX_WITNESSES])
+        return Clock(now, wall, self.peak, self.now_at_peak, steady, _MACHINE, kept)
 
     def on_the_wall(self, time: int) -> int:
         """What the wall clock will show at one of the ledger's times."""

@@ -6,20 +6,32 @@ from hashlib import sha256
 from typing import Any
 
 from capgate_kg.decision.request import Request
-from capgate_kg.syntax.paths import Path
+from capgate_kg.syntax.paths import UNKNOWN, Path
 
 
 def call_digest(request: Request) -> str:
-    """Of the whole request but its facts and its time."""
-    who = [request.agent, request.acting_for]
-    return digest_of([*who, request.capability, request.amount, request.unit, request.args])
+    """Of the whole request but its facts and its time. No arguments are empty arguments."""
+    who, args = [request.agent, request.acting_for], request.args or {}
+    return digest_of([*who, request.capability, request.amount, request.unit, args])
 
 
 def facts_digest(request: Request, paths: Iterable[Path]) -> str:
     """Of the facts at some paths."""
-    found = {path.text: path.select(request.facts) for path in paths}
+    found = {path.text: _facts_at(path, request.facts) for path in paths}
     present = {text: values for text, values in found.items() if values is not None}
     return digest_of(present) if present else ""
+
+
+def with_facts(call: str, facts: str) -> str:
+    return sha256((call + facts).encode()).hexdigest() if facts else call
+
+
+def _facts_at(path: Path, facts: Any) -> Any:
+    """Where a path meets the wrong shape, the last values that it reached stand for it."""
+    values = path.select(facts)
+    if values is None or not any(value is UNKNOWN for value in values):
+        return values
+    return {"reached": _facts_at(path._replace(steps=path.steps[:-1]), facts)}
 
 
 def digest_of(value: Any) -> str:
@@ -42,13 +54,11 @@ def _spelling(value: Any) -> str:
         return "t" if value else "f"
     if kind is int:
         return _number(str(value), 0)
-    if kind is float or kind is Decimal:
-        number = Decimal(str(value))
-        sign, digits, exponent = number.as_tuple()
-        if isinstance(exponent, str):
-            return f"n{number};"
-        return _number("-" * sign + "".join(map(str, digits)), exponent)
-    return "?"  # What a path could not reach.
+    number = Decimal(str(value))
+    sign, digits, exponent = number.as_tuple()
+    if isinstance(exponent, str):
+        return f"n{number};"
+    return _number("-" * sign + "".join(map(str, digits)), exponent)
 
 
 def _number(digits: str, exponent: int) -> str:

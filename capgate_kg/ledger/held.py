@@ -96,7 +96,8 @@ def open_for(transaction: Transaction, call: str) -> list[Held]:
     """The open requests for one call. They differ in their facts."""
     if transaction.next_expiry is None:
         return []
-    return _select(transaction, "expires IS NOT NULL AND call = ?", (call,))
+    found = _select(transaction, "expires IS NOT NULL AND call = ?", (call,))
+    return [each for each in found if each.expires and each.expires > transaction.now]
 
 
 def waiting(transaction: Transaction, agent: str | None) -> list[Held]:

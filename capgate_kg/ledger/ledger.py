@@ -39,6 +39,7 @@ class Ledger:
         self._reader = database_at(location, timeout)
         self._writer = database_at(location, timeout)
         self._clock = clock
+        self._has_existed = False
         self.name = self._writer.name
         self.hold_seconds = hold_seconds
         self.approval_seconds = approval_seconds
@@ -62,6 +63,10 @@ class Ledger:
         """The only writer until the block ends. It is durable then, or undone if that raises."""
         return self._transaction(self._writer, write=True)
 
+    def exists(self) -> bool:
+        with self.reading() as transaction:
+            return transaction.exists
+
     def check(self) -> None:
         """Raise LedgerError unless a writer could start now. Creates the ledger if need be."""
         with self.writing():
@@ -78,11 +83,9 @@ class Ledger:
         if not database.lock.acquire(timeout=database.timeout):
             raise database.failure(f"still busy with other threads after {database.timeout:g} s")
         try:
-            if database.is_open() or (database.open(write) and schema.prepare(database, write)):
+            if database.is_open() or self._open(database, write):
                 database.begin(write)
                 transaction = Transaction(database, self._clock)
-            elif write:
-                raise database.failure("it vanished while it was being created")
             else:
                 database.close()
                 transaction = Transaction(None, self._clock)
@@ -95,3 +98,19 @@ class Ledger:
             raise
         finally:
             database.lock.release()
+
+    def _open(self, database: Database, write: bool) -> bool:
+        """False if a reader finds that there is no ledger yet."""
+        # To start afresh once a ledger is lost would give every budget back, unnoticed.
+        known = self._has_existed
+        found = not (known and write) or _connect(database, create=False)
+        if found and _connect(database, create=write):
+            self._has_existed = True
+            return True
+        if known or write:
+            raise database.failure("it has vanished: restore it, or restart to begin a new one")
+        return False
+
+
+def _connect(database: Database, create: bool) -> bool:
+    return database.open(create) and schema.prepare(database, create)

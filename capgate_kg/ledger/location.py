@@ -1,11 +1,14 @@
 """From what the operator wrote to a database."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger.database import Database
+
+_MISTAKES = r"(?i)://|postgres(ql)?:|password\s*=|:memory:|:[^/\\]*@"
 
 
 def default_path() -> Path:
@@ -27,8 +30,7 @@ def database_at(location: str | os.PathLike[str] | None, timeout: float) -> Data
 
         return Postgres(text, timeout)
     # A mistyped URL must not become a file name, and is not repeated: it may hold a password.
-    mistakes = ("://", "postgresql:", "postgres:", "password=", ":memory:")
-    if not text.strip() or any(mistake in text for mistake in mistakes):
+    if not text.strip() or re.search(_MISTAKES, text):
         raise LedgerError("a ledger is the path of a SQLite file, or a postgresql:// URL")
     from capgate_kg.ledger.sqlite import Sqlite
 

@@ -82,12 +82,13 @@ class Postgres(Database):
         self._prepared, self._queue = {}, []
 
     def has_schema(self) -> bool:
-        return bool(
-            self.query(
-                "SELECT 1 FROM pg_tables "
-                "WHERE tablename = 'capgate_head' AND schemaname = ANY (current_schemas(false))"
-            )
+        names = self.query(
+            "SELECT tablename FROM pg_tables WHERE schemaname = ANY (current_schemas(false)) "
+            "AND tablename IN ('capgate_head', 'capgate_audit', 'capgate_charged')"
         )
+        if names and ("capgate_head",) not in names:
+            raise self.failure("it is damaged: the table capgate_head is missing")
+        return bool(names)
 
     def begin(self, write: bool) -> None:
         if write:

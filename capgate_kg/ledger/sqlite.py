@@ -21,7 +21,7 @@ class Sqlite(Database):
 
     def __init__(self, path: str, timeout: float) -> None:
         self.name = f"ledger {printable(path)}"
-        self._path = Path(path)
+        self._path, self._path_text = Path(path), path
         self._connection: sqlite3.Connection | None = None
         self._file: tuple[int, int] | None = None
         self._log_holds_secrets = False
@@ -112,7 +112,7 @@ class Sqlite(Database):
 
     def _identify(self) -> tuple[int, int] | None:
         try:
-            status = self._path.stat()
+            status = os.stat(self._path_text)  # noqa: PTH116 - quicker, and run for every call.
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:

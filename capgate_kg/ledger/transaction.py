@@ -38,12 +38,14 @@ class Transaction:
             )
             schema.check_version(database, rows[0][0] if len(rows) == 1 else None)
             head = rows[0]
-        self.salt: str = head[1]
+        self._salt: str = head[1]
         self.seq: int = head[2]
         self.hash: str = head[3]
         self.next_expiry: int | None = head[5]
         wall = wall_clock() if wall_clock else head[6] or time_ns()
-        self.clock = Clock.parse(head[4]).advanced(wall)
+        stored = Clock.parse(head[4])
+        self.written_at = stored.now  # No charge is later.
+        self.clock = stored.advanced(wall)
         self.now = self.clock.now
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]:
@@ -52,6 +54,10 @@ class Transaction:
     def execute(self, sql: str, parameters: Parameters = ()) -> None:
         assert self._database is not None
         self._database.execute(sql, parameters)
+
+    def salted(self, digest: str) -> str:
+        """A digest that nobody can match with guesses unless they can read the ledger."""
+        return hash_of(self._salt + digest)
 
     def new_id(self) -> str:
         """A name for the call in the next entry. It starts with that entry's number."""

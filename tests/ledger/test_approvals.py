@@ -270,3 +270,15 @@ def test_waiting_for_the_answer(gate, make_gate, wait):
     answer.join()
     with pytest.raises(UnknownId):
         wait(gate, "7-00000000", 60)
+
+
+@pytest.mark.parametrize(
+    ("shown", "other"),
+    [("ann", "eve"), ([{"mail": "ann"}], [{"mail": "eve"}]), (["ann"], ["eve"])],
+)
+def test_a_fact_of_the_wrong_shape_still_tells_calls_apart(make_gate, shown, other):
+    check = '[ cg:every "$.facts.order.to[*].name" ; cg:oneOf "ann" ]'
+    gate = make_gate(f"{DESK} ex:refund cg:check {check} .")
+    approved(gate, 10, facts={"order": {"to": shown, "fetched": 1}})
+    assert refund(gate, 10, facts={"order": {"to": other, "fetched": 1}}).status == "held"
+    assert refund(gate, 10, facts={"order": {"to": shown, "fetched": 2}}).status == "approved"

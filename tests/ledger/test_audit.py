@@ -5,7 +5,7 @@ import pytest
 import rdflib
 
 from capgate_kg import LedgerError, RequestError
-from capgate_kg.ledger import audit
+from capgate_kg.ledger import audit, verification
 from capgate_kg.ledger.digests import digest_of
 from tests.ledger.support import DESK, HOUR, approved, refund, run_sql
 
@@ -29,6 +29,7 @@ def numbers(entries):
 @pytest.mark.parametrize("page", [2, 500])
 def test_filters_and_paging(busy, monkeypatch, page):
     monkeypatch.setattr(audit, "_PAGE", page)
+    monkeypatch.setattr(verification, "_PAGE", page)
     monkeypatch.setattr(audit, "_SPAN", page + 1)
     log = busy.audit(newest_first=False)
     assert [each["event"] for each in log] == [
@@ -83,6 +84,12 @@ TAMPERINGS = {
         for old, new in ((4, 99), (5, 4), (99, 5))
     ],
     "entry 9 lies outside": lambda _: ["INSERT INTO capgate_audit VALUES (9, '{}', '')"],
+    "an entry was added among 1 to 7": lambda _: [
+        "ALTER TABLE capgate_audit RENAME TO kept",
+        "CREATE TABLE capgate_audit (seq BIGINT, body TEXT, hash TEXT)",
+        "INSERT INTO capgate_audit VALUES (2, '{}', '')",
+        "INSERT INTO capgate_audit SELECT * FROM kept",
+    ],
 }
 
 
@@ -94,14 +101,50 @@ def test_verify_finds_tampering(busy, location, problem):
     assert result["problem"].startswith(problem)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "DELETE FROM capgate_charged",
+        "DELETE FROM capgate_charged WHERE calls = 2",
+        "UPDATE capgate_charged SET total = '10' WHERE calls = 2",
+        "UPDATE capgate_charged SET at = at - 1 WHERE calls = 1",
+        "INSERT INTO capgate_charged SELECT pot, at * 2, '10', 1 FROM capgate_released",
+        "INSERT INTO capgate_charged VALUES ('other', 1, '0', 1)",
+        "UPDATE capgate_released SET total = '610'",
+        "INSERT INTO capgate_released SELECT * FROM capgate_charged WHERE calls = 2",
+        "DELETE FROM capgate_releases",
+    ],
+)
+def test_verify_finds_spending_that_differs_from_the_log(busy, location, edit):
+    run_sql(location, edit)
+    assert busy.audit_verify()["problem"].endswith("does not match the log")
+
+
+def test_what_is_written_during_a_check_is_no_fault(busy, make_gate, monkeypatch):
+    other, reading, calls = make_gate(), busy.ledger.reading, []
+
+    def write_then_read():
+        calls.append(refund(other, "0.25", "bot" if len(calls) % 2 else "peer"))
+        if len(calls) in (3, 4):
+            other.release(calls[4 - len(calls)].id)
+        return reading()
+
+    monkeypatch.setattr(verification, "_PAGE", 3)
+    monkeypatch.setattr(busy.ledger, "reading", write_then_read)
+    assert busy.audit_verify()["ok"]
+    assert len(calls) > 4
+    assert other.audit_verify()["ok"]
+
+
 def test_a_head_kept_elsewhere_finds_a_cut_tail(busy, location):
+    busy.admit("bot", "other")
     head = busy.audit_head()["head"]
-    refund(busy, 1)
+    busy.admit("bot", "other")
     assert busy.audit_verify(head)["ok"]
     run_sql(
         location,
-        "DELETE FROM capgate_audit WHERE seq > 5",
-        "UPDATE capgate_head SET seq = 5, hash = (SELECT hash FROM capgate_audit WHERE seq = 5)",
+        "DELETE FROM capgate_audit WHERE seq > 7",
+        "UPDATE capgate_head SET seq = 7, hash = (SELECT hash FROM capgate_audit WHERE seq = 7)",
     )
     assert busy.audit_verify()["ok"]
     assert "cut" in busy.audit_verify(head)["problem"]

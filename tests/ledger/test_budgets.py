@@ -1,6 +1,7 @@
 import random
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from time import time_ns
 
 import pytest
 
@@ -140,6 +141,35 @@ def test_one_reading_from_the_future_does_not_stop_time(gate, clocks):
     assert gate.admit("bot", "pay", 1000)
 
 
+def test_machines_that_take_turns_keep_time_after_a_step_back(gate, clocks, monkeypatch):
+    clocks.jump(3650 * DAY)
+    gate.admit("bot", "other")
+    clocks.jump(-3650 * DAY)
+    verdicts = []
+    for turn in range(9):
+        monkeypatch.setattr("capgate_kg.ledger.clock._MACHINE", turn % 3)
+        uptime = clocks.steady + (turn % 3) * 99 * DAY * SECOND
+        monkeypatch.setattr("capgate_kg.ledger.clock.monotonic_ns", lambda at=uptime: at)
+        verdicts.append(bool(gate.admit("bot", "pay", 1000)))
+        clocks.wait(4 * HOUR)
+    assert verdicts == [True, False, False, False, False, False, True, False, False]
+
+
+def test_postgres_keeps_the_time_for_machines_that_disagree(gate_at, server, monkeypatch):
+    gate, times = gate_at(server.new_schema()), []
+    for skew in (0, 2 * DAY, -2 * DAY, 5, -5, 0):
+        for module in ("ledger.transaction", "gate.admits"):
+            monkeypatch.setattr(
+                f"capgate_kg.{module}.time_ns", lambda s=skew: time_ns() + s * SECOND
+            )
+        monkeypatch.setattr("capgate_kg.ledger.clock._MACHINE", skew)
+        times.append(time_ns())
+        assert gate.admit("bot", "pay", 1)
+        times.append(int(gate.audit(limit=1)[0]["clock"]) + 1000)  # It counts in microseconds.
+    assert times == sorted(times)
+    assert times[-1] < time_ns()
+
+
 def test_no_time_in_a_question_hides_spending(gate, clocks):
     assert gate.admit("bot", "pay", 1000)
     for days in (-400, 400):
@@ -200,3 +230,4 @@ def test_running_totals_agree_with_adding_up(make_gate, clocks):
             room = next(time for time in times if inside(time) + amount <= 1000)
             assert call.findings[0].details["room_at"] == format_instant(room)
         assert Decimal(gate.budgets("bot")[0]["spent"]) == inside(clocks.wall)
+    assert gate.audit_verify()["ok"]

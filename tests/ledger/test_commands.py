@@ -43,6 +43,22 @@ def test_hold_approve_run_release(run, monkeypatch):
     assert len(run("audit", "export", "--event", "admit").out.splitlines()) == 2
 
 
+def test_a_broken_policy_stops_no_command_that_needs_none(run, monkeypatch, tmp_path):
+    call = ("--agent", "refund-agent", "--capability", "send_voucher")
+    sent = json.loads(run("admit", *call, "--args", '{"customer": 7}').out)
+    monkeypatch.setenv("CAPGATE_POLICY", str(tmp_path / "gone.ttl"))
+    assert run("release", sent["id"], "--format", "text").out.endswith("1 call to Vouchers.\n")
+    for words in ((), ("head",), ("verify",), ("export",), ("verify", "-p", "gone.ttl")):
+        assert run("audit", *words).code == 0
+
+
+def test_mistyped_names_are_pointed_out(run):
+    for command in ("requests", "audit"):
+        assert "Nothing has been written" in run(command, "--format", "text").out
+    held = json.loads(admit(run, {"amount": 600}).out)
+    assert "did you mean team-lead?" in run("approve", held["id"], "--as", "team-led").err
+
+
 def test_a_rejected_call_exits_as_denied(run):
     held = json.loads(admit(run, {"amount": 600}).out)
     assert run("reject", held["id"], "--as", "team-lead", "--reason", "a duplicate").code == 0

@@ -84,12 +84,13 @@ def test_a_server_that_reports_a_full_disk_at_the_commit(gate_at, server):
         "UPDATE capgate_charged SET total = 'x'",
         "UPDATE capgate_charged SET total = '-900'",
         "DROP TABLE capgate_charged",
+        "DROP TABLE capgate_head",
     ],
 )
-def test_damaged_tables(gate, location, damage):
+def test_damaged_tables(gate, make_gate, location, damage):
     assert refund(gate, 1)
     run_sql(location, damage)
-    for ask in (gate.admit, gate.authorize):
+    for ask in (gate.admit, gate.authorize, make_gate().authorize):
         with pytest.raises(LedgerError):
             ask("bot", "pay", 1)
 
@@ -113,6 +114,22 @@ def test_a_gate_follows_the_path_when_the_file_is_replaced(gate_at, tmp_path):
         file.unlink()
     assert gate_at(path).admit("bot", "pay", 1000)
     assert not refund(gate, 1)
+
+
+def test_a_running_gate_does_not_replace_a_ledger_that_vanished(gate_at, location, tmp_path):
+    gate = gate_at(location)
+    assert gate.admit("bot", "pay", 1000)
+    if is_postgres(location):
+        ((name,),) = run_sql(location, "SELECT current_schema")
+        run_sql(location, f"DROP SCHEMA {name} CASCADE", f"CREATE SCHEMA {name}")
+        gate.close()
+    else:
+        for file in tmp_path.glob("ledger.db*"):
+            file.unlink()
+    for ask in (gate.admit, gate.authorize, gate.admit):
+        with pytest.raises(LedgerError, match="vanished"):
+            ask("bot", "pay", 1)
+    assert not gate_at(location).ledger.exists()
 
 
 def test_a_gate_recovers_when_postgres_comes_back(gate_at, server):
@@ -167,6 +184,8 @@ def test_a_port_that_never_answers(gate_at):
         "postgresql+psycopg://capgate:hunter2@{}/postgres",
         "postgresql:/capgate:hunter2@{}/postgres",
         "host={} password=hunter2",
+        "host={} password = hunter2",
+        "capgate:hunter2@{}/postgres",
     ],
 )
 def test_no_message_holds_the_password(gate_at, server, url, tmp_path, monkeypatch):

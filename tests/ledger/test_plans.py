@@ -1,7 +1,7 @@
 import pytest
 
 from capgate_kg import RequestError
-from tests.ledger.support import HOUR, refund
+from tests.ledger.support import DAY, HOUR, approved, refund
 
 
 def steps(*amounts):
@@ -37,6 +37,42 @@ def test_an_escalated_step_spends_and_a_denied_one_does_not(gate):
     plan = gate.plan([denied, *steps(500, 500)])
     assert [step["decision"] for step in plan["steps"]] == ["deny", "allow", "allow"]
     assert (plan["decision"], plan["approvers"]) == ("deny", [])
+
+
+def verdicts(report):
+    return [step["decision"] for step in report["steps"]]
+
+
+def test_a_rejected_step_is_denied_until_the_rejection_expires(gate, clocks):
+    first = refund(gate, 500)
+    refund(gate, 500)
+    held = refund(gate, 400)
+    gate.reject(held.id, "lead", "a duplicate")
+    gate.release(first.id)
+    plan = gate.plan(steps(400, 400, 500))
+    assert verdicts(plan) == ["deny", "deny", "allow"]
+    assert plan["steps"][0]["reasons"] == ["rejected by lead: a duplicate"]
+    assert [refund(gate, n).verdict for n in (400, 400, 500)] == verdicts(plan)
+    clocks.wait(DAY + HOUR)
+    assert verdicts(gate.plan(steps(400))) == ["allow"]
+
+
+def test_an_approval_serves_one_step_and_is_not_used_up(gate):
+    held = approved(gate, 2000)
+    plan = gate.plan(steps(2000, 2000, 1))
+    assert verdicts(plan) == ["allow", "escalate", "escalate"]
+    assert (plan["steps"][0]["id"], plan["steps"][0]["approver"]) == (held.id, "lead")
+    assert names(plan) == names(plan["steps"][1]) == ["chief"]
+    assert [refund(gate, n).verdict for n in (2000, 2000, 1)] == verdicts(plan)
+
+
+def test_a_plan_counts_on_no_approval_that_may_not_hold(gate, clocks):
+    approved(gate)
+    assert verdicts(gate.plan([{**steps(600)[0], "at": "2999-01-01T00:00:00Z"}])) == ["escalate"]
+    gate.approve(refund(gate, 700).id, "lead", presumed=True)
+    assert verdicts(gate.plan(steps(700))) == ["escalate"]
+    clocks.wait(HOUR)
+    assert verdicts(gate.plan(steps(600))) == ["escalate"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,165 @@
+"""Checking the log's chain, and that the tables of spending say what the log says.
+
+The ledger is read a page at a time, so that a long check holds nobody up. What is written after
+the check begins is left to the next one.
+"""
+
+import json
+import re
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+from capgate_kg.errors import LedgerError, RequestError
+from capgate_kg.ledger.audit import Head
+from capgate_kg.ledger.database import Row
+from capgate_kg.ledger.ledger import Ledger
+from capgate_kg.ledger.schema import GENESIS
+from capgate_kg.ledger.transaction import Transaction, hash_of
+from capgate_kg.syntax.numbers import Number, spell, total
+from capgate_kg.text import quoted, shorten
+
+_PAGE = 500
+
+
+class Verification(Head):
+    ok: bool
+    problem: str | None
+
+
+def verify(ledger: Ledger, known_head: str | None = None) -> Verification:
+    """`known_head` is a head noted earlier, which the chain must pass through."""
+    if known_head is not None:
+        known_head = known_head.strip().lower()
+        if not re.fullmatch(r"[0-9a-f]{64}", known_head):
+            raise RequestError(f"{quoted(known_head)} is not a head: one has 64 hexadecimal digits")
+    with ledger.reading() as transaction:
+        if not transaction.exists:
+            raise LedgerError(f"{ledger.name}: it does not exist")
+        last, last_hash, replay = transaction.seq, transaction.hash, _Replay(transaction)
+        strays = transaction.query(
+            "SELECT seq FROM capgate_audit WHERE seq < 1 OR seq > ? LIMIT 1", (last,)
+        )
+    problem = (
+        _chain_problem(ledger, last, last_hash, known_head, replay)
+        or (f"entry {strays[0][0]} lies outside the chain" if strays else None)
+        or replay.problem(ledger)
+    )
+    return {"ok": problem is None, "entries": last, "head": last_hash, "problem": problem}
+
+
+def _chain_problem(
+    ledger: Ledger, last: int, last_hash: str, known: str | None, replay: "_Replay"
+) -> str | None:
+    previous, known_was_met = GENESIS, known in (None, GENESIS)
+    for first in range(1, last + 1, _PAGE):
+        numbers = range(first, min(first + _PAGE, last + 1))
+        with ledger.reading() as transaction:
+            rows = transaction.query(
+                "SELECT seq, body, hash FROM capgate_audit WHERE seq >= ? AND seq < ?",
+                (numbers.start, numbers.stop),
+            )
+            found = {seq: (body, digest) for seq, body, digest in rows}
+            for seq in numbers:
+                if seq not in found:
+                    return f"entry {seq} is missing"
+                body, digest = found[seq]
+                if type(body) is not str or hash_of(body) != digest:
+                    return f"entry {seq} was edited"
+                if not body.endswith(f',"previous":"{previous}"}}'):
+                    return f"entry {seq} does not follow the one before it"
+                replay.add(seq, json.loads(body))
+                previous = digest
+                known_was_met = known_was_met or digest == known
+        if len(rows) > len(numbers):
+            return f"an entry was added among {first} to {numbers[-1]}"
+    if previous != last_hash:
+        return f"entry {last} is not the one that the ledger wrote last"
+    if not known_was_met:
+        return "no entry has the given head: the log was cut or rewritten since"
+    return None
+
+
+class _Table:
+    """A table of running totals, as one digest for each pot. Rows come in the order of time."""
+
+    def __init__(self) -> None:
+        self.digests: dict[str, str] = defaultdict(str)
+        self._totals: dict[str, tuple[Number, int]] = {}
+
+    def add_row(self, pot: str, at: int, spent: str, calls: int) -> None:
+        self.digests[pot] = hash_of(f"{self.digests[pot]} {at} {spent} {calls}")
+
+    def add_charge(self, pot: str, at: int, amount: str) -> None:
+        spent, calls = self._totals.get(pot, (0, 0))
+        self._totals[pot] = spent, calls = total((spent, Decimal(amount))), calls + 1
+        self.add_row(pot, at, spell(spent), calls)
+
+
+class _Replay:
+    """The spending that the log's entries add up to."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        self._until = transaction.written_at
+        # A release rewrites rows, so these are read whole, with the head.
+        self._stored_releases = _Table()
+        for row in sorted(transaction.query("SELECT pot, at, total, calls FROM capgate_released")):
+            self._stored_releases.add_row(*row)
+        self._marked = {seq for (seq,) in transaction.query("SELECT seq FROM capgate_releases")}
+        self._charged = _Table()
+        self._first_charges: dict[str, dict[str, str]] = {}
+        self._given_back: list[tuple[str, int, str]] = []
+        self._marked_ids: list[str] = []
+        self._released_ids: list[str] = []
+
+    def add(self, seq: int, entry: dict[str, Any]) -> None:
+        if entry["event"] == "release":
+            self._released_ids.append(entry["id"])
+        elif entry["event"] == "admit":
+            if seq in self._marked:
+                self._marked_ids.append(entry["id"])
+            for charge in entry.get("charges", ()):
+                row = charge["pot"], int(entry["clock"]), charge["amount"]
+                self._first_charges.setdefault(charge["pot"], charge)
+                self._charged.add_charge(*row)
+                if seq in self._marked:
+                    self._given_back.append(row)
+
+    def problem(self, ledger: Ledger) -> str | None:
+        """Once every entry has been added."""
+        if sorted(self._marked_ids) != sorted(self._released_ids):
+            return "the table of releases does not match the log"
+        released = _Table()
+        for row in sorted(self._given_back):
+            released.add_charge(*row)
+        for logged, stored in (
+            (self._charged.digests, self._stored_charges(ledger).digests),
+            (released.digests, self._stored_releases.digests),
+        ):
+            if differing := logged.items() ^ stored.items():
+                return f"the spending of {self._name(min(differing)[0])} does not match the log"
+        return None
+
+    def _stored_charges(self, ledger: Ledger) -> _Table:
+        table = _Table()
+        after: Row = ("", 0)
+        while True:
+            with ledger.reading() as transaction:
+                rows = transaction.query(
+                    "SELECT pot, at, total, calls FROM capgate_charged WHERE (pot, at) > (?, ?) "
+                    f"ORDER BY pot, at LIMIT {_PAGE}",
+                    after,
+                )
+                for row in rows:
+                    if not self._until < row[1] <= transaction.written_at:
+                        table.add_row(*row)
+            if len(rows) < _PAGE:
+                return table
+            after = rows[-1][:2]
+
+    def _name(self, pot: str) -> str:
+        charge = self._first_charges.get(pot)
+        if charge is None:
+            return "an unknown pot"
+        holder = charge["holder"] and f" by {shorten(charge['holder'])}"
+        return f"<{shorten(charge['budget'], 200)}>{holder}"
