@@ -8,6 +8,7 @@ import typer
 from capgate_kg.cli import options
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import print_json, warn
+from capgate_kg.cli.principals import check_principal
 from capgate_kg.questions.drawing import draw
 from capgate_kg.questions.drawing.mermaid import MAX_EDGES, MAX_LENGTH
 
@@ -28,7 +29,9 @@ def run(
     ] = "mermaid",
 ) -> None:
     """Draw a policy, or one principal's part of it, as a graph."""
-    view = load_gate(policy, agent_path=agent_path).graph_view(agent)
+    gate = load_gate(policy, agent_path=agent_path)
+    check_principal(gate, agent)
+    view = gate.graph_view(agent)
     if format == "json":
         print_json(view)
         return

@@ -7,6 +7,7 @@ import typer
 from capgate_kg.cli import options
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import print_json, say, wants_json
+from capgate_kg.cli.principals import check_principal
 
 app = typer.Typer()
 
@@ -25,7 +26,9 @@ def lookup(
     format: options.Format = None,
 ) -> None:
     """Find the capabilities that bear on a task, each as a short passage for a model."""
-    hits = load_gate(policy, agent_path=agent_path).lookup(" ".join(query), agent, k, at=at)
+    gate = load_gate(policy, agent_path=agent_path)
+    check_principal(gate, agent)
+    hits = gate.lookup(" ".join(query), agent, k, at=at)
     if wants_json(format):
         print_json(hits)
         return

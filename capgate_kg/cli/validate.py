@@ -8,10 +8,12 @@ import typer
 from capgate_kg.cli import ERROR, options
 from capgate_kg.cli.loading import policy_sources
 from capgate_kg.cli.output import counted, print_json, say, wants_json, warn
+from capgate_kg.cli.progress import progress_bar
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.gate import Gate
 from capgate_kg.gate.sources import fetch
 from capgate_kg.policy import load_policy, shacl_report
+from capgate_kg.questions.lint import Lint
 
 app = typer.Typer()
 
@@ -50,7 +52,7 @@ def _print_findings(sources: list[str], strict: bool, as_json: bool) -> bool:
     except PolicyError as error:
         digest, problems, warnings = None, error.problems, []
     else:
-        digest, problems, warnings = gate.policy.digest, (), gate.lint()
+        digest, problems, warnings = gate.policy.digest, (), _lint(gate)
 
     if as_json:
         print_json(
@@ -65,7 +67,7 @@ def _print_findings(sources: list[str], strict: bool, as_json: bool) -> bool:
         for problem in problems:
             say(f"error: {problem}")
         for warning in warnings:
-            say(_warning_line(warning.code, warning.message, warning.node, warning.hint))
+            say(_warning_line(warning))
         if problems:
             say(f"not valid: {counted(len(problems), 'problem')}")
         else:
@@ -78,11 +80,17 @@ def _print_shacl(sources: list[str], strict: bool) -> bool:
     documents = fetch(sources)
     conforms, report = shacl_report(*documents)
     sys.stdout.buffer.write(report.encode())  # Turtle is UTF-8, whatever the terminal's encoding.
-    warnings = Gate(load_policy(*documents)).lint() if conforms and strict else []
+    warnings = _lint(Gate(load_policy(*documents))) if conforms and strict else []
     for warning in warnings:
-        warn(_warning_line(warning.code, warning.message, warning.node, warning.hint))
+        warn(_warning_line(warning))
     return conforms and not warnings
 
 
-def _warning_line(code: str, message: str, node: str | None, hint: str | None) -> str:
+def _lint(gate: Gate) -> list[Lint]:
+    with progress_bar("Looking for mistakes") as progress:
+        return gate.lint(progress=progress)
+
+
+def _warning_line(warning: Lint) -> str:
+    code, message, node, hint = warning
     return f"warning: {Problem(message, node=node, hint=hint)} [{code}]"

@@ -9,9 +9,8 @@ import typer
 from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
-from capgate_kg.errors import RequestError
+from capgate_kg.cli.principals import check_principal
 from capgate_kg.questions.briefing import MIN_LENGTH
-from capgate_kg.text import did_you_mean, quoted
 
 app = typer.Typer()
 
@@ -39,10 +38,7 @@ def what_can(
         agent, *others = gate.authority.principal_names()
         if others:
             raise UsageError("give --agent NAME: the policy has several principals")
-    if gate.authority.principal(agent) is None:
-        hint = did_you_mean(agent, gate.authority.principal_names())
-        unknown = f"the policy has no principal named {quoted(agent)}"
-        raise RequestError(f"{unknown} ({hint})" if hint else unknown)
+    check_principal(gate, agent)
     if format == "markdown":
         sys.stdout.write(gate.what_can_markdown(agent, at, max_length=max_length))
     elif wants_json(format):

@@ -7,7 +7,8 @@ from capgate_kg.cli.asking import request_fields
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
 from capgate_kg.cli.progress import progress_bar
-from capgate_kg.text import quoted
+from capgate_kg.graph.sparql import select
+from capgate_kg.text import did_you_mean, quoted
 
 app = typer.Typer()
 
@@ -51,4 +52,7 @@ def who_can(
         for reason in gate.authorize(holders[0], capability, **fields).reasons:
             say(f"  {reason}")
     else:
-        say(f"Nobody holds a capability that covers {quoted(capability)}.")
+        names = (name.value for _, name in select(gate.policy.store, "covers"))
+        hint = did_you_mean(capability, set(names) - {capability})
+        nobody = f"Nobody holds a capability that covers {quoted(capability)}"
+        say(f"{nobody} ({hint})" if hint else f"{nobody}.")

@@ -49,10 +49,11 @@ class Reviewing(Deciding):
 
         Raises RequestError if the policy has no such principal.
         """
+        from capgate_kg.questions.peers import Peers
         from capgate_kg.questions.what_can import what_can
 
         asked = Request(agent, _ANY, at=at)
-        return what_can(self.authority, asked.agent, asked.at)
+        return what_can(self.authority, Peers(self.authority.store), asked.agent, asked.at)
 
     def what_can_markdown(
         self, agent: str, at: datetime | str | None = None, *, max_length: int = 8000

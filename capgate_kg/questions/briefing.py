@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from capgate_kg.questions.words import bounded
 from capgate_kg.text import printable, shorten
 
 MIN_LENGTH = 1500
 
-_MAX_LINE = 1200
 _NAMES_IN_A_LINE = 10
 _MAX_ACTED_FOR = 3
 _CUT = "This list is cut short: {:,} more lines did not fit. Their rules still apply."
@@ -90,7 +90,7 @@ def _line(names: list[str], notes: Sequence[str | None]) -> str:
     line = f"- {', '.join(_code(shorten(name, 200)) for name in names)}"
     if words := printable("; ".join(filter(None, notes))):
         line += ": " + words.replace("<", r"\<")
-    return line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}… (cut short: more applies)"
+    return bounded(line)
 
 
 def _code(text: str) -> str:

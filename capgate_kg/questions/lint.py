@@ -15,7 +15,7 @@ from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.names import Named, Restrictions
 from capgate_kg.questions.profiles import Profiles
-from capgate_kg.questions.reach import Reach, is_usable
+from capgate_kg.questions.reach import Reach, held_in_role, is_usable
 from capgate_kg.questions.weak_patterns import weak_patterns
 from capgate_kg.questions.words import some_of
 from capgate_kg.syntax.times import format_instant
@@ -72,8 +72,7 @@ class _Holdings:
         self.in_role: dict[str, list[str]] = {}
         for _, principal in groups:
             for role in set(principal.roles) - self.in_role.keys():
-                alone = principal._replace(roles=(role,), capabilities=())
-                self.in_role[role] = authority.capabilities_of(alone)
+                self.in_role[role] = held_in_role(authority, principal, role)
 
     def among(self, iris: set[str]) -> Iterator[tuple[_Group, set[str]]]:
         """Each group that holds some of these, with those that it holds."""

@@ -1,8 +1,10 @@
 """All that bears on one principal, whatever the call."""
 
 from capgate_kg.decision.rules import Grant, Principal
+from capgate_kg.errors import RequestError
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.names import Named, Restrictions
+from capgate_kg.text import quoted
 
 
 class Reach:
@@ -24,12 +26,20 @@ class Reach:
         )
 
 
-def chain_of(authority: Authority, principal: Principal) -> list[Principal]:
-    """A principal, then each one that it acts for."""
+def chain_of(authority: Authority, name: str) -> list[Principal]:
+    """A principal, then each one that it acts for. Raises RequestError for an unknown name."""
+    principal = authority.principal(name)
+    if principal is None:
+        raise RequestError(f"the policy has no principal named {quoted(name)}")
     chain = [principal]
     while (above := chain[-1].acts_for) is not None:
         chain.append(authority.principal_at(above))
     return chain
+
+
+def held_in_role(authority: Authority, principal: Principal, role: str) -> list[str]:
+    """The IRIs of the capabilities that one of a principal's roles holds directly."""
+    return authority.capabilities_of(principal._replace(roles=(role,), capabilities=()))
 
 
 def is_usable(grant: Grant) -> bool:

@@ -6,15 +6,17 @@ from typing import Any
 
 from capgate_kg.decision.findings import describe_budget, describe_dates
 from capgate_kg.decision.rules import Capability, Dates, Grant, Restriction, Standing
-from capgate_kg.errors import RequestError
 from capgate_kg.graph.authority import Authority
+from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.questions.names import common_name
-from capgate_kg.questions.reach import Reach, chain_of, is_usable, kind_of
+from capgate_kg.questions.peers import ANOTHER_AGENT, Peers
+from capgate_kg.questions.reach import Reach, chain_of, held_in_role, is_usable, kind_of
 from capgate_kg.questions.words import needs_of, terms_of, title_of, trigger_of
 from capgate_kg.syntax.numbers import spell
+from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.syntax.times import format_instant
-from capgate_kg.text import quoted, shorten
+from capgate_kg.text import shorten
 
 STATUSES = ("allowed", "conditional", "escalates", "denied")
 _ALLOWED, _CONDITIONAL, _ESCALATES, _DENIED = range(4)
@@ -31,12 +33,10 @@ def always_denied(chain: Iterable[Standing], at: int) -> bool:
     )
 
 
-def what_can(authority: Authority, agent: str, at: int) -> dict[str, Any]:
+def what_can(authority: Authority, peers: Peers, agent: str, at: int) -> dict[str, Any]:
     """Raises RequestError if the policy has no such principal."""
-    principal = authority.principal(agent)
-    if principal is None:
-        raise RequestError(f"the policy has no principal named {quoted(agent)}")
-    chain = [Reach(authority, link) for link in chain_of(authority, principal)]
+    chain = [Reach(authority, link) for link in chain_of(authority, agent)]
+    principal = chain[0].principal
     routes = _routes(authority, chain[0])
     entries = [
         entry
@@ -44,7 +44,10 @@ def what_can(authority: Authority, agent: str, at: int) -> dict[str, Any]:
         for entry in _entries(grant, chain, routes.get(grant.capability.iri, []), at)
     ]
     binding = {rule.iri: rule for link in chain for rule in link.restrictions.items}
-    rules = [binding[iri] for iri in sorted(binding)]
+    rules = [
+        rule._replace(message=rule.message and peers.hidden_from(agent, rule.message))
+        for _, rule in sorted(binding.items())
+    ]
     return {
         "agent": principal.name,
         "kind": kind_of(principal),
@@ -63,9 +66,9 @@ def _routes(authority: Authority, reach: Reach) -> dict[str, list[str]]:
     """For each capability, the principal's roles that hold it directly."""
     routes = defaultdict(list)
     for role in reach.principal.roles:
-        alone = reach.principal._replace(roles=(role,), capabilities=())
-        for capability in authority.capabilities_of(alone):
-            routes[capability].append(local_name(role))
+        name = "an unnamed role" if role.startswith(UNNAMED) else local_name(role)
+        for capability in held_in_role(authority, reach.principal, role):
+            routes[capability].append(name)
     return routes
 
 
@@ -73,7 +76,7 @@ def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) ->
     """One entry for a capability, or several if its names fare differently."""
     rule = grant.capability
     entries: dict[object, dict[str, Any]] = {}
-    for pattern in sorted(rule.covers):
+    for pattern in sorted(_passed_down(rule.covers, chain[1:])):
         status = max(
             [_status(chain[0], grant, pattern, at)]
             + [_status_above(link, rule, pattern, at) for link in chain[1:]]
@@ -104,6 +107,22 @@ def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) ->
             }
         entries[key]["names"].append(pattern)
     return list(entries.values())
+
+
+def _passed_down(patterns: Iterable[str], above: Sequence[Reach]) -> Iterable[str]:
+    """A wide pattern gives way to the narrower ones that are all that a delegator has within it."""
+    for link in above:
+        patterns = {name for pattern in patterns for name in _within(pattern, link)}
+    return patterns
+
+
+def _within(pattern: str, link: Reach) -> set[str]:
+    covers = (
+        name for grant in link.grants.overlapping(pattern) for name in grant.capability.covers
+    )
+    theirs = {name for name in covers if common_name(name, pattern) is not None}
+    narrower = pattern not in theirs and all(map(PatternSet([pattern]).matches, theirs))
+    return theirs if theirs and narrower else {pattern}
 
 
 def _status(link: Reach, grant: Grant, pattern: str, at: int) -> int:
@@ -156,12 +175,11 @@ def _bound_above(link: Reach, own: Capability, pattern: str, at: int) -> str | N
         rule = grant.capability
         if is_usable(grant) and _in_date(rule.dates, at) and not _has_conditions(rule):
             return None
-    ways = [
-        _way(grant, pattern)
-        for grant in link.grants.overlapping(pattern)
-        if _in_date(grant.capability.dates, at)
-    ]
-    return f"{who} can do only this: {'; or '.join(ways)}" if ways else f"{who} cannot do this"
+    grants = [g for g in link.grants.overlapping(pattern) if _in_date(g.capability.dates, at)]
+    if grants == [Grant(own, True, ())]:
+        return f"acting for {who}, who has the same terms"
+    ways = "; or ".join(_way(grant, pattern) for grant in grants)
+    return f"acting for {who} leaves only {ways}" if ways else f"acting for {who} rules this out"
 
 
 def _way(grant: Grant, pattern: str) -> str:
@@ -177,7 +195,7 @@ def _has_conditions(rule: Capability) -> bool:
 
 
 def _called(link: Reach) -> str:
-    return shorten(link.principal.name) if link.principal.is_human else "another agent"
+    return shorten(link.principal.name) if link.principal.is_human else ANOTHER_AGENT
 
 
 def _restriction(rule: Restriction) -> dict[str, Any]:

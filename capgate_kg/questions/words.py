@@ -7,12 +7,18 @@ from capgate_kg.decision.rules import Capability, Grant, Restriction
 from capgate_kg.text import shorten
 
 MAX_LISTED = 8
+_MAX_LINE = 1200
 
 
 def some_of(names: Collection[str], most: int = MAX_LISTED) -> str:
     """The first few names in order, and how many more there are."""
     shown = ", ".join(map(shorten, sorted(names)[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def bounded(line: str) -> str:
+    """One line for a model, which says so if it is cut."""
+    return line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}… (cut short: more applies)"
 
 
 def needs_of(grant: Grant) -> list[str]:

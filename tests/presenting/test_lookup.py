@@ -215,3 +215,26 @@ def test_the_command_prints_the_hits(support):
     hits = json.loads(result.stdout)
     assert hits == support.lookup(MONEY_BACK, SENIOR)
     assert list(hits[0]) == ["capability", "text", "score", "iris"]
+
+
+def test_approvers_of_a_pattern_include_a_human_who_holds_part_of_it(tmp_path):
+    policy = """
+        ex:bot a cg:Agent ; cg:hasCapability ex:Cloud .
+        ex:ops a cg:Human ; cg:hasCapability ex:Stop .
+        ex:Cloud a cg:Capability ; cg:covers "ec2:*" ; cg:authorizationLevel cg:Admin .
+        ex:Stop a cg:Capability ; cg:covers "ec2:Stop" ; cg:authorizationLevel cg:Public .
+    """
+    gate = Gate.load(write_policy(tmp_path, policy))
+    assert gate.lookup("cloud", "bot")[0]["text"].endswith("authority: ops.")
+    assert "Held by: bot." in gate.lookup("cloud")[0]["text"]
+
+
+def test_a_denied_capability_has_no_approvers(tmp_path):
+    policy = """
+        ex:bot a cg:Agent ; cg:hasCapability ex:pay .
+        ex:boss a cg:Human ; cg:hasCapability ex:pay .
+        ex:pay a cg:Capability ; cg:authorizationLevel cg:Public .
+        ex:No a cg:Prohibition ; cg:forbids "pay" ; cg:appliesTo ex:bot .
+    """
+    (hit,) = Gate.load(write_policy(tmp_path, policy)).lookup("pay", "bot")
+    assert "boss" not in json.dumps(hit) and hit["text"].endswith("No approval overrides a deny.")

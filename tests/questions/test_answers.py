@@ -82,3 +82,39 @@ def test_diff_exits_0_only_when_nothing_may_widen(tmp_path):
     assert result.returncode == 1
     assert [(flip["line"], flip["new"]) for flip in replay["flips"]] == [(1, "escalate")]
     assert [error["line"] for error in replay["errors"]] == [3]
+
+
+def test_a_rules_message_names_no_other_agent():
+    rule = 'ex:Ask a cg:Guardrail ; cg:guards "pay" ; cg:message "bot, use big-bot" .'
+    gate = gate_of(f"{PAY} ex:big-bot a cg:Agent . {rule}")
+    assert gate.what_can("bot")["guardrails"][0]["message"] == "bot, use another agent"
+
+
+def test_a_wide_grant_is_listed_as_the_names_that_delegation_leaves():
+    entries = Gate.load(DATA / "office").what_can("helper")["capabilities"]
+    names = sorted(name for entry in entries for name in entry["names"])
+    assert names == ["edit_record", "fetch", "pay", "read_*", "send_email", "shell"]
+
+
+def test_terms_that_a_delegator_shares_are_said_once():
+    text = Gate.load(DATA / "refunds").what_can_markdown("chat-agent")
+    assert text.count("up to 500 USD") == 1 and "another agent, who has the same terms" in text
+
+
+def test_a_role_without_an_iri_is_not_called_by_a_hash():
+    role = "ex:new a cg:Agent ; cg:hasRole [ a cg:Role ; cg:hasCapability ex:pay ] ."
+    assert gate_of(PAY + role).what_can("new")["capabilities"][0]["roles"] == ["an unnamed role"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("what-can", "--agent", "finance-led"),
+        ("draw", "--agent", "finance-led"),
+        ("lookup", "refund", "--agent", "finance-led"),
+        ("who-can", "--capability", "process-refund", "--format", "text"),
+    ],
+)
+def test_a_misspelt_name_gets_a_hint(command):
+    done = run_cli(*command, "-p", DATA / "support")
+    assert "did you mean" in done.stdout + done.stderr

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypedDict
 
 from capgate_kg.decision.findings import describe_budget, describe_dates
-from capgate_kg.decision.rules import Principal
-from capgate_kg.errors import RequestError
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.store import UNNAMED
@@ -14,7 +12,7 @@ from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.questions.names import Restrictions
 from capgate_kg.questions.reach import chain_of
 from capgate_kg.questions.words import some_of, terms_of, trigger_of
-from capgate_kg.text import quoted, shorten
+from capgate_kg.text import shorten
 
 KINDS = ("agent", "human", "role", "capability", "resource", "budget", "prohibition", "guardrail")
 _RESTRICTIONS = ("prohibition", "guardrail")
@@ -59,10 +57,7 @@ def view_of(authority: Authority, agent: str | None) -> View:
     rows = sorted(select(store, "parts"), key=lambda row: local_name(row[1].value) != "Resource")
     parts = {node.value: rest for node, *rest in rows}
     if agent is not None:
-        principal = authority.principal(agent)
-        if principal is None:
-            raise RequestError(f"the policy has no principal named {quoted(agent)}")
-        parts = {iri: parts[iri] for iri in _part_of(authority, principal, links)}
+        parts = {iri: parts[iri] for iri in _part_of(authority, agent, links)}
     targeted = {source for source, key, _ in links if key == "appliesTo"}
     nodes = [_node(authority, iri, rest, iri in targeted) for iri, rest in parts.items()]
     nodes.sort(key=lambda node: (KINDS.index(node["kind"]), node["name"], node["id"]))
@@ -76,10 +71,8 @@ def view_of(authority: Authority, agent: str | None) -> View:
     return {"nodes": nodes, "edges": edges}
 
 
-def _part_of(
-    authority: Authority, principal: Principal, links: Iterable[tuple[str, str, str]]
-) -> set[str]:
-    chain = chain_of(authority, principal)
+def _part_of(authority: Authority, agent: str, links: Iterable[tuple[str, str, str]]) -> set[str]:
+    chain = chain_of(authority, agent)
     kept = {link.iri for link in chain} | {role for link in chain for role in link.roles}
     kept.update(iri for link in chain for iri in authority.capabilities_of(link))
     needs = ("grantedResource", "requires", "budget")

@@ -11,6 +11,7 @@ from capgate_kg.questions.lookup.descriptions import Description, read_descripti
 from capgate_kg.questions.lookup.embeddings import Embed, Embeddings
 from capgate_kg.questions.lookup.index import WordIndex
 from capgate_kg.questions.lookup.passages import Passages
+from capgate_kg.questions.peers import Peers
 from capgate_kg.questions.what_can import what_can
 
 MAX_QUERY_LENGTH = 20_000
@@ -29,7 +30,8 @@ class Finder:
     def __init__(self, authority: Authority) -> None:
         self._authority = authority
         self._descriptions = read_descriptions(authority.store)
-        self._passages = Passages(authority, self._descriptions)
+        self._peers = Peers(authority.store)
+        self._passages = Passages(authority, self._peers, self._descriptions)
         self._embeddings = Embeddings()
         # An index for each set of holdings, so that others' capabilities do not even move a score.
         self._index = lru_cache(64)(lambda iris: WordIndex(self._described(iris)))
@@ -38,7 +40,7 @@ class Finder:
         self, query: str, agent: str | None, k: int, embed: Embed | None, at: int
     ) -> list[Hit]:
         _check(query, k)
-        own = None if agent is None else what_can(self._authority, agent, at)
+        own = None if agent is None else what_can(self._authority, self._peers, agent, at)
         held = self._descriptions if own is None else {e["iri"] for e in own["capabilities"]}
         iris = tuple(sorted(held))
         scores = _scaled(self._index(iris).scores(query))

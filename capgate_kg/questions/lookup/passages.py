@@ -1,7 +1,7 @@
 """The graph around one capability, as a few lines for a model."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -10,17 +10,17 @@ from pyoxigraph import NamedNode
 
 from capgate_kg.decision.rules import Capability, Principal, Restriction, Standing
 from capgate_kg.graph.authority import Authority
-from capgate_kg.graph.sparql import select
+from capgate_kg.graph.sparql import select, solutions
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.lookup.descriptions import Description
-from capgate_kg.questions.names import Restrictions
+from capgate_kg.questions.names import Named, Restrictions, common_name
+from capgate_kg.questions.peers import Peers
 from capgate_kg.questions.reach import is_usable
 from capgate_kg.questions.what_can import always_denied
-from capgate_kg.questions.words import MAX_LISTED, some_of, terms_of, title_of, trigger_of
+from capgate_kg.questions.words import MAX_LISTED, bounded, some_of, terms_of, title_of, trigger_of
 from capgate_kg.text import shorten
 
 _MAX_PROSE = 500
-_MAX_LINE = 1200
 _AGENT, _HUMAN = NamedNode(f"{CG}Agent"), NamedNode(f"{CG}Human")
 _STANDINGS = {
     "allowed": "allowed",
@@ -31,7 +31,10 @@ _STANDINGS = {
 
 
 class Passages:
-    def __init__(self, authority: Authority, descriptions: Mapping[str, Description]) -> None:
+    def __init__(
+        self, authority: Authority, peers: Peers, descriptions: Mapping[str, Description]
+    ) -> None:
+        self._peers = peers
         self._authority = authority
         self._descriptions = descriptions
 
@@ -41,21 +44,27 @@ class Passages:
         agent = None if own is None else own["agent"]
 
         def prose(text: str) -> str:
-            return shorten(" ".join(self._without_peers(text, agent).split()), _MAX_PROSE)
+            shown = text if agent is None else self._peers.hidden_from(agent, text)
+            return shorten(" ".join(shown.split()), _MAX_PROSE)
 
         restrictions = self._restrictions_on(rule, own)
-        approvers = list(islice(self._approvers(rule, agent, at), MAX_LISTED + 1))
+        entries = [each for each in own["capabilities"] if each["iri"] == iri] if own else []
+        denied = {entry["status"] for entry in entries} == {"denied"}
+        approvers = [] if denied else list(islice(self._approvers(rule, agent, at), MAX_LISTED + 1))
         lines = [
             *_about(rule, self._descriptions[iri], prose),
             *(_restriction(each, prose, own is not None) for each in restrictions[:MAX_LISTED]),
         ]
         if left_out := restrictions[MAX_LISTED:]:
             lines.append(f"{len(left_out):,} more prohibitions or guardrails apply.")
-        lines += [self._holders(iri)] if own is None else _standing(iri, own)
-        lines.append(_who_approves(approvers))
+        if own is None:
+            lines.append(f"Held by: {some_of(self._holders([iri], _AGENT, _HUMAN)) or 'nobody'}.")
+        else:
+            lines += _standing(entries, sorted(rule.covers), own)
+        lines.append("No approval overrides a deny." if denied else _who_approves(approvers))
         needs = (rule.level, *rule.requires, *rule.budgets)
         parts: list[Any] = [rule, *needs, *restrictions, *approvers[:MAX_LISTED]]
-        return "\n".join(map(_bounded, lines)), list(dict.fromkeys(part.iri for part in parts))
+        return "\n".join(map(bounded, lines)), list(dict.fromkeys(part.iri for part in parts))
 
     def _restrictions_on(
         self, rule: Capability, own: Mapping[str, Any] | None
@@ -66,36 +75,28 @@ class Passages:
             found = {iri: each for iri, each in found.items() if iri in binding}
         return sorted(found.values(), key=lambda each: (each.is_guardrail, each.iri))
 
-    def _holders(self, iri: str) -> str:
-        rows = select(
-            self._authority.store, "holders", capability=[NamedNode(iri)], kind=[_AGENT, _HUMAN]
-        )
-        return f"Held by: {some_of([name.value for (name,) in rows]) or 'nobody'}."
+    def _holders(self, capabilities: Iterable[str], *kinds: NamedNode) -> set[str]:
+        held = map(NamedNode, capabilities)
+        rows = solutions(self._authority.store, "holders", capability=held, kind=kinds)
+        return {row[0].value for row in rows}
 
     def _approvers(self, rule: Capability, agent: str | None, at: int) -> Iterator[Principal]:
         """The humans who could make some of these calls themselves, lowest level first."""
         authority = self._authority
-        names = {h for name in rule.covers for h in authority.holders(name, humans_only=True)}
-        humans = filter(None, map(authority.principal, names - {agent or ""}))
+        shared = defaultdict(set)  # For each capability, names that both it and `rule` cover.
+        for pattern in rule.covers:
+            for iri, other in self._covers.overlapping(pattern):
+                shared[iri].add(common_name(pattern, other) or other)
+        humans = filter(None, map(authority.principal, self._holders(shared, _HUMAN) - {agent}))
         for human in sorted(humans, key=lambda human: (human.level.rank, human.name)):
-            if any(_may_be_allowed(authority.chain(human.name, n), at) for n in rule.covers):
+            names = (n for iri in authority.capabilities_of(human) for n in shared.get(iri, ()))
+            if any(_may_be_allowed(authority.chain(human.name, name), at) for name in names):
                 yield human
 
-    def _without_peers(self, text: str, agent: str | None) -> str:
-        """An author's note may say which agent can do more, and a misled one would go to it."""
-        named = [] if agent is None else [name for name in self._agents if name in text]
-        if not named:
-            return text
-        pattern = "|".join(map(re.escape, sorted(named, key=len, reverse=True)))
-        return re.sub(
-            rf"(?<!\w)(?:{pattern})(?!\w)",
-            lambda found: found[0] if found[0] == agent else "another agent",
-            text,
-        )
-
     @cached_property
-    def _agents(self) -> list[str]:
-        return [name.value for (name,) in select(self._authority.store, "agent-names")]
+    def _covers(self) -> Named[tuple[str, str]]:
+        rows = select(self._authority.store, "covers")
+        return Named(((iri.value, name.value) for iri, name in rows), lambda pair: pair[1:])
 
     @cached_property
     def _restrictions(self) -> Restrictions:
@@ -125,8 +126,9 @@ def _restriction(rule: Restriction, prose: Callable[[str], str], binds: bool) ->
     return f"By {title_of(rule)}{whom}, a call to {calls} {effect}{when}.{message}"
 
 
-def _standing(iri: str, own: Mapping[str, Any]) -> list[str]:
-    entries = [entry for entry in own["capabilities"] if entry["iri"] == iri]
+def _standing(
+    entries: list[dict[str, Any]], covers: list[str], own: Mapping[str, Any]
+) -> list[str]:
     lines = []
     for entry in entries[:MAX_LISTED]:
         notes = [_STANDINGS[entry["status"]]]
@@ -135,8 +137,12 @@ def _standing(iri: str, own: Mapping[str, Any]) -> list[str]:
         if entry["needs"]:
             notes.append(f"lacks {' and '.join(entry['needs'])}")
         notes += entry["delegation"] if own["active"] else ["the authority is out of date"]
-        names = f", for {some_of(entry['names'])}" if len(entries) > 1 else ""
+        names = f", for {some_of(entry['names'])}" if entry["names"] != covers else ""
         lines.append(f"Standing of {shorten(own['agent'])}{names}: {'; '.join(notes)}.")
+    if left_out := entries[MAX_LISTED:]:
+        lines.append(
+            f"Not shown: the standing for {some_of([n for e in left_out for n in e['names']])}."
+        )
     return lines
 
 
@@ -151,7 +157,3 @@ def _who_approves(humans: list[Principal]) -> str:
     names = ", ".join(shorten(human.name) for human in humans[:MAX_LISTED])
     more = " and others" if humans[MAX_LISTED:] else ""
     return f"Approvers, each within their own authority: {names}{more}."
-
-
-def _bounded(line: str) -> str:
-    return line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}… (cut short: more applies)"
