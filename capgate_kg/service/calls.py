@@ -54,8 +54,9 @@ class Call(Request):
 
     async def read(self) -> None:
         """Take in the body, and stop as soon as it is known to be too large."""
-        if int(self.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            raise _too_large()
+        for name, value in self.scope["headers"]:
+            if name == b"content-length" and int(value) > MAX_BODY_BYTES:
+                raise _too_large()
         content, more = bytearray(), True
         while more:
             message = await self.receive()
@@ -105,7 +106,8 @@ class GuardedRoute(APIRoute):
         is_plain = list(signature(self.endpoint).parameters) == ["call"]
         handler = self.endpoint if is_plain else super().get_route_handler()
         known = {field.alias for field in self.dependant.query_params}
-        takes_any = audience is ANYONE or self.path == "/sparql"
+        # Only the native API refuses unknown parameters: the others follow their own standards.
+        is_native = self.path.startswith("/v1/")
 
         async def guarded(request: Request) -> Response:
             call = Call(request.scope, request.receive)
@@ -118,7 +120,7 @@ class GuardedRoute(APIRoute):
                         raise forbidden(f"this takes {owners} token")
                     if call.method == "POST":
                         await call.read()
-                if call.scope["query_string"] and not takes_any:
+                if call.scope["query_string"] and is_native:
                     _check_parameters(call, known)
                 response: Response = await handler(call)
             except RequestValidationError as error:

@@ -15,6 +15,7 @@ MAX_BYTES = 4096
 
 _MAX_RULES = 64
 _MAX_KEYS = 1 << 16
+_MAX_KEY_LENGTH = 256
 
 _Key = tuple[str, str, str | None, bool]
 _quick: WeakKeyDictionary[Gate, dict[_Key, bool]] = WeakKeyDictionary()
@@ -23,7 +24,7 @@ _quick: WeakKeyDictionary[Gate, dict[_Key, bool]] = WeakKeyDictionary()
 def is_quick(gate: Gate, request: Request, with_approvers: bool = False) -> bool:
     """Whether the graph's rows for this request are in memory, few, and read no budget."""
     key = (request.agent, request.capability, request.acting_for, with_approvers)
-    return gate in _quick and _quick[gate].get(key, False)
+    return _quick.get(gate, {}).get(key, False)
 
 
 def learn(gate: Gate, decision: Decision) -> None:
@@ -32,7 +33,10 @@ def learn(gate: Gate, decision: Decision) -> None:
     if len(known) >= _MAX_KEYS:
         known.clear()
     key = (request.agent, request.capability, request.acting_for)
-    if len(request.agent) + len(request.capability) + len(request.acting_for or "") > 256:
+    if (
+        len(request.agent) + len(request.capability) + len(request.acting_for or "")
+        > _MAX_KEY_LENGTH
+    ):
         return
     known[*key, False] = light = _is_light(ruling.standing for ruling in decision.rulings)
     if light and decision.verdict == "escalate":

@@ -1,4 +1,3 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -167,4 +166,4 @@ def test_the_graph_of_a_thousand_agents_comes_in_parts(tmp_path):
         assert names(focus="https://example.org/test#bot7") == ({"bot7", "role7", "tool7"}, 0)
         reach = {"tool3", "role3", *(f"bot{n}" for n in range(3, 1000, 10))}
         assert names(focus="https://example.org/test#tool3") == (reach, 0)
-        assert "no node" in json.loads(host.get("/v1/graph?focus=x").text)["error"]
+        assert "no node" in host.get("/v1/graph?focus=x").json()["error"]

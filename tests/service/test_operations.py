@@ -1,5 +1,4 @@
 import sqlite3
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -183,5 +182,5 @@ def test_a_stop_answers_the_long_polls_and_exits_0(policy, tmp_path):
     ],
 )
 def test_bad_options_are_named(policy, options, words):
-    done = run_cli("serve", "-p", policy, "--port", 0, *options, stdin=subprocess.DEVNULL)
+    done = run_cli("serve", "-p", policy, "--port", 0, *options)
     assert done.returncode and words in done.stderr
