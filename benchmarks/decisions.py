@@ -1,5 +1,6 @@
 """The time of one decision, beside cedarpy and pycasbin."""
 
+import argparse
 import gc
 import tempfile
 from pathlib import Path
@@ -74,4 +75,7 @@ def lead(times):
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="numbers of agents")
+    parser.add_argument("--plot", help="write the picture to this file")
+    main(**vars(parser.parse_args()))

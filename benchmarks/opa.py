@@ -1,0 +1,77 @@
+"""One decision over HTTP on a kept-alive loopback connection, beside OPA's server."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from pathlib import Path
+from time import sleep
+
+from benchmarks import gates
+from benchmarks.timing import print_table, take_turns
+from benchmarks.workloads import Workload
+from capgate_kg.ledger import Ledger, tokens
+
+AGENTS = 1_000
+CALLS = 3_000
+
+
+def start(stack, command):
+    """Run a server, whose command has "{port}" in it, and connect to it."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [str(word).replace("{port}", str(port)) for word in command]
+    server = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+    stack.callback(server.terminate)
+    link = stack.enter_context(closing(HTTPConnection("127.0.0.1", port, timeout=30)))
+    for _ in range(300):
+        try:
+            link.connect()
+            return link
+        except ConnectionRefusedError:
+            sleep(0.1)
+    sys.exit(f"{command[0]} did not start")
+
+
+def post(link, path, body, headers):
+    link.request("POST", path, json.dumps(body).encode(), headers)
+    return json.load(link.getresponse())
+
+
+def main():
+    if not shutil.which("opa"):
+        print("Left out: opa is not on PATH.")
+        return
+    workload = Workload(AGENTS)
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        policy, bundle, ledger = (Path(scratch, name) for name in ("policy.ttl", "opa", "ledger"))
+        policy.write_text(gates.turtle(workload))
+        gates.write_opa_bundle(workload, bundle)
+        with Ledger(str(ledger)) as opened:
+            token, _ = tokens.create(opened, "host", "benchmark")
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        serve = [sys.executable, "-m", "capgate_kg", "serve", "-p", policy, "--ledger", ledger]
+        ours = start(stack, [*serve, "--port", "{port}"])
+        quiet = ["--skip-version-check", "--log-level", "error"]
+        opa = start(stack, ["opa", "run", "--server", "--addr", "127.0.0.1:{port}", *quiet, bundle])
+        functions = {
+            "capgate-kg serve": lambda call: (
+                post(ours, "/v1/authorize", call._asdict(), headers)["decision"] == "allow"
+            ),
+            "opa run --server": lambda call: post(
+                opa, "/v1/data/gate/allow", {"input": call._asdict()}, {}
+            )["result"],
+        }
+        calls = workload.calls(CALLS)
+        take_turns(functions, [calls])
+        again = workload.again(calls)
+        times = take_turns(functions, [again[at : at + 300] for at in range(0, CALLS, 300)])
+    print_table(f"One request, {AGENTS:,} agents", ["Server", "µs, p50 (p99)"], times.items())
+
+
+if __name__ == "__main__":
+    main()
