@@ -21,7 +21,7 @@ from capgate_kg.decision.conditions.tree import (
 )
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.graph.sparql import Term, scalar, select
-from capgate_kg.policy.vocabulary import CG, RDF, RDFS
+from capgate_kg.policy.vocabulary import ANNOTATIONS, CG, RDF
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.syntax.paths import Path, parse_path
 from capgate_kg.syntax.times import parse_duration
@@ -32,12 +32,6 @@ _Statements: TypeAlias = dict[str, list[Term]]
 
 _TYPE = f"{RDF}type"
 _SET = NamedNode(f"{CG}Set")
-_ANNOTATIONS = (
-    RDFS,
-    "http://www.w3.org/2004/02/skos/core#",
-    "http://purl.org/dc/terms/",
-    "http://www.w3.org/ns/prov#",
-)
 
 
 class ConditionReader:
@@ -75,7 +69,7 @@ class ConditionReader:
             elif iri == _TYPE:
                 if value == _SET:  # A set may be empty. No other type has a bearing.
                     said.setdefault("member", [])
-            elif not iri.startswith(_ANNOTATIONS):
+            elif not iri.startswith(ANNOTATIONS):
                 said.setdefault(f"<{iri}>", []).append(value)
         return said
 
@@ -84,7 +78,7 @@ class ConditionReader:
         if len(kinds) != 1:
             raise ValueError("it needs exactly one combinator or selector")
         kind = kinds[0]
-        message = " ".join(sorted(map(_text, said.pop("message", ())))) or None
+        message = " ".join(sorted(term.value for term in said.pop("message", ()))) or None
         if kind in COMBINATORS:
             _refuse_others(said, [kind])
             return Combination(kind, [self._condition(part) for part in said[kind]], message)

@@ -14,7 +14,8 @@ _NAME = "<graph>"
 def graph_document(graph: rdflib.Graph) -> Document:
     """Sorted triples. Terms are spelt by pyoxigraph, because rdflib's writer rounds numbers."""
     # A dataset's named graphs count too: leaving one out could drop a prohibition.
-    rows = graph.quads() if isinstance(graph, rdflib.ConjunctiveGraph) else graph
+    anything = (None, None, None)
+    rows = graph.quads(anything) if isinstance(graph, rdflib.ConjunctiveGraph) else graph
     statements = {(_spell(row[0]), _spell(row[1]), _spell(row[2])) for row in rows}
     labels = {node: f"_:b{mark}" for node, mark in fingerprints(statements).items()}
     lines = sorted(f"{labels.get(s, s)} {p} {labels.get(o, o)} .\n" for s, p, o in statements)

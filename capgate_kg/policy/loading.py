@@ -13,22 +13,26 @@ from capgate_kg.policy.store import build_store
 
 
 class Policy:
-    """A validated policy. `store` also holds the ontology and defaults, and must not be changed."""
+    """A validated policy.
+
+    `documents` are its source bytes. `store` also holds the ontology and the defaults, and must
+    not be changed.
+    """
 
     def __init__(self, documents: Iterable[Document], digest: str) -> None:
-        self._documents = tuple(documents)
+        self.documents = tuple(documents)
         self.digest = digest
-        self.store = build_store(self._documents)
+        self.store = build_store(self.documents)
 
     @cached_property
     def prefixes(self) -> dict[str, str]:
         """The prefixes that the policy's files declare."""
-        return prefixes_of(self._documents)
+        return prefixes_of(self.documents)
 
     def triples(self) -> Iterator[ox.Triple]:
         """The policy's own triples, each once and spelt as written: no ontology, no defaults."""
         seen = set()
-        for document in self._documents:
+        for document in self.documents:
             for quad in document.parse():
                 if (triple := quad.triple) not in seen:
                     seen.add(triple)

@@ -44,10 +44,10 @@ def write_stamp(digest: str) -> None:
 
 def _stamp_path(digest: str) -> Path:
     name = sha256(_validator_hash() + digest.encode()).hexdigest()
-    return _cache_home() / "capgate-kg" / f"{name}.stamp"
+    return cache_home() / "capgate-kg" / f"{name}.stamp"
 
 
-def _cache_home() -> Path:
+def cache_home() -> Path:
     for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
         if (folder := Path(os.environ.get(variable, ""))).is_absolute():
             return folder

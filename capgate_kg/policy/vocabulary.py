@@ -7,6 +7,14 @@ RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 
+ANNOTATIONS = (
+    RDFS,
+    "http://www.w3.org/2004/02/skos/core#",
+    "http://purl.org/dc/terms/",
+    "http://www.w3.org/ns/prov#",
+)
+"""The only other namespaces whose properties a rule may have."""
+
 ONTOLOGY_FILE = ROOT / "ontology" / "capgate.ttl"
 SHAPES_FOLDER = ROOT / "shapes"
 

@@ -52,7 +52,7 @@ class _Push:
         self._store = store
         self._policy = policy
         self._layout = Layout(store.policy_name)
-        self._parts = pack(policy._documents)
+        self._parts = pack(policy.documents)
         self._version = Version.new(len(self._parts))
         self._manifest = Manifest(self._version, hash_of(self._parts), policy.digest)
 

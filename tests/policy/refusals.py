@@ -16,6 +16,7 @@ HOUR, DAY = '"PT1H"^^xsd:dayTimeDuration', '"P1D"^^xsd:dayTimeDuration'
 LS = 'cg:command "ls"'
 RUNS_LS = f'[ cg:value "$.args.c" ; {LS} ]'
 FREE = 'ex:F a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "*"'
+OWL = "<http://www.w3.org/2002/07/owl#"
 HOLDS_BOTH = "ex:bot cg:hasCapability ex:C, ex:F"
 
 
@@ -32,15 +33,34 @@ def count(rest):
 
 
 BY_SHAPES = [
-    ("ex:bot cg:limit 5", "an agent or human cannot have"),
-    (f"ex:Staff cg:validUntil {TIME}", "a role cannot have"),
+    *(
+        (f"{node} cg:{statement}", "can have this property")
+        for node in (
+            "ex:Staff",
+            "ex:R a cg:Resource ;",
+            "ex:L a cg:Level ; cg:rank 1 ;",
+            "ex:Names",
+        )
+        for statement in (
+            *("limit 5", 'unit "x"', f"when {TRUE}", f"validFrom {TIME}", f"validUntil {TIME}"),
+        )
+    ),
+    *(
+        (f"ex:Names cg:{statement}", "can have this property")
+        for statement in (
+            *('covers "a"', "authorizationLevel cg:User", "requires ex:R", 'amountFrom "$.args.a"'),
+            *('onlyArgs "a"', f"check {TRUE}", "budget ex:Calls", f"hasCapability ex:C . {CAP}"),
+            *("hasRole ex:Staff", "grantedLevel cg:User", "grantedResource ex:R", "actsFor ex:bot"),
+            *("rank 1", 'forbids "a"', 'guards "a"', "appliesTo ex:bot", "except ex:bot"),
+            *("maxCalls 1", f"window {DAY}", "shared true", 'per "$.args.a"'),
+        )
+    ),
+    ("ex:bot cg:member 1", "only a cg:Set"),
+    ('ex:Names cg:name "n"', "use rdfs:label"),
     (f'{CAP} ; cg:forbids "x"', "a capability cannot have"),
-    ("ex:R a cg:Resource ; cg:limit 1", "a resource cannot have"),
-    ("ex:L a cg:Level ; cg:rank 1 ; cg:limit 1", "a level cannot have"),
     (f"{BAN} ; cg:check {TRUE}", "a prohibition cannot have"),
     ('ex:G a cg:Guardrail ; cg:guards "x" ; cg:forbids "y"', "a guardrail cannot have"),
     (f"{BUDGET} ; cg:when {TRUE}", "a budget cannot have"),
-    ("ex:Names cg:limit 1", "a set cannot have"),
     ("ex:C a cg:Capability", "exactly one level"),
     (f"{CAP}, cg:Admin", "exactly one level"),
     ("ex:L a cg:Level", "exactly one rank"),
@@ -72,7 +92,8 @@ BY_SHAPES = [
     ("ex:G a cg:Guardrail ; cg:guards 5", "text in quotes"),
     (f"{CAP} ; cg:amountFrom 5", "text in quotes"),
     (f"{BUDGET} ; cg:per ex:customer", "text in quotes"),
-    (f'{BAN} ; cg:message "non"@fr', "no language tag"),
+    (f"{BAN} ; cg:message ex:why", "text in quotes"),
+    (value("cg:host ex:Names"), "takes no set"),
     *(
         (check(f"cg:{selector} 5 ; cg:oneOf 1"), "text in quotes")
         for selector in ("value", "every", "some", "count", "sum")
@@ -110,7 +131,6 @@ BY_SHAPES = [
     (value('cg:oneOf 1 ; cg:ifAbsent "true"'), "true or false"),
     ("ex:P a cg:Prohibition", "a name to forbid"),
     ("ex:G a cg:Guardrail", "a name to guard"),
-    (f'{BAN} ; cg:message "a", "b"', "only one message"),
     ("ex:B a cg:Budget", "cg:limit, cg:maxCalls or both"),
     (f"{BUDGET}, 2", "only one number of calls"),
     (f"{BUDGET} ; cg:window {HOUR}, {DAY}", "only one window"),
@@ -188,7 +208,22 @@ BY_CHECKS = [
     ("ex:stray cg:atMost 1", "needs a selector"),
     ("ex:bot a cg:Human", "only one cg: type"),
     ("ex:A rdfs:subClassOf ex:B . ex:B rdfs:subClassOf cg:Agent . ex:x a ex:A", "add a cg:Agent"),
-    ("ex:expires rdfs:subPropertyOf cg:validUntil", "nothing is inferred"),
+    ("ex:ends rdfs:subPropertyOf cg:validUntil . ex:bot ex:ends 1", "nothing is inferred"),
+    (f"cg:validUntil {OWL}equivalentProperty> ex:ends . ex:bot ex:ends 1", "nothing is inferred"),
+    (f"cg:Prohibition {OWL}sameAs> ex:Ban . ex:P a ex:Ban", "add a cg:Prohibition"),
+    ("cg:Admin ex:rank 5", "did you mean cg:rank?"),
+    ("cg:Admin a cg:Role", "cannot change cg: terms"),
+    ("ex:x a <cg:Agent>", "nearly that of cg:"),
+    ("ex:x a <https://w3id.org/capgate/ontology/v1#Agent>", "nearly that of cg:"),
+    ('ex:bot ex:name "helper"', "did you mean cg:name?"),
+    ("ex:bot cg:atMost 5", "put it in a condition"),
+    ('ex:bot cg:value "$.args.a" ; cg:oneOf 1', "put it in a condition"),
+    ('ex:Names cg:from "$.args.a"', "put it in a condition"),
+    (f'{CAP} ; cg:message "why"', "goes on a prohibition"),
+    (value('cg:noneOf "ex:Names"'), "text and not the set"),
+    (value("cg:noneOf 1,000"), "write 1000"),
+    ("ex:Names cg:member 5,000", "write 1000"),
+    (f'{FREE} . ex:P a cg:Prohibition ; cg:forbids "ex:F"', "a capability's IRI"),
     ("<urn:capgate:unnamed:1> a cg:Role", "kept for blank nodes"),
     ("<https://example.org/other/bot> a cg:Human", 'the name "bot" already belongs'),
     ('ex:twin a cg:Agent ; cg:name "bot"', 'the name "bot" already belongs'),
@@ -220,16 +255,22 @@ BY_CHECKS = [
     (f"{CAP} ; cg:requires []", "an IRI of your own"),
     (f"{CAP} ; cg:requires cg:Admin", "an IRI of your own"),
     (value("cg:noneOf ex:Nams"), "did you mean ex:Names?"),
-    (value('cg:noneOf "a"@en'), "no language tag"),
-    (value('cg:noneOf "NaN"^^xsd:double'), "integer, decimal or double"),
-    (value("cg:noneOf 1e999"), "integer, decimal or double"),
+    *(
+        (value(f"cg:{test} {number}"), "if floating point would round it")
+        for test in ("noneOf", "atMost")
+        for number in (
+            *('"NaN"^^xsd:double', "1e999", "9007199254740993e0", "0.10000000000000001e0"),
+            *('"16777217"^^xsd:float', '"1e39"^^xsd:float'),
+        )
+    ),
+    ("ex:Names cg:member 9007199254740993e0", "if floating point would round it"),
     (value('cg:atMost "many"'), "only a number"),
     (count("cg:oneOf true"), "only a number"),
     (value("cg:atMost ex:Names"), "only a set of numbers"),
     (value("cg:atMost ex:None") + " . ex:None a cg:Set", "only a set of numbers"),
     (value("cg:atLeast 1,000"), "write 1000"),
     ("ex:Names cg:member ex:acme", "must be text"),
-    (value("cg:noneOf [ cg:own ex:team ]") + ' . ex:bot ex:team "a"@en', "reads it with cg:own"),
+    (value("cg:noneOf [ cg:own ex:team ]") + " . ex:bot ex:team 1e999", "reads it with cg:own"),
     ("<Daily> a cg:Budget ; cg:maxCalls 1", "absolute IRI"),
     (f"{CAP} ; cg:budget [ a cg:Budget ; cg:maxCalls 1 ]", "absolute IRI"),
     (f'{BUDGET} ; cg:window "PT0S"^^xsd:dayTimeDuration', "no length"),

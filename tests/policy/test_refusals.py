@@ -1,11 +1,17 @@
 """What loading refuses, what it must not, and how it says so."""
 
+from decimal import Decimal
+
 import pytest
 import rdflib
 from rdflib import SH
 
+from capgate_kg import Gate
 from capgate_kg.errors import PolicyError
 from capgate_kg.policy import Document, load_policy, shacl_report
+from capgate_kg.policy.validation import nodes, shacl
+from capgate_kg.policy.validation.ontology import PROPERTIES, PROPERTIES_OF
+from capgate_kg.policy.validation.parsed import Parsed
 from tests.policy import refusals as r
 from tests.support import PREFIXES, write_policy
 
@@ -17,6 +23,14 @@ ACCEPTED = [
     f'{r.CAP} ; cg:limit "5"^^xsd:nonNegativeInteger, 5 ; cg:unit "x"^^xsd:string, "x"',
     "ex:Bot rdfs:subClassOf cg:Agent . ex:bot a ex:Bot",
     "cg:Admin a cg:Level ; cg:rank 30",
+    'cg:Admin rdfs:label "Chef"@fr . cg:Human rdfs:subClassOf ex:Person . cg:limit a ex:Property',
+    f"ex:of {r.OWL}inverseOf> cg:hasRole . ex:Staff ex:of ex:bot . ex:bot cg:hasRole ex:Staff",
+    "ex:ends rdfs:subPropertyOf cg:validUntil",
+    'ex:bot <https://schema.org/name> "Bot" . ex:Staff ex:name "Staff"',
+    'ex:bot ex:name "Bot" ; cg:name "bot"',
+    f'{r.BAN} ; cg:message "No."@en, "Non."@fr',
+    f'{r.CAP} ; cg:covers "git_*" . {r.BAN}, "C", "git_push"',
+    f'{r.FREE} . {r.BAN}, "F"',
     'ex:Spare cg:value "$.args.a" ; cg:oneOf ex:Empty . ex:Empty a cg:Set',
     r.value('cg:atMost 5, [ cg:from "$.facts.b" ] ; cg:atLeast "-1.5" ; cg:noneOf 1e0, true'),
     f"{r.CAP} ; cg:check {'[ cg:not ' * 31}{r.TRUE}{' ]' * 31}",
@@ -55,6 +69,53 @@ def test_refused_at_its_line(addition, phrase, capfd):
 @pytest.mark.parametrize("addition", ACCEPTED, ids=lambda text: text[-40:])
 def test_accepted(addition):
     assert load_policy(document(addition)).digest.startswith("sha256:")
+
+
+@pytest.mark.parametrize(
+    ("literal", "value"),
+    [
+        ("9007199254740993", 2**53 + 1),
+        ("9223372036854775808", 2**63),
+        ("0.1234567890123456789", Decimal("0.1234567890123456789")),
+        ("1e23", 10**23),
+        ("0.1e0", 0.1),
+        ('"16777.2"^^xsd:float', 16777.2),
+        ('"1"^^xsd:boolean', True),
+        ('"Zoë"@fr', "Zoë"),
+        ('"urn:a"^^xsd:anyURI', "urn:a"),
+    ],
+)
+@pytest.mark.parametrize("operand", ["{}", "[ a cg:Set ; cg:member {} ]", "[ cg:own ex:has ]"])
+def test_an_operand_keeps_its_value(literal, value, operand):
+    when = f'cg:value "$.args.a" ; cg:oneOf {operand.format(literal)} ; cg:message "No."@en'
+    gate = Gate.load(document(f"ex:bot ex:has {literal} . {r.BAN} ; cg:when [ {when} ]"))
+    (finding,) = gate.authorize("bot", "x", args={"a": value}).findings
+    assert (finding.code, finding.details["outcome"]) == ("prohibited", "true")
+    assert "No." in finding.message
+
+
+@pytest.mark.parametrize("kind", sorted(PROPERTIES_OF.keys() - {"Condition", "Operand"}))
+def test_a_property_outside_its_domain_is_refused(kind):
+    misplaced = sorted(PROPERTIES - PROPERTIES_OF[kind])
+    text = " . ".join(f'ex:n{key} a cg:{kind} ; cg:{key} "x"' for key in misplaced)
+    graph = Parsed([document(text)])
+    found = [*nodes.faults(graph), *shacl.faults(graph)]
+    assert {f.key for f in found if "have this" in f.message or f.key == "name"} >= set(misplaced)
+
+
+def test_an_untyped_node_is_one_problem():
+    (problem,) = problems(document('ex:C cg:covers "a" ; cg:authorizationLevel cg:User'))
+    assert problem.hint == "add a cg:Capability"
+
+
+def test_a_set_of_100_000_members():
+    members = ", ".join(f'"payee{n}"' for n in range(100_000))
+    policy = f"{r.value('cg:oneOf ex:Names')} . ex:Names cg:member {members}"
+    gate = Gate.load(document(f"{policy} . ex:bot cg:hasCapability ex:C ; cg:grantedLevel cg:User"))
+    assert gate.authorize("bot", "C", args={"a": "payee99999"}).verdict == "allow"
+    (finding,) = gate.authorize("bot", "C", args={"a": "payee100000"}).findings
+    assert finding.code == "check-failed"
+    assert len(finding.message) < 200
 
 
 def test_every_problem_at_once_in_the_authors_terms(tmp_path):

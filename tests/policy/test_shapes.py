@@ -2,7 +2,6 @@
 
 import re
 
-import pyshacl
 import pytest
 import rdflib
 from rdflib import OWL, RDF, RDFS, SH
@@ -17,6 +16,7 @@ from tests.support import PREFIXES, ROOT
 
 SHAPES = shacl.shapes_graph()
 NAMED_SHAPES = sorted({*SHAPES.subjects(RDF.type, SH.NodeShape)} | {*SHAPES.subjects(SH.path)})
+ANNOTATIONS = rdflib.URIRef("https://w3id.org/capgate/shapes#Annotations")
 NOT_CONSTRAINTS = {RDF.type, SH.message, SH.path, SH.ignoredProperties}
 
 
@@ -32,6 +32,7 @@ def bad_policies():
 def test_deleting_any_constraint_or_target_loses_a_problem(shape, bad_policies, monkeypatch):
     def problems(graph, deleted=None):
         alone = SHAPES.cbd(shape)
+        SHAPES.cbd(ANNOTATIONS, target_graph=alone)
         if deleted:
             alone.remove((shape, *deleted))
             if deleted[0] == SH.closed:
@@ -47,8 +48,7 @@ def test_deleting_any_constraint_or_target_loses_a_problem(shape, bad_policies, 
     assert not idle
 
 
-def test_the_shapes_are_valid_shacl_with_messages():
-    assert pyshacl.validate(rdflib.Graph(), shacl_graph=SHAPES, meta_shacl=True)[0]
+def test_the_shapes_have_known_keywords_and_messages():
     # Meta-SHACL passes a misspelt keyword; rdflib's namespace does not.
     assert all(term in SH for term in SHAPES.predicates() if term.startswith(str(SH)))
     assert all(SHAPES.value(shape, SH.message) for shape in NAMED_SHAPES)

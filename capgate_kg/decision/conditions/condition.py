@@ -4,7 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 from capgate_kg.decision.conditions import wording
-from capgate_kg.decision.conditions.explanation import OUTCOMES, Evidence, Failure, evidence_for
+from capgate_kg.decision.conditions.explanation import (
+    OUTCOMES,
+    Evidence,
+    Failure,
+    Words,
+    evidence_for,
+)
 from capgate_kg.decision.conditions.predicates import Own
 from capgate_kg.decision.conditions.selectors import Selector, Test
 from capgate_kg.decision.conditions.tree import Rule, selector_key
@@ -53,8 +59,10 @@ class Condition(ABC):
         )
 
     def _evidence(self, request: Request, own: Own) -> list[Evidence]:
-        notes = (self.message,) if self.message else ()
-        return [one._replace(notes=notes + one.notes) for one in self._observe(request, own)]
+        found = self._observe(request, own)
+        if not self.message:
+            return found
+        return [one._replace(notes=(self.message, *one.notes)) for one in found]
 
     @abstractmethod
     def _observe(self, request: Request, own: Own) -> list[Evidence]: ...
@@ -64,11 +72,12 @@ class Condition(ABC):
 
 
 class Selection(Condition):
-    __slots__ = ("_selector",)
+    __slots__ = ("_selector", "_words")
 
     def __init__(self, rule: Rule, message: str | None = None) -> None:
         """Raises ValueError if the rule is not a well-formed selector."""
         self._selector = Selector(rule)
+        self._words: Words | None = None
         self.test = self._selector.compile()
         self.tree, self.message, self.rule_key = rule, message, selector_key(rule)
         tests = rule.tests + rule.where
@@ -76,7 +85,8 @@ class Selection(Condition):
         self.own_properties = frozenset(iri for test in tests for iri in test.own)
 
     def _observe(self, request: Request, own: Own) -> list[Evidence]:
-        return [evidence_for(self._selector, request, own)]
+        self._words = self._words or Words.of(self.tree)
+        return [evidence_for(self._selector, self._words, request, own)]
 
 
 class Combination(Condition):
@@ -139,7 +149,7 @@ def _negation(inner: Test) -> Test:
 
 
 def _joined(texts: list[str]) -> str:
-    return wording.listed(texts, len(texts), "; ")
+    return texts[0] if len(texts) == 1 else wording.listed(texts, len(texts), "; ")
 
 
 def _sentence(note: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from capgate_kg.decision.conditions.logic import Predicate
 from capgate_kg.decision.conditions.predicates import Own, operands_from, values_at
 from capgate_kg.decision.conditions.selectors import Selector
+from capgate_kg.decision.conditions.tree import Rule
 from capgate_kg.decision.conditions.wording import (
     describe,
     describe_subject,
@@ -41,31 +42,43 @@ class Evidence(NamedTuple):
     """The author's messages, outermost first."""
 
 
-def evidence_for(selector: Selector, request: Request, own: Own) -> Evidence:
-    wanted = describe_tests(selector.rule.tests)
+class Words(NamedTuple):
+    """The parts of an explanation that no request changes."""
+
+    clause: str
+    subject: str
+    wanted: str
+
+    @classmethod
+    def of(cls, rule: Rule) -> "Words":
+        return cls(describe(rule), describe_subject(rule), describe_tests(rule.tests))
+
+
+def evidence_for(selector: Selector, words: Words, request: Request, own: Own) -> Evidence:
     try:
-        seen, statement = _observe(selector, request, own, wanted)
+        seen, statement = _observe(selector, words, request, own)
     except Exception as error:  # noqa: BLE001 - The test, too, takes any fault as unknown.
         seen = "unknown"
         reason = error if isinstance(error, ValueError) else f"{type(error).__name__} was raised"
-        statement = f"cannot tell whether {describe_subject(selector.rule)} is {wanted}: {reason}"
-    return Evidence(printable(statement), describe(selector.rule), seen, wanted)
+        statement = f"cannot tell whether {words.subject} is {words.wanted}: {reason}"
+    return Evidence(printable(statement), words.clause, seen, words.wanted)
 
 
-def _observe(selector: Selector, request: Request, own: Own, wanted: str) -> tuple[str, str]:
+def _observe(selector: Selector, words: Words, request: Request, own: Own) -> tuple[str, str]:
     """The value seen, and a statement about it."""
+    clause, subject, wanted = words
     kind, path = selector.rule.kind, shorten(selector.path.text, 200)
     values = values_at(selector.path, request)
     if values is None:
         if selector.rule.if_absent is not None:
             return "absent", f"{path} is absent"
-        return "absent", f"cannot tell whether {describe(selector.rule)}: {path} is absent"
+        return "absent", f"cannot tell whether {clause}: {path} is absent"
     subjects = selector.subjects(values, request, own)
     if not subjects:
         return "no values", f"{path} has no values, so none is {wanted}"
     holds = selector.tests.bind(request, own)
     position, outcome, reason = _deciding(subjects, holds, settles=kind == "some")
-    subject, seen = describe_subject(selector.rule), show(subjects[position])
+    seen = show(subjects[position])
     wanted += _bounds_met(selector, request, own)
     if kind in ("every", "some"):
         if len(subjects) > 1 and outcome is (kind == "every"):
@@ -94,6 +107,8 @@ def _deciding(values: list[Any], holds: Predicate, settles: bool) -> tuple[int, 
 def _bounds_met(selector: Selector, request: Request, own: Own) -> str:
     """The bounds that vary by request. Other operands stay unsaid: they may be secrets."""
     tests = [test for test in selector.rule.tests if test.name in ("atMost", "atLeast")]
+    if not tests:
+        return ""
     try:
         bounds = [bound for test in tests for bound in operands_from(test, request, own)]
     except ValueError:

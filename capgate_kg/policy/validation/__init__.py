@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from capgate_kg.policy.documents import Document
 from capgate_kg.policy.validation import conditions, idle_rules, nodes, shacl, terms, values
 from capgate_kg.policy.validation.explaining import explain
-from capgate_kg.policy.validation.parsed import Parsed
+from capgate_kg.policy.validation.nodes import UNTYPED
+from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed
 from capgate_kg.policy.validation.report import Violation, report_turtle
 
 __all__ = ["Violation", "report_turtle", "validate"]
@@ -21,4 +22,10 @@ def validate(documents: Sequence[Document]) -> list[Violation]:
     # Of two faults in one triple only the first is shown, so the most specific come first.
     checks = (terms, nodes, shacl, values, conditions, idle_rules)
     faults = [fault for check in checks for fault in check.faults(graph)]
-    return explain(graph, faults) if faults else []
+    return explain(graph, _without_echoes(faults)) if faults else []
+
+
+def _without_echoes(faults: list[Fault]) -> list[Fault]:
+    """A node whose type is missing or wrong is reported once, and not again for each property."""
+    mistyped = {fault.node for fault in faults if fault.key == TYPE or fault.message == UNTYPED}
+    return [fault for fault in faults if not (fault.on_wrong_kind and fault.node in mistyped)]

@@ -7,7 +7,7 @@ import pyoxigraph as ox
 from rdflib import Literal, URIRef
 
 from capgate_kg.errors import Problem
-from capgate_kg.policy.documents import RELATIVE_ROOT, prefixes_of
+from capgate_kg.policy.documents import RELATIVE_ROOT
 from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.ontology import COMPARISONS
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, iri_of, is_blank
@@ -25,6 +25,7 @@ _REFERS_TO = {
     **dict.fromkeys(("appliesTo", "except"), ("Agent", "Human", "Role")),
     **dict.fromkeys(COMPARISONS, ("Set",)),
 }
+_TEXT_TESTS = ("like", "under", "host", "mailDomain", "command")
 # Each search for a near name reads every declared one.
 _MAX_NAMES_SEARCHED = 100_000
 _BARE = re.compile(r"true|false|[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
@@ -51,7 +52,7 @@ class _Explainer:
     def __init__(self, graph: Parsed, places: Places) -> None:
         self._graph = graph
         self._places = places
-        self._prefixes = {"cg": CG, "xsd": XSD} | prefixes_of(graph.documents)
+        self._prefixes = {"cg": CG, "xsd": XSD} | graph.prefixes
         self._written = {t: p for p, t in graph.table.known.items() if isinstance(p, ox.Literal)}
         self._names_searched = 0
 
@@ -81,10 +82,12 @@ class _Explainer:
 
     def _hint(self, fault: Fault) -> str | None:
         graph, value = self._graph, fault.value
-        if value is None or is_blank(value):
+        if value is None or is_blank(value) or fault.on_wrong_kind:
             return None
         if fault.key in ("forbids", "guards", "covers") and isinstance(value, URIRef):
             return f"did you mean {quoted(covered_names(graph, value)[0])}?"
+        if fault.key in _TEXT_TESTS and "Set" in graph.kinds(value):
+            return "this test takes no set: list the values, in a named condition to share them"
         if fault.key not in _REFERS_TO or self._names_searched > _MAX_NAMES_SEARCHED:
             return None
         if isinstance(value, Literal) and fault.key in COMPARISONS:

@@ -6,7 +6,6 @@ from functools import cache
 
 from rdflib import URIRef
 
-from capgate_kg.policy.documents import prefixes_of
 from capgate_kg.policy.validation.literals import number_of, text_of
 from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank
@@ -21,9 +20,10 @@ _FEW_PAIRS = 100
 
 
 def faults(graph: Parsed) -> Iterator[Fault]:
-    """Safeguards that another grant bypasses, and restrictions on a name that nobody asks for."""
+    """Safeguards that another grant bypasses, and rules on names or values that nobody uses."""
     yield from _bypassed_safeguards(graph)
     yield from _misnamed_restrictions(graph)
+    yield from _misread_operands(graph)
 
 
 def _bypassed_safeguards(graph: Parsed) -> Iterator[Fault]:
@@ -92,27 +92,50 @@ def _misnamed_restrictions(graph: Parsed) -> Iterator[Fault]:
         real_names.update(map(_fold, covered_names(graph, node)))
         for spelling in () if is_blank(node) else (str(node), local_name(str(node))):
             by_spelling[_fold(spelling)].append(node)
-    prefixes = prefixes_of(graph.documents)
 
     @cache
-    def restricted(rule: URIRef, key: str) -> PatternSet:
-        return PatternSet([_fold(text) for text in graph.texts(rule, key)])
+    def meet(rule: URIRef, key: str, capability: URIRef) -> bool:
+        """Whether the rule names something that the capability covers."""
+        restricted = [_fold(text) for text in graph.texts(rule, key)]
+        covered = [_fold(name) for name in covered_names(graph, capability)]
+        if any(map(PatternSet(restricted).matches, covered)):
+            return True
+        # A "*" covers the text "ex:Everything" too, but no tool is called that.
+        specific = PatternSet(name for name in covered if name.strip("*"))
+        anything = PatternSet(covered)
+        own_iri = _fold(str(capability))
+        return any(
+            (specific if _fold(_as_iri(graph, text)) == own_iri else anything).matches(_fold(text))
+            for text in graph.texts(rule, key)
+        )
 
     for rule, key, value in rules:
         text = text_of(value)
         if text is None or _fold(text) in real_names:
             continue
-        prefix, colon, rest = text.strip().strip("<>").partition(":")
-        iri = prefixes[prefix] + rest if colon and prefix in prefixes else prefix + colon + rest
-        named = by_spelling.get(_fold(iri), ())
-        covered = [name for node in named for name in covered_names(graph, node)]
-        folded = [_fold(name) for name in covered]
-        if covered and not (
-            any(map(restricted(rule, key).matches, folded))
-            or PatternSet(folded).matches(_fold(text))
-        ):
+        named = by_spelling.get(_fold(_as_iri(graph, text)), ())
+        if named and not any(meet(rule, key, capability) for capability in named):
             message = "this is a capability's IRI, and no request asks for it by that name"
-            yield Fault(message, rule, key, value, f"did you mean {quoted(covered[0])}?")
+            hint = f"did you mean {quoted(covered_names(graph, named[0])[0])}?"
+            yield Fault(message, rule, key, value, hint)
+
+
+def _misread_operands(graph: Parsed) -> Iterator[Fault]:
+    """In a blocklist, either slip would leave the values that were meant unblocked."""
+    sets = {str(node) for node in graph.instances("Set") if not is_blank(node)}
+    for node, key, value in graph.statements("oneOf", "noneOf", "member"):
+        text = text_of(value)
+        if text is None:
+            if str(value) == "000":
+                yield Fault("to Turtle, 1,000 is two values", node, key, value, "write 1000")
+        elif key != "member" and sets and _as_iri(graph, text) in sets:
+            yield Fault("in quotes, this is text and not the set", node, key, value, "drop them")
+
+
+def _as_iri(graph: Parsed, text: str) -> str:
+    """The IRI that a text would be without its quotes."""
+    prefix, colon, rest = text.strip().strip("<>").partition(":")
+    return graph.prefixes.get(prefix, prefix + colon) + rest if colon else prefix
 
 
 def _fold(name: str) -> str:

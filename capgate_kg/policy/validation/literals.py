@@ -10,7 +10,7 @@ from decimal import Decimal
 import pyoxigraph as ox
 from rdflib import Literal, URIRef
 
-from capgate_kg.policy.vocabulary import XSD
+from capgate_kg.policy.vocabulary import RDF, XSD
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.times import SECOND, parse_duration, parse_instant
 
@@ -18,7 +18,12 @@ MAX_DURATION_DAYS = 999_999
 
 _UNUSABLE = "urn:capgate:unusable:"
 _NUMERIC = {URIRef(XSD + name) for name in ("integer", "decimal", "double")}
-_BOOLEAN = URIRef(XSD + "boolean")
+_OTHER_TEXT = URIRef("urn:capgate:text")
+_SCALAR = {*_NUMERIC, URIRef(XSD + "boolean"), _OTHER_TEXT}
+_TEXT_TYPES = {
+    RDF + "langString",
+    *(XSD + name for name in ("anyURI", "normalizedString", "token", "language")),
+}
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _DOUBLE = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 _DATE_TIME = re.compile(r"[0-9-]+T[0-9:.]+?(Z|[+-](?:(?:0[0-9]|1[0-3]):[0-9]{2}|14:00))?")
@@ -40,6 +45,8 @@ def checked_literal(literal: ox.Literal) -> Literal:
     text, datatype = literal.value, literal.datatype.value
     if datatype == XSD + "string":
         return Literal(text)
+    if datatype in _TEXT_TYPES:
+        return Literal(text, datatype=_OTHER_TEXT)
     base = _base_type(text, datatype[len(XSD) :]) if datatype.startswith(XSD) else None
     return Literal(text, datatype=XSD + base if base else _UNUSABLE + datatype, normalize=False)
 
@@ -58,9 +65,7 @@ def number_of(term: object) -> Number | None:
 
 def is_scalar(term: object) -> bool:
     """Whether this is text, a number or a boolean."""
-    return isinstance(term, Literal) and (
-        term.datatype is None or term.datatype in _NUMERIC or term.datatype == _BOOLEAN
-    )
+    return isinstance(term, Literal) and (term.datatype is None or term.datatype in _SCALAR)
 
 
 def _base_type(text: str, name: str) -> str | None:
@@ -69,9 +74,8 @@ def _base_type(text: str, name: str) -> str | None:
         return "integer" if number is not None and int(number) in _INTEGER_RANGES[name] else None
     if name == "decimal":
         return name if as_number(text) is not None else None
-    if name == "double":
-        spelt = _DOUBLE.fullmatch(text) and as_number(Decimal(text)) is not None
-        return name if spelt and as_number(float(text)) is not None else None
+    if name in ("double", "float"):
+        return "double" if _is_kept_exactly(text, name) else None
     if name == "boolean":
         return name if text in ("true", "false", "1", "0") else None
     if name in ("dateTime", "dateTimeStamp"):
@@ -84,3 +88,14 @@ def _base_type(text: str, name: str) -> str | None:
         valid = duration is not None and duration <= MAX_DURATION_DAYS * 86400 * SECOND
         return "dayTimeDuration" if valid else None
     return None
+
+
+def _is_kept_exactly(text: str, name: str) -> bool:
+    """The store keeps a floating-point value in binary, and gives back its shortest spelling."""
+    number = as_number(Decimal(text)) if _DOUBLE.fullmatch(text) else None
+    if number is None:
+        return False
+    if name == "double":
+        return number == as_number(float(text))
+    # Single precision keeps any six digits, within its range.
+    return not number or (number == Decimal(f"{number:.5e}") and abs(number.adjusted()) < 38)

@@ -6,31 +6,27 @@ from rdflib import URIRef
 
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.validation.chains import walk
-from capgate_kg.policy.validation.ontology import COMBINATORS, KINDS, PROPERTIES, SELECTORS
+from capgate_kg.policy.validation.ontology import COMBINATORS, PROPERTIES_OF, SELECTORS
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, is_blank, is_ours
-from capgate_kg.policy.validation.shacl import properties_of
-from capgate_kg.policy.vocabulary import MAX_NAME_LENGTH, RDFS, local_name
+from capgate_kg.policy.vocabulary import ANNOTATIONS, MAX_NAME_LENGTH, local_name
 from capgate_kg.text import did_you_mean, quoted
 
 MAX_CHAIN = 1000
+UNTYPED = "this node uses cg: properties, but has no cg: type"
 
-_ANNOTATIONS = (
-    RDFS,
-    "http://www.w3.org/2004/02/skos/core#",
-    "http://purl.org/dc/terms/",
-    "http://www.w3.org/ns/prov#",
-)
 _CLOSED_KINDS = {"Capability", "Prohibition", "Guardrail", "Budget", "Condition", "Operand"}
+_IN_CONDITIONS = PROPERTIES_OF["Condition"] | PROPERTIES_OF["Operand"]
+_DISPLAY_NAMES = {
+    "http://xmlns.com/foaf/0.1/name",
+    "http://schema.org/name",
+    "https://schema.org/name",
+}
 
 
 def faults(graph: Parsed) -> Iterator[Fault]:
     """Faults in kinds, names, chains and foreign properties."""
-    allowed = {kind: properties_of(kind) for kind in sorted(KINDS)}
-    allowed["Agent"] = allowed["Human"] = properties_of("Principal")
-    on_kinds = set().union(*allowed.values())
-    allowed["Condition"] = allowed["Operand"] = (set(PROPERTIES) - on_kinds) | {"message"}
-    yield from _kinds(graph, allowed)
-    yield from _foreign_properties(graph, allowed)
+    yield from _kinds(graph)
+    yield from _foreign_properties(graph)
     yield from _principal_names(graph)
     for node in graph.instances("Capability"):
         if not graph.has(node, "covers") and (problem := _bad_default(node, "*")):
@@ -60,28 +56,42 @@ def _is_value(graph: Parsed, node: URIRef, *keys: str) -> bool:
     return any(node in graph.uses(key) for key in keys)
 
 
-def _kinds(graph: Parsed, allowed: dict[str, set[str]]) -> Iterator[Fault]:
+def _kinds(graph: Parsed) -> Iterator[Fault]:
     misspelt = {node for node, kind in graph.others.get(TYPE, ()) if is_ours(kind)}
     for node, properties in graph.nodes.items():
         if str.startswith(node, UNNAMED):
             yield Fault(f"IRIs that start with {UNNAMED} are kept for blank nodes", node)
         if len(properties.get(TYPE, ())) > 1:
-            yield Fault("a node can have only one cg: type", node, TYPE)
-        if TYPE in properties or is_ours(node) or node in misspelt or _kind(graph, node):
-            continue
-        if list(properties) == ["name"] and _is_value(graph, node, "requires", "grantedResource"):
-            continue
-        fitting = [f"a cg:{kind}" for kind, keys in allowed.items() if keys >= set(properties)]
-        hint = f"add {' or '.join(fitting)}" if fitting else None
-        if allowed["Condition"] >= set(properties):
-            hint = "a condition needs a selector, such as cg:value"
-        yield Fault("this node uses cg: properties, but has no cg: type", node, hint=hint)
+            hint = "drop cg:Resource, which is optional" * ("Resource" in graph.kinds(node))
+            yield Fault("a node can have only one cg: type", node, TYPE, None, hint or None)
+        kind = _kind(graph, node)
+        if kind is None:
+            if not (is_ours(node) or node in misspelt or _is_named_resource(graph, node)):
+                yield Fault(UNTYPED, node, hint=_missing_type(set(properties)))
+        elif TYPE in properties:
+            # Conditions need no type, so no shape can ask for one.
+            for key in _IN_CONDITIONS.intersection(properties) - PROPERTIES_OF[kind]:
+                hint = "put it in a condition: cg:check [ … ] or cg:when [ … ]"
+                if key == "message":
+                    hint = "it goes on a prohibition, a guardrail or a condition"
+                for value in properties[key]:
+                    yield Fault(f"no cg:{kind} can have this property", node, key, value, hint)
 
 
-def _foreign_properties(graph: Parsed, allowed: dict[str, set[str]]) -> Iterator[Fault]:
-    lookalikes = {
-        kind: {key.lower(): key for key in keys if key != "name"} for kind, keys in allowed.items()
-    }
+def _is_named_resource(graph: Parsed, node: URIRef) -> bool:
+    only_named = list(graph.nodes[node]) == ["name"]
+    return only_named and _is_value(graph, node, "requires", "grantedResource")
+
+
+def _missing_type(keys: set[str]) -> str | None:
+    if keys <= _IN_CONDITIONS:
+        return "a condition needs a selector, such as cg:value"
+    fitting = [f"a cg:{kind}" for kind, allowed in PROPERTIES_OF.items() if keys <= allowed]
+    return f"add {' or '.join(fitting)}" if fitting else None
+
+
+def _foreign_properties(graph: Parsed) -> Iterator[Fault]:
+    lookalikes = {kind: {key.lower(): key for key in keys} for kind, keys in PROPERTIES_OF.items()}
     # A whole rule under another prefix has nothing of ours to be recognised by, but its names.
     meant_as = {
         node: name
@@ -99,13 +109,20 @@ def _foreign_properties(graph: Parsed, allowed: dict[str, set[str]]) -> Iterator
                 kind = meant_as.get(node)
             if kind is None:
                 continue
-            if ours := lookalikes[kind].get(folded):
-                hint: str | None = f"did you mean cg:{ours}?"
+            ours = lookalikes[kind].get(folded)
+            if ours == "name":
+                # Only a principal's name decides anything, and a stated one leaves no doubt.
+                is_principal = kind in ("Agent", "Human")
+                if is_principal and key not in _DISPLAY_NAMES and not graph.has(node, "name"):
+                    hint = "did you mean cg:name? To keep this one, state cg:name as well"
+                    yield Fault("requests would not know it by this name", node, key, None, hint)
+            elif ours:
+                hint = f"did you mean cg:{ours}?"
                 yield Fault("under this prefix it would be ignored", node, key, None, hint)
-            elif kind in _CLOSED_KINDS and not key.startswith(_ANNOTATIONS):
-                hint = did_you_mean(f"cg:{name}", [f"cg:{each}" for each in allowed[kind]])
+            elif kind in _CLOSED_KINDS and not key.startswith(ANNOTATIONS):
+                near = did_you_mean(f"cg:{name}", [f"cg:{each}" for each in PROPERTIES_OF[kind]])
                 message = f"a cg:{kind} takes only cg: properties and annotations"
-                yield Fault(message, node, key, None, hint or "for a remark, use rdfs:comment")
+                yield Fault(message, node, key, None, near or "for a remark, use rdfs:comment")
 
 
 def _principal_names(graph: Parsed) -> Iterator[Fault]:

@@ -7,9 +7,13 @@ from capgate_kg.policy.vocabulary import CG, ONTOLOGY_FILE, RDF, RDFS
 TRIPLES = frozenset(q.triple for q in ox.parse(ONTOLOGY_FILE.read_bytes(), ox.RdfFormat.TURTLE))
 
 
+def _name(term: object) -> str:
+    return str(term)[len(CG) + 1 : -1]
+
+
 def _declared_as(kind: str) -> frozenset[str]:
     return frozenset(
-        str(triple.subject)[len(CG) + 1 : -1]
+        _name(triple.subject)
         for triple in TRIPLES
         if triple.predicate.value == RDF + "type" and triple.object == ox.NamedNode(kind)
     )
@@ -25,6 +29,23 @@ ABSTRACT_CLASSES = {
     "Restriction": ("Prohibition", "Guardrail"),
 }
 KINDS = CLASSES.difference(ABSTRACT_CLASSES)
+
+
+def _properties_by_kind() -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {kind: set() for kind in sorted(KINDS)}
+    for subject, predicate, value in TRIPLES:
+        if predicate.value in (RDFS + "domain", "http://purl.org/dc/dcam/domainIncludes"):
+            for kind in concrete(_name(value)):
+                found[kind].add(_name(subject))
+    return found
+
+
+def concrete(name: str) -> tuple[str, ...]:
+    """The kinds that a class stands for."""
+    return ABSTRACT_CLASSES.get(name, (name,))
+
+
+PROPERTIES_OF = _properties_by_kind()
 
 COMBINATORS = ("allOf", "anyOf", "not")
 SELECTORS = ("value", "every", "some", "count", "sum")

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import pyoxigraph as ox
 from rdflib import Literal, URIRef
 
 from capgate_kg.errors import PolicyError, Problem
-from capgate_kg.policy.documents import Document, unparsable
+from capgate_kg.policy.documents import Document, prefixes_of, unparsable
 from capgate_kg.policy.validation import ontology
 from capgate_kg.policy.validation.literals import checked_literal, text_of
 from capgate_kg.policy.vocabulary import CG, RDF, RDFS
@@ -33,6 +34,8 @@ class Fault(NamedTuple):
     hint: str | None = None
     shape: URIRef | None = None
     component: URIRef | None = None
+    on_wrong_kind: bool = False
+    """The value may be fine: it is the node that cannot have this property."""
 
 
 class TermTable:
@@ -90,6 +93,10 @@ class Parsed:
             for key, values in properties.items():
                 if len(values) > 1:
                     properties[key] = list(dict.fromkeys(values))
+
+    @cached_property
+    def prefixes(self) -> dict[str, str]:
+        return prefixes_of(self.documents)
 
     def values(self, node: Term, key: str) -> Sequence[Term]:
         """A node's values for one of our properties."""
@@ -157,13 +164,14 @@ class Parsed:
         node = self.table.node(quad.subject)
         key = key_of(quad.predicate.value)
         value = self.table.term(quad.object)
+        is_kind = key == TYPE and is_ours(value) and value[len(CG) :] in ontology.KINDS
         if is_ours(node):
-            # A dump of a store may well include the ontology itself.
-            if quad.triple not in ontology.TRIPLES:
+            if quad.triple in ontology.TRIPLES:  # A dump of a store may well include them.
+                return
+            if _redefines(node, key, value):
                 self.redefinitions.append((node, key, value))
-        elif key in ontology.PROPERTIES or (
-            key == TYPE and is_ours(value) and value[len(CG) :] in ontology.KINDS
-        ):
+                return
+        if is_kind or key in ontology.PROPERTIES:
             self._add(node, key, value)
         else:
             self.others[key].append((node, value))
@@ -177,6 +185,12 @@ class Parsed:
         else:
             properties[key] = [value]
             self.subjects[key].append(node)
+
+
+def _redefines(term: URIRef, key: str, value: Term) -> bool:
+    """A translated label, or a link to another vocabulary, changes nothing."""
+    unknown = term[len(CG) :] not in ontology.TERMS and len(term) > len(CG)
+    return unknown or key in ontology.PROPERTIES or (key in (TYPE, SUBCLASS) and is_ours(value))
 
 
 _KEYS = {CG + name: name for name in ontology.PROPERTIES} | {TYPE: TYPE}

@@ -7,40 +7,52 @@ from typing import Any
 
 import pyshacl
 import rdflib
-from rdflib import SH, URIRef
-from rdflib.collection import Collection
+from rdflib import RDF, SH, URIRef
 from rdflib.plugins.stores.memory import Memory
 
 from capgate_kg.errors import PolicyError
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, iri_of, key_of
-from capgate_kg.policy.vocabulary import CG, SHAPES_FOLDER
+from capgate_kg.policy.vocabulary import SHAPES_FOLDER
 
 # pyshacl keeps state in globals, and writes to the shapes graph.
 _LOCK = threading.RLock()
 
 
+class _Shapes(rdflib.Graph):
+    """pyshacl reads a path's list again for every node, which would be most of its time."""
+
+    def __init__(self) -> None:
+        super().__init__(bind_namespaces="core")
+        self._lists: dict[object, list[Any]] = {}
+
+    def items(self, list: Any) -> Generator[Any, None, None]:
+        if list not in self._lists:
+            self._lists[list] = [*super().items(list)]
+        yield from self._lists[list]
+
+
 @cache
 def shapes_graph() -> rdflib.Graph:
-    """All the shapes."""
-    shapes = rdflib.Graph(bind_namespaces="core")
+    """All the shapes, in the form that pyshacl runs quickest."""
+    shapes = _Shapes()
     for path in sorted(SHAPES_FOLDER.glob("*.ttl")):
         shapes.parse(data=path.read_bytes(), format="turtle")
     if not shapes:
         raise PolicyError(f"the installation is damaged: {SHAPES_FOLDER} holds no shapes")
+    for closed in list(shapes.subjects(SH.closed)):
+        _ignore_bare_properties(shapes, closed)
     return shapes
 
 
-def properties_of(kind: str) -> set[str]:
-    """The names of our properties that the closed shape for a class allows."""
-    with _LOCK:
-        shapes = shapes_graph()
-        return {
-            key_of(str(term))
-            for shape in shapes.subjects(SH.targetClass, URIRef(CG + kind))
-            for listed in shapes.objects(shape, SH.ignoredProperties)
-            for term in Collection(shapes, listed)
-            if str(term).startswith(CG)
-        }
+def _ignore_bare_properties(shapes: rdflib.Graph, closed: Any) -> None:
+    """A property shape with no constraint means the same as an ignored property, but costs more."""
+    for part in list(shapes.objects(closed, SH.property)):
+        if list(shapes.predicates(part)) == [SH.path]:
+            cell = rdflib.BNode()
+            shapes.add((cell, RDF.first, next(shapes.objects(part, SH.path))))
+            shapes.add((cell, RDF.rest, next(shapes.objects(closed, SH.ignoredProperties))))
+            shapes.set((closed, SH.ignoredProperties, cell))
+            shapes.remove((closed, SH.property, part)).remove((part, None, None))
 
 
 def faults(graph: Parsed) -> list[Fault]:
@@ -77,17 +89,21 @@ def _faults(graph: Parsed, shapes: rdflib.Graph, report: Any, result: object) ->
         return [fault._replace(key=key_of(str(path)), value=value)]
     if path is not None and focus in graph.nodes:
         return [fault]
-    keys = [key_of(str(target)) for target in shapes.objects(shape, SH.targetObjectsOf)]
-    at_uses = [
-        fault._replace(node=node, key=key, value=focus)
-        for key in keys
-        for node in graph.uses(key).get(focus, ())
-    ]
-    return at_uses or [fault]
+    as_value, as_subject = (
+        [key_of(str(term)) for term in shapes.objects(shape, target)]
+        for target in (SH.targetObjectsOf, SH.targetSubjectsOf)
+    )
+    triples = [(node, key, focus) for key in as_value for node in graph.uses(key).get(focus, ())]
+    triples += [(focus, key, each) for key in as_subject for each in graph.values(focus, key)[:1]]
+    fault = fault._replace(on_wrong_kind=bool(as_subject))
+    return [fault._replace(node=s, key=p, value=o) for s, p, o in triples] or [fault]
 
 
 class _View(Memory):
-    """Shows the index to pyshacl as it is. A copy in rdflib's own store would take gigabytes."""
+    """Shows the index to pyshacl as it is. A copy in rdflib's own store would take gigabytes.
+
+    It has every cg: property and type. `nodes` judges the other triples, with better hints.
+    """
 
     def __init__(self, graph: Parsed) -> None:
         super().__init__()

@@ -14,6 +14,7 @@ from capgate_kg.policy.validation.ontology import (
     KINDS,
     PROPERTIES,
     TERMS,
+    concrete,
 )
 from capgate_kg.policy.validation.parsed import SUBCLASS, TYPE, Fault, Parsed, Term, is_ours
 from capgate_kg.policy.vocabulary import CG, RDF, RDFS, local_name
@@ -94,19 +95,26 @@ def _objects(graph: Parsed) -> Iterator[Fault]:
 
 
 def _inferred_types(graph: Parsed) -> Iterator[Fault]:
-    subclasses: dict[Term, list[Term]] = defaultdict(list)
-    for sub, parent in graph.others.get(SUBCLASS, ()):
-        subclasses[parent].append(sub)
-    for one, other in graph.others.get(str(OWL.equivalentClass), ()):
-        subclasses[one].append(other)
-        subclasses[other].append(one)
+    subclasses = _stand_ins(graph, SUBCLASS, OWL.equivalentClass, OWL.sameAs)
     for name in sorted(CLASSES - {"Resource", "Condition", "Operand"}):
         below = _reachable(subclasses, URIRef(CG + name))
-        wanted = ABSTRACT_CLASSES.get(name, (name,))
+        wanted = concrete(name)
         for node, kind in graph.others.get(TYPE, ()) if below else ():
             if kind in below and set(wanted).isdisjoint(graph.kinds(node)):
                 hint = "add " + " or ".join(f"a cg:{each}" for each in wanted)
                 yield Fault("types are not inferred from subclasses", node, TYPE, kind, hint)
+
+
+def _stand_ins(graph: Parsed, one_way: str, *both_ways: URIRef) -> dict[Term, list[Term]]:
+    """For each term, those that a reasoner would read as implying it."""
+    edges: dict[Term, list[Term]] = defaultdict(list)
+    for narrow, wide in graph.others.get(one_way, ()):
+        edges[wide].append(narrow)
+    for key in both_ways:
+        for one, other in graph.others.get(str(key), ()):
+            edges[one].append(other)
+            edges[other].append(one)
+    return edges
 
 
 def _reachable(edges: dict[Term, list[Term]], start: Term) -> set[Term]:
@@ -120,14 +128,14 @@ def _reachable(edges: dict[Term, list[Term]], start: Term) -> set[Term]:
 
 
 def _inferred_properties(graph: Parsed) -> Iterator[Fault]:
-    for key in (
-        RDFS + "subPropertyOf",
-        *map(str, (OWL.equivalentProperty, OWL.inverseOf, OWL.sameAs)),
-    ):
-        for node, value in graph.others.get(key, ()):
-            if is_ours(value):
-                hint = f"write cg:{value[len(CG) :]} itself"
-                yield Fault("nothing is inferred, so this has no effect", node, key, value, hint)
+    alike = (OWL.equivalentProperty, OWL.inverseOf, OWL.sameAs)
+    edges = _stand_ins(graph, RDFS + "subPropertyOf", *alike)
+    for name in sorted(PROPERTIES):
+        for key in sorted(map(str, _reachable(edges, URIRef(CG + name)))):
+            for node, value in graph.others.get(key, ()):
+                if value not in graph.values(node, name) and node not in graph.values(value, name):
+                    hint = f"write cg:{name} itself"
+                    yield Fault("nothing is inferred, so it has no effect", node, key, value, hint)
 
 
 @lru_cache(maxsize=256)
@@ -160,4 +168,7 @@ def _is_near_miss(iri: str) -> bool:
     if name not in TERMS:
         return False
     namespace = iri.removesuffix(name).rstrip("#/:").lower().split("//", 1)[-1][:200]
-    return SequenceMatcher(None, namespace, "w3id.org/capgate").ratio() >= 0.9
+    ours = "w3id.org/capgate"
+    if namespace == "cg" or namespace.startswith(ours):  # <cg:limit> is an IRI, with no prefix.
+        return True
+    return SequenceMatcher(None, namespace, ours).ratio() >= 0.9

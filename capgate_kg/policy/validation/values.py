@@ -19,8 +19,8 @@ from capgate_kg.syntax.times import parse_duration
 from capgate_kg.text import quoted
 
 _NOT_SCALAR = (
-    "this must be text with no language tag, true, false, or an integer, decimal or double "
-    f"of at most {MAX_DIGITS} digits"
+    f"this must be text, true, false, or a number of at most {MAX_DIGITS} digits "
+    "(in plain digits, if floating point would round it)"
 )
 
 
@@ -76,10 +76,10 @@ def _operands(graph: Parsed) -> Iterator[Fault]:
         is_bound = key in ("atMost", "atLeast")
         needs_number = is_bound or graph.has(node, "count", "sum")
         if isinstance(value, Literal):
-            if needs_number and number_of(value) is None:
-                yield Fault("only a number can be compared here", node, key, value)
-            elif not is_scalar(value):
+            if not is_scalar(value):
                 yield Fault(_NOT_SCALAR, node, key, value)
+            elif needs_number and number_of(value) is None:
+                yield Fault("only a number can be compared here", node, key, value)
         elif value in members:
             if needs_number and value not in numeric_sets:
                 numeric_sets[value] = all(number_of(each) is not None for each in members[value])
