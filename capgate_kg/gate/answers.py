@@ -64,7 +64,7 @@ class Answers:
             theirs := self._gate.as_approver(decision.request, by, books)
         ):
             admission = Admission(decision, earlier.id, "approved", by, reason, answer["presumed"])
-            return admission, decision.charges(theirs)
+            return admission, approved_charges(decision, theirs)
         return None
 
     def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
@@ -77,3 +77,12 @@ class Answers:
         humans = self._gate.authority.holders(capability, humans_only=True)
         paths = self._read_paths(capability, *names, *humans)
         return [path for path in paths if path.root == "facts"]
+
+
+def approved_charges(decision: Decision, theirs: Decision) -> list[Charge]:
+    """What an approved call costs. Where one rule could read no amount, another's stands in."""
+    charges = decision.charges(theirs)
+    if decision.codes.isdisjoint(("amount-missing", "amount-invalid")):
+        return charges
+    known = max(ruling.amount or 0 for ruling in decision.rulings + theirs.rulings)
+    return [charge._replace(amount=charge.amount or known) for charge in charges]

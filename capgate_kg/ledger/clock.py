@@ -36,12 +36,15 @@ class Clock(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Clock":
         own, *others = text.split(",")
-        witnesses = tuple(Witness(*map(int, other.split())) for other in others)
+        witnesses = tuple([Witness(*map(int, other.split())) for other in others]) if others else ()
         now, wall, peak, now_at_peak, steady, machine, *_ = *map(int, own.split()), 0, 0
         return cls(now, wall, peak, now_at_peak, steady, machine, witnesses)
 
     def __str__(self) -> str:
-        return ",".join([" ".join(map(str, numbers)) for numbers in (self[:6], *self.others)])
+        text = "%d %d %d %d %d %d" % self[:6]  # noqa: UP031 - the quickest way.
+        for other in self.others:
+            text += f",{' '.join(map(str, other))}"
+        return text
 
     def advanced(self, wall: int) -> "Clock":
         """After one more reading. Always later, so that no two transactions share a time."""

@@ -47,5 +47,7 @@ def _kept(value: Any) -> str:
         return "(unknown)"
     if isinstance(value, dict | list):
         return "(an object)" if isinstance(value, dict) else "(a list)"
-    text = json_text.dumps(value[: MAX_VALUE_LENGTH + 1] if type(value) is str else value)
+    if type(value) is str:
+        value = value[: MAX_VALUE_LENGTH + 1]
+    text = str(value) if type(value) is int else json_text.dumps(value)
     return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}..."

@@ -282,3 +282,15 @@ def test_a_fact_of_the_wrong_shape_still_tells_calls_apart(make_gate, shown, oth
     approved(gate, 10, facts={"order": {"to": shown, "fetched": 1}})
     assert refund(gate, 10, facts={"order": {"to": other, "fetched": 1}}).status == "held"
     assert refund(gate, 10, facts={"order": {"to": shown, "fetched": 2}}).status == "approved"
+
+
+def test_an_amount_that_one_link_cannot_read_is_still_charged_to_it(make_gate):
+    gate = make_gate(
+        DESK
+        + """ex:boss a cg:Agent ; cg:hasCapability ex:Any . ex:peer cg:actsFor ex:boss .
+        ex:Any a cg:Capability ; cg:covers "refund" ; cg:authorizationLevel cg:Public ;
+            cg:budget ex:Daily ."""
+    )
+    assert approved(gate, 400, by="chief", agent="peer").codes == {"amount-missing"}
+    assert refund(gate, 400, "peer").status == "approved"
+    assert spent(gate) == {("Daily", "peer"): "400", ("Daily", "boss"): "400"}
