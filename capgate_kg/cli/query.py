@@ -13,6 +13,7 @@ from capgate_kg.errors import QueryError
 from capgate_kg.stores.named import named_queries, named_query, summary
 from capgate_kg.stores.results import QueryResult
 from capgate_kg.stores.runner import DEFAULT_LIMITS, MAX_QUERY_BYTES
+from capgate_kg.stores.spelling import unknown_terms
 
 app = typer.Typer()
 
@@ -66,6 +67,8 @@ def query(
     gate = load_gate(policy)
     result = gate.query(sparql, timeout=timeout, max_rows=max_rows, max_memory=max_memory)
 
+    for unknown in unknown_terms(sparql or ""):
+        warn(f"warning: {unknown}")
     unmarked = False
     if format == "text" or (format is None and sys.stdout.isatty()):
         _print_text(result)

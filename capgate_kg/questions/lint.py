@@ -133,7 +133,9 @@ def _unapprovable(capabilities: list[Capability], holdings: _Holdings, now: int)
     for rule in capabilities:
         for name in sorted(rule.covers):
             powers = humans.overlapping(name)
-            if gap := _gap(rule, [p for p, reach in powers if not reach.always_stopped(name)]):
+            if gap := _gap(
+                rule, [p for p, reach in powers if not reach.restrictions.always_stop(name)]
+            ):
                 gaps.setdefault(rule.iri, []).append((name, gap))
 
     @cache

@@ -76,12 +76,21 @@ class Restrictions:
     def __init__(self, rules: Iterable[Restriction]) -> None:
         self.by_folded = Named(rules, lambda rule: map(folded, rule.patterns))
         self.items = self.by_folded.items
+        self._stopped: dict[tuple[str, bool], bool] = {}
 
     def on_some(self, pattern: str) -> list[Restriction]:
         """Those that may name one of the calls. None that does is left out."""
         return self.by_folded.overlapping(loosely(pattern))
 
-    def on_all(self, pattern: str) -> list[Restriction]:
+    def always_stop(self, pattern: str, *, by_guardrail: bool = False) -> bool:
+        """Whether a prohibition (or else a guardrail) with no condition names all these calls."""
+        key = (pattern, by_guardrail)
+        if key not in self._stopped:
+            rules = self._on_all(pattern)
+            self._stopped[key] = any(r.is_guardrail == by_guardrail and not r.when for r in rules)
+        return self._stopped[key]
+
+    def _on_all(self, pattern: str) -> list[Restriction]:
         """Those that are sure to name every one of the calls."""
         found = self.by_folded.including(folded(pattern))
         if "*" not in pattern:

@@ -1,6 +1,8 @@
 """All that bears on one principal, whatever the call."""
 
-from capgate_kg.decision.rules import Grant, Principal
+from collections.abc import Callable
+
+from capgate_kg.decision.rules import Grant, Principal, Restriction
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.names import Named, Restrictions
@@ -10,20 +12,19 @@ from capgate_kg.text import quoted
 class Reach:
     """The grants and restrictions of one principal, as if it acted for nobody."""
 
-    def __init__(self, authority: Authority, principal: Principal) -> None:
+    def __init__(
+        self,
+        authority: Authority,
+        principal: Principal,
+        indexed: Callable[[tuple[Restriction, ...]], Restrictions] = Restrictions,
+    ) -> None:
+        """Give a cached `indexed` to share work between principals whom the same rules bind."""
         self.principal = principal
         held = authority.grants(principal, tuple(authority.capabilities_of(principal)))
         self.grants = Named(held, lambda grant: grant.capability.covers)
         binding = sorted(authority.restrictions_of(principal))
-        self.restrictions = Restrictions(map(authority.rules.restriction, binding))
-        self._unconditional = {r.is_guardrail for r in self.restrictions.items if not r.when}
-
-    def always_stopped(self, pattern: str, *, by_guardrail: bool = False) -> bool:
-        """Whether a prohibition (or else a guardrail) with no condition names all these calls."""
-        return by_guardrail in self._unconditional and any(
-            rule.is_guardrail == by_guardrail and not rule.when
-            for rule in self.restrictions.on_all(pattern)
-        )
+        rules = map(authority.rules.restriction, binding)
+        self.restrictions = indexed(tuple(rules))
 
 
 def chain_of(authority: Authority, name: str) -> list[Principal]:

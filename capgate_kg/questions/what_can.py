@@ -128,9 +128,9 @@ def _within(pattern: str, link: Reach) -> set[str]:
 def _status(link: Reach, grant: Grant, pattern: str, at: int) -> int:
     rule = grant.capability
     in_date = _in_date(link.principal.dates, at) and _in_date(rule.dates, at)
-    if not in_date or link.always_stopped(pattern):
+    if not in_date or link.restrictions.always_stop(pattern):
         return _DENIED
-    if not is_usable(grant) or link.always_stopped(pattern, by_guardrail=True):
+    if not is_usable(grant) or link.restrictions.always_stop(pattern, by_guardrail=True):
         return _ESCALATES
     if _has_conditions(rule) or link.restrictions.on_some(pattern):
         return _CONDITIONAL

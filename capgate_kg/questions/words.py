@@ -46,6 +46,11 @@ def terms_of(capability: Capability) -> list[str]:
     return terms
 
 
+def with_terms(name: str, capability: Capability) -> str:
+    terms = terms_of(capability)
+    return f"{shorten(name)} ({'; '.join(terms)})" if terms else shorten(name)
+
+
 def title_of(rule: Restriction) -> str:
     return f"{'guardrail' if rule.is_guardrail else 'prohibition'} {shorten(rule.name)}"
 

@@ -1,13 +1,17 @@
 """The SPARQL Graph Store Protocol: whole graphs in and out, each call within a deadline."""
 
+import html
+import json
 import os
 import re
 import threading
 from base64 import b64encode
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Self
+from urllib.parse import quote_plus
 
 import pyoxigraph as ox
 
@@ -26,6 +30,12 @@ MAX_SECONDS = 3600
 _ERROR_BYTES = 4096
 # Virtuoso ignores Content-Type and guesses. Without this line it takes long literals for text.
 _LOOKS_LIKE_TURTLE = b"@prefix store: <https://w3id.org/capgate/store#> .\n"
+_ECHOES: tuple[Callable[[str], str], ...] = (
+    str,
+    html.escape,
+    quote_plus,
+    lambda text: json.dumps(text)[1:-1],
+)
 _POLICY_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -135,7 +145,7 @@ class GraphStore:
 
     def _answer_to(self, challenge: str) -> httpx.Auth:
         if re.search(r"(?:^|,)\s*digest\s", challenge, re.IGNORECASE):
-            return httpx.DigestAuth(self._user, self._password)
+            return _Digest(self._user, self._password)
         self._require_privacy()
         return httpx.BasicAuth(self._user, self._password)
 
@@ -163,10 +173,21 @@ class GraphStore:
     def _safe(self, text: str) -> str:
         """The start of what a server said, without markup or anything secret that it echoed."""
         basic = b64encode(f"{self._user}:{self._password}".encode()).decode()
-        for secret in filter(None, (basic, self._token, self._password, self._url.query.decode())):
+        secrets = {basic, self._token, self._password, self._url.query.decode()}
+        secrets.update(value for _, value in self._url.params.multi_items())
+        spellings = {spell(each) for each in secrets if each for spell in _ECHOES}
+        for secret in sorted(spellings, key=len, reverse=True):
             text = text.replace(secret, "***")
         text = re.sub(r"</?[A-Za-z!][^<>:]*>|<!DOCTYPE[^<>]*>", " ", text[:_ERROR_BYTES])
         return shorten(" ".join(text.split()), 240)
+
+
+class _Digest(httpx.DigestAuth):
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        try:
+            yield from super().auth_flow(request)
+        except (KeyError, ValueError, NotImplementedError):  # What httpx lets out.
+            raise httpx.ProtocolError("the store's kind of Digest is not supported") from None
 
 
 def _endpoint(text: str) -> httpx.URL:

@@ -29,11 +29,13 @@ _WORDS = re.compile(
     re.IGNORECASE,
 )
 _NEVER_PARSES = "\n\0"
-_NOT_SYNTAX = re.compile(r"""<[^\s<>]*+>|"[^"\n]*+"|'[^'\n]*+'|#.*+""")
+NOT_SYNTAX = re.compile(r"""<[^\s<>]*+>|"[^"\n]*+"|'[^'\n]*+'|#.*+""")
 _UPDATE = re.compile(
     r"(?<![\w?$:-])(?:INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|ADD|MOVE|COPY)(?![\w:-])", re.IGNORECASE
 )
 _PREFIX = re.compile(r"(?<![\w:.-])([^\W\d_][\w-]*+):")
+# Among the tokens that the parser expected, a sentence is its real complaint.
+_REASON = re.compile(r"(?<=[ :])[A-Z][a-z]+(?: [\w*-]+){3,}")
 
 
 def vet(text: str, prefixes: dict[str, str]) -> None:
@@ -59,7 +61,7 @@ def vet(text: str, prefixes: dict[str, str]) -> None:
 
 def syntax_error(fault: str, text: str, prefixes: dict[str, str]) -> QueryError:
     """The parser's complaint, with the likely cause. The parser itself names neither of these."""
-    words = _NOT_SYNTAX.sub(" ", text)
+    words = NOT_SYNTAX.sub(" ", text)
     if _UPDATE.search(words):
         return QueryError("updates are refused: use SELECT, ASK, CONSTRUCT or DESCRIBE")
     declared = {*prefixes, *re.findall(r"PREFIX\s*+([\w-]++):", words, re.IGNORECASE)}
@@ -68,7 +70,9 @@ def syntax_error(fault: str, text: str, prefixes: dict[str, str]) -> QueryError:
         known = shorten(", ".join(f"{prefix}:" for prefix in sorted(prefixes)), 200)
         return QueryError(f"the prefix {shorten(unknown[0])}: is not declared (known: {known})")
     # The parser looks a few characters ahead, and then reports the longest keyword that it tried.
-    fault = fault.removesuffix(": expected OPTIONAL")
+    fault = re.sub(r": expected (?:OPTIONAL$|one of LATERAL, SERVICE\b.*)", "", fault)
+    if reason := _REASON.search(fault):
+        fault = f"{fault.partition(': ')[0]}: {reason[0]}"
     fault = re.sub(r"^error at (\d+):(\d+)", r"near line \1, column \2", fault)
     return QueryError(f"not valid SPARQL: {shorten(fault, 200)}")
 
@@ -89,4 +93,6 @@ def _syntax_fault(text: str, prefixes: dict[str, str]) -> str | None:
         ox.Store().query(text, prefixes=prefixes)
     except SyntaxError as error:
         return str(error)
+    except RuntimeError:
+        pass  # It parsed. The real run gives this error again, with the names as written.
     return None

@@ -170,3 +170,61 @@ def test_replay_lists_the_flips(base):
     assert (flip["index"], flip["effect"], flip["new"]) == (1, "widens", "allow")
     with pytest.raises(RequestError, match="unknown key"):
         base.replay(new, [{"agent": "bot", "capability": "wipe", "amout": 1}])
+
+
+CHECKED = """
+ex:bot a cg:Agent ; cg:hasCapability ex:send . ex:Nobody a cg:Set .
+ex:send a cg:Capability ; cg:authorizationLevel cg:Public ; cg:check [ cg:value "$.args.to" ; %s ] .
+"""
+FORBIDDEN = """
+ex:bot a cg:Agent ; cg:hasCapability ex:send . ex:Nobody a cg:Set .
+ex:send a cg:Capability ; cg:authorizationLevel cg:Public .
+ex:No a cg:Prohibition ; cg:forbids "send" ; cg:when [ cg:value "$.args.to" ; %s ] .
+"""
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow"),
+    [
+        ('cg:host "*.example.org"', 'cg:host "*.api.example.org", "WWW.example.org"'),
+        ('cg:host "example.org"', 'cg:oneOf "https://example.org/a"'),
+        ('cg:mailDomain "example.org"', 'cg:oneOf "a@example.org", "b@example.org"'),
+        ('cg:like "INV-*"', 'cg:oneOf "INV-1"'),
+    ],
+)
+def test_a_test_that_passes_less_is_proved_to(wide, narrow):
+    for policy, before, after in ((CHECKED, wide, narrow), (FORBIDDEN, narrow, wide)):
+        old, new = gate_of(policy % before), gate_of(policy % after)
+        assert not old.diff(new)["may_widen"] and new.diff(old)["may_widen"]
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow"),
+    [
+        ('cg:host "*.example.org"', 'cg:host "example.org"'),
+        ('cg:host "*.example.org"', 'cg:host "badexample.org"'),
+        ('cg:like "6*"', 'cg:oneOf "600"'),
+        ('cg:like "a*"', 'cg:oneOf "a", [ cg:from "$.args.other" ]'),
+        ('cg:under "/srv"', 'cg:oneOf "/srv/link"'),
+    ],
+)
+def test_a_test_that_only_seems_to_pass_less_is_not(wide, narrow):
+    assert gate_of(CHECKED % wide).diff(gate_of(CHECKED % narrow))["may_widen"]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ('cg:under "/srv/work"', 'cg:under "/srv/work/"'),
+        ('cg:mailDomain "example.org"', 'cg:mailDomain "Example.ORG"'),
+        ('cg:host "example.org"', 'cg:host "Example.org."'),
+    ],
+)
+def test_another_spelling_of_an_operand_is_no_change(spellings):
+    old, new = (gate_of(CHECKED % each) for each in spellings)
+    assert old.diff(new)["changes"] == []
+
+
+def test_the_first_entry_of_a_blocklist_does_not_widen():
+    old = CHECKED % "cg:noneOf ex:Nobody"
+    assert not gate_of(old).diff(gate_of(old + 'ex:Nobody cg:member "evil" .'))["may_widen"]

@@ -103,3 +103,33 @@ def test_a_spent_budget_gives_a_time_or_a_smaller_amount(tmp_path):
     until = datetime.fromisoformat(remedy["changes"][0]["until"])
     assert timedelta(hours=23) < until - datetime.now(UTC) <= timedelta(days=1, seconds=1)
     assert remedy["text"].endswith("when budget Daily has room; or lower the amount to 30")
+
+
+UNHELD = """
+ex:new a cg:Agent .
+ex:boss a cg:Human ; cg:hasCapability ex:Read, ex:refund .
+ex:Read a cg:Capability ; cg:covers "read_*" ; cg:authorizationLevel cg:Public ;
+    cg:when [ cg:value "$.args.path" ; cg:under "/srv/work" ] .
+ex:refund a cg:Capability ; cg:authorizationLevel cg:Admin .
+"""
+
+
+def test_a_new_capability_keeps_the_bounds_of_its_family_of_names():
+    remedy = remedy_for(gate_of(UNHELD), "new", "read_file", args={"path": "/srv/work/a"})
+    amended = gate_of(UNHELD, remedy["turtle"])
+    assert amended.authorize("new", "read_file", args={"path": "/srv/work/a"})
+    assert not amended.authorize("new", "read_file", args={"path": "/etc/shadow"})
+    assert not amended.authorize("new", "read_mail", args={"path": "/srv/work/a"})
+
+
+@pytest.mark.parametrize("unit", [None, "EUR"])
+def test_a_call_for_an_amount_is_not_granted_any_amount(unit):
+    amended = gate_of(UNHELD, remedy_for(gate_of(UNHELD), "new", "refund", 5, unit=unit)["turtle"])
+    decision = amended.authorize("new", "refund", 5, unit=unit)
+    assert decision and decision.granted_level == "Public"
+    assert not amended.authorize("new", "refund", 6, unit=unit)
+
+
+def test_with_too_little_to_go_on_the_nearest_capability_is_named():
+    remedy = remedy_for(gate_of(UNHELD), "new", "read_file")
+    assert not remedy["allows"] and "such as Read (applies only if" in remedy["text"]

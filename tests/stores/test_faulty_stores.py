@@ -273,3 +273,21 @@ Gate.load({scripted.url!r})
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, cwd=ROOT)
     assert b'pip install ".[store]"' in done.stderr
+
+
+@pytest.mark.parametrize("echo", ["k3y", "p<a&s \u00e9", "p&lt;a&amp;s \u00e9", "p%3Ca%26s+%C3%A9"])
+def test_a_secret_is_hidden_in_each_spelling_that_a_store_echoes(scripted, monkeypatch, echo):
+    monkeypatch.setenv("CAPGATE_STORE_USER", "me")
+    monkeypatch.setenv("CAPGATE_STORE_PASSWORD", "p<a&s \u00e9")
+    scripted.intercept = lambda call: call.answer(400, f"bad: {echo}".encode())
+    with pytest.raises(RemoteError, match=r"bad: \*\*\*$"):
+        Gate.load(f"{scripted.url}?apikey=k3y")
+
+
+@pytest.mark.parametrize("fields", ["algorithm=SHA3", 'qop="auth-int"', "stale"])
+def test_a_digest_challenge_that_cannot_be_met_is_a_clear_error(scripted, monkeypatch, fields):
+    monkeypatch.setenv("CAPGATE_STORE_USER", "me")
+    asked = f'Digest realm="r", nonce="n", {fields}'
+    scripted.intercept = lambda call: call.answer(401, WWW_Authenticate=asked)
+    with pytest.raises(RemoteError, match="Digest"):
+        Gate.load(scripted.url)

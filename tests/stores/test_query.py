@@ -168,3 +168,25 @@ def test_the_command_warns_of_a_cut_off_result(format, code):
 def test_the_command_wants_one_query():
     assert query_command().returncode == 2
     assert query_command("ASK {}", "--named", "limits").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("SELECT ?s { ?s ?p }", r"near line 1, column \d+$"),
+        (
+            "SELECT ?s { ?s ?p ?o } GROUP BY ?o",
+            r"\d: The SELECT contains a variable that is unbound$",
+        ),
+        ("SELECT ?x { BIND(<urn:from>(1) AS ?x) }", "<urn:from> is not supported"),
+    ],
+)
+def test_an_error_leaves_out_what_would_mislead(support, text, said):
+    with pytest.raises(QueryError, match=said):
+        support.query(text)
+
+
+def test_a_misspelt_term_gets_a_warning():
+    done = run_cli("query", "-p", DATA / "support", "ASK { ?s a cg:Capability ; cg:limt ?o }")
+    assert done.returncode == 0
+    assert done.stderr == "warning: the vocabulary has no cg:limt (did you mean cg:limit?)\n"

@@ -9,13 +9,17 @@ from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 from capgate_kg.decision.conditions import Constant, Constraint, Own, Rule
-from capgate_kg.syntax.commands import CommandSet
-from capgate_kg.syntax.hosts import HostSet
+from capgate_kg.decision.conditions.predicates import compile_tests
+from capgate_kg.syntax.folders import check_folder
+from capgate_kg.syntax.hosts import check_host_pattern
+from capgate_kg.syntax.mail import check_domain
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.syntax.paths import Path
-from capgate_kg.syntax.patterns import PatternSet
 
 _BOUNDS = ("atMost", "atLeast", "maxAge")
+_NORMAL_FORMS = {"under": check_folder, "host": check_host_pattern, "mailDomain": check_domain}
+# Their outcome follows from the text alone, where cg:under also reads links.
+_ON_TEXT = ("like", "host", "mailDomain", "command")
 _MAX_STEPS = 100_000  # Of one proof. Past it, the claims count as unrelated.
 
 
@@ -64,6 +68,9 @@ def filled(test: Constraint, own: Own) -> Test:
     ill_typed = any(type(value) not in any_type and as_number(value) is None for value in mine)
     if ill_typed or not all(map(own.get, test.own)):
         return Test(test.name, None, ())
+    if normal := _NORMAL_FORMS.get(test.name):
+        operands = (Constant.of(normal(str(value))) for _, value in test.constants)
+        return Test(test.name, frozenset(operands), ())
     if len(test.sets) == 1 and not test.constants and not mine:
         return Test(test.name, test.sets[0].members, test.paths)  # Large, and so not copied.
     members = (values.members for values in test.sets)
@@ -117,8 +124,14 @@ def _test_implies(one: Test, other: Test, outcome: bool) -> bool:
     """Whether each value for which `one` gives `outcome` has it from `other` too."""
     if one == other or one.values is None:
         return True
-    if other.values is None or (one.name, one.paths) != (other.name, other.paths):
+    if other.values is None or one.paths != other.paths:
         return False
+    if one.name != other.name:
+        # A list of texts lies within a test that each of them passes.
+        listed, wide = (one, other) if outcome else (other, one)
+        texts = [value for _, value in listed.values or ()]
+        plain = all(isinstance(text, str) and as_number(text) is None for text in texts)
+        return listed.name == "oneOf" and plain and _all_pass(texts, wide.name, wide.values or ())
     if one.name in _BOUNDS:
         return _bound_implies(one, other, outcome)
     matched = outcome is (one.name != "noneOf")
@@ -127,7 +140,8 @@ def _test_implies(one: Test, other: Test, outcome: bool) -> bool:
     if not _is_within(one.name, other.values, one.values):
         return False
     # A value is known to differ from the operands only if one of them is of its type.
-    return _comparable(one.values) <= _comparable(other.values)
+    is_empty = not (other.values or other.paths)
+    return is_empty or _comparable(one.values) <= _comparable(other.values)
 
 
 def _bound_implies(one: Test, other: Test, outcome: bool) -> bool:
@@ -145,15 +159,17 @@ def _bound_implies(one: Test, other: Test, outcome: bool) -> bool:
 def _is_within(test: str, few: frozenset[Constant], many: frozenset[Constant]) -> bool:
     """Whether all that matches one of the `few` operands matches one of the `many`."""
     rest = [str(value) for _, value in few - many]
-    texts = (str(value) for _, value in many)
+    if test == "host":
+        parents = tuple(str(host)[1:] for _, host in many if str(host).startswith("*."))
+        return all(host.endswith(parents) for host in rest)
+    return not rest or _all_pass(rest, test, many)
+
+
+def _all_pass(values: Iterable[object], test: str, operands: Iterable[Constant]) -> bool:
     with suppress(ValueError):
-        if rest and test == "like":
-            return all(map(PatternSet(texts).matches, rest))
-        if rest and test == "command":
-            return all(map(CommandSet(texts).matches, rest))
-        if rest and test == "host":
-            return all(map(HostSet(texts).matches, rest))
-    return not rest
+        if test in _ON_TEXT and (holds := compile_tests([Constraint(test, (*operands,))]).fixed):
+            return all(map(holds, values))
+    return False
 
 
 def _comparable(values: frozenset[Constant]) -> set[str]:

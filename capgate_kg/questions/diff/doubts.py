@@ -33,7 +33,7 @@ def verdict_doubts(new: Link, old: Link | None, same_holder: bool) -> list[Doubt
         (held, pattern)
         for held in new.held.items
         for pattern in sorted(held.rule.covers)
-        if not new.reach.always_stopped(pattern)
+        if not new.reach.restrictions.always_stop(pattern)
     ]
     if old is None:
         return [Doubt("grant", pattern, held) for held, pattern in open_to]
@@ -42,7 +42,7 @@ def verdict_doubts(new: Link, old: Link | None, same_holder: bool) -> list[Doubt
         namesake = old.by_iri.get(held.rule.iri)
         if same_holder and namesake == held:
             continue
-        formers = old.held.including(pattern)
+        formers = _formers(old, namesake, pattern)
         if _can_allow(new, held, pattern):
             proved = any(_allows_all_of(former, held, same_holder) for former in formers)
         else:
@@ -60,8 +60,15 @@ def verdict_doubts(new: Link, old: Link | None, same_holder: bool) -> list[Doubt
     return doubts
 
 
+def _formers(old: Link, namesake: Held | None, pattern: str) -> Iterator[Held]:
+    """The old grants that cover a pattern. The likeliest comes first, and needs no index."""
+    if namesake is not None and pattern in namesake.rule.covers:
+        yield namesake
+    yield from old.held.including(pattern)
+
+
 def _can_allow(link: Link, held: Held, pattern: str) -> bool:
-    return held.usable and not link.reach.always_stopped(pattern, by_guardrail=True)
+    return held.usable and not link.reach.restrictions.always_stop(pattern, by_guardrail=True)
 
 
 def _lifted(new: Link, old: Link) -> Iterator[tuple[Restriction, str]]:
@@ -147,7 +154,7 @@ def spending_doubts(new: Link, old: Link, same_holder: bool) -> Iterator[Doubt]:
                 for pattern in sorted(held.rule.covers):
                     shared = common_name(pattern, old_pattern) is not None
                     narrower = pattern if "*" in old_pattern else old_pattern
-                    if shared and not new.reach.always_stopped(narrower):
+                    if shared and not new.reach.restrictions.always_stop(narrower):
                         yield Doubt("spending", narrower, held, former)
 
 

@@ -5,11 +5,11 @@ from math import inf
 from typing import NamedTuple
 
 from capgate_kg.decision.conditions import Condition
-from capgate_kg.decision.rules import Capability, Dates, Grant, Principal, Restriction
+from capgate_kg.decision.rules import Capability, Dates, Grant, Restriction
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.asking import Decide
 from capgate_kg.questions.diff.claims import Claim, claim_of, joined
-from capgate_kg.questions.names import Named
+from capgate_kg.questions.names import Named, Restrictions
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
 
@@ -84,16 +84,13 @@ class Version:
         self._claims: dict[object, Claim] = {}
         self._examples = {number: name for name, number in self.profiles.number.items()}
         self._links = lru_cache(_LINKS_KEPT)(self._read_link)
+        self._indexed = lru_cache(_LINKS_KEPT)(Restrictions)
 
     def link(self, name: str) -> Link:
         """The link of some principal with the same authority as `name`."""
         return self._links(self.profiles.number[name])
 
-    def _principal(self, name: str) -> Principal:
-        principal = self.side.authority.principal(name)
-        assert principal is not None
-        return principal
-
     def _read_link(self, number: int) -> Link:
-        reach = Reach(self.side.authority, self._principal(self._examples[number]))
-        return Link(reach, self._claims)
+        principal = self.side.authority.principal(self._examples[number])
+        assert principal is not None
+        return Link(Reach(self.side.authority, principal, self._indexed), self._claims)

@@ -9,7 +9,7 @@ from capgate_kg.decision.findings import describe_budget, describe_dates, quanti
 from capgate_kg.questions.diff.chains import Suspicion
 from capgate_kg.questions.diff.claims import leaves
 from capgate_kg.questions.diff.sides import Held, Link
-from capgate_kg.questions.words import needs_of, some_of, terms_of, title_of, trigger_of
+from capgate_kg.questions.words import needs_of, some_of, title_of, trigger_of, with_terms
 from capgate_kg.text import shorten
 
 
@@ -31,9 +31,8 @@ def _grant(suspicion: Suspicion, widening: bool) -> str:
     doubt, link, other, _ = suspicion
     held, name = doubt.held, shorten(doubt.held.rule.name)
     if other is None or doubt.former is None:
-        terms = terms_of(held.rule) if held.usable else ["it escalates"]
-        text = f"{'gains' if widening else 'loses'} {name}"
-        text += f" ({'; '.join(terms)})" if terms else ""
+        what = with_terms(held.rule.name, held.rule) if held.usable else f"{name} (it escalates)"
+        text = f"{'gains' if widening else 'loses'} {what}"
         return text if other else f"is {'new' if widening else 'gone'}, and {text}"
     sides = [(other, doubt.former), (link, held)]
     (was, before), (now, after) = sides if widening else reversed(sides)

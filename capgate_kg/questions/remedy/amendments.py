@@ -62,10 +62,15 @@ class Amender:
         self._from_nothing = not grants
 
     def _offered(self) -> tuple[Grant, ...]:
-        """The policy's capabilities that spell out this name."""
+        """The capabilities that spell out this name, or else those that bound a family of names."""
         rules, name = self._authority.rules, self._request.capability
-        naming = (iri for iri in rules.all_names.find(name) if name in rules.capability(iri).covers)
-        return self._authority.grants(self._principal, tuple(sorted(naming)))
+        covering = list(map(rules.capability, sorted(rules.all_names.find(name))))
+        offered = [rule for rule in covering if name in rule.covers] or [
+            rule
+            for rule in covering
+            if "*" not in rule.covers and (rule.when or rule.checks or rule.budgets)
+        ]
+        return self._authority.grants(self._principal, tuple(rule.iri for rule in offered))
 
     def _distance(self, ruling: Ruling) -> tuple[object, ...]:
         rule = _grant(ruling).capability
@@ -85,6 +90,8 @@ class Amender:
             amendment = Amendment(self._principal, rule, self._held, False, level, missing)
             if self._held and is_usable(_grant(ruling)):
                 return amendment
+            if not self._held and ruling.amount is not None and not rule.limited:
+                continue  # It would answer a call for some amount with a grant of any.
             if _can_be_written(amendment) and self._opens_nothing_else(amendment):
                 return amendment
         return None
@@ -151,10 +158,17 @@ class Amender:
             pins = {pin.rule_key: pin for each in unmet for pin in _pins(each.tree, request)}
         except ValueError:
             return None
+        unit = rule.unit
+        if ruling.amount is not None and unit is None:
+            unit = request.unit
+            if unit is not None and not _is_plain(unit):
+                return None
         return rule._replace(
             level=rule.level if level_suffices else self._principal.level,
             requires=tuple(each for each in rule.requires if each not in missing),
-            limit=ruling.amount if rule.limited and ruling.amount is not None else rule.limit,
+            limit=rule.limit if ruling.amount is None else ruling.amount,
+            limited=rule.limited or ruling.amount is not None,
+            unit=unit,
             when=(*(each for each in rule.when if each not in unmet), *pins.values()),
             checks=tuple(each for each in rule.checks if each not in unmet),
             only_args=rule.only_args and rule.only_args.union(request.args or ()),

@@ -7,7 +7,7 @@ from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Budget, Restriction
 from capgate_kg.questions.remedy.retries import Change
-from capgate_kg.questions.words import title_of
+from capgate_kg.questions.words import title_of, with_terms
 from capgate_kg.syntax.numbers import Number, total
 from capgate_kg.text import quoted, shorten
 
@@ -15,8 +15,11 @@ FINAL = ("unknown-agent", "agent-inactive", "prohibited")
 """The faults that no grant gets past."""
 
 
-def obstacles(ruling: Ruling, request: Request) -> Iterator[Change]:
-    """For each fault of a ruling, what would have to change."""
+def obstacles(ruling: Ruling, request: Request, nearest: Ruling | None = None) -> Iterator[Change]:
+    """For each fault of a ruling, what would have to change.
+
+    `nearest` is the call under the capability that would serve best, if it were held.
+    """
     who = shorten(ruling.standing.name)
     for fault in ruling.faults:
         code, rule, compared = fault
@@ -26,6 +29,12 @@ def obstacles(ruling: Ruling, request: Request) -> Iterator[Change]:
             texts = [f"change cg:validFrom or cg:validUntil of {who}"]
         elif code in ("prohibited", "guardrail"):
             texts = [_restriction(rule)]
+        elif code == "undeclared" and nearest and nearest.grant and "*" not in request.capability:
+            model = nearest.grant.capability
+            texts = [
+                f"give {who} a capability such as {with_terms(model.name, model)}, "
+                "and make a call that meets its terms"
+            ]
         elif code == "over-budget" and compared is not None:
             spent = total((compared.usage.spent, compared.charge.amount))
             texts = [_budget(rule, spent, compared.usage.calls + 1)]

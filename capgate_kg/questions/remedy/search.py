@@ -13,7 +13,7 @@ from capgate_kg.questions.remedy.amendments import Amender, Amendment
 from capgate_kg.questions.remedy.obstacles import FINAL, obstacles
 from capgate_kg.questions.remedy.retries import Change, retries
 from capgate_kg.questions.remedy.turtle import as_turtle
-from capgate_kg.questions.words import terms_of
+from capgate_kg.questions.words import with_terms
 from capgate_kg.text import shorten
 
 _Plan = Callable[[Amender], Amendment | None]
@@ -49,7 +49,9 @@ def remedy(
             changes = [change for each in needed for change in _changes(each)]
             turtle = as_turtle(needed, prefixes) if needed else None
             return _answer([*changes, *ways[0], *guarded], turtle=turtle)
-    return _answer([*(each for r in blocked for each in obstacles(r, request)), *guarded])
+    nearest = {name: next(iter(amender.models), None) for name, amender in amenders.items()}
+    found = (each for r in blocked for each in obstacles(r, request, nearest[r.standing.name]))
+    return _answer([*found, *guarded])
 
 
 _PLANS: tuple[_Plan, ...] = (
@@ -77,11 +79,10 @@ def _changes(amendment: Amendment) -> Iterator[Change]:
 
     rule = amendment.capability
     if amendment.is_new:
-        terms = f" ({'; '.join(terms_of(rule))})" if terms_of(rule) else ""
         (name,) = rule.covers
-        yield change("new-capability", rule.iri, f"a new capability for {shorten(name)}{terms}")
+        yield change("new-capability", rule.iri, f"a new capability for {with_terms(name, rule)}")
     elif not amendment.is_held:
-        yield change("capability", rule.iri, f"capability {shorten(rule.name)}")
+        yield change("capability", rule.iri, f"capability {with_terms(rule.name, rule)}")
     if amendment.level is not None:
         yield change("level", amendment.level.iri, f"level {shorten(amendment.level.name)}")
     for resource in amendment.resources:
