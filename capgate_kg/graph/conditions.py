@@ -97,7 +97,9 @@ class ConditionReader:
 
     def _test(self, name: str, operands: list[Term]) -> Constraint:
         if name == "maxAge":
-            return Constraint(name, (_duration(_only(operands)),))
+            # One spelling may come under both of the duration types.
+            spellings: list[Term] = list({Literal(_text(term)) for term in operands})
+            return Constraint(name, (_duration(_only(spellings)),))
         if name not in COMPARISONS:
             return Constraint(name, _in_order(Constant.of(_text(term)) for term in operands))
         constants = _in_order(_constant(term) for term in operands if isinstance(term, Literal))

@@ -85,4 +85,9 @@ def test_bad_policies_do_not_conform(addition):
 
 
 def test_the_shapes_are_valid_shacl():
-    assert pyshacl.validate(rdflib.Graph(), shacl_graph=SHAPES, meta_shacl=True)[0]
+    # pyshacl's own check takes quadratic time on the list of annotations, so it gets a short one.
+    shapes = SHAPES + rdflib.Graph()
+    annotations = rdflib.URIRef("https://w3id.org/capgate/shapes#Annotations")
+    assert all(isinstance(term, rdflib.URIRef) for term in shapes.items(annotations))
+    shapes.set((annotations, rdflib.RDF.rest, rdflib.RDF.nil))
+    assert pyshacl.validate(rdflib.Graph(), shacl_graph=shapes, meta_shacl=True)[0]

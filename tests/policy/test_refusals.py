@@ -103,6 +103,13 @@ def test_a_property_outside_its_domain_is_refused(kind):
     assert {f.key for f in found if "have this" in f.message or f.key == "name"} >= set(misplaced)
 
 
+def test_one_age_under_two_types_is_one_age():
+    when = f'cg:value "$.args.a" ; cg:maxAge {r.HOUR}, "PT1H"^^xsd:duration'
+    gate = Gate.load(document(f"{r.BAN} ; cg:when [ {when} ]"))
+    (finding,) = gate.authorize("bot", "x", args={"a": "2000-01-01T00:00:00Z"}).findings
+    assert finding.code == "undeclared"
+
+
 def test_an_untyped_node_is_one_problem():
     (problem,) = problems(document('ex:C cg:covers "a" ; cg:authorizationLevel cg:User'))
     assert problem.hint == "add a cg:Capability"

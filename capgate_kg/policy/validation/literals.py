@@ -92,8 +92,7 @@ def _base_type(text: str, name: str) -> str | None:
 
 def _is_kept_exactly(text: str, name: str) -> bool:
     """The store keeps a floating-point value in binary, and gives back its shortest spelling."""
-    number = as_number(Decimal(text)) if _DOUBLE.fullmatch(text) else None
-    if number is None:
+    if not _DOUBLE.fullmatch(text) or as_number(number := Decimal(text)) is None:
         return False
     if name == "double":
         return number == as_number(float(text))
