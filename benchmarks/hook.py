@@ -16,9 +16,9 @@ from time import perf_counter
 POLICY = Path(__file__).parents[1] / "data" / "coding-agent"
 BASELINE = "import typer"
 CALLS = {
-    "hook, allow": ("Read", {"file_path": "/work/project/app.py"}),
+    "hook, allow": ("Read", {"file_path": "/srv/project/app.py"}),
     "hook, ask": ("Bash", {"command": "pytest"}),
-    "hook, deny": ("Read", {"file_path": "/work/project/.env"}),
+    "hook, deny": ("Read", {"file_path": "/srv/project/.env"}),
 }
 
 
@@ -34,7 +34,7 @@ def timed(name: str, env: dict[str, str]) -> tuple[float, float]:
         command = [sys.executable, "-m", "capgate_kg", "hook", "-p", str(POLICY)]
         command += ["--agent", "coding-agent", "--approver", "owner"]
         event = dict(zip(("tool_name", "tool_input"), CALLS[name], strict=True))
-        event.update(hook_event_name="PreToolUse", cwd="/work/project", permission_mode="default")
+        event.update(hook_event_name="PreToolUse", cwd="/srv/project", permission_mode="default")
     wall, cpu = perf_counter(), cpu_seconds()
     done = subprocess.run(command, input=json.dumps(event), text=True, capture_output=True, env=env)
     wall, cpu = perf_counter() - wall, cpu_seconds() - cpu
@@ -51,6 +51,7 @@ def main(runs: int) -> None:
     names = (BASELINE, *CALLS)
     with TemporaryDirectory() as folder:
         env = {**os.environ, "CAPGATE_LEDGER": f"{folder}/ledger.db", "XDG_CACHE_HOME": folder}
+        env.pop("CLAUDE_PROJECT_DIR", None)
         env.update(PYTHONPYCACHEPREFIX=f"{folder}/bytecode", PYTHONDONTWRITEBYTECODE="")
         # The first round compiles the code and validates the policy.
         rounds = [{name: timed(name, env) for name in names} for _ in range(runs + 1)][1:]

@@ -62,16 +62,16 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         checkpoint = self._binding.checkpoint(request.runtime.context)
         for note in pauses.earlier():
             answer, shown = pauses.answer_to(note), note["request"]["id"]
-            kind = _kind(answer)
-            if kind == "approve" and answer.get("id", shown) == shown:
+            kind = _kind(answer) if _is_for(answer, note) else None
+            if kind == "approve":
                 args, approved = note["args"], shown
             elif kind == "edit" and (edited := _edited_args(answer, tool)) is not None:
                 args = edited
             elif kind == "reject":
                 return _error(request, checkpoint.reject(shown, tool, answer.get("message")))
             else:
-                error = RequestError("the reviewer's answer did not approve, edit or reject it")
-                return _error(request, Outcome(tool, "failed", error=error))
+                why = f"the reviewer's answer did not approve, edit or reject request {shown}"
+                return _error(request, Outcome(tool, "failed", error=RequestError(why)))
         try:
             args, judged = _arguments(request.tool, args)
         except (ValidationError, RequestError) as error:
@@ -109,13 +109,24 @@ class _Pauses:
 
     def ask(self, args: dict[str, Any], outcome: Outcome) -> None:
         """Pause. This returns only if the graph could not safely resume, leaving the call held."""
-        # LangGraph keeps the last answer that was given without an interrupt's id, and would give
-        # it to this question too if the graph were run on with no new one.
-        given = [self._scratchpad.get_null_resume(True), *self._scratchpad.resume[-1:]]
-        if all(_kind(answer) != "approve" for answer in given) and self._can_resume():
-            note = {_NOTE: self._request.tool_call["id"], "args": args}
-            self._scratchpad.resume.append({**note, "request": request_of(outcome)})
-            self.answer_to(self._scratchpad.resume[-1])
+        # LangGraph keeps the last answer that was given without an interrupt's id until the
+        # outermost node ends, and gives it to this question too if the graph is run on with no
+        # new one. Only a look that does not consume it sees it after another call has taken it.
+        left_over = self._scratchpad.get_null_resume(False)
+        self._scratchpad.get_null_resume(True)
+        given = [left_over, *self._scratchpad.resume[-1:]]
+        if any(_kind(each) == "approve" and "id" not in each for each in given):
+            return
+        if self._can_resume():
+            note = {
+                _NOTE: self._request.tool_call["id"],
+                "args": args,
+                "request": request_of(outcome),
+                # An edit of this very call may be repeated: it only leads to the same question.
+                "left_over": None if self.earlier() else left_over,
+            }
+            self._scratchpad.resume.append(note)
+            self.answer_to(note)
 
     def _can_resume(self) -> bool:
         if self._config["configurable"].get("__pregel_checkpointer") is None:
@@ -130,6 +141,13 @@ class _Pauses:
 
 def _kind(answer: object) -> object:
     return answer.get("type") if isinstance(answer, Mapping) else None
+
+
+def _is_for(answer: object, note: Mapping[str, Any]) -> bool:
+    """False for what may be the answer to an earlier question. Any no is safe to follow."""
+    if isinstance(answer, Mapping) and "id" in answer:
+        return bool(answer["id"] == note["request"]["id"])
+    return _kind(answer) == "reject" or answer != note["left_over"]
 
 
 def _edited_args(answer: Mapping[str, Any], tool: str) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.gate.plans import MAX_STEPS
+from capgate_kg.gate.remote import RemoteGate
 from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, quoted
 from capgate_kg.version import VERSION
@@ -70,7 +71,7 @@ class Questions:
 
     def __init__(
         self,
-        gate: Callable[[], Gate],
+        gate: Callable[[], Gate | RemoteGate],
         agent: str,
         acting_for: str | None = None,
         facts: Mapping[str, Any] | None = None,
@@ -85,7 +86,8 @@ class Questions:
             raise RequestError(f"there is no tool {quoted(tool)}: there are {', '.join(_TOOLS)}")
         gate = self._gate()
         if tool == "authorize":
-            return json_text.dumps(gate.report(gate.authorize(**self._request(arguments))))
+            decision: Any = gate.authorize(**self._request(arguments))
+            return json_text.dumps(gate.report(decision))
         given = checked_fields(arguments, tuple(_TOOLS[tool][1]["properties"]))
         if tool == "what-can":
             return json_text.dumps(gate.what_can(self._agent))

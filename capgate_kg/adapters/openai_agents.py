@@ -4,6 +4,7 @@ import asyncio
 import copy
 import inspect
 import json
+from contextlib import suppress
 from typing import Any, Unpack
 from uuid import uuid4
 
@@ -17,8 +18,10 @@ from capgate_kg.adapters.binding import (
     with_schema_defaults,
 )
 from capgate_kg.decision.request import parse_fields
-from capgate_kg.errors import MissingExtra, RequestError
+from capgate_kg.errors import GateError, MissingExtra, RequestError
+from capgate_kg.gate.admitting import Admitting
 from capgate_kg.gate.arguments import as_json
+from capgate_kg.gate.checkpoint import Checkpoint
 from capgate_kg.gate.outcome import Outcome
 
 try:
@@ -29,6 +32,8 @@ try:
     from pydantic_core import to_jsonable_python
 except ImportError as error:
     raise MissingExtra("openai-agents") from error
+
+_REMEMBERED = 1000
 
 
 class ToolGate:
@@ -78,6 +83,7 @@ class ToolGate:
 class _Gated:
     def __init__(self, tool: FunctionTool, binding: Binding) -> None:
         self._tool, self._name, self._binding = tool, tool.qualified_name, binding
+        self._asked_at: dict[str, int] = {}
         self._model: Any = None
         if (function := getattr(tool, "__wrapped__", None)) is not None:
             self._model = function_schema(
@@ -96,7 +102,9 @@ class _Gated:
             _, judged = self._arguments(text)
         except (ValidationError, RequestError) as error:
             return malformed(self._name, error)
-        return self._binding.checkpoint(context).preview(self._name, judged)
+        outcome = self._binding.checkpoint(context).preview(self._name, judged)
+        outcome.may_ask = outcome.may_ask and self._is_steady(text, judged)
+        return outcome
 
     async def _needs_approval(
         self, run: RunContextWrapper[Any], params: dict[str, Any], call_id: str
@@ -104,6 +112,7 @@ class _Gated:
         text = json.dumps(params)
         outcome = await asyncio.to_thread(self.preview, run.context, text)
         if outcome.may_ask:
+            await asyncio.to_thread(self._note_question, run.context, call_id)
             return True
         own = self._tool.needs_approval
         if not callable(own):
@@ -116,14 +125,40 @@ class _Gated:
 
     async def _invoke(self, run: ToolContext[Any], text: str) -> Any:
         try:
-            text, judged = self._arguments(text)
+            passed, judged = self._arguments(text)
         except (ValidationError, RequestError) as error:
             return refusal(malformed(self._name, error))
         checkpoint = self._binding.checkpoint(run.context)
         outcome = await asyncio.to_thread(checkpoint.admit, self._name, judged)
-        if outcome.may_ask and self._was_approved(run):
-            outcome = await asyncio.to_thread(checkpoint.approve, outcome)
-        return await self._tool.on_invoke_tool(run, text) if outcome else refusal(outcome)
+        if outcome.may_ask and self._was_approved(run) and self._is_steady(text, judged):
+            outcome = await asyncio.to_thread(self._approve, checkpoint, outcome, run.tool_call_id)
+        return await self._tool.on_invoke_tool(run, passed) if outcome else refusal(outcome)
+
+    def _note_question(self, context: Any, call_id: str) -> None:
+        """Some models repeat their call ids, so only the log after this pause is about it."""
+        if isinstance(gate := self._binding.checkpoint(context).gate, Admitting):
+            if len(self._asked_at) >= _REMEMBERED:
+                self._asked_at.clear()
+            with suppress(GateError):
+                self._asked_at[call_id] = gate.audit_head()["entries"]
+
+    def _approve(self, checkpoint: Checkpoint, held: Outcome, call_id: str) -> Outcome:
+        """A saved state keeps its yes for good, so the log says which calls have used theirs."""
+        gate, reason = checkpoint.gate, f"tool call {call_id}"
+        if isinstance(gate, Admitting):
+            subject: dict[str, Any] = {"agent": checkpoint.agent, "capability": self._name}
+            try:
+                after = self._asked_at.get(call_id)
+                used = gate.audit(event="approval", after=after, limit=_REMEMBERED, **subject)
+            except GateError as error:
+                return Outcome(self._name, "failed", error=error)
+            if any(each["reason"] == reason for each in used):
+                return held
+        return checkpoint.approve(held, reason)
+
+    def _is_steady(self, text: str, judged: dict[str, Any]) -> bool:
+        """False where a default is made anew each time: no pause could show what will run."""
+        return self._arguments(text)[1] == judged
 
     def _was_approved(self, run: ToolContext[Any]) -> bool:
         """The SDK ties a yes to the call's arguments. But `always_approve` says yes to any call."""

@@ -6,6 +6,7 @@ import typer
 
 from capgate_kg.cli import options
 from capgate_kg.cli.plain.hook import DEADLINE, run
+from capgate_kg.cli.proxy import Server
 
 app = typer.Typer()
 
@@ -26,20 +27,14 @@ def hook(
         list[str] | None,
         typer.Option(
             metavar="MODE",
-            help="A permission mode, besides default and plan, in which you have seen Claude Code "
-            "prompt when a hook asks. Repeat it for several.",
+            help="Prompt in auto or bypassPermissions too, if you have seen your Claude Code do so "
+            "when a hook asks. Repeat it for both.",
         ),
     ] = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
     ledger: options.Ledger = None,
-    server: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL",
-            help="Ask a running `capgate-kg serve`, with the token in $CAPGATE_TOKEN.",
-        ),
-    ] = None,
+    server: Server = None,
     deadline: Annotated[
         str,
         typer.Option(

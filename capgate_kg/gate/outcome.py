@@ -102,6 +102,8 @@ class Outcome:
             names = ", ".join(self.approvers[:_NAMED_APPROVERS])
             who = f"Who can approve: {names}{f' and {more} more' if more > 0 else ''}."
         text = f"It needs approval: {reasons}. {who}"
+        if "gives no amount" in reasons:
+            text += " (To read an amount from the arguments, a policy needs cg:amountFrom.)"
         if self.status == "held":
             text += f" It is held as request {self.id}."
             if self.approvers:

@@ -14,17 +14,15 @@ FILE_TOOLS = ["Read", "Edit", "MultiEdit", "Write", "NotebookEdit", "Glob", "Gre
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    # Named like a source file, as many projects are.
-    project = tmp_path_factory.mktemp("home").resolve() / "Chart.js"
+    # Named like a source file, as many projects are, and below a hidden folder.
+    project = tmp_path_factory.mktemp("home").resolve() / ".work" / "Chart.js"
     for name in ("src/app.py", ".env", "policy/policy.ttl", "../other/notes.txt", "vars"):
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).touch()
     links = {"notes.txt": ".env", "out": "../other", "rules": "policy", ".env.local": "vars"}
     for name, target in links.items():
         (project / name).symlink_to(target)
-    text = (DATA / "coding-agent/policy.ttl").read_text()
-    assert text.count("/work/project") == 1
-    (project / "policy/policy.ttl").write_text(text.replace("/work/project", str(project)))
+    (project / "policy/policy.ttl").write_text((DATA / "coding-agent/policy.ttl").read_text())
     return project
 
 
@@ -39,7 +37,8 @@ def call(project, monkeypatch, capsys):
         out = capsys.readouterr().out
         return json.loads(out)["hookSpecificOutput"]["permissionDecision"] if out else "allow"
 
-    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(project))
     monkeypatch.setenv("HOME", str(project.parent))
     return call
 
@@ -140,4 +139,26 @@ def test_a_listed_command_runs_only_in_the_project_and_its_sandbox(call, project
 
 
 def test_other_tools_go_to_the_owner(call):
-    assert call("mcp__mail__send", resolved=True) == "ask"
+    assert call("mcp__mail__send", to="a") == "ask"
+
+
+def test_a_call_with_no_path_is_not_allowed(call):
+    assert (call("Read"), call("Write", target={"in_project": True})) == ("ask", "ask")
+
+
+def test_the_project_is_where_claude_code_started(call, project, monkeypatch, tmp_path):
+    other = project.parent / "other"
+    assert call("Read", cwd=other, file_path="notes.txt") == "ask"
+    (tmp_path / "link").symlink_to(project)
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(tmp_path / "link"))
+    for root in (project, tmp_path / "link"):
+        assert call("Write", file_path=f"{root}/src/app.py") == "allow"
+        assert call("Write", file_path=f"{root}/.mcp.json") == "ask"
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR")
+    assert call("Read", cwd=other, file_path="notes.txt") == "allow"
+
+
+def test_the_home_folder_is_no_project(call, project, monkeypatch):
+    for root in (project.parent, "/"):
+        monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(root))
+        assert call("Read", file_path=f"{project}/src/app.py") == "ask"

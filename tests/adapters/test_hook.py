@@ -8,10 +8,20 @@ from contextlib import closing
 
 import pytest
 
+from capgate_kg import Gate
 from capgate_kg.gate.checkpoint import Checkpoint
-from tests.support import COMMAND, DATA, run_cli
+from tests.support import COMMAND, DATA, run_cli, write_policy
 
 LEAD = ("--approver", "team-lead")
+PLAIN = """
+ex:refund-agent a cg:Agent ; cg:hasCapability ex:Read .
+ex:Read a cg:Capability ; cg:authorizationLevel cg:Public ; cg:onlyArgs "file_path" ;
+    cg:check [ cg:value "$.args.file_path" ; cg:under "/srv" ] .
+"""
+
+
+def read(path, **changes):
+    return event(tool_name="Read", tool_input={"file_path": path}, **changes)
 
 
 def event(amount=100, **changes):
@@ -79,14 +89,33 @@ def test_hold_approve_and_retry(hook, gate):
     assert [decision(hook(event(600))) for _ in range(2)] == ["silent", "deny"]
 
 
-@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "acceptEdits", "dontAsk", None])
+@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "dontAsk"])
 def test_a_mode_that_may_not_prompt_holds_the_call(hook, spent, mode):
-    assert (decision(hook(event(600, permission_mode=mode), *LEAD)), spent()) == ("deny", 0)
+    done = hook(event(600, permission_mode=mode), *LEAD)
+    assert (decision(done), spent()) == ("deny", 0)
+    assert f"permission mode {mode}" in done.stderr
+
+
+@pytest.mark.parametrize("mode", ["acceptEdits", "plan", None])
+def test_every_other_mode_asks(hook, mode):
+    assert decision(hook(event(600, permission_mode=mode), *LEAD)) == "ask"
 
 
 def test_ask_in_adds_a_mode(hook):
-    done = hook(event(600, permission_mode="acceptEdits"), *LEAD, "--ask-in", "acceptEdits")
-    assert decision(done) == "ask"
+    assert decision(hook(event(600, permission_mode="auto"), *LEAD, "--ask-in", "auto")) == "ask"
+
+
+def test_the_arguments_are_exactly_the_tools_input(hook, tmp_path):
+    policy = write_policy(tmp_path, PLAIN)
+    assert decision(hook(read("/srv/a", cwd=None), policy=policy)) == "silent"
+    assert decision(hook(read("/etc/a"), policy=policy)) == "deny"
+    (held,) = Gate.load(policy, ledger=tmp_path / "ledger.db").requests()
+    assert held["args"] == {"file_path": "/etc/a"}
+
+
+def test_a_limit_with_no_amount_leads_to_amount_from(hook, tmp_path):
+    policy = write_policy(tmp_path, PLAIN + "ex:Read cg:limit 5 .")
+    assert "cg:amountFrom" in hook(read("/srv/a"), policy=policy).stderr
 
 
 @pytest.mark.parametrize(("options", "wanted"), [(LEAD, "ask"), ((), "deny"), (None, None)])
@@ -110,8 +139,8 @@ def test_a_presumed_approval_that_was_left_over_is_not_used(hook, gate, spent, o
         (event(tool_input="x"), "tool_input"),
         (event(cwd="here"), "cwd"),
         (event(hook_event_name="PostToolUse"), "PostToolUse"),
-        (event(tool_name="Read"), "needs a path"),
-        (event(tool_name="Read", tool_input={"file_path": "/a", "resolved": {}}), "resolved"),
+        (read("/a\0"), "needs a path"),
+        (read(["/a"]), "needs a path"),
         pytest.param(" " * 2**24 + event(), "16 MiB", id="oversized"),
     ],
 )

@@ -7,8 +7,8 @@ import pytest
 from capgate_kg import Escalated, Gate
 from capgate_kg.gate.guarding import Guarding
 from tests.adapters.hosts import LangChain, OpenAIAgents, PydanticAI
-from tests.adapters.test_hook import assert_fails, decision, event
-from tests.support import DATA, run_cli
+from tests.adapters.test_hook import PLAIN, assert_fails, decision, event, read
+from tests.support import DATA, run_cli, write_policy
 from tests.support.service import running
 
 SMALL, LARGE = {"order": "A", "amount": 100}, {"order": "A", "amount": 600}
@@ -56,3 +56,30 @@ def test_the_hook(service, gate):
     assert decision(hook(600, token)) == "silent"
     assert_fails(hook(100, ""), "CAPGATE_TOKEN")
     assert_fails(hook(100, token + "x"), "token")
+
+
+@pytest.mark.parametrize("kind", ["host", "agent"])
+def test_the_hook_with_a_plain_policy_under_either_token(tmp_path, kind):
+    with running(write_policy(tmp_path, PLAIN), tmp_path / "ledger.db") as service:
+        token = service.token(host="desk") if kind == "host" else service.token("refund-agent")
+
+        def hook(path, *options):
+            options = ("--server", service.url, "--agent", "refund-agent", *options)
+            env = {**os.environ, "CAPGATE_TOKEN": token}
+            return run_cli("hook", *options, input=read(path), env=env)
+
+        assert [decision(hook(path)) for path in ("/srv/a", "/etc/a")] == ["silent", "deny"]
+        if kind == "agent":
+            assert_fails(hook("/srv/a", "--facts", '{"a": 1}'), "needs a host's token")
+
+
+def test_the_coding_agent_needs_a_hosts_token_to_work_alone(tmp_path):
+    with running(DATA / "coding-agent", tmp_path / "ledger.db") as service:
+
+        def hook(token):
+            env = {**os.environ, "CAPGATE_TOKEN": token, "CLAUDE_PROJECT_DIR": str(tmp_path)}
+            options = ("--server", service.url, "--agent", "coding-agent")
+            return run_cli("hook", *options, input=read(str(tmp_path / "a.py")), env=env)
+
+        assert decision(hook(service.token(host="desk"))) == "silent"
+        assert "held as request" in hook(service.token("coding-agent")).stderr

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import ExitStack
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -9,6 +10,7 @@ from mcp import Client, StdioServerParameters
 from capgate_kg import Gate
 from capgate_kg.adapters.mcp_server import Questions, build_server
 from tests.support import COMMAND
+from tests.support.service import running
 
 pytestmark = pytest.mark.anyio
 
@@ -23,10 +25,19 @@ def refund(amount):
     return {"capability": "refund", "args": {"amount": amount}}
 
 
+@pytest.fixture(params=["local", "remote"])
+def server(request, policy):
+    with ExitStack() as stack:
+        source, env = ["-p", str(policy)], dict(os.environ)
+        if request.param == "remote":
+            service = stack.enter_context(running(policy, None))
+            source, env["CAPGATE_TOKEN"] = ["--server", service.url], service.token("bot")
+        arguments = [*COMMAND[1:], "mcp", *source, "--agent", "bot"]
+        yield StdioServerParameters(command=COMMAND[0], args=arguments, env=env)
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-async def test_an_agent_asks_about_itself_and_nothing_is_written(policy, mode):
-    arguments = [*COMMAND[1:], "mcp", "-p", str(policy), "--agent", "bot"]
-    server = StdioServerParameters(command=COMMAND[0], args=arguments, env=dict(os.environ))
+async def test_an_agent_asks_about_itself_and_nothing_is_written(server, policy, mode):
     async with Client(server, mode=mode) as client:
         tools = (await client.list_tools()).tools
         assert [tool.name for tool in tools] == ["authorize", "plan", "what-can", "lookup"]

@@ -3,7 +3,10 @@
 import os
 from contextlib import ExitStack
 
+import pytest
+
 from tests.proxy.support import Wire, refusal
+from tests.support import run_cli
 from tests.support.service import running
 
 BIG = {"amount": 600}
@@ -31,3 +34,19 @@ def test_the_service_decides_holds_and_blocks_when_it_is_gone(tmp_path, policy):
             assert "(RemoteError)" in refusal(wire.call("echo", {}))
             assert len(wire.ask("tools/list")["result"]["tools"]) == 4
             assert wire.calls() == []
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--agent", "chief"], "needs its own token"),
+        (["--agent", "bot", "--acting-for", "lead"], "--acting-for needs a host's token"),
+        (["--agent", "bot", "--facts", '{"frozen": true}'], "--facts needs a host's token"),
+    ],
+)
+def test_a_token_that_cannot_make_the_calls_is_told_at_the_start(tmp_path, policy, options, words):
+    with running(policy, tmp_path / "ledger.db") as service:
+        env = {**os.environ, "CAPGATE_TOKEN": service.token("bot")}
+        run = run_cli("proxy", "--server", service.url, *options, "--", "cat", input="", env=env)
+    assert run.returncode == 1
+    assert words in run.stderr

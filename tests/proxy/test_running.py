@@ -1,7 +1,9 @@
 """Starting, reloading and stopping."""
 
+import json
 import os
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -9,8 +11,9 @@ from contextlib import closing
 
 import pytest
 
+from capgate_kg import Gate
 from tests.proxy.support import NO_REFUNDS, POLICY, Wire, eventually, is_running, refusal
-from tests.support import run_cli, write_policy
+from tests.support import COMMAND, run_cli, write_policy
 
 
 def test_a_server_that_dies_ends_the_proxy_and_leaves_no_child(wire):
@@ -33,6 +36,32 @@ def test_a_stubborn_server_does_not_outlive_the_proxy(wire, number):
         wire.process.send_signal(number)
     assert (wire.process.wait(60), wire.stderr()) == (0, "")
     eventually(lambda: not any(map(is_running, pids)))
+
+
+@pytest.mark.parametrize("link", ["pipe", "socket"])
+def test_the_client_can_leave_while_the_server_is_not_reading(tmp_path, policy, link):
+    ours, theirs = socket.socketpair()
+    command = [*COMMAND, "proxy", "-p", policy, "--agent", "bot", "--", "sleep", "120"]
+    params = {"name": "refund", "arguments": {"amount": 5, "note": "x" * 2**20}}
+    line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}) + "\n"
+    stdin = subprocess.PIPE if link == "pipe" else theirs
+    with ours, theirs, subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE) as proxy:
+        try:
+            if link == "pipe":
+                proxy.stdin.write(line.encode())
+                proxy.stdin.close()
+            else:
+                ours.sendall(line.encode())
+                ours.shutdown(socket.SHUT_WR)
+            assert proxy.wait(60) == 0
+        finally:
+            proxy.terminate()
+    assert len(Gate.load(policy).audit(event="release")) == 1
+
+
+def test_a_call_larger_than_the_pipe_arrives_whole(wire):
+    wire.call("echo", {"text": "x" * 2**20})
+    assert wire.calls()[0]["arguments"] == {"text": "x" * 2**20}
 
 
 def test_a_call_sent_just_before_the_client_leaves_is_answered(wire):

@@ -1,6 +1,7 @@
 """The server's process, the threads that carry lines, and the end of both."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,8 @@ STOP_SECONDS = 1
 
 _CLIENT_LEFT, _SIGNALLED, _SERVER_ENDED = "client left", "signalled", "server ended"
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGINT", "SIGHUP")]
+# Node gives its children sockets, and only half closes them.
+_HUNG_UP = getattr(select, "POLLHUP", 0) | getattr(select, "POLLRDHUP", 0)
 
 
 def log(text: str) -> None:
@@ -96,14 +99,23 @@ class Proxy:
             self.relay.from_server(line)
 
     def _to_server(self, line: bytes) -> bool:
-        unsent = _write(self._server_input, line)
+        unsent = _write(self._server_input, line, self._wait_for_room)
         if unsent:
             self._events.put(_SERVER_ENDED)
         return unsent <= len(b"\n")
 
+    def _wait_for_room(self) -> None:
+        """While the server is not reading, nothing reads the client either. So watch its end."""
+        poll = select.poll()
+        poll.register(self._server_input, select.POLLOUT)
+        poll.register(0, _HUNG_UP)
+        if 0 in dict(poll.poll()):
+            self._events.put(_CLIENT_LEFT)
+            os.set_blocking(self._server_input, True)
+
     def _to_client(self, line: bytes) -> None:
         with self._writing:
-            if _write(1, line):
+            if _write(1, line, lambda: select.select((), (1,), ())):
                 self._events.put(_SIGNALLED)  # Nobody would hear of what the server does next.
 
     def _let_finish(self) -> None:
@@ -132,6 +144,8 @@ def _start(command: Sequence[str]) -> tuple[subprocess.Popen[bytes], int]:
     # The gate's token, ledger and webhook are not the server's to use.
     environment = {k: v for k, v in os.environ.items() if not k.upper().startswith("CAPGATE_")}
     theirs, ours = os.pipe()
+    if _HUNG_UP:
+        os.set_blocking(ours, False)
     try:
         server = subprocess.Popen(
             [shutil.which(command[0]) or command[0], *command[1:]],
@@ -148,10 +162,13 @@ def _start(command: Sequence[str]) -> tuple[subprocess.Popen[bytes], int]:
     return server, ours
 
 
-def _write(descriptor: int, data: bytes) -> int:
+def _write(descriptor: int, data: bytes, wait_for_room: Callable[[], object]) -> int:
     """The number of bytes that could not be written."""
     rest = memoryview(data)
     with suppress(OSError):
         while rest:
-            rest = rest[os.write(descriptor, rest) :]
+            try:
+                rest = rest[os.write(descriptor, rest) :]
+            except BlockingIOError:
+                wait_for_room()
     return len(rest)

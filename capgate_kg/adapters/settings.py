@@ -1,0 +1,57 @@
+"""Checking a host's settings at the start, so that the user hears of a mistake, not the model."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from capgate_kg.decision.request import parse_fields
+from capgate_kg.decision.values import snapshot
+from capgate_kg.errors import RequestError
+from capgate_kg.gate import Gate
+from capgate_kg.text import did_you_mean, quoted
+
+if TYPE_CHECKING:
+    from capgate_kg.gate.remote import RemoteGate
+
+
+def read_facts(text: str | None) -> Mapping[str, Any] | None:
+    """The value of `--facts`. Raises RequestError."""
+    try:
+        return None if text is None else snapshot("its value", parse_fields(text))
+    except RequestError as error:
+        raise RequestError(f"--facts: {error}") from None
+
+
+def check_names(gate: Gate, agent: str, acting_for: str | None, approver: str | None) -> None:
+    """Raises RequestError for a name that the policy lacks."""
+    for option, name in {"agent": agent, "acting-for": acting_for, "approver": approver}.items():
+        if name is None:
+            continue
+        if (principal := gate.authority.principal(name)) is None:
+            hint = did_you_mean(name, gate.authority.principal_names())
+            words = f"--{option}: the policy has no principal named {quoted(name)}"
+            raise RequestError(f"{words} ({hint})" if hint else words)
+        if option == "approver" and not principal.is_human:
+            raise RequestError(f"--approver: {quoted(name)} is not a cg:Human")
+
+
+def connect(
+    server: str, agent: str, acting_for: str | None, facts: Mapping[str, Any] | None
+) -> tuple["RemoteGate", bool]:
+    """The gate of `--server`, and whether the token is a host's, which alone may supply facts.
+
+    Raises a GateError if the token cannot make such calls.
+    """
+    if not os.environ.get("CAPGATE_TOKEN"):
+        raise RequestError("--server needs a token in CAPGATE_TOKEN")
+    remote = Gate.connect(server)
+    me = remote.me()
+    if me.get("kind") == "host":
+        return remote, True
+    whose = f"CAPGATE_TOKEN is that of {quoted(str(me.get('name')))}"
+    if me.get("name") != agent:
+        raise RequestError(f"--agent {quoted(agent)} needs its own token or a host's: {whose}")
+    if facts or acting_for is not None:
+        option = "--facts" if facts else "--acting-for"
+        raise RequestError(f"{option} needs a host's token: {whose}")
+    return remote, False
