@@ -7,7 +7,18 @@ import sys
 import tempfile
 from importlib.metadata import version
 
-PARTS = ("decisions", "loading", "memory", "commands", "hook", "ledger", "proxy", "service", "opa")
+PARTS = (
+    "decisions",
+    "loading",
+    "scale",
+    "memory",
+    "commands",
+    "hook",
+    "ledger",
+    "proxy",
+    "service",
+    "opa",
+)
 
 
 def main(parts):
@@ -19,7 +30,7 @@ def main(parts):
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     print(packages, flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        # The user's own stamps and ledger play no part, and bytecode is kept as an install keeps it.
+        # The user's stamps and ledger play no part. Bytecode is kept, as in an install.
         env = {name: value for name, value in os.environ.items() if "CAPGATE_" not in name}
         env |= {"XDG_CACHE_HOME": scratch, "XDG_DATA_HOME": scratch}
         env |= {"PYTHONPYCACHEPREFIX": f"{scratch}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}

@@ -21,7 +21,7 @@ Chain = tuple[Standing, ...]
 MEMO_SIZE = 1 << 18
 # Callers can make up names without end. Those get a small memo of their own, so that they neither
 # grow the process nor push out the pairs that the policy spells out.
-SMALL_MEMO_SIZE = 1 << 13
+SMALL_MEMO_SIZE = 1 << 15
 
 _FEW_GRANTS = 4  # Up to here, trying each is quicker than an index.
 _HUMAN = NamedNode(f"{CG}Human")
@@ -182,11 +182,11 @@ class Authority:
     def _principal_from(self, rows: list[Any]) -> Principal:
         name, node, kind, _, _ = rows[0]
         links = defaultdict(list)
-        own: dict[str, tuple[Any, ...]] = {}
+        own: dict[str, list[Any]] = {}
         for row in rows:
             key, value = row[3].value, row[4]
             if type(value) is Literal:
-                own[key] = (*own.get(key, ()), scalar(value))
+                own.setdefault(key, []).append(scalar(value))
             else:
                 links[key].append(intern(value.value))
         # Nothing else about a principal bears on its profile, so alike ones share the answer.
@@ -206,7 +206,7 @@ class Authority:
             acts_for=min(links[_ACTS_FOR], default=None),
             roles=roles,
             capabilities=tuple(sorted(links[_CAPABILITY])),
-            own=own,
+            own={key: tuple(values) for key, values in own.items()},
         )
 
     def _read_profile(self, node: NamedNode, levels: list[str], has_roles: bool) -> _Profile:

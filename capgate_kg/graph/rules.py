@@ -136,7 +136,7 @@ class Rulebook:
             is_guardrail=not terms["forbids"],
             patterns=_texts(terms["forbids"] or terms["guards"]),
             when=self._read_conditions(terms["when"]),
-            message=min(_texts(terms["message"]), default=None),
+            message=" ".join(sorted(_texts(terms["message"]))) or None,
         )
 
     def _read_conditions(self, nodes: Iterable[Any]) -> tuple[Condition, ...]:
