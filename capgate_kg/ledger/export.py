@@ -15,7 +15,14 @@ _PREFIXES = """\
 @prefix prov: <http://www.w3.org/ns/prov#> .
 @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
 """
-_TEXTS = ("event", "id", "agent", "capability", "decision", "status", "unit", "call", "reason")
+# No property may share its name with one of cg:, or a policy's loader takes it for a misspelling.
+_TEXTS = {
+    **{key: key for key in ("event", "id", "agent", "capability", "decision", "status", "call")},
+    "acting_for": "actingFor",
+    "unit": "amountUnit",
+    "approver": "approver",
+    "reason": "reason",
+}
 
 Entry = dict[str, Any]
 IriOf = Callable[[str], str | None]
@@ -46,11 +53,9 @@ def _described(entry: Entry, iri_of: IriOf) -> Iterator[tuple[str, object]]:
         yield "audit:previous", _by_hash(entry["previous"])
     if "policy" in entry:
         yield "prov:used", NamedNode(f"urn:{entry['policy']}")
-    for key in (*_TEXTS, "approver"):
+    for key, name in _TEXTS.items():
         if entry.get(key) is not None:
-            yield f"audit:{key}", _text(entry[key])
-    if "acting_for" in entry:
-        yield "audit:actingFor", _text(entry["acting_for"])
+            yield f"audit:{name}", _text(entry[key])
     if "amount" in entry:
         yield "audit:amount", _decimal(entry["amount"])
     actor = entry["agent"] if entry["event"] == "admit" else entry.get("approver")
@@ -64,7 +69,7 @@ def _described(entry: Entry, iri_of: IriOf) -> Iterator[tuple[str, object]]:
         yield "audit:finding", f"[ audit:code {_text(finding['code'])}{rule} ]"
     for charge in entry.get("charges", ()):
         budget, amount = NamedNode(charge["budget"]), _decimal(charge["amount"])
-        yield "audit:charge", f"[ audit:budget {budget} ; audit:amount {amount} ]"
+        yield "audit:charge", f"[ audit:chargedTo {budget} ; audit:amount {amount} ]"
     for path, values in entry.get("values", {}).items():
         listed = "".join(f" ; prov:value {_text(value)}" for value in values)
         yield "audit:read", f"[ audit:path {_text(path)}{listed} ]"

@@ -4,7 +4,7 @@ from hashlib import sha256
 import pytest
 import rdflib
 
-from capgate_kg import LedgerError, RequestError
+from capgate_kg import Gate, LedgerError, RequestError
 from capgate_kg.ledger import audit, verification
 from capgate_kg.ledger.digests import digest_of
 from tests.ledger.support import DESK, HOUR, approved, refund, run_sql
@@ -201,6 +201,13 @@ def test_turtle_joins_with_the_authority_graph(busy, tmp_path):
     assert [tuple(map(str, row)) for row in rows] == [
         ("500", "600", "https://w3id.org/capgate#User")
     ]
+
+
+def test_turtle_loads_beside_its_policy(busy, tmp_path):
+    busy.admit("bot", "pay", 1, unit="USD", acting_for="chief")
+    (log := tmp_path / "log.ttl").write_text("".join(busy.audit_export("turtle")), encoding="utf-8")
+    gate = Gate.load(tmp_path / "policy.ttl", log, ledger=busy.ledger)
+    assert gate.authorize("bot", "pay", 1)
 
 
 def test_the_log_keeps_only_what_the_policy_read(make_gate):
