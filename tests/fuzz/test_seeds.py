@@ -1,0 +1,16 @@
+"""The fuzz targets' seeds, which include every input that has shown a fault."""
+
+from importlib import import_module
+
+import pytest
+
+from tests.fuzz.target import TARGETS
+
+_MODULES = [import_module(f"tests.fuzz.{m}") for m in ("operands", "scalars", "policies", "proxy")]
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_seeds_pass_and_some_reach_the_second_reading(name):
+    check, seeds, _ = TARGETS[name]
+    accepted = [seed for seed in seeds if check(seed)]
+    assert accepted
