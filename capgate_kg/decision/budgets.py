@@ -1,6 +1,7 @@
 """Which pot a call draws on, and whether the pot has room."""
 
 from typing import NamedTuple, Protocol
+from unicodedata import normalize
 
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Budget
@@ -63,7 +64,8 @@ def pot_of(budget: Budget, holder: str, request: Request) -> Pot | None:
 
 def _key(value: object) -> str | None:
     if isinstance(value, str | bool):
-        value = str(value).strip().casefold()
+        # "é" is one character or two, and each spelling must not get a pot of its own.
+        value = normalize("NFKC", str(value)).strip().casefold()
     number = as_number(value)
     if number is not None:
         return spell(number)

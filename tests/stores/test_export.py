@@ -94,9 +94,6 @@ def test_the_exported_shapes_work_in_another_validator(support):
     assert json.loads(done.stdout)
     shapes = rdflib.Graph().parse(data=done.stdout, format="json-ld")
     data = rdflib.Graph().parse(data=support.export(parts=["policy", "ontology"]))
-    for predicate in set(data.predicates()) - {rdflib.RDF.type, rdflib.RDFS.subClassOf}:
-        if predicate not in CG:
-            data.remove((None, predicate, None))
     assert pyshacl.validate(data, shacl_graph=shapes)[0]
     data.remove((None, CG.authorizationLevel, None))
     assert not pyshacl.validate(data, shacl_graph=shapes)[0]
