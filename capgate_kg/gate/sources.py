@@ -7,7 +7,11 @@ from capgate_kg.policy import Document, Source, read_documents
 
 def is_url(source: Source) -> bool:
     """Whether a source is a triple store. Only text can be: a `Path` is always a file."""
-    return isinstance(source, str) and source[:8].lower().startswith(("http://", "https://"))
+    if not isinstance(source, str):
+        return False
+    # Any scheme counts: a mistyped URL that was taken for a file would be quoted, password and all.
+    scheme, marker, _ = source.partition("://")
+    return bool(marker) and scheme.strip().isalpha() and len(scheme) > 1
 
 
 def fetch(sources: Iterable[Source]) -> list[Document]:

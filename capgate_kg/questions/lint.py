@@ -8,14 +8,16 @@ from typing import NamedTuple
 from pyoxigraph import NamedNode
 
 from capgate_kg.decision.findings import quantity
-from capgate_kg.decision.rules import Capability, Grant, Principal, Restriction
+from capgate_kg.decision.rules import Capability, Principal, Restriction
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.asking import Progress, tracked
+from capgate_kg.questions.bounds import bounds_of, voided_bounds
+from capgate_kg.questions.holdings import Group, Holdings
 from capgate_kg.questions.names import Named, Restrictions
 from capgate_kg.questions.profiles import Profiles
-from capgate_kg.questions.reach import Reach, held_in_role, is_usable
+from capgate_kg.questions.reach import Reach, is_usable
 from capgate_kg.questions.weak_patterns import weak_patterns
 from capgate_kg.questions.words import some_of
 from capgate_kg.syntax.times import format_instant
@@ -31,23 +33,16 @@ class Lint(NamedTuple):
     hint: str
 
 
-class _Group(NamedTuple):
-    """Principals of equal authority."""
-
-    names: list[str]
-    principal: Principal
-
-
 def lint(authority: Authority, now: int, progress: Progress | None) -> list[Lint]:
     rules = authority.rules
     capabilities = list(map(rules.capability, _of_kind(authority, "Capability")))
     restrictions = list(map(rules.restriction, _of_kind(authority, "Prohibition", "Guardrail")))
     groups = [
-        _Group(names, principal)
+        Group(names, principal)
         for names in tracked(Profiles(authority.store).groups(), progress)
         if (principal := authority.principal(names[0])) is not None
     ]
-    holdings = _Holdings(authority, groups)
+    holdings = Holdings(authority, groups)
     return sorted(
         {
             *_void_bounds(capabilities, holdings),
@@ -64,67 +59,45 @@ def _of_kind(authority: Authority, *kinds: str) -> list[str]:
     return sorted(node.value for (node,) in rows)
 
 
-class _Holdings:
-    """Looks only at the capabilities asked about, so that large roles cost little per holder."""
-
-    def __init__(self, authority: Authority, groups: list[_Group]) -> None:
-        self.authority, self.groups = authority, groups
-        self.in_role: dict[str, list[str]] = {}
-        for _, principal in groups:
-            for role in set(principal.roles) - self.in_role.keys():
-                self.in_role[role] = held_in_role(authority, principal, role)
-
-    def among(self, iris: set[str]) -> Iterator[tuple[_Group, set[str]]]:
-        """Each group that holds some of these, with those that it holds."""
-        in_role = {role: iris.intersection(held) for role, held in self.in_role.items()}
-        for group in self.groups:
-            held = iris.intersection(group.principal.capabilities)
-            held.update(*(in_role[role] for role in group.principal.roles))
-            if held:
-                yield group, held
-
-    def grants(self, group: _Group, iris: Iterable[str]) -> tuple[Grant, ...]:
-        return self.authority.grants(group.principal, tuple(sorted(iris)))
-
-
-def _bounds_of(rule: Capability) -> list[str]:
-    present = {
-        "limit": rule.limit is not None,
-        "check": rule.checks or rule.only_args,
-        "budget": rule.budgets,
-    }
-    return [word for word, is_there in present.items() if is_there]
-
-
-def _void_bounds(capabilities: list[Capability], holdings: _Holdings) -> Iterator[Lint]:
-    free = (rule for rule in capabilities if not (_bounds_of(rule) or rule.when or rule.dates))
-    unbounded = Named(free, lambda rule: rule.covers)
-    broader = {
-        rule.iri: iris
+def _void_bounds(capabilities: list[Capability], holdings: Holdings) -> Iterator[Lint]:
+    lasting = Named((r for r in capabilities if not (r.when or r.dates)), lambda r: r.covers)
+    covering = cache(lambda name: {rule.iri for rule in lasting.including(name)})
+    contested = {
+        rule.iri: names
         for rule in capabilities
-        if _bounds_of(rule)
-        and (iris := {other.iri for name in rule.covers for other in unbounded.including(name)})
+        if bounds_of(rule) and (names := [n for n in rule.covers if not covering(n) <= {rule.iri}])
     }
+    rivals = set(contested).union(*map(covering, set[str]().union(*contested.values())))
+    rule_at = holdings.authority.rules.capability
+    voided = cache(lambda narrow, broad: voided_bounds(rule_at(narrow), rule_at(broad)))
     affected: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for group, held in holdings.among(set(broader).union(*broader.values())):
-        pairs = [(iri, other) for iri in held & broader.keys() for other in held & broader[iri]]
+    for group, held in holdings.among(rivals):
+        pairs = {
+            (iri, other)
+            for iri in held & contested.keys()
+            for name in contested[iri]
+            for other in held & covering(name)
+            if voided(iri, other)
+        }
         grants = holdings.grants(group, {other for _, other in pairs})
         usable = {grant.capability.iri for grant in grants if is_usable(grant)}
         for pair in pairs:
-            if pair[1] in usable:
+            # A higher limit, granted on top of the lower one, is how tiers are written.
+            raises = voided(*pair) == ["limit"] and rule_at(pair[1]).limit is not None
+            if pair[1] in usable and not (raises and holdings.builds_on(group, *pair)):
                 affected[pair] += group.names
-    for pair, names in affected.items():
-        narrow, broad = map(holdings.authority.rules.capability, pair)
+    for pair, holders in affected.items():
+        narrow, broad = map(rule_at, pair)
         yield Lint(
             "void-bound",
-            f"the {' and '.join(_bounds_of(narrow))} of {shorten(narrow.name)} cannot hold back "
-            f"{some_of(names, 3)}: {shorten(broad.name)} allows the same name with no bound",
+            f"the {' and '.join(voided(*pair))} of {shorten(narrow.name)} cannot hold back "
+            f"{some_of(holders, 3)}: {shorten(broad.name)} allows more under the same name",
             narrow.iri,
             f"grants add up: narrow {shorten(broad.name)}, or use a guardrail or prohibition",
         )
 
 
-def _unapprovable(capabilities: list[Capability], holdings: _Holdings, now: int) -> Iterator[Lint]:
+def _unapprovable(capabilities: list[Capability], holdings: Holdings, now: int) -> Iterator[Lint]:
     if sum(len(group.names) for group in holdings.groups) == 1:
         return  # A lone agent, as in a JSON spec, escalates to people outside the policy.
     authority = holdings.authority
@@ -149,7 +122,7 @@ def _unapprovable(capabilities: list[Capability], holdings: _Holdings, now: int)
         guarded = guardrails(authority.restrictions_of(group.principal))
         for grant in holdings.grants(group, held - reported):
             rule = grant.capability
-            bounded = _bounds_of(rule) or not is_usable(grant)
+            bounded = bounds_of(rule) or not is_usable(grant)
             if open_gaps := [gap for gap in gaps[rule.iri] if bounded or guarded.on_some(gap[0])]:
                 reported.add(rule.iri)
                 names = some_of([name for name, gap in open_gaps if gap == open_gaps[0][1]], 3)
@@ -161,7 +134,7 @@ def _unapprovable(capabilities: list[Capability], holdings: _Holdings, now: int)
                 )
 
 
-def _human_powers(holdings: _Holdings, now: int) -> Iterable[tuple[Capability, Reach]]:
+def _human_powers(holdings: Holdings, now: int) -> Iterable[tuple[Capability, Reach]]:
     """Each capability that some human can use, once for each set of rules that binds them."""
     powers = {}
     for _, human in holdings.groups:
@@ -197,7 +170,7 @@ def _weak_patterns(owners: list[Capability | Restriction]) -> Iterator[Lint]:
         yield Lint("weak-pattern", message, owner.iri, hint)
 
 
-def _unheld(capabilities: list[Capability], holdings: _Holdings) -> Iterator[Lint]:
+def _unheld(capabilities: list[Capability], holdings: Holdings) -> Iterator[Lint]:
     direct = (group.principal.capabilities for group in holdings.groups)
     held = set[str]().union(*holdings.in_role.values(), *direct)
     for rule in capabilities:
@@ -206,7 +179,7 @@ def _unheld(capabilities: list[Capability], holdings: _Holdings) -> Iterator[Lin
             yield Lint("unheld", message, rule.iri, "grant it, or delete it")
 
 
-def _expired(capabilities: list[Capability], holdings: _Holdings, now: int) -> Iterator[Lint]:
+def _expired(capabilities: list[Capability], holdings: Holdings, now: int) -> Iterator[Lint]:
     names = (name for group in holdings.groups if _ended(group.principal, now) for name in group[0])
     owners: list[Capability | Principal] = [*capabilities]
     owners += filter(None, map(holdings.authority.principal, names))

@@ -68,3 +68,29 @@ def test_a_long_run_of_roles_is_followed():
     policy = f"{CLEAN} {roles} ex:r900 a cg:Role . ex:bot cg:hasRole ex:r0 ."
     old, new = gate_of(policy), gate_of(f"{policy} ex:r900 cg:hasCapability ex:Any .")
     assert old.lint() == [] and old.diff(new)["may_widen"]
+
+
+CHECK = 'cg:check [ cg:value "$.args.to" ; cg:oneOf "acme" ]'
+
+
+@pytest.mark.parametrize(
+    ("narrow", "broad", "level", "void"),
+    [
+        ("", "cg:limit 50", "Public", "limit"),
+        (CHECK, "cg:limit 5", "Public", "check"),
+        ("cg:budget ex:Daily", "cg:limit 5", "User", "budget"),
+        (CHECK, CHECK, "Public", "limit"),
+        ("", "cg:limit 50 . ex:Other cg:hasRole ex:Clerk", "User", None),
+        (CHECK, "cg:limit 50 . ex:Other cg:hasRole ex:Clerk", "User", "limit and check"),
+        ("", "cg:limit 5", "Public", None),
+        ("", f"cg:limit 50 ; {CHECK}", "Public", None),
+        (CHECK, "cg:limit 1", "Public", None),
+        ("", 'cg:limit 50 ; cg:unit "EUR"', "Public", None),
+    ],
+)
+def test_a_looser_bound_in_another_role_voids_a_tighter_one(narrow, broad, level, void):
+    policy = f"""{CLEAN} ex:Pay a cg:Capability ; {narrow} . ex:Daily a cg:Budget ; cg:maxCalls 3 .
+    ex:Other cg:hasCapability ex:More ; cg:grantedLevel cg:User .
+    ex:More a cg:Capability ; cg:covers "pay" ; cg:authorizationLevel cg:{level} ; {broad} ."""
+    said = [warning.message.partition(" cannot")[0] for warning in gate_of(policy).lint()]
+    assert said == ([f"the {void} of Pay"] if void else [])

@@ -291,3 +291,10 @@ def test_a_digest_challenge_that_cannot_be_met_is_a_clear_error(scripted, monkey
     scripted.intercept = lambda call: call.answer(401, WWW_Authenticate=asked)
     with pytest.raises(RemoteError, match="Digest"):
         Gate.load(scripted.url)
+
+
+@pytest.mark.parametrize("scheme", ["htp", " http"])
+def test_a_mistyped_url_is_not_repeated_as_a_missing_file(scripted, scheme):
+    with pytest.raises(RemoteError) as raised:
+        Gate.load(f"{scheme}://me:{SECRET}@127.0.0.1:{scripted.server_port}/store")
+    assert SECRET not in str(raised.value) and not scripted.calls
