@@ -10,6 +10,7 @@ from capgate_kg.cli.ledger_options import to_the_second
 from capgate_kg.cli.loading import ledger_location, load_gate
 from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import RequestError
+from capgate_kg.graph.authority import Authority
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import did_you_mean, quoted
@@ -34,6 +35,12 @@ def create(
             "--host", metavar="LABEL", help="For a trusted program that asks for any principal."
         ),
     ] = None,
+    acting_for: Annotated[
+        str | None,
+        typer.Option(
+            "--acting-for", metavar="USER", help="Tie an agent's token to the user that it serves."
+        ),
+    ] = None,
     expires: Annotated[
         str | None,
         typer.Option("--expires", metavar="SPAN", help="Such as 12h or 90d. Default: never."),
@@ -48,14 +55,20 @@ def create(
     if (name is None) == (host is None):
         raise UsageError("give either a principal's NAME or --host LABEL")
     lifetime = None if expires is None else _span(expires)
-    kind = "host" if name is None else _kind_of(name, policy)
+    kind: tokens.Kind = "host"
+    if name is not None:
+        authority = load_gate(policy).authority
+        kind = _kind_of(name, authority)
+        if acting_for is not None:
+            _kind_of(acting_for, authority)
     with Ledger(ledger_location(ledger)) as books:
-        secret, token = tokens.create(books, kind, name or host or "", lifetime)
+        secret, token = tokens.create(books, kind, name or host or "", lifetime, acting_for)
+    shown = token.to_dict(token.created)
     if format == "json":
-        print_json({"token": secret, **token})
+        print_json({"token": secret, **shown})
         return
-    until = f"until {to_the_second(token['expires_at'])}" if expires else "until it is revoked"
-    warn(f"Token {token['id']}, for the {kind} {token['name']}, works {until}.")
+    until = f"until {to_the_second(shown['expires_at'])}" if expires else "until it is revoked"
+    warn(f"Token {token.id}, for {token.owner}, works {until}.")
     say(secret)
 
 
@@ -108,8 +121,7 @@ def _end(id: str, after: int | None, ledger: str | None, format: str | None) -> 
         _print([token])
 
 
-def _kind_of(name: str, policy: list[str] | None) -> tokens.Kind:
-    authority = load_gate(policy).authority
+def _kind_of(name: str, authority: Authority) -> tokens.Kind:
     principal = authority.principal(name)
     if principal is None:
         hint = did_you_mean(name, authority.principal_names())
@@ -127,8 +139,14 @@ def _span(text: str) -> int:
 
 def _print(found: list[dict[str, Any]]) -> None:
     rows = (
-        [token[key] for key in ("id", "kind", "name", "status")]
-        + [to_the_second(token["created_at"]), to_the_second(token["expires_at"]) or "never"]
+        (
+            token["id"],
+            token["kind"],
+            " for ".join(filter(None, (token["name"], token["acting_for"]))),
+            token["status"],
+            to_the_second(token["created_at"]),
+            to_the_second(token["expires_at"]) or "never",
+        )
         for token in found
     )
     print_table(rows, ("Id", "Kind", "Name", "Status", "Created", "Expires"))

@@ -9,10 +9,12 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 from capgate_kg.decision.request import Amount, Request, Values, checked_fields
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.admission import UnknownId
+from capgate_kg.gate.admission import NotAnApprover, UnknownId
+from capgate_kg.gate.guarding import Guarding
 from capgate_kg.gate.remote_decision import RemoteAdmission, RemoteDecision
 from capgate_kg.gate.remote_link import Link
 from capgate_kg.syntax.times import format_instant
+from capgate_kg.text import quoted
 
 Json: TypeAlias = dict[str, Any]
 
@@ -23,7 +25,7 @@ _AUDIT_PAGE = 1000
 _D = TypeVar("_D", bound=RemoteDecision)
 
 
-class RemoteGate:
+class RemoteGate(Guarding):
     """Connects when first used. Safe to share between threads.
 
     Methods raise what those of `Gate` do, and RemoteError if the service cannot be reached, refuses
@@ -61,7 +63,7 @@ class RemoteGate:
         self._link.close()
 
     def me(self) -> Json:
-        """The token's `kind` and `name`, and the digest of the `policy` in force."""
+        """The token's `kind`, `name` and `acting_for`, and the digest of the `policy` in force."""
         return self._link.get("/v1/me")
 
     def authorize(
@@ -125,13 +127,18 @@ class RemoteGate:
         return self._link.get(_path_of(id))
 
     def approve(
-        self, id: str, *, reason: str | None = None, valid_for: float | None = None
+        self,
+        id: str,
+        approver: str | None = None,
+        reason: str | None = None,
+        *,
+        valid_for: float | None = None,
     ) -> Json:
-        """The approver is the token's human."""
-        return self._link.post(_path_of(id, "/approve"), {"reason": reason, "valid_for": valid_for})
+        """The approver is the token's human. Any other name raises NotAnApprover."""
+        return self._answer(id, "/approve", approver, reason=reason, valid_for=valid_for)
 
-    def reject(self, id: str, *, reason: str | None = None) -> Json:
-        return self._link.post(_path_of(id, "/reject"), {"reason": reason})
+    def reject(self, id: str, approver: str | None = None, reason: str | None = None) -> Json:
+        return self._answer(id, "/reject", approver, reason=reason)
 
     def wait(self, id: str, timeout: float) -> Json:
         deadline = monotonic() + timeout
@@ -165,8 +172,18 @@ class RemoteGate:
             filters[cursor] = page["next"]
         return entries
 
-    def who_can(self, capability: str, amount: Amount | None = None, **call: Any) -> list[Json]:
-        fields = _fields(Request("any", capability, amount, **call), call.get("at"))
+    def who_can(
+        self,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+    ) -> list[Json]:
+        fields = _fields(Request("any", capability, amount, unit, args, facts, acting_for, at), at)
         del fields["agent"]
         return self._list(self._link.post("/v1/who-can", fields), "principals")
 
@@ -197,6 +214,11 @@ class RemoteGate:
             return kind(reply, request)
         except ValueError as error:
             raise self._link.failure(f"gave no decision on this call: {error}") from None
+
+    def _answer(self, id: str, verb: str, approver: str | None, **answer: object) -> Json:
+        if approver is not None and approver != (own := self.me().get("name")):
+            raise NotAnApprover(f"this token answers only as {quoted(str(own))}")
+        return self._link.post(_path_of(id, verb), answer)
 
     def _poll(self, id: str, seconds: float) -> Json:
         seconds = max(seconds, 0)

@@ -1,7 +1,9 @@
 """Access tokens for the service. A secret is 256 random bits, and only its SHA-256 is kept."""
 
 import json
+import re
 import secrets
+from time import sleep
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from capgate_kg.decision.values import MAX_NAME_LENGTH
@@ -15,6 +17,9 @@ Kind: TypeAlias = Literal["agent", "human", "host"]
 PREFIX = "cgt_"
 """Starts every secret, so that a scanner can find one that has leaked."""
 
+REMEMBERED_SECONDS = 1
+"""How long a service may go by an earlier look at a token. `end` waits this long."""
+
 _ID_LENGTH = 12
 
 
@@ -27,6 +32,7 @@ class Token(NamedTuple):
     created: int
     expires: int | None = None
     revoked: int | None = None
+    acting_for: str | None = None  # The user whom an agent serves in every call with this token.
 
     def status(self, now: int) -> str:
         if self.revoked is not None:
@@ -36,25 +42,44 @@ class Token(NamedTuple):
     def to_dict(self, now: int) -> dict[str, Any]:
         times = {"created_at": self.created, "expires_at": self.expires, "revoked_at": self.revoked}
         shown = {key: None if time is None else stamp(time) for key, time in times.items()}
-        named = {"id": self.id, "kind": self.kind, "name": self.name}
+        named = {"id": self.id, "kind": self.kind, "name": self.name, "acting_for": self.acting_for}
         return {**named, "status": self.status(now), **shown}
+
+    @property
+    def owner(self) -> str:
+        """Such as "the agent bot, acting for ada"."""
+        serving = "" if self.acting_for is None else f", acting for {self.acting_for}"
+        return f"the {self.kind} {self.name}{serving}"
 
 
 def create(
-    ledger: Ledger, kind: Kind, name: str, lifetime: int | None = None
-) -> tuple[str, dict[str, Any]]:
-    """A new secret, which cannot be had again, and its description. `lifetime` is in ns."""
+    ledger: Ledger,
+    kind: Kind,
+    name: str,
+    lifetime: int | None = None,
+    acting_for: str | None = None,
+) -> tuple[str, Token]:
+    """A new secret, which cannot be had again, and its token. `lifetime` is in ns."""
     if not name.strip() or len(name) > MAX_NAME_LENGTH:
         raise RequestError(f"a token's name must have 1 to {MAX_NAME_LENGTH:,} characters")
-    secret = PREFIX + secrets.token_hex(32)
-    digest = hash_of(secret)
+    if acting_for is not None and kind != "agent":
+        raise RequestError(f"only an agent's token can act for somebody, and not a {kind}'s")
     with ledger.writing() as transaction:
-        now = transaction.clock.wall
-        expires = None if lifetime is None else now + lifetime
-        token = Token(digest[:_ID_LENGTH], kind, name, now, expires)
-        record = encode(token._asdict())
-        transaction.execute("INSERT INTO capgate_tokens VALUES (?, ?)", (digest, record))
-    return secret, token.to_dict(now)
+        secret, token = insert(transaction, kind, name, lifetime, acting_for)
+        _log(transaction, "create", token)
+    return secret, token
+
+
+def insert(
+    transaction: Transaction, kind: Kind, name: str, lifetime: int | None, acting_for: str | None
+) -> tuple[str, Token]:
+    """The row alone, without the checks and the audit entry of `create`."""
+    secret, now = PREFIX + secrets.token_hex(32), transaction.clock.wall
+    digest, expires = hash_of(secret), None if lifetime is None else now + lifetime
+    token = Token(digest[:_ID_LENGTH], kind, name, now, expires, acting_for=acting_for)
+    record = encode(token._asdict())
+    transaction.execute("INSERT INTO capgate_tokens VALUES (?, ?)", (digest, record))
+    return secret, token
 
 
 def find(ledger: Ledger, secret: str) -> tuple[Token | None, int]:
@@ -73,22 +98,37 @@ def listing(ledger: Ledger) -> list[dict[str, Any]]:
 
 
 def end(ledger: Ledger, id_or_secret: str, after: int | None = None) -> dict[str, Any]:
-    """Revoke a token, or let it expire within `after` ns. Neither ever lengthens its life."""
+    """Revoke a token, or let it expire within `after` ns. Neither ever lengthens its life.
+
+    It returns once no service can still go by what the token was.
+    """
     wanted = id_or_secret.strip()
     wanted = hash_of(wanted)[:_ID_LENGTH] if wanted.isascii() and PREFIX in wanted else wanted
+    if not re.fullmatch(f"[0-9a-f]{{{_ID_LENGTH}}}", wanted):  # It may be most of a secret.
+        raise RequestError(f"give an id from token list, or a whole token, which starts {PREFIX}")
     with ledger.reading() as transaction:  # A mistyped path must not become a new ledger.
         digest = next((key for key, t in _by_hash(transaction).items() if t.id == wanted), None)
     if digest is None:
-        raise RequestError(f"no token has the id {quoted(wanted[:20])} in {ledger.name}")
+        raise RequestError(f"no token has the id {quoted(wanted)} in {ledger.name}")
     with ledger.writing() as transaction:
-        now, token = transaction.clock.wall, _by_hash(transaction)[digest]
+        now, before = transaction.clock.wall, _by_hash(transaction)[digest]
         if after is None:
-            token = token._replace(revoked=token.revoked or now)
+            token = before._replace(revoked=before.revoked or now)
         else:
-            token = token._replace(expires=min(token.expires or now + after, now + after))
-        record = encode(token._asdict())
-        transaction.execute("UPDATE capgate_tokens SET record = ? WHERE hash = ?", (record, digest))
+            token = before._replace(expires=min(before.expires or now + after, now + after))
+        if token != before:
+            sql = "UPDATE capgate_tokens SET record = ? WHERE hash = ?"
+            transaction.execute(sql, (encode(token._asdict()), digest))
+            _log(transaction, "revoke" if after is None else "expire", token)
+    sleep(REMEMBERED_SECONDS)
     return token.to_dict(now)
+
+
+def _log(transaction: Transaction, verb: str, token: Token) -> None:
+    """Every entry names a call. Here it is the command, run by whoever can write the ledger."""
+    call = {"id": token.id, "agent": "(operator)", "capability": f"token {verb}"}
+    state = token.to_dict(transaction.clock.wall)
+    transaction.append("token", {**call, "reason": f"for {token.owner}", "token": state})
 
 
 def _by_hash(transaction: Transaction) -> dict[str, Token]:

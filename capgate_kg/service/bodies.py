@@ -16,7 +16,7 @@ _FIELDS: dict[str, Schema] = {
     "unit": _NAME,
     "args": {"type": "object", "description": "The tool's arguments."},
     "facts": {"type": "object", "description": "What the host program knows."},
-    "acting_for": {**_NAME, "description": "The user being served. Not for an agent's token."},
+    "acting_for": {**_NAME, "description": "The user being served. Only a host chooses it."},
     "at": {"type": "string", "format": "date-time"},
 }
 

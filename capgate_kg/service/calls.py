@@ -36,20 +36,24 @@ class Call(Request):
 
     service: Service
     gate: Gate
+    secret: str
     caller: Token
     content: bytes = b""
 
-    async def sign_in(self, remembered: bool = False) -> None:
-        """Take the gate in force, and check the token against it. A long poll does this again."""
+    def bearer(self) -> str:
         given = [value for name, value in self.scope["headers"] if name == b"authorization"]
         scheme, _, secret = given[0].decode("latin-1").partition(" ") if given else ("", "", "")
         if scheme.lower() != "bearer" or len(given) > 1:
             raise unauthenticated(
                 "send one header Authorization: Bearer TOKEN, from capgate-kg token create"
             )
-        service, secret = self.service, secret.strip()
+        return secret.strip()
+
+    async def sign_in(self) -> None:
+        """Take the gate in force, and check the token against it. Do it again after any wait."""
+        service, secret = self.service, self.secret
         self.gate = gate = service.live.current
-        token = service.identities.remembered(secret, gate) if remembered else None
+        token = service.identities.remembered(secret, gate)
         self.caller = token or await service.lookups.run(service.identities.check, secret, gate)
 
     async def read(self) -> None:
@@ -81,11 +85,11 @@ class Call(Request):
         return await lane.run(lambda: reply(work()))
 
 
-def open_to(audience: Audience, *, remembered: bool = False) -> Callable[[_Handler], _Handler]:
-    """State who may call a handler. With `remembered`, a token seen a moment ago is trusted."""
+def open_to(audience: Audience) -> Callable[[_Handler], _Handler]:
+    """State who may call a handler."""
 
     def mark(handler: _Handler) -> _Handler:
-        vars(handler).update(audience=audience, remembered=remembered)
+        vars(handler)["audience"] = audience
         return handler
 
     return mark
@@ -101,7 +105,7 @@ class GuardedRoute(APIRoute):
         super().__init__(path, endpoint, **settings)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        audience, remembered = self.audience, vars(self.endpoint)["remembered"]
+        audience = self.audience
         # FastAPI's injection costs more than a decision, so it is used only where it has work.
         is_plain = list(signature(self.endpoint).parameters) == ["call"]
         handler = self.endpoint if is_plain else super().get_route_handler()
@@ -114,12 +118,14 @@ class GuardedRoute(APIRoute):
             call.service = request.app.state.service
             try:
                 if audience is not ANYONE:
-                    await call.sign_in(remembered)
+                    call.secret = call.bearer()
+                    await call.sign_in()
                     if call.caller.kind not in audience:
                         owners = " or ".join(f"a {kind}'s" for kind in audience)
                         raise forbidden(f"this takes {owners} token")
                     if call.method == "POST":
                         await call.read()
+                        await call.sign_in()  # A body can be held back for as long as one likes.
                 if call.scope["query_string"] and is_native:
                     _check_parameters(call, known)
                 response: Response = await handler(call)

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 from capgate_kg.decision.rules import Dates
 from capgate_kg.gate import Gate
 from capgate_kg.ledger import tokens
-from capgate_kg.ledger.tokens import Token
+from capgate_kg.ledger.tokens import REMEMBERED_SECONDS, Token
 from capgate_kg.service.replies import Refusal, forbidden
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import quoted
-
-REMEMBERED_SECONDS = 1
-"""How long a route that only asks for a verdict may go by an earlier look at a token."""
 
 _MAX_REMEMBERED = 10_000
 
@@ -39,16 +36,12 @@ class Identities:
     def check(self, secret: str, gate: Gate) -> Token:
         """Look in the ledger and the policy. Raises Refusal or LedgerError."""
         started = monotonic()
-        try:
-            token, now = tokens.find(gate.ledger, secret)
-            if token is None:
-                raise unauthenticated("this service's ledger has no such token")
-            if token.status(now) != "active":
-                raise unauthenticated(f"this token is {token.status(now)}")
-            dates = None if token.kind == "host" else _dates_in_force(token, gate)
-        except Refusal:
-            self._checked.pop(secret, None)
-            raise
+        token, now = tokens.find(gate.ledger, secret)
+        if token is None:
+            raise unauthenticated("this service's ledger has no such token")
+        if token.status(now) != "active":
+            raise unauthenticated(f"this token is {token.status(now)}")
+        dates = None if token.kind == "host" else _dates_in_force(token, gate)
         left = REMEMBERED_SECONDS if token.expires is None else (token.expires - now) / SECOND
         if len(self._checked) >= _MAX_REMEMBERED:
             self._checked.clear()
@@ -79,6 +72,16 @@ def subject_for(caller: Token, agent: str | None) -> str | None:
     return caller.name
 
 
+def may_see(caller: Token, request: Mapping[str, Any]) -> bool:
+    """Whether a held request is this caller's business."""
+    if caller.kind != "agent":
+        return True
+    return request["agent"] == caller.name and caller.acting_for in (
+        None,
+        request.get("acting_for"),
+    )
+
+
 def as_question(caller: Token, fields: Any) -> Any:
     """A request's JSON, if this caller may ask it. Hosts and humans ask about anybody."""
     return _as_itself(caller, fields) if caller.kind == "agent" else fields
@@ -88,20 +91,24 @@ def as_call(caller: Token, fields: Any) -> Any:
     """A request's JSON, if this caller may have it admitted. Only a host speaks for others."""
     if caller.kind == "host":
         return fields
-    if isinstance(fields, Mapping) and fields.get("facts") not in (None, {}):
+    if isinstance(fields, dict) and fields.get("facts") not in (None, {}):
         raise forbidden("only a host's token may supply facts to an admit")
     return _as_itself(caller, fields)
 
 
 def _as_itself(caller: Token, fields: Any) -> Any:
-    if not isinstance(fields, Mapping):
+    if not isinstance(fields, dict):
         return fields  # The request's own check names this fault.
     if fields.get("agent", caller.name) != caller.name:
         raise _only_itself(caller)
-    # It would show another's authority, and let the caller spend another's budgets.
-    if fields.get("acting_for") is not None:
-        raise forbidden("this token may not set acting_for: that takes a host's token")
-    return {**fields, "agent": caller.name}
+    # A free choice would show anybody's authority, spend their budgets and put their name before
+    # an approver.
+    if fields.get("acting_for") not in (None, caller.acting_for):
+        raise forbidden(
+            "this token may not act for that user: it takes a host's token, "
+            "or one from capgate-kg token create AGENT --acting-for USER"
+        )
+    return {**fields, "agent": caller.name, "acting_for": caller.acting_for}
 
 
 def _only_itself(caller: Token) -> Refusal:

@@ -219,6 +219,7 @@ class Graph(BaseModel):
 class Me(BaseModel):
     kind: Literal["agent", "human", "host"]
     name: str
+    acting_for: str | None
     level: str | None
     expires_at: str | None
     policy: str

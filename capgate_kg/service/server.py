@@ -1,5 +1,6 @@
 """Running the application on a socket, and stopping it without dropping a request."""
 
+import logging
 import socket
 from collections.abc import Callable
 
@@ -12,6 +13,11 @@ from capgate_kg.text import printable
 
 KEEP_ALIVE_SECONDS = 75  # Longer than the usual load balancer's, which should hang up first.
 GRACE_SECONDS = 20
+
+# Some clients, such as Java's, offer HTTP/2 in every request. It is declined, which is no news.
+logging.getLogger("uvicorn.error").addFilter(
+    lambda record: not str(record.msg).startswith(("Unsupported upgrade", "No supported WebSocket"))
+)
 
 
 class Server(uvicorn.Server):

@@ -2,36 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from capgate_kg import Gate
 from capgate_kg.ledger import tokens
-from capgate_kg.service import shortcut
-from capgate_kg.syntax import json_text
 from tests.service.support import edit, hold, refund, refused
-from tests.support import DATA, read_lines, request_of, write_policy
+from tests.support import write_policy
 from tests.support.service import running
-
-
-@pytest.mark.parametrize("name", ["support", "refunds", "airline"])
-def test_the_examples_cases_get_the_local_answer_both_cold_and_warm(name, tmp_path):
-    with running(DATA / name, tmp_path / "ledger.db") as service:
-        host, gate = service.client(host="cases"), service.live.current
-        for case in read_lines(DATA / name / "cases.jsonl") * 2:
-            request = request_of(case)
-            answer = host.post("/v1/authorize", content=json_text.dumps(request)).json()
-            assert answer == gate.report(gate.authorize(**request))
-
-
-def test_a_question_that_reads_the_ledger_is_never_answered_on_the_event_loop(policy, tmp_path):
-    for source, call, quick in (
-        (policy, ("refund-agent", "refund", 600), False),
-        (DATA / "support", ("Senior-Support-Agent", "Process-Refund", 600), True),
-    ):
-        gate = Gate.load(source, ledger=tmp_path / "ledger.db")
-        decision = gate.authorize(*call)
-        assert not shortcut.is_quick(gate, decision.request)
-        shortcut.learn(gate, decision)
-        assert shortcut.is_quick(gate, decision.request) is quick
-        assert shortcut.is_quick(gate, decision.request, with_approvers=True) is quick
 
 
 def test_a_held_refund_is_approved_and_runs_once(service, agent, lead):

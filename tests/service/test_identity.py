@@ -1,11 +1,12 @@
 import json
-import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 import pytest
+from rdflib import Graph
 
 from capgate_kg.ledger import tokens
-from capgate_kg.service.identity import REMEMBERED_SECONDS
 from tests.service.support import edit, hold, refund, refused
 from tests.support import run_cli
 
@@ -73,16 +74,65 @@ def test_a_token_ends_with_its_principal(service, policy, lead):
 
 
 @pytest.mark.parametrize("after", [None, 0])
-def test_an_ended_token_writes_nothing_and_soon_asks_nothing(service, after):
+def test_a_token_is_dead_as_soon_as_it_has_been_ended(service, after):
     token = service.token("refund-agent")
     client = service.client(token=token)
     assert client.post("/v1/authorize", json=refund(1)).status_code == 200
     tokens.end(service.ledger, token, after)
-    if after is None:
-        assert refused(client.post("/v1/admit", json=refund(1))) == UNKNOWN
-    else:
-        time.sleep(REMEMBERED_SECONDS)
-    assert refused(client.post("/v1/authorize", json=refund(1))) == UNKNOWN
+    for path in ("/v1/authorize", "/v1/admit"):
+        assert refused(client.post(path, json=refund(1))) == UNKNOWN
+
+
+@pytest.mark.parametrize("change", ["token", "policy"])
+def test_a_body_that_is_held_back_outlives_neither_token_nor_policy(service, policy, change):
+    token, body = service.token("refund-agent"), json.dumps(refund(400)).encode()
+    with closing(HTTPConnection(service.url.removeprefix("http://"), timeout=60)) as link:
+        headers = {"Authorization": f"Bearer {token}", "Content-Length": len(body)}
+        link.request("POST", "/v1/admit", None, {**headers, "Expect": "100-continue"})
+        assert b"100 Continue" in link.sock.recv(100)  # The token has been accepted.
+        if change == "token":
+            tokens.end(service.ledger, token)
+        else:
+            edit(service, policy, "cg:limit 500", "cg:limit 5")
+        link.send(body)
+        answer = json.load(link.getresponse())
+    expected = {"token": "unauthenticated", "policy": "escalate"}[change]
+    assert answer.get("decision", answer.get("code")) == expected
+
+
+def test_a_token_tied_to_a_user_acts_for_that_user_alone(service, agent, host):
+    tied = service.client(token=service.token("refund-agent", acting_for="team-lead"))
+    voucher = {"capability": "send_voucher", "args": {"customer": "ada"}}
+    assert agent.post("/v1/authorize", json=voucher).json()["decision"] == "allow"
+    for named in ({}, {"acting_for": None}, {"acting_for": "team-lead"}):
+        for path in ("/v1/authorize", "/v1/admit"):
+            assert tied.post(path, json=voucher | named).json()["decision"] == "deny"
+        assert tied.post("/v1/plan", json={"steps": [voucher | named]}).json()["decision"] == "deny"
+    assert tied.post("/v1/always-denied", json={"capability": "send_voucher"}).json()[
+        "always_denied"
+    ]
+    assert refused(tied.post("/v1/admit", json=refund(1, acting_for="finance-lead"))) == FORBIDDEN
+    assert tied.get("/v1/me").json()["acting_for"] == "team-lead"
+
+    own, others = hold(tied), [hold(agent), hold(host, acting_for="finance-lead")]
+    listed = tied.get("/v1/requests").json()
+    assert [(r["id"], r["acting_for"]) for r in listed["requests"]] == [(own, "team-lead")]
+    assert [tied.get(f"/v1/requests/{other}").status_code for other in others] == [404, 404]
+    assert len(agent.get("/v1/requests").json()["requests"]) == 3
+
+
+def test_a_pots_key_is_shown_only_to_an_agent_that_wrote_it(service, policy, agent, host):
+    def keys(client):
+        return [m["key"] for m in client.get("/v1/budgets").json()["budgets"] if m["key"]]
+
+    tied = service.client(token=service.token("refund-agent", acting_for="team-lead"))
+    call = {"agent": "refund-agent", "capability": "send_voucher", "args": {"customer": "ada"}}
+    edit(service, policy, "cg:shared true ;", "")
+    host.post("/v1/admit", json=call)
+    assert [keys(each) for each in (agent, tied, host)] == [["ada"], [], ["ada"]]
+    edit(service, policy, "$.args.customer", "$.facts.customer")
+    host.post("/v1/admit", json={**call, "facts": {"customer": "s3cret"}})
+    assert ("s3cret" in keys(agent), "s3cret" in keys(host)) == (False, True)
 
 
 def test_malformed_credentials(service):
@@ -115,4 +165,35 @@ def test_the_token_commands(service, policy, tmp_path):
 
     assert "did you mean finance-lead?" in token("create", "finance-led").stderr
     assert token("create").returncode == token("create", "intern", "--expires", "1").returncode == 2
-    assert "no token has the id" in token("revoke", "abc").stderr
+    assert "no token has the id" in token("revoke", "0" * 12).stderr
+    mistyped = token("revoke", secret[4:])
+    assert (mistyped.returncode, secret[4:12] in mistyped.stderr) == (1, False)
+
+
+def test_only_an_agents_token_is_tied_and_only_to_a_principal(policy, tmp_path):
+    def token(*words):
+        return run_cli("token", *words, "-p", policy, "--ledger", tmp_path / "ledger.db")
+
+    assert "acting for intern" in token("create", "chat-agent", "--acting-for", "intern").stderr
+    for words in (["chat-agent", "nobody"], ["team-lead", "intern"], ["--host=x", "intern"]):
+        assert token("create", words[0], "--acting-for", words[1]).returncode == 1
+    (row,) = token("list", "--format", "text").stdout.splitlines()[1:]
+    assert "chat-agent for intern" in row
+
+
+def test_the_audit_log_records_tokens_and_no_secret(service, lead, tmp_path):
+    secret, token = tokens.create(service.ledger, "agent", "refund-agent", acting_for="intern")
+    for after in (10**12, 10**13, None):
+        tokens.end(service.ledger, secret, after)
+    entries = lead.get("/v1/audit", params={"id": token.id, "order": "oldest"}).json()["entries"]
+    assert [(e["event"], e["capability"], e["token"]["status"]) for e in entries] == [
+        ("token", "token create", "active"),
+        ("token", "token expire", "active"),
+        ("token", "token revoke", "revoked"),
+    ]
+    gate = service.live.current
+    assert gate.audit_verify()["ok"]
+    assert len(Graph().parse(data="".join(gate.audit_export("turtle")), format="turtle")) > 3
+    assert secret[4:] not in "".join(gate.audit_export())
+    listing = run_cli("audit", "--ledger", tmp_path / "ledger.db", "--format", "text").stdout
+    assert listing.count("for the agent refund-agent, acting for intern") == 3

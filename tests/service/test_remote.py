@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 import json
 import os
 import shutil
@@ -12,9 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from capgate_kg import LedgerError, RemoteError, RequestError
+from capgate_kg import Gate, LedgerError, RemoteError, RequestError
 from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
 from capgate_kg.gate.checkpoint import Checkpoint
+from capgate_kg.gate.guarding import Escalated
 from capgate_kg.gate.remote import RemoteGate
 from tests.support.service import serving
 
@@ -111,6 +113,38 @@ def test_a_checkpoint_holds_and_a_human_approves(service):
         assert allowed and not checkpoint.release(allowed)
         lead.reject(checkpoint.admit("refund", {"amount": 600}).id, reason="twice")
         assert checkpoint.admit("refund", {"amount": 600}).status == "rejected"
+
+
+def test_its_methods_take_what_the_local_ones_do():
+    only_local = {"books", "progress", "embed", "presumed"}
+    names = {name for name in vars(RemoteGate) if not name.startswith("_")} - {"me"}
+    for name in names:
+        there, here = (
+            [(p.name, p.kind) for p in parameters.values() if p.name not in only_local]
+            for parameters in (
+                inspect.signature(getattr(kind, name)).parameters for kind in (RemoteGate, Gate)
+            )
+        )
+        assert there == here, name
+
+
+def test_a_guarded_function_runs_once_the_tokens_own_human_approves(service):
+    with (
+        Gate.connect(service.url, service.token("refund-agent")) as gate,
+        Gate.connect(service.url, service.token("finance-lead")) as lead,
+    ):
+
+        @gate.guard(agent="refund-agent")
+        def refund(amount):
+            return amount
+
+        with pytest.raises(Escalated) as held:
+            refund(600)
+        for answer in (lead.approve, lead.reject):
+            with pytest.raises(NotAnApprover, match="answers only as"):
+                answer(held.value.id, "team-lead")
+        assert lead.approve(held.value.id, "finance-lead", "fine")["reason"] == "fine"
+        assert refund(600) == 600
 
 
 def test_it_raises_what_the_local_gate_does(service, remote):

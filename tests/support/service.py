@@ -22,12 +22,13 @@ class Running:
         self._policy = policy
         self._clients = []
 
-    def token(self, name=None, *, host=None, lifetime=None):
-        """A new token for a principal of the policy, or for a host."""
-        if host is not None:
-            return tokens.create(self.ledger, "host", host, lifetime)[0]
-        kind = "human" if self._policy().authority.principal(name).is_human else "agent"
-        return tokens.create(self.ledger, kind, name, lifetime)[0]
+    def token(self, name=None, *, host=None, lifetime=None, acting_for=None):
+        """A new token for a principal or a host. The audit log is left to the test's own calls."""
+        kind = "host"
+        if host is None:
+            kind = "human" if self._policy().authority.principal(name).is_human else "agent"
+        with self.ledger.writing() as transaction:
+            return tokens.insert(transaction, kind, name or host, lifetime, acting_for)[0]
 
     def client(self, name=None, *, host=None, token=None):
         """An `httpx.Client` with a new token, or the one given. With no argument it has none."""

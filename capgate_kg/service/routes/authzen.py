@@ -46,7 +46,7 @@ async def authzen_configuration(call: Call) -> Response:
     response_model=schemas.Evaluation,
     openapi_extra=body(bodies.EVALUATION),
 )
-@open_to(HOSTS, remembered=True)
+@open_to(HOSTS)
 async def evaluation(call: Call) -> Response:
     """True only for allow. The context holds the verdict, the findings and the approvers."""
     return await call.answer(call.service.decisions, lambda: _evaluate(call, _body(call)))
@@ -57,7 +57,7 @@ async def evaluation(call: Call) -> Response:
     response_model=schemas.Evaluations | schemas.Evaluation,
     openapi_extra=body(bodies.EVALUATIONS),
 )
-@open_to(HOSTS, remembered=True)
+@open_to(HOSTS)
 async def evaluations(call: Call) -> Response:
     """Several evaluations, in order and under one policy. The top-level parts are defaults."""
     return await call.answer(call.service.decisions, lambda: _evaluate_all(call, _body(call)))

@@ -20,7 +20,7 @@ _CALL_KEYS = tuple(key for key in KEYS if key != "at")
 
 
 @router.post("/v1/authorize", response_model=schemas.Decision, openapi_extra=body(bodies.QUESTION))
-@open_to(SIGNED_IN, remembered=True)
+@open_to(SIGNED_IN)
 async def authorize(call: Call) -> Response:
     """Ask whether a call would be allowed. Reads budgets, and writes nothing."""
     gate, request = call.gate, None
@@ -90,7 +90,7 @@ async def plan(call: Call) -> Response:
     response_model=schemas.AlwaysDenied,
     openapi_extra=body(bodies.ALWAYS_DENIED),
 )
-@open_to(SIGNED_IN, remembered=True)
+@open_to(SIGNED_IN)
 async def always_denied(call: Call) -> Response:
     """Whether a call is denied now whatever its arguments, so that its tool can be hidden."""
 

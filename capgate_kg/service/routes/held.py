@@ -14,7 +14,7 @@ from capgate_kg.ledger.transaction import hash_of
 from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import body
 from capgate_kg.service.calls import HUMANS, SIGNED_IN, Call, new_router, open_to
-from capgate_kg.service.identity import subject_for
+from capgate_kg.service.identity import may_see, subject_for
 from capgate_kg.syntax import json_text
 
 MAX_WAIT_SECONDS = 60
@@ -34,11 +34,15 @@ async def requests(
     Given the `version` of an earlier reply and `wait`, it answers once the list has changed.
     """
     agent = subject_for(call.caller, agent)
+
+    def is_listed(request: Mapping[str, Any]) -> bool:
+        return agent in (None, request["agent"]) and may_see(call.caller, request)
+
     if wait and version is not None:
         seen, changed = None, False
         async for waiting in call.service.watch.ticks(wait):
             if waiting is not seen:
-                ids = (id for id, whose in waiting.items() if agent in (None, whose))
+                ids = (id for id, record in waiting.items() if is_listed(record))
                 seen, changed = waiting, _version(call, ids) != version
             reloaded = call.service.live.current is not call.gate
             if changed or reloaded or await call.is_disconnected():
@@ -46,7 +50,8 @@ async def requests(
         await call.sign_in()
 
     def work() -> object:
-        found = [_shown(call.caller, each) for each in call.gate.requests(agent=agent)]
+        listed = filter(is_listed, call.gate.requests(agent=agent))
+        found = [_shown(call.caller, each) for each in listed]
         return {"requests": found, "version": _version(call, (each["id"] for each in found))}
 
     return await call.answer(call.service.reviews, work)
@@ -59,7 +64,7 @@ async def request(call: Call, id: str, wait: Wait = 0) -> Response:
 
     def work() -> dict[str, Any]:
         found = call.gate.request(id)
-        if call.caller.kind == "agent" and found["agent"] != call.caller.name:
+        if not may_see(call.caller, found):
             raise UnknownId
         return _shown(call.caller, found)
 

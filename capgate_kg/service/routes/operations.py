@@ -68,6 +68,7 @@ async def me(call: Call) -> Response:
         return {
             "kind": caller.kind,
             "name": caller.name,
+            "acting_for": caller.acting_for,
             "level": principal and principal.level.name,
             "expires_at": caller.expires and stamp(caller.expires),
             "policy": call.gate.policy.digest,

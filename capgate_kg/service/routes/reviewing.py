@@ -1,16 +1,19 @@
 """Budgets, the audit log, and who can do what."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 
 from capgate_kg.decision.request import KEYS, checked_fields
 from capgate_kg.errors import RequestError
+from capgate_kg.ledger.tokens import Token
 from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import body
 from capgate_kg.service.calls import OVERSEERS, SIGNED_IN, Call, new_router, open_to
 from capgate_kg.service.excerpts import excerpt
 from capgate_kg.service.identity import subject_for
+from capgate_kg.syntax.paths import parse_path
 
 router = new_router("Reviewing")
 
@@ -24,11 +27,17 @@ async def budgets(call: Call, agent: str | None = None) -> Response:
 
     def work() -> object:
         meters = call.gate.budgets(subject_for(call.caller, agent))
-        if call.caller.kind == "agent":  # A pot's key may be from another agent's call.
-            meters = [m for m in meters if m["key"] is None or m["holder"] == call.caller.name]
-        return {"budgets": meters}
+        return {"budgets": [meter for meter in meters if _may_see(call.caller, meter)]}
 
     return await call.answer(call.service.reviews, work)
+
+
+def _may_see(caller: Token, meter: Mapping[str, Any]) -> bool:
+    """A pot's key can be one of the host's facts, or come from a call by or for somebody else."""
+    if caller.kind != "agent" or meter["key"] is None:
+        return True
+    is_own = meter["holder"] == caller.name and caller.acting_for is None
+    return is_own and parse_path(meter["per"]).root == "args"
 
 
 @router.get("/v1/audit", response_model=schemas.Audit)

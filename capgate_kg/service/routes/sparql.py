@@ -50,7 +50,8 @@ async def sparql(call: Call) -> Response:
         result = call.gate.query(_query_of(call))
         if result.cut_off:  # A SPARQL client would take a part for the whole.
             raise QueryError(f"the result would be {result.cut_off}: use LIMIT and OFFSET")
-        written = result.serialize(_negotiate(call.headers.get("accept", ""), result.formats))
+        accept = ",".join(call.headers.getlist("accept"))
+        written = result.serialize(_negotiate(accept, result.formats))
         return Response(written.data, media_type=written.media_type, headers={"Vary": "Accept"})
 
     return await call.service.queries.run(work)
