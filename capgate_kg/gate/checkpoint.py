@@ -16,11 +16,13 @@ from capgate_kg.decision.values import snapshot
 from capgate_kg.errors import ApprovalError, RequestError
 from capgate_kg.gate.admitting import Admitting
 from capgate_kg.gate.outcome import Answer, Outcome
+from capgate_kg.text import shorten
 
 Values: TypeAlias = Mapping[str, Any]
 Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
 
 _PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied"}
+_REASON_LENGTH = 1000
 
 
 class Recorded(Answer, Protocol):
@@ -145,6 +147,8 @@ class Checkpoint:
     def reject(self, shown_id: str | None, tool: str, reason: str | None = None) -> Outcome:
         """The approver said no. The outcome is false, whatever the policy has come to say."""
         failure = None
+        # The ledger refuses a long reason, and the rejection must not be lost with it.
+        reason = None if reason is None else shorten(str(reason), _REASON_LENGTH)
         try:
             if shown_id is not None and (answering := self._answering(self.gate)):
                 gate, approver = answering

@@ -54,6 +54,11 @@ def test_a_rejection_reaches_the_model_and_the_ledger(host, gate, spent):
     assert len(gate.audit(event="rejection")) == 1
 
 
+def test_a_rejection_with_a_long_reason_is_recorded(framework, gate):
+    framework(gate, approver="team-lead").start(LARGE).reject("no " * 1000)
+    assert len(gate.audit(event="rejection")) == 1
+
+
 @pytest.mark.parametrize(("answer", "ran"), [("reject", []), ("approve", [100])])
 def test_a_call_that_became_allowed_during_the_pause(host, gate, spent, answer, ran):
     earlier = [gate.admit("refund-agent", "refund", args={"amount": 500}) for _ in range(2)]

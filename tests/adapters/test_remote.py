@@ -5,7 +5,6 @@ import os
 import pytest
 
 from capgate_kg import Escalated, Gate
-from capgate_kg.gate.guarding import Guarding
 from tests.adapters.hosts import LangChain, OpenAIAgents, PydanticAI
 from tests.adapters.test_hook import PLAIN, assert_fails, decision, event, read
 from tests.support import DATA, run_cli, write_policy
@@ -38,7 +37,7 @@ def test_a_framework_holds_and_never_prompts(framework, remote, gate, spent):
 
 
 def test_guard(remote):
-    refund = Guarding.guard(remote, "refund-agent", "refund")(lambda amount: amount)
+    refund = remote.guard("refund-agent", "refund")(lambda amount: amount)
     assert refund(100) == 100
     with pytest.raises(Escalated, match="team-lead"):
         refund(600)

@@ -94,6 +94,13 @@ def test_openai_resumed_again_from_one_state(gate, spent):
     assert "held as request" in run.told
 
 
+def test_openai_resumed_again_by_another_process(gate):
+    run = OpenAIAgents(gate, approver="team-lead").start(LARGE)
+    other = OpenAIAgents(gate, approver="team-lead").start()
+    other.result, other.agent.model = run.result, ScriptedModel([[assistant_message("done")]])
+    assert (run.approve().ran, other.approve().ran) == ([600], [])
+
+
 def test_openai_asked_again_under_the_same_call_id(gate):
     for _ in range(2):
         assert OpenAIAgents(gate, approver="team-lead").start(LARGE).approve().ran == [600]
