@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-from capgate_kg.cli import UsageError, describe, skill
+from capgate_kg.cli import describe, skill
+from capgate_kg.cli.slips import refuse_slips
 from capgate_kg.errors import GateError
 from capgate_kg.version import VERSION
 
@@ -17,36 +18,36 @@ COMMANDS = {
         "benchmark": "Run the ten-check self-test.",
     },
     "Write a policy": {
-        "init": "Draft a first policy.",
-        "validate": "Report every problem in a policy.",
+        "init": "Write a first policy, or draft one from your tools.",
+        "validate": "Report every problem in a policy, and likely mistakes.",
         "test": "Run a policy's cases.",
     },
     "Budgets, approvals and audit": {
-        "admit": "Decide a call that is about to run, charge its budgets and record it.",
-        "release": "Give back what an admitted call was charged.",
+        "admit": "Decide a call about to run: charge or hold it, and log it.",
+        "release": "Give back the charges of a call that never ran.",
         "budgets": "Show what each budget has spent and has left.",
         "requests": "List the calls held for approval.",
-        "approve": "Approve a held call.",
-        "reject": "Reject a held call.",
+        "approve": "Let a held call run once.",
+        "reject": "Refuse a held call, or take back an approval.",
         "plan": "Check a sequence of calls before any of them runs.",
-        "audit": "Read and verify the audit log.",
+        "audit": "Read, verify and export the audit log.",
     },
     "Review": {
         "who-can": "List the principals who can make a call.",
         "what-can": "List what a principal can do.",
         "diff": "Show how authority differs between two policies.",
         "draw": "Draw a policy as a graph.",
-        "lookup": "Find the rules that bear on a task.",
+        "lookup": "Find the capabilities that bear on a task.",
     },
     "The graph": {
         "query": "Run a SPARQL query over a policy.",
-        "export": "Write a policy out as RDF.",
+        "export": "Write a policy, the ontology or the shapes as RDF.",
         "push": "Publish a policy to a triple store.",
     },
     "Enforce": {
         "proxy": "Put the gate in front of an MCP server.",
         "hook": "Answer a Claude Code PreToolUse hook.",
-        "mcp": "Offer the gate's questions as MCP tools.",
+        "mcp": "Let an agent ask about its own authority over MCP.",
         "serve": "Run the HTTP service and its web console.",
         "token": "Manage the service's access tokens.",
     },
@@ -63,7 +64,6 @@ def load_command(name: str) -> Any:
     else:
         (command,) = group.commands.values()
     command.name = name
-    command.help = command.help or next(each[name] for each in COMMANDS.values() if name in each)
     return command
 
 
@@ -81,9 +81,14 @@ class _LazyGroup(TyperGroup):
         if name is None:
             return None, None, rest
         command = load_command(name)
+        _tidy_help(command, ctx)
         if not ctx.resilient_parsing:
-            _refuse_repeats(command, rest)
+            refuse_slips(command, rest, ctx)
         return name, command, rest
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _tidy_help(self, ctx)
+        super().format_help(ctx, formatter)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -92,16 +97,15 @@ class _LazyGroup(TyperGroup):
             raise GateError(describe(error)) from None  # Typer would exit without a word.
 
 
-def _refuse_repeats(command: Any, words: list[str]) -> None:
-    """Typer lets the last of `--amount 600 --amount 1` win, though either may be the true one."""
-    context = typer.Context(command, resilient_parsing=True, **command.context_settings)
-    _, rest, order = command.make_parser(context).parse_args(list(words))
-    for parameter in order:
-        repeats = parameter.multiple or getattr(parameter, "is_flag", False)
-        if not repeats and order.count(parameter) > 1:
-            raise UsageError(f"{max(parameter.opts, key=len)} is given more than once")
-    if isinstance(command, TyperGroup) and rest and rest[0] in command.commands:
-        _refuse_repeats(command.commands[rest[0]], rest[1:])
+def _tidy_help(command: Any, parent: Any) -> None:
+    """Typer shows a flag as taking a `<bool>`, and adds its own brackets and dots to arguments."""
+    for parameter in command.get_params(typer.Context(command, parent)):
+        if isinstance(parameter, TyperArgument) and parameter.metavar:
+            parameter.metavar = parameter.metavar.removesuffix("...").strip("[]")
+        elif getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _tidy_help(subcommand, parent)
 
 
 def _print_version(wanted: bool) -> None:
@@ -114,6 +118,7 @@ app = typer.Typer(
     cls=_LazyGroup,
     help=skill.description(),
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 

@@ -34,12 +34,16 @@ def request_fields(**options: str | None) -> dict[str, Any]:
 
 def check_usage(fields: Mapping[str, Any], batch: str | None, agent_path: str | None) -> None:
     """Raises UsageError unless the options give either one whole request or a batch."""
+    if batch == "":
+        raise UsageError("--batch is empty")
     if batch is not None:
         if fields:
             option = next(iter(fields)).replace("_", "-")
             raise UsageError(f"--{option} cannot go with --batch: each line is a whole request")
-    elif "agent" not in fields and agent_path is None:
+    elif not fields and agent_path is None:
         raise UsageError("give --agent NAME and --capability NAME, or --batch FILE")
+    elif "agent" not in fields and agent_path is None:
+        raise UsageError("give --agent NAME")
     elif "capability" not in fields:
         raise UsageError("give --capability NAME")
 
@@ -64,6 +68,8 @@ def answer_batch(
 ) -> int:
     """Answer each line of a file or of "-" before reading the next. Returns the worst exit code."""
     if path == "-":
+        if sys.stdin is None:
+            raise RequestError("the batch cannot be read: standard input is closed")
         return _answer_lines(sys.stdin.buffer, answer, format, keys)
     with Path(path).open("rb") as file:
         return _answer_lines(file, answer, format, keys)

@@ -40,6 +40,8 @@ def load_gate(
 
 
 def _spec(path: str) -> Document:
+    if not path:
+        raise UsageError("--agent-path is empty")
     with Path(path).open("rb") as file:
         data = file.read(MAX_SPEC_BYTES + 1)
     if len(data) > MAX_SPEC_BYTES:

@@ -18,8 +18,9 @@ Policy = Annotated[
     typer.Option(
         "--policy",
         "-p",
-        metavar="PATH",
-        help="A policy file or folder. Repeat it to merge several. Default: $CAPGATE_POLICY.",
+        metavar="PATH|URL",
+        help="A policy file or folder, or a triple store's URL. Repeat it to merge several. "
+        "Default: $CAPGATE_POLICY.",
     ),
 ]
 AgentPath = Annotated[
@@ -49,7 +50,7 @@ Approvers = Annotated[
     bool, typer.Option("--approvers", help="In a batch, name the approvers of each escalation.")
 ]
 
-Agent = Annotated[str | None, _request("--agent", "NAME", "The principal that makes the call.")]
+Agent = Annotated[str | None, _request("--agent", "NAME", "The calling agent or human.")]
 Capability = Annotated[
     str | None, _request("--capability", "NAME", "What it wants to do, usually a tool's name.")
 ]

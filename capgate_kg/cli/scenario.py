@@ -62,7 +62,10 @@ app = typer.Typer()
 
 @app.command()
 def scenario(
-    name: Annotated[Literal["support-refund", "devops-latency"], typer.Argument()],
+    name: Annotated[
+        Literal["support-refund", "devops-latency"],
+        typer.Argument(metavar="NAME", help="A support desk's refund, or an outage in AWS."),
+    ],
     format: options.Format = None,
 ) -> None:
     """Watch an example policy allow, escalate and deny."""
@@ -73,7 +76,7 @@ def scenario(
         say(f"{title} (policy: data/{folder})")
     for number, step in enumerate(steps, 1):
         decision = gate.decide(Request(step.agent, step.capability, step.amount, step.unit), books)
-        report = {**decision.to_dict(), "approvers": gate.approvers(decision, books)}
+        report = gate.report(decision, books)
         if as_json:
             print_json({"step": step.story, **report})
         else:

@@ -14,7 +14,7 @@ app = typer.Typer()
 
 @app.command("test")
 def run(
-    cases: Annotated[list[str], typer.Argument(metavar="CASES...", help="JSON Lines files.")],
+    cases: Annotated[list[str], typer.Argument(metavar="CASES", help="JSON Lines files.")],
     policy: options.Policy = None,
     agent_path: options.AgentPath = None,
     format: options.Format = None,

@@ -26,7 +26,7 @@ def print_decision(gate: Gate, decision: Decision, report: Mapping[str, Any]) ->
     if decision:
         for route in gate.granted_through(decision):
             say(f"Granted through: {' > '.join(route)}")
-    if hint := gate.spelling_hint(decision):
+    if hint := gate.spelling_hint(decision) or _amount_hint(decision):
         say(f"Hint: {hint}")
     for label, text in _next_steps(report):
         first, *rest = text.split("\n")
@@ -40,9 +40,19 @@ def print_summary(report: Mapping[str, Any]) -> None:
     if "error" in report:
         print_table([("error", report["error"])])
         return
-    parts = [*report["reasons"], *(f"{label}: {text}" for label, text in _next_steps(report))]
+    # The further lines of a remedy are Turtle, which only the JSON has room for.
+    steps = (f"{label}: {text}".partition("\n")[0] for label, text in _next_steps(report))
+    parts = [*report["reasons"], *steps]
     call = f"{report['agent']} calls {report['capability']}"
     print_table([(report["decision"], f"{call}: {'; '.join(parts)}")])
+
+
+def _amount_hint(decision: Decision) -> str | None:
+    if "amount-missing" not in decision.codes:
+        return None
+    faults = (fault for ruling in decision.rulings for fault in ruling.faults)
+    read_from_paths = all(path for code, _, path in faults if code == "amount-missing")
+    return None if read_from_paths else "give the amount with --amount"
 
 
 def _next_steps(report: Mapping[str, Any]) -> list[tuple[str, str]]:

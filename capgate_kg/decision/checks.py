@@ -44,8 +44,7 @@ class Check(NamedTuple):
 
 def checks_of(decision: Decision) -> list[Check]:
     """The checks made for the caller, then for each one it acts for. A deny ends a list early."""
-    rulings = {ruling.standing.name: ruling for ruling in decision.rulings}
-    return [check for ruling in rulings.values() for check in _checks(ruling, decision.request)]
+    return [check for ruling in decision.rulings for check in _checks(ruling, decision.request)]
 
 
 def _checks(ruling: Ruling, request: Request) -> list[Check]:

@@ -117,7 +117,7 @@ def _instant(value: object) -> int:
         return instant_of(value)
     instant = parse_instant(value) if isinstance(value, str) else None
     if instant is None:
-        raise RequestError(
-            f"at {quoted(str(value))} is not a time with a zone, such as 2030-01-31T09:00:00Z"
-        )
+        is_time = isinstance(value, str | datetime)
+        shown = quoted(str(value)) if is_time else f"of type {type(value).__name__}"
+        raise RequestError(f"at {shown} is not a time with a zone, such as 2030-01-31T09:00:00Z")
     return instant

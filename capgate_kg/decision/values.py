@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from capgate_kg.errors import RequestError
+from capgate_kg.text import quoted
 
 MAX_NAME_LENGTH = 1024
 MAX_DEPTH = 64
@@ -43,7 +44,7 @@ def _copy(value: Any, depth: int, room: list[int]) -> Any:
         return value
     if depth == 0:
         raise ValueError(f"is nested more than {MAX_DEPTH} deep")
-    if kind is dict or isinstance(value, Mapping):
+    if kind is dict:
         members = {}
         size = 0
         for name, member in value.items():
@@ -65,7 +66,17 @@ def _copy(value: Any, depth: int, room: list[int]) -> Any:
     for plain, convert in _PLAIN_TYPES:
         if isinstance(value, plain):
             return _copy(convert(value), depth, room)
-    raise ValueError(f"holds a {kind.__name__}, which is not a JSON value")
+    raise ValueError(f"holds a value of type {kind.__name__}, which JSON does not have")
+
+
+def _as_dict(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A multi-valued mapping could show the gate one value of a key, and the tool another."""
+    members = {}
+    for name, member in mapping.items():
+        if name in members:
+            raise ValueError(f"has the key {quoted(str(name))} twice")
+        members[name] = member
+    return members
 
 
 def _spend(room: list[int], size: int) -> None:
@@ -82,4 +93,5 @@ _PLAIN_TYPES: tuple[tuple[type, Any], ...] = (
     (int, int.__index__),
     (float, float.__float__),
     (Decimal, Decimal),
+    (Mapping, _as_dict),
 )

@@ -1,5 +1,6 @@
 """The one decision path: a request, the graph's rows, the fold."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, TypedDict
 
@@ -8,10 +9,11 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.fold import fold
 from capgate_kg.decision.request import Amount, Request, Values
+from capgate_kg.decision.rules import Capability
 from capgate_kg.graph.authority import Authority
 from capgate_kg.policy import Policy
 from capgate_kg.policy.vocabulary import local_name
-from capgate_kg.text import did_you_mean, printable, quoted
+from capgate_kg.text import did_you_mean, printable, quoted, shorten
 
 
 class Approver(TypedDict):
@@ -23,6 +25,8 @@ class Deciding:
     """The part of `Gate` that answers "may I?" and "who could?"."""
 
     def __init__(self, policy: Policy, books: Books) -> None:
+        if not isinstance(policy, Policy):
+            raise TypeError("to make a gate from a file, folder or graph, call Gate.load(...)")
         self.policy = policy
         self.authority = Authority(policy)
         self.books = books
@@ -50,7 +54,11 @@ class Deciding:
         """Judge a checked request against the spending in `books`."""
         chain = self.authority.chain(request.agent, request.capability)
         if request.acting_for is not None:
-            chain += self.authority.chain(request.acting_for, request.capability)
+            theirs = self.authority.chain(request.acting_for, request.capability)
+            if theirs[-1].name == chain[-1].name:  # Chains that meet end alike. Judge each once.
+                judged = {standing.name for standing in chain}
+                theirs = tuple(standing for standing in theirs if standing.name not in judged)
+            chain += theirs
         verdict, rulings = fold(chain, request, books)
         return Decision(verdict, rulings, request, self.policy.digest)
 
@@ -58,9 +66,9 @@ class Deciding:
         """The humans who could approve an escalation, lowest level first. Otherwise none."""
         if decision.verdict != "escalate":
             return []
-        request = decision.request
+        request, books = decision.request, self.books if books is None else books
         humans = self.authority.holders(request.capability, humans_only=True)
-        able = (name for name in humans if self.as_approver(request, name, books or self.books))
+        able = (name for name in humans if self.as_approver(request, name, books))
         principals = filter(None, map(self.authority.principal, able))
         return [
             {"name": human.name, "level": human.level.name}
@@ -74,9 +82,9 @@ class Deciding:
             return None
         return self.decide(request.asked_by(name), books)
 
-    def report(self, decision: Decision) -> dict[str, Any]:
+    def report(self, decision: Decision, books: Books | None = None) -> dict[str, Any]:
         """`decision.to_dict()` with `approvers`, and a `note` if an escalation has none."""
-        approvers = self.approvers(decision)
+        approvers = self.approvers(decision, books)
         report = {**decision.to_dict(), "approvers": approvers}
         report["policy"] = report.pop("policy")
         if decision.verdict == "escalate" and not approvers:
@@ -101,13 +109,21 @@ class Deciding:
         for ruling in decision.rulings:
             principal = ruling.standing.principal
             if principal is None:
-                return did_you_mean(ruling.standing.name, self.authority.principal_names())
+                name, known = ruling.standing.name, self.authority.principal_names()
+                return did_you_mean(name, known) or did_you_mean(local_name(name), known)
             if not ruling.standing.grants and "undeclared" in decision.codes:
-                held = map(
-                    self.authority.rules.capability, self.authority.capabilities_of(principal)
-                )
-                return did_you_mean(decision.capability, (n for rule in held for n in rule.covers))
+                held = self.authority.capabilities_of(principal)
+                return _name_meant(decision.capability, map(self.authority.rules.capability, held))
         return None
+
+
+def _name_meant(name: str, held: Iterable[Capability]) -> str | None:
+    covered: set[str] = set()
+    for capability in held:
+        if name in (capability.name, capability.iri):  # The rule's name, in place of the tool's.
+            return f"did you mean {shorten(' or '.join(sorted(capability.covers)))}?"
+        covered |= capability.covers
+    return did_you_mean(name, covered)
 
 
 def _nobody_can(decision: Decision) -> str:
@@ -122,8 +138,10 @@ def _nobody_can(decision: Decision) -> str:
     if "check-failed" in decision.codes:
         needs.append("has no check that this call fails")
     resources = "".join(f" and {resource.name}" for resource in nearest.requires)
+    caller = decision.rulings[0].standing.principal
+    human = "another cg:Human" if caller is not None and caller.is_human else "a cg:Human"
     return printable(
-        "nobody in this policy can approve this: it would take a cg:Human with a capability that "
+        f"nobody in this policy can approve this: it would take {human} with a capability that "
         f"{' and '.join(needs)} (the nearest, {nearest.name}, takes level "
         f"{nearest.level.name}{resources})"
     )

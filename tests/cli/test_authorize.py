@@ -44,6 +44,15 @@ def test_an_escalation_names_its_approver(cli):
     assert "remedy" not in report
 
 
+def test_a_forgotten_amount_gets_a_hint_unless_the_policy_reads_it_elsewhere(cli):
+    hint = "Hint: give the amount with --amount"
+    assert hint in cli("authorize", "-p", SUPPORT, *REFUND, "--format", "text").out
+    pay = ("--agent", "assistant", "--capability", "pay", "--args", "{}", "--format", "text")
+    out = cli("authorize", "-p", DATA / "office", *pay).out
+    assert "the amount belongs at" in out
+    assert hint not in out
+
+
 def test_explain_adds_a_remedy(cli):
     line = ("authorize", "-p", SUPPORT, *REFUND, "--explain", "--amount")
     remedy = json.loads(cli(*line, 600).out)["remedy"]["text"]

@@ -93,6 +93,14 @@ def test_text_is_a_line_for_a_line(batch):
     assert [line.split()[0] for line in out.splitlines()] == ["escalate", "error", "allow"]
 
 
+def test_text_leaves_out_the_turtle_of_a_remedy(batch):
+    line = ALLOW.replace("Senior", "Customer")
+    out = batch(line, "--format", "text", "--explain").out
+    assert out.endswith("resource Financial-System-Access\n")
+    assert "Remedy: give" in out
+    assert "@prefix" in batch(line, "--explain").out
+
+
 def test_each_line_is_answered_before_the_next_is_sent(monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

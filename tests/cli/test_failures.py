@@ -88,11 +88,33 @@ def test_a_malformed_request(cli, option, value, cause):
         (("authorize", "-p", SUPPORT, "--batch", "-", "--acting-for", "a"), "--acting-for cannot"),
         ((*ALLOWED, "--amount=600"), "--amount is given more than once"),
         ((*ALLOWED, "--ledger", ""), "--ledger is empty"),
+        (("authorize", "-p", SUPPORT, "--batch", ""), "--batch is empty"),
+        (("authorize", "--agent-path", "", *REFUND), "--agent-path is empty"),
+        (("authorize", "-p", SUPPORT, "--capability", "x"), "give --agent NAME\n"),
+        ((*ALLOWED, "--ledger", "--acting-for=nobody"), "--ledger has no value"),
+        ((*ALLOWED, "--ledger", "-pnever.ttl"), "--ledger has no value"),
+        (("admit", *ALLOWED[1:], "--unit", "--acting-for=nobody"), "--unit has no value"),
+        (("proxy", "--agent", "a", "--approver", "--acting-for=b", "true"), "has no value"),
+        (("audit", "verify", "--ledger", "--head=0"), "--ledger has no value"),
         (("validate", SUPPORT, "--format", "text", "--format", "json"), "more than once"),
     ],
 )
 def test_wrong_usage(cli, line, cause):
     assert_refused(cli(*line), 2, cause)
+
+
+@pytest.mark.parametrize("command", ["authorize", "admit", "plan", "hook"])
+@pytest.mark.parametrize("flag", ["--help", "-h"])
+def test_help_beside_a_request_is_no_allow(cli, command, flag):
+    code, out, err = cli(command, "-p", SUPPORT, "--agent", "nobody", flag)
+    assert code == 2
+    assert f"capgate-kg {command}" in out
+    assert "--help gives no verdict" in err
+
+
+def test_a_batch_on_a_closed_input(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert_refused(cli("authorize", "-p", SUPPORT, "--batch", "-"), 1, "input is closed")
 
 
 @pytest.mark.parametrize("line", [(), ("autorize",), (*ALLOWED, "extra"), (*ALLOWED, "--uni", "x")])

@@ -38,7 +38,7 @@ def test_both_routes_have_the_same_options(name):
         ["--amount=600", "--format", "text"],
         ["--amount", "-1"],
         ["--amount="],
-        ["--amount", "1", "--unit", "--help"],
+        ["--amount", "1", "--unit=--help"],
         ["--amount", "1", "--unit=a=b", "--approvers", "--approvers"],
         ["--policy", str(DATA / "devops"), "--acting-for", "on-call-lead", "--args", "{}"],
         ["--batch", "-"],
@@ -56,6 +56,7 @@ def test_both_routes_give_the_same_answer(cli, monkeypatch, rest):
     [
         ["--help"],
         ["--amount"],
+        ["--unit", "--explain"],
         ["--amou", "1"],
         ["--amount", "600", "--amount", "1"],
         ["--explain=no"],
@@ -104,6 +105,13 @@ def test_every_command_has_help(cli, name):
     code, out, _ = cli(name, "--help")
     assert code == 0
     assert f"capgate-kg {name}" in out
+    assert not any(clutter in out for clutter in ("<bool>", "...}", "...]...", "[["))
+
+
+def test_help_has_a_short_option(cli):
+    assert cli("-h") == cli("--help")
+    assert "<bool>" not in cli("-h").out
+    assert cli("audit", "verify", "-h") == cli("audit", "verify", "--help")
 
 
 def test_version(cli):

@@ -82,6 +82,25 @@ def test_with_no_approver_the_note_says_what_it_would_take(gate, name, amount, n
     assert f"{needs} (the nearest, " in report["note"]
 
 
+@pytest.mark.parametrize(("agent", "who"), [("support-bot", "a"), ("yan", "another")])
+def test_the_note_tells_a_human_that_it_takes_another(gate, agent, who):
+    assert f"take {who} cg:Human" in gate.report(gate.authorize(agent, "refund", 6000))["note"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "acting_for", "judged"),
+    [
+        ("child", "support-bot", ["child", "support-bot"]),
+        ("child", "child", ["child", "support-bot"]),
+        ("support-bot", "child", ["support-bot", "child"]),
+        ("child", "deputy", ["child", "support-bot", "deputy", "clerk"]),
+    ],
+)
+def test_a_principal_in_both_chains_is_judged_once(gate, agent, acting_for, judged):
+    decision = gate.authorize(agent, "refund", 6000, acting_for=acting_for)
+    assert [finding.details.get("principal", agent) for finding in decision.findings] == judged
+
+
 @pytest.mark.parametrize(("agent", "amount"), [("clerk", 5), ("clerk", 600), ("barred", 5)])
 def test_otherwise_there_is_no_note(gate, agent, amount):
     assert "note" not in gate.report(gate.authorize(agent, "refund", amount))
@@ -106,6 +125,9 @@ def test_granted_through_takes_the_shortest_route_for_each_link(gate, agent, rou
         ("Suport-Bot", "refund", None, "support-bot"),
         ("support-bot", "refund", "clerck", "clerk"),
         ("support-bot", "refnud", None, "refund"),
+        ("strong-bot", "Large", None, "refund"),
+        ("https://example.org/a/long/way#clerk", "refund", None, "clerk"),
+        ("support-bot", "Large", None, None),
         ("support-bot", "launch", None, None),
         ("strong-bot", "publsh", None, None),
         ("Financ", "refund", None, None),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from capgate_kg import PolicyError, RequestError, agent_from_spec, authorize, can_do
+from capgate_kg import Gate, PolicyError, RequestError, agent_from_spec, authorize, can_do
 
 SPEC = {
     "id": "support bot/ü",
@@ -70,3 +70,15 @@ def test_changing_the_spec_afterwards_grants_nothing():
     agent = agent_from_spec(spec)
     spec["capabilities"].append({"type": "answer"})
     assert can_do(agent, "answer") is False
+
+
+@pytest.mark.parametrize("ask", [authorize, can_do])
+@pytest.mark.parametrize("agent", [SPEC, "support bot"])
+def test_a_spec_or_a_name_is_no_agent(ask, agent):
+    with pytest.raises(RequestError, match="must come from agent_from_spec"):
+        ask(agent, "answer")
+
+
+def test_calling_the_class_with_a_path_points_to_load():
+    with pytest.raises(TypeError, match=r"call Gate\.load"):
+        Gate("policy.ttl")

@@ -20,6 +20,16 @@ ex:pay a cg:Capability ; cg:authorizationLevel cg:Public ;
 """
 
 
+class TwoPayees(dict):
+    """As a web framework's form data: a lookup gives the first value, and `items` gives both."""
+
+    def __init__(self):
+        super().__init__(to=["initech"])
+
+    def items(self):
+        return [("to", ["initech"]), ("to", ["acme"])]
+
+
 def nested(depth):
     value = {}
     for _ in range(depth - 1):
@@ -50,7 +60,7 @@ MALFORMED = [
     *(({"amount": value}, "is not a number") for value in NOT_AMOUNTS),
     *(({"amount": value}, "is negative") for value in (-1, -0.01, "-5", Decimal("-1e-50"))),
     ({"amount": 10**5000}, "thousands of digits"),
-    ({"amount": b"5"}, "holds a bytes"),
+    ({"amount": b"5"}, "amount holds a value of type bytes"),
     ({"agent": None}, "agent must be text, not NoneType"),
     ({"agent": ""}, "agent must have 1 to 1,024 characters"),
     ({"capability": b"pay"}, "capability must be text, not bytes"),
@@ -63,8 +73,8 @@ MALFORMED = [
     ({"args": "{}"}, "args must be a JSON object, not str"),
     ({"facts": 0}, "facts must be a JSON object, not int"),
     ({"args": {1: "a"}}, "args has a key that is int, not text"),
-    ({"args": {"a": [{"b"}]}}, "args holds a set, which is not a JSON value"),
-    ({"facts": {"a": b"x"}}, "facts holds a bytes"),
+    ({"args": {"a": [{"b"}]}}, "args holds a value of type set, which JSON does not have"),
+    ({"facts": {"a": b"x"}}, "facts holds a value of type bytes"),
     ({"args": {"a": 10**5000}}, "args holds a number with thousands of digits"),
     ({"args": nested(MAX_DEPTH + 1)}, "args is nested more than 64 deep"),
     ({"facts": nested(100_000)}, "facts is nested more than 64 deep"),
@@ -77,6 +87,9 @@ MALFORMED = [
     ({"at": "2030-02-30T00:00:00Z"}, "is not a time with a zone"),
     ({"at": datetime.fromisoformat("2030-01-01T00:00:00")}, "is not a time with a zone"),
     ({"at": 1_900_000_000}, "is not a time with a zone"),
+    ({"at": 10**5000}, "at of type int is not a time"),
+    ({"args": TwoPayees()}, 'args has the key "to" twice'),
+    ({"facts": {"form": TwoPayees()}}, 'facts has the key "to" twice'),
 ]
 
 

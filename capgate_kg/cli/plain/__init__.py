@@ -17,6 +17,8 @@ from typing import Any
 COMMANDS = ("authorize", "admit", "hook")
 
 _SHORT = {"-p": "--policy"}
+OPTION_STARTS = ("--", *_SHORT)
+"""A word that starts so is no option's value, unless `=` attaches it."""
 _CHOICES = {"format": ("text", "json")}
 
 
@@ -44,7 +46,9 @@ def read_options(words: Sequence[str], defaults: Mapping[str, Any]) -> dict[str,
             options[keyword] = True
             continue
         value = attached if equals else next(remaining, None)
-        if value is None or value not in _CHOICES.get(keyword, (value,)):
+        if value is None or (not equals and value.startswith(OPTION_STARTS)):
+            return None
+        if value not in _CHOICES.get(keyword, (value,)):
             return None
         if defaults[keyword] == ():
             options.setdefault(keyword, []).append(value)
