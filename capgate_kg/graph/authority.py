@@ -76,11 +76,9 @@ class Authority:
 
     def capabilities_of(self, principal: Principal) -> list[str]:
         """The IRIs of all that a principal holds, directly or through roles."""
-        held = set(principal.capabilities)
-        for role in principal.roles:
-            rows = select(self.store, "holdings", holder=NamedNode(role))
-            held.update(capability.value for (capability,) in rows)
-        return sorted(held)
+        return sorted(
+            set(principal.capabilities).union(*map(self.rules.held_by_role, principal.roles))
+        )
 
     def grants(self, principal: Principal, capabilities: tuple[str, ...]) -> tuple[Grant, ...]:
         """How a principal stands against capabilities that it holds."""
@@ -108,8 +106,7 @@ class Authority:
             for role in sorted(set(below[holder]) - routes.keys()):
                 routes[role] = [*routes[holder], role]
                 queue.append(role)
-                held = select(self.store, "holdings", holder=NamedNode(role))
-                if (NamedNode(capability),) in held:
+                if capability in self.rules.held_by_role(role):
                     return routes[role]
         raise LookupError(f"{principal.name} does not hold {local_name(capability)}")
 

@@ -12,6 +12,7 @@ from capgate_kg.decision.rules import Budget, Capability, Dates, Level, Resource
 from capgate_kg.errors import PolicyError
 from capgate_kg.graph.conditions import ConditionReader
 from capgate_kg.graph.sparql import scalar, select
+from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import CG, local_name
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.paths import parse_path
@@ -36,7 +37,8 @@ class Rulebook:
         self.capability = cache(self._read_capability)
         self.budget = cache(self._read_budget)
         self.restriction = cache(self._read_restriction)
-        self.names_of_role = cache(self._index_role)
+        self.held_by_role = cache(self._read_holdings)
+        self.names_of_role = cache(lambda role: self._index(self.held_by_role(role)))
         self._matcher = cache(lambda iri: PatternSet(self._patterns[iri]).matches)
         self._names_of_many = lru_cache(maxsize=1024)(self._index)
 
@@ -81,9 +83,9 @@ class Rulebook:
         self._read_patterns(capabilities)
         return PatternIndex((text, iri) for iri in capabilities for text in self._patterns[iri])
 
-    def _index_role(self, role: str) -> PatternIndex[str]:
+    def _read_holdings(self, role: str) -> tuple[str, ...]:
         rows = select(self._store, "holdings", holder=NamedNode(role))
-        return self._index(tuple(capability.value for (capability,) in rows))
+        return tuple(capability.value for (capability,) in rows)
 
     def _terms(self, iri: str) -> tuple[Terms, dict[Any, Any]]:
         terms = defaultdict(list)
@@ -100,7 +102,7 @@ class Rulebook:
         required = {Resource(_called(each, names[each]), each.value) for each in terms["requires"]}
         return Capability(
             iri=iri,
-            name=local_name(iri),
+            name=_rule_name(iri, "grant of", terms["covers"]),
             covers=_texts(terms["covers"]),
             level=self.levels[terms["authorizationLevel"][0].value],
             requires=tuple(sorted(required)),
@@ -132,7 +134,7 @@ class Rulebook:
         terms, _ = self._terms(iri)
         return Restriction(
             iri=iri,
-            name=local_name(iri),
+            name=_rule_name(iri, "rule on", terms["forbids"] or terms["guards"]),
             is_guardrail=not terms["forbids"],
             patterns=_texts(terms["forbids"] or terms["guards"]),
             when=self._read_conditions(terms["when"]),
@@ -158,6 +160,11 @@ def _one(terms: Terms, key: str, read: Callable[[Any], T | None]) -> T | None:
     if value is None:  # Validation rules this out. Were it missed, None would mean "no bound".
         raise PolicyError(f"cg:{key} {terms[key][0]} cannot be read")
     return value
+
+
+def _rule_name(iri: str, kind: str, patterns: Sequence[Any]) -> str:
+    """The IRI that loading gives a blank node means nothing to its author."""
+    return f"the {kind} {min(_texts(patterns))}" if iri.startswith(UNNAMED) else local_name(iri)
 
 
 def _called(node: Any, name: Any) -> str:
