@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 
-.PHONY: demo test lint bench soak clean
+.PHONY: demo test lint bench soak mutate fuzz clean
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/capgate-kg scenario support-refund --format text
@@ -22,14 +22,21 @@ bench: .venv-bench/.ready
 soak: .venv-dev/.ready
 	.venv-dev/bin/python -m tests.differential.soak $(ARGS)
 
+mutate: .venv-evidence/.ready
+	.venv-evidence/bin/python -m tests.mutation $(ARGS)
+
+fuzz: .venv-evidence/.ready
+	.venv-evidence/bin/python -m tests.fuzz $(ARGS)
+
 clean:
-	rm -rf .venv-demo .venv-dev .venv-bench build dist
+	rm -rf .venv-demo .venv-dev .venv-bench .venv-evidence build dist
 
 .venv-demo/.ready: EXTRAS =
 .venv-dev/.ready: EXTRAS = [dev]
 .venv-bench/.ready: EXTRAS = [bench]
+.venv-evidence/.ready: EXTRAS = [evidence]
 
-.venv-demo/.ready .venv-dev/.ready .venv-bench/.ready: pyproject.toml
+.venv-demo/.ready .venv-dev/.ready .venv-bench/.ready .venv-evidence/.ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed: try make PYTHON=python3.12")'
 	@echo "Installing into $(@D) ..."
 	@$(PYTHON) -m venv $(@D)

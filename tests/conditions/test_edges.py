@@ -26,6 +26,11 @@ def test_a_fixed_test_beside_one_that_varies(value, expected):
     assert outcome(body, {"x": value}, own=OWN) is expected
 
 
+def test_two_tests_that_vary():
+    body = f"{X} cg:atLeast [ cg:own ex:top ] ; cg:atMost [ cg:own ex:top ]"
+    assert outcome(body, {"x": 5}, own=OWN) is True
+
+
 def test_all_of_one():
     assert [all_of([bool])(value) for value in (0, 1)] == [False, True]
 
@@ -80,3 +85,7 @@ def test_a_selector_with_no_test_is_refused():
 def test_sibling_combinations_both_stay_in_the_tree():
     parts = f"[ cg:not [ {X} cg:oneOf 1 ] ], [ cg:not [ {X} cg:oneOf 2 ] ]"
     assert len(condition(f"cg:anyOf {parts}").tree.parts) == 2
+
+
+def test_a_name_is_spelt_with_its_accents():
+    assert parse_path("$.args.é").text == '$.args["é"]'

@@ -2,9 +2,11 @@
 
 import pytest
 
-from capgate_kg import RequestError
-from capgate_kg.gate.admission import AlreadyEnded, UnknownId
-from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, spent
+from capgate_kg import LedgerError, RequestError
+from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
+from capgate_kg.gate.releases import release
+from capgate_kg.ledger.spending import Spending
+from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, run_sql, spent
 
 
 def test_releases_in_any_order_leave_the_window_with_their_charges(gate, clocks):
@@ -99,3 +101,102 @@ def test_a_fact_read_only_for_the_one_served_makes_another_call(make_gate):
 
         gate.approve(pay(1).id, "chief")
         assert [pay(tier).status for tier in (2, 1)] == ["held", "approved"]
+
+
+def test_a_call_is_admitted_by_the_dates_of_now(make_gate):
+    gate = make_gate(
+        DESK
+        + """ex:bot cg:validFrom "2020-01-01T00:00:00Z"^^xsd:dateTime .
+        ex:peer cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime ."""
+    )
+    assert [refund(gate, 1, agent).status for agent in ("bot", "peer")] == ["allowed", "denied"]
+
+
+def test_an_overdue_request_cannot_be_approved(gate, clocks):
+    held = refund(gate, 600)
+    clocks.wait(DAY)
+    with pytest.raises(AlreadyEnded, match="expired"):
+        gate.approve(held.id, "lead")
+
+
+def test_an_overdue_request_leaves_room_for_another(make_gate, clocks):
+    gate = make_gate(max_held=1)
+    refund(gate, 600)
+    turned_away = refund(gate, 601)
+    assert (turned_away.status, turned_away.id[:2]) == ("not-held", "2-")
+    clocks.wait(DAY)
+    assert refund(gate, 601).status == "held"
+
+
+def test_a_plan_counts_on_no_overdue_answer(gate, clocks):
+    gate.reject(refund(gate, 100, facts={"risk": 9}).id, "lead")
+    step = {"agent": "bot", "capability": "refund", "args": {"amount": 100}, "facts": {"risk": 9}}
+    assert gate.plan([step])["decision"] == "deny"
+    clocks.wait(DAY)
+    assert gate.plan([step])["decision"] == "escalate"
+
+
+def test_a_held_call_that_comes_to_be_denied_costs_nothing(make_gate):
+    refund(make_gate(), 600, "sub")
+    gate = make_gate(DESK + 'ex:Ban a cg:Prohibition ; cg:forbids "refund" ; cg:appliesTo ex:bot .')
+    assert refund(gate, 600, "sub").status == "denied"
+    assert spent(gate) == {}
+
+
+@pytest.mark.parametrize(("amount", "charged"), [("lots", "700"), (None, "700"), (0, "0")])
+def test_the_approvers_amount_stands_in_only_for_an_unreadable_one(make_gate, amount, charged):
+    gate = make_gate(DESK + 'ex:Chief cg:amountFrom "$.args.total" .')
+    approved(gate, amount, "chief", total=700, facts={"risk": 9})
+    assert refund(gate, amount, total=700, facts={"risk": 9})
+    assert spent(gate) == {("Daily", "bot"): charged}
+
+
+def test_each_new_hold_is_announced_once(make_gate, monkeypatch):
+    sent, webhook = [], "http://127.0.0.1/never-called"
+    monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda url, _: sent.append(url))
+    gate = make_gate(webhook=webhook)
+    for amount in (1, 600, 600):
+        refund(gate, amount)
+    assert sent == [webhook]
+
+
+def test_an_answer_names_the_approvers_and_a_near_name(gate):
+    held = refund(gate, 600)
+    with pytest.raises(NotAnApprover, match=r"name \(did you mean .?lead.?\?\)$"):
+        gate.approve(held.id, "laed")
+    with pytest.raises(NotAnApprover, match=r"no human of that name$"):
+        gate.approve(held.id, "bott")
+    assert [each["name"] for each in gate.approve(held.id, "lead")["approvers"]] == [
+        "lead",
+        "chief",
+    ]
+
+
+def test_asking_and_answering_make_no_ledger(gate_at, tmp_path):
+    gate = gate_at(str(tmp_path / "absent.db"))
+    assert gate.authorize("bot", "pay", 1000)
+    with pytest.raises(UnknownId):
+        gate.approve("1-00000000", "lead")
+    assert not (tmp_path / "absent.db").exists()
+
+
+def test_a_pot_can_be_charged_without_a_look_at_it(gate):
+    (charge,) = gate.admit("bot", "pay", 400).charges()
+    with gate.ledger.writing() as transaction:
+        Spending(transaction).charge(charge)
+    assert not gate.admit("bot", "pay", 201)
+
+
+def test_a_pot_with_lost_charges_gives_no_verdict(gate, location):
+    gate.release(gate.admit("bot", "pay", 0).id)
+    run_sql(location, "DELETE FROM capgate_charged")
+    with pytest.raises(LedgerError):
+        gate.authorize("bot", "pay", 1)
+
+
+def test_a_release_is_logged_under_the_policy_at_hand(make_gate):
+    first, second = make_gate(), make_gate(edited("cg:limit 500", "cg:limit 400"))
+    second.release(refund(first, 1).id)
+    release(first.ledger, refund(first, 1).id, None)
+    policies = [each["policy"] for each in first.audit(event="release")]
+    assert policies == [first.policy.digest, second.policy.digest]

@@ -1,0 +1,31 @@
+"""Mutation testing: `python -m tests.mutation [PART_OF_A_MODULE_NAME ...]`."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.mutation.targets import TARGETS
+from tests.support import ROOT
+
+
+def main(parts):
+    """Works on a copy, so that the checkout may change meanwhile."""
+    with tempfile.TemporaryDirectory() as copy:
+        for folder in ("capgate_kg", "ontology", "shapes", "data", "tests", "benchmarks"):
+            shutil.copytree(ROOT / folder, Path(copy, folder))
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        folders = {f"tests/{prefix.split('/')[0]}" for each in TARGETS for prefix in each.tests}
+        command = [sys.executable, "-m", "pytest", "-qq", "-s", "--assert=plain", *sorted(folders)]
+        command += ["-p", "tests.mutation.plugin", "-W", "ignore::pytest.PytestConfigWarning"]
+        command += ["-p", "no:threadexception", "-p", "no:unraisableexception"]
+        command += ["-o", f"cache_dir={ROOT / '.pytest_cache'}"]
+        command += [f"--mutate={part}" for part in parts]
+        environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}
+        return subprocess.run(command, cwd=copy, env=environment, check=False).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
