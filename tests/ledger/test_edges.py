@@ -5,6 +5,7 @@ import pytest
 from capgate_kg import LedgerError, RequestError
 from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
 from capgate_kg.gate.releases import release
+from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.spending import Spending
 from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, run_sql, spent
 
@@ -112,9 +113,14 @@ def test_a_call_is_admitted_by_the_dates_of_now(make_gate):
     assert [refund(gate, 1, agent).status for agent in ("bot", "peer")] == ["allowed", "denied"]
 
 
-def test_an_overdue_request_cannot_be_approved(gate, clocks):
-    held = refund(gate, 600)
-    clocks.wait(DAY)
+def test_a_request_that_expires_while_it_is_answered_is_not_approved(gate, clocks, monkeypatch):
+    held, writing = refund(gate, 600), Ledger.writing
+
+    def after_a_wait(ledger):
+        clocks.wait(DAY)
+        return writing(ledger)
+
+    monkeypatch.setattr(Ledger, "writing", after_a_wait)
     with pytest.raises(AlreadyEnded, match="expired"):
         gate.approve(held.id, "lead")
 
@@ -155,9 +161,9 @@ def test_each_new_hold_is_announced_once(make_gate, monkeypatch):
     sent, webhook = [], "http://127.0.0.1/never-called"
     monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda url, _: sent.append(url))
     gate = make_gate(webhook=webhook)
-    for amount in (1, 600, 600):
+    for amount, expected in ((1, []), (600, [webhook]), (600, [webhook])):
         refund(gate, amount)
-    assert sent == [webhook]
+        assert sent == expected
 
 
 def test_an_answer_names_the_approvers_and_a_near_name(gate):

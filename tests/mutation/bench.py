@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +38,7 @@ class Bench:
         session.config._tmp_path_factory.mktemp = self._folder
         session.config.pluginmanager.register(self)
         signal.signal(signal.SIGPROF, _interrupt)
+        threading.excepthook = lambda _: None  # What a mutant breaks there is only noise.
 
     def trace(self, item):
         """Note which lines a test runs, and its CPU time. False if it fails."""

@@ -112,4 +112,4 @@ def _change(before, after):
     edits = [each for each in SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
     (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = edits[0], edits[-1]
     sides = " ".join(old[old_start:old_end]), " ".join(new[new_start:new_end])
-    return " => ".join(side.partition("  # ")[0] for side in sides)
+    return " => ".join(side.partition("  # ")[0] for side in sides).strip()
