@@ -1,7 +1,7 @@
 """Requests a second through the real server: `/v1/authorize` against an empty JSON route.
 
-The empty route is `/healthz`, which passes the same edge and needs no token. The load comes from
-this process, over raw sockets that cost far less than the server does.
+The empty route is `/healthz`, an ordinary route behind the same edge, sent no token and no body.
+The load comes from this process, over raw sockets that cost far less than the server does.
 """
 
 import argparse
@@ -118,11 +118,12 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         results = measure(folder, max(options.requests, CONNECTIONS), options.rounds)
-    print(f"{'':26}{'requests/s':>11}{'of empty':>10}{'server CPU':>12}")
+    print(f"{'':26}{'requests/s':>11}{'of empty':>10}{'server CPU':>12}{'by CPU':>8}")
     for name, row in results.items():
-        cpu = "" if row["cpu_microseconds"] is None else f"{row['cpu_microseconds']:.0f} µs"
+        used, least = row["cpu_microseconds"], results[EMPTY]["cpu_microseconds"]
+        cpu = "" if used is None else f"{used:9.0f} µs{least / used:8.0%}"
         missed = "" if row["share"] >= TARGET else f"  below {TARGET:.0%}"
-        print(f"{name:26}{row['per_second']:11,.0f}{row['share']:10.0%}{cpu:>12}{missed}")
+        print(f"{name:26}{row['per_second']:11,.0f}{row['share']:10.0%}{cpu}{missed}")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.loading import ledger_location, policy_sources
 from capgate_kg.cli.output import warn
 from capgate_kg.gate.live import LiveGate
-from capgate_kg.ledger import tokens
+from capgate_kg.ledger import Ledger, tokens
 
 PORT = 8642
 
@@ -74,7 +74,8 @@ def serve(
                 warn(f"capgate-kg: {line}")
 
         tls = None if tls_cert is None else (tls_cert, tls_key)
-        server = Server(create_app(live, names), host, port, tls, announce)
+        application = create_app(live, Ledger(ledger_location(ledger)), names)
+        server = Server(application, host, port, tls, announce)
         # Uvicorn raises the signal again once it has stopped, and a clean stop is a success.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)

@@ -77,6 +77,11 @@ class Call(Request):
         return parse_fields(self.content)
 
     @property
+    def lister(self) -> Gate:
+        """`gate`, for work that may read the ledger for long. Not for the event loop."""
+        return self.service.for_listing(self.gate)
+
+    @property
     def media_type(self) -> str:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 

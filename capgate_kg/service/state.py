@@ -1,6 +1,10 @@
 """What one running service shares between requests. None of it is needed by another replica."""
 
+from functools import lru_cache
+
+from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
+from capgate_kg.ledger import Ledger
 from capgate_kg.service.identity import Identities
 from capgate_kg.service.lanes import Lane
 from capgate_kg.service.metrics import Metrics
@@ -9,8 +13,11 @@ from capgate_kg.stores.runner import MAX_AT_ONCE
 
 
 class Service:
-    def __init__(self, live: LiveGate) -> None:
+    def __init__(self, live: LiveGate, listings: Ledger) -> None:
         self.live = live
+        self._listings = listings
+        # A ledger has one reader at a time, and a long listing must not keep a verdict from it.
+        self.for_listing = lru_cache(1)(self._on_listings)
         self.identities = Identities()
         self.metrics = Metrics(live)
         self.lookups = Lane("lookups", 4)  # Of tokens, and for long polls.
@@ -23,3 +30,7 @@ class Service:
     def close(self) -> None:
         for lane in (self.lookups, self.decisions, self.writes, self.reviews, self.queries):
             lane.close()
+        self._listings.close()
+
+    def _on_listings(self, gate: Gate) -> Gate:
+        return Gate(gate.policy, self._listings)

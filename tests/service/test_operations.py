@@ -9,6 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from capgate_kg import Gate
+from capgate_kg.gate.inbox import Inbox
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.service import lanes
 from tests.service.support import hold, refund, refused
@@ -143,6 +144,24 @@ def test_a_locked_ledger_admits_nothing_and_stalls_no_question(policy, tmp_path,
         assert agent.get("/v1/budgets").json()["budgets"][0]["spent"] == "0"
 
 
+def test_a_long_listing_keeps_no_verdict_from_the_ledger(service, agent, monkeypatch):
+    hold(agent)
+    reading, done, view = threading.Event(), threading.Event(), Inbox.view
+
+    def slowly(*arguments):
+        reading.set()
+        done.wait(60)
+        return view(*arguments)
+
+    monkeypatch.setattr(Inbox, "view", slowly)
+    with ThreadPoolExecutor() as pool:
+        listing = pool.submit(agent.get, "/v1/requests")
+        assert reading.wait(60)
+        answer = service.client("chat-agent").post("/v1/authorize", json=refund(1, "chat-agent"))
+        done.set()
+    assert (answer.json().get("decision"), listing.result().status_code) == ("allow", 200)
+
+
 def test_metrics_count_verdicts_under_labels_that_no_caller_chose(agent, host):
     for number in range(3):
         agent.get(f"/v1/requests/chosen{number}")
@@ -157,6 +176,13 @@ def test_metrics_count_verdicts_under_labels_that_no_caller_chose(agent, host):
     assert "chosen" not in text
     assert samples["capgate_decisions_total", "authorize", "deny"] == 3
     assert samples["capgate_http_request_duration_seconds_count", "/v1/requests/{id}", "404"] == 3
+    assert samples["capgate_http_request_duration_seconds_count", "/v1/authorize", "200"] == 3
+
+
+def test_a_declined_upgrade_is_answered_and_not_logged(agent, caplog):
+    offer = {"Connection": "Upgrade", "Upgrade": "h2c"}
+    assert agent.post("/v1/authorize", json=refund(1), headers=offer).json()["decision"] == "allow"
+    assert [r.message for r in caplog.records if r.levelname != "INFO"] == []
 
 
 def test_a_stop_answers_the_long_polls_and_exits_0(policy, tmp_path):

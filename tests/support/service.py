@@ -50,7 +50,8 @@ def running(policy, ledger, *, allowed_hosts=(), watch=False):
     """A service in a thread. Unless `watch` is set, `reload(service)` takes up an edit."""
     live = LiveGate([policy], ledger, report=lambda text: None)
     live.current.ledger.check()
-    app, ready = create_app(live, allowed_hosts), threading.Event()
+    listings = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+    app, ready = create_app(live, listings, allowed_hosts), threading.Event()
     server = Server(app, on_ready=lambda url: ready.set())
     thread = threading.Thread(target=server.listen, daemon=True)
     service = Running(server.url, live.current.ledger, lambda: live.current)

@@ -80,7 +80,7 @@ async def plan(call: Call) -> Response:
         steps = checked_fields(call.parsed(), ("steps",)).get("steps")
         if not isinstance(steps, list):
             raise RequestError('"steps" must be a list of requests')
-        return call.gate.plan(as_question(call.caller, step) for step in steps)
+        return call.lister.plan(as_question(call.caller, step) for step in steps)
 
     return await call.answer(call.service.reviews, work)
 

@@ -50,7 +50,7 @@ async def requests(
         await call.sign_in()
 
     def work() -> object:
-        listed = filter(is_listed, call.gate.requests(agent=agent))
+        listed = filter(is_listed, call.lister.requests(agent=agent))
         found = [_shown(call.caller, each) for each in listed]
         return {"requests": found, "version": _version(call, (each["id"] for each in found))}
 
@@ -63,7 +63,7 @@ async def request(call: Call, id: str, wait: Wait = 0) -> Response:
     """One request, whatever has become of it. With `wait`, it answers once it is not `held`."""
 
     def work() -> dict[str, Any]:
-        found = call.gate.request(id)
+        found = call.lister.request(id)
         if not may_see(call.caller, found):
             raise UnknownId
         return _shown(call.caller, found)

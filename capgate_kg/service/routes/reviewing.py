@@ -26,7 +26,7 @@ async def budgets(call: Call, agent: str | None = None) -> Response:
     """A meter for each pot: all of them, or those that one principal draws on."""
 
     def work() -> object:
-        meters = call.gate.budgets(subject_for(call.caller, agent))
+        meters = call.lister.budgets(subject_for(call.caller, agent))
         return {"budgets": [meter for meter in meters if _may_see(call.caller, meter)]}
 
     return await call.answer(call.service.reviews, work)
@@ -60,7 +60,7 @@ async def audit(
     """A page of the log. Pass `next` as `before` for more, or as `after` if the order is oldest."""
 
     def work() -> object:
-        entries = call.gate.audit(
+        entries = call.lister.audit(
             limit=limit + 1,
             newest_first=order == "newest",
             id=id,
