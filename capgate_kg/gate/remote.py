@@ -161,6 +161,8 @@ class RemoteGate(Guarding):
         return self._list(self._link.get("/v1/budgets", agent=agent), "budgets")
 
     def audit(self, *, limit: int = 100, newest_first: bool = True, **filters: Any) -> list[Json]:
+        if limit < 0:
+            raise RequestError(f"limit {limit} is not a number of entries")
         order, cursor = ("newest", "before") if newest_first else ("oldest", "after")
         entries: list[Json] = []
         while len(entries) < limit:

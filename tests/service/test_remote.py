@@ -155,6 +155,7 @@ def test_it_raises_what_the_local_gate_does(service, remote):
     with RemoteGate(service.url, service.token("intern")) as intern:
         for kind, act in (
             (RequestError, lambda: remote.authorize("refund-agent", "refund", -1)),
+            (RequestError, lambda: remote.audit(limit=-1)),
             (RequestError, lambda: remote.what_can("nobody")),
             (RequestError, lambda: admit([float("nan")])),
             (RequestError, lambda: admit("9" * 5_000_000)),
