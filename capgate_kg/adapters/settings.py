@@ -51,7 +51,8 @@ def connect(
     whose = f"CAPGATE_TOKEN is that of {quoted(str(me.get('name')))}"
     if me.get("name") != agent:
         raise RequestError(f"--agent {quoted(agent)} needs its own token or a host's: {whose}")
-    if facts or acting_for is not None:
-        option = "--facts" if facts else "--acting-for"
-        raise RequestError(f"{option} needs a host's token: {whose}")
+    if facts:
+        raise RequestError(f"--facts needs a host's token: {whose}")
+    if acting_for not in (None, me.get("acting_for")):
+        raise RequestError(f"--acting-for needs a host's token, or one made for that user: {whose}")
     return remote, False

@@ -77,7 +77,9 @@ def _explained(condition: Condition, standing: Standing, request: Request) -> _W
 
 def _out_of_scope(standing: Standing, request: Request) -> Iterator[Finding]:
     own = standing.principal.own if standing.principal else {}
-    for capability, _, _ in standing.grants[:MAX_LISTED]:
+    # Among many grants, those that the index could not rule out came nearest.
+    nearest = standing.scopes.select(request) if standing.scopes else ()
+    for capability, _, _ in (nearest or standing.grants)[:MAX_LISTED]:
         details: dict[str, Any] = {}
         unmet = next((c for c in capability.when if c.test(request, own) is not True), None)
         if capability.dates is not None and not capability.dates.include(request.at):

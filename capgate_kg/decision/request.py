@@ -20,7 +20,7 @@ KEYS = ("agent", "capability", "amount", "unit", "args", "facts", "acting_for", 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 """The largest request, as JSON text."""
 
-_SURELY_A_NUMBER = 2**63
+_SURELY_A_NUMBER = 10**9
 
 
 class Request:
@@ -40,9 +40,17 @@ class Request:
         at: datetime | str | None = None,
     ) -> None:
         """Raises RequestError if any part is malformed."""
-        self.agent = _name("agent", agent)
-        self.capability = _name("capability", capability)
-        self.amount = None if amount is None else _amount(amount)
+        # What nearly every request has is recognised here, since a call costs as much as the test.
+        plain = type(agent) is str and type(capability) is str
+        if plain and 0 < len(agent) <= MAX_NAME_LENGTH and 0 < len(capability) <= MAX_NAME_LENGTH:
+            self.agent, self.capability = agent, capability
+        else:
+            self.agent, self.capability = _name("agent", agent), _name("capability", capability)
+        self.amount: Number | None
+        if amount is None or (type(amount) is int and 0 <= amount < _SURELY_A_NUMBER):
+            self.amount = amount
+        else:
+            self.amount = _amount(amount)
         self.unit = None if unit is None else _name("unit", unit)
         self.args = None if args is None else snapshot("args", args)
         self.facts = None if facts is None else snapshot("facts", facts)
@@ -96,8 +104,6 @@ def _name(key: str, value: object) -> str:
 
 
 def _amount(value: object) -> Number:
-    if type(value) is int and 0 <= value < _SURELY_A_NUMBER:
-        return value
     number = as_number(value)
     if number is None:
         value = snapshot("amount", {"": value})[""]  # Such as a NumPy float.

@@ -14,7 +14,7 @@ from capgate_kg.syntax.times import instant_of, parse_instant
 from capgate_kg.text import did_you_mean, quoted
 
 CHOICES = {
-    "event": ("admit", "approval", "asked", "rejection", "release", "expiry"),
+    "event": ("admit", "approval", "asked", "rejection", "release", "expiry", "token"),
     "decision": ("allow", "escalate", "deny"),
 }
 FIELDS = ("id", "event", "agent", "capability", "decision", "approver")

@@ -50,3 +50,14 @@ def test_a_token_that_cannot_make_the_calls_is_told_at_the_start(tmp_path, polic
         run = run_cli("proxy", "--server", service.url, *options, "--", "cat", input="", env=env)
     assert run.returncode == 1
     assert words in run.stderr
+
+
+def test_a_token_made_for_one_user_may_act_for_that_user(tmp_path, policy):
+    with running(policy, tmp_path / "ledger.db") as service:
+        env = {**os.environ, "CAPGATE_TOKEN": service.token("bot", acting_for="lead")}
+        options = ["--server", service.url, "--agent", "bot", "--acting-for", "lead"]
+        with Wire(tmp_path, *options, env=env) as wire:
+            wire.initialize()
+            wire.call("refund", {"amount": 1})
+            assert len(wire.calls()) == 1
+        assert service.live.current.audit(event="admit")[0]["acting_for"] == "lead"

@@ -185,7 +185,9 @@ def test_the_audit_log_records_tokens_and_no_secret(service, lead, tmp_path):
     secret, token = tokens.create(service.ledger, "agent", "refund-agent", acting_for="intern")
     for after in (10**12, 10**13, None):
         tokens.end(service.ledger, secret, after)
-    entries = lead.get("/v1/audit", params={"id": token.id, "order": "oldest"}).json()["entries"]
+    entries = lead.get(
+        "/v1/audit", params={"event": "token", "id": token.id, "order": "oldest"}
+    ).json()["entries"]
     assert [(e["event"], e["capability"], e["token"]["status"]) for e in entries] == [
         ("token", "token create", "active"),
         ("token", "token expire", "active"),

@@ -25,8 +25,7 @@ def remedy(
     """None for an allow. `allows` says whether the changes were checked to give allow."""
     if decision:
         return None
-    request = decision.request
-    rulings = list({ruling.standing.name: ruling for ruling in decision.rulings}.values())
+    request, rulings = decision.request, decision.rulings
     chain = [ruling.standing for ruling in rulings]
     if ways := retries(chain, request, books):
         return _answer(ways[0], ways[1:])

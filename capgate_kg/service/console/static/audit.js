@@ -6,7 +6,7 @@ import { badge, button, empty, facts, field, form, heading, input, loader } from
 import { tree } from "./values.js";
 
 const PAGE = 25;
-const EVENTS = ["admit", "approval", "asked", "rejection", "release", "expiry"];
+const EVENTS = ["admit", "approval", "asked", "rejection", "release", "expiry", "token"];
 const LABELS = {
   allowed: ["good", "Allowed"],
   approved: ["good", "Ran, approved"],
