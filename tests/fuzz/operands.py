@@ -25,8 +25,21 @@ URLS = ["https://a.example.com:443/x?y#z", "example.com./a", "http://[::1]:80", 
 URL_TOKENS = [*"@:/\\?#.[]%\t。", "http://", "//", "example.com", "0x", "::", "xn--", "%2e"]
 
 
-@target(["abcab\na*b\n*c*\nabcab\n*", "ab\n" + "\n".join(f"*{c}*" for c in "abcdefghij")], "*\nab")
+@target(
+    [
+        "ab\na*b\nb*a",
+        "abcab\na*b\n*c*\nabcab\n*",
+        "ab\n" + "\n".join(f"*{c}*" for c in "abcdefghij"),
+    ],
+    "*\nab",
+)
 def patterns(text):
+    """Pieces overlap only where there are few letters, so the text is also tried with two."""
+    two_letters = "".join(each if each in "*\n" else "ab"[ord(each) % 2] for each in text)
+    return _check_patterns(two_letters) | _check_patterns(text)
+
+
+def _check_patterns(text):
     subject, *written = text[:120].split("\n")
     written = [each for each in written if each.count("*") <= 4]  # The regex would take for ever.
     expected = [
@@ -97,7 +110,8 @@ def _bash():
 
 
 @target(
-    ["git status -s", 'a \'b $c\' "d\\"e" f\\ g', 'x y! "z!" a#b ]'], " '\"\\$`;&|<>(){}[]*?!#~=,"
+    ["git status -s", 'a \'b $c\' "d\\"e" f\\ g', 'x y! "z!" a#b ]'],
+    [*" '\"\\$`;&|<>(){}[]*?!#~=,", "{a,b}", "{1..3}", "[a]", "$a"],
 )
 def commands(text):
     words = attempt(split_command, text)

@@ -95,6 +95,10 @@ _TERM = "<<( <s> <p> <<( <s> <p> 1 )>> )>>"
 )
 def turtle(text):
     """The guard sees a nested term wherever the parser would, and nowhere else."""
+    return _check_turtle(text.replace("\n", "\r")) | _check_turtle(text)
+
+
+def _check_turtle(text):
     document = Document("policy.ttl", as_bytes(text))
     problem, terms, is_valid = unparsable(document), [], False
     digest_of([document])
