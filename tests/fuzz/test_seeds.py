@@ -1,4 +1,4 @@
-"""The fuzz targets' seeds, which include every input that has shown a fault."""
+"""Keeps the fuzz targets working. An input that shows a fault joins its target's seeds."""
 
 from importlib import import_module
 
