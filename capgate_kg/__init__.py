@@ -18,10 +18,13 @@ if TYPE_CHECKING:
     from capgate_kg.decision.decision import Decision
     from capgate_kg.decision.findings import Finding
     from capgate_kg.gate import Gate
+    from capgate_kg.gate.admission import Admission, AlreadyEnded, NotAnApprover, UnknownId
     from capgate_kg.gate.guarding import Denied, Escalated
     from capgate_kg.gate.one_agent import agent_from_spec, authorize, can_do
 
 __all__ = [
+    "Admission",
+    "AlreadyEnded",
     "ApprovalError",
     "Decision",
     "Denied",
@@ -30,10 +33,12 @@ __all__ = [
     "Gate",
     "GateError",
     "LedgerError",
+    "NotAnApprover",
     "PolicyError",
     "QueryError",
     "RemoteError",
     "RequestError",
+    "UnknownId",
     "__version__",
     "agent_from_spec",
     "authorize",
@@ -42,6 +47,7 @@ __all__ = [
 
 # Imported on first use, so that the hook is already catching errors when an import fails.
 _HOMES = {
+    **dict.fromkeys(("Admission", "AlreadyEnded", "NotAnApprover", "UnknownId"), "gate.admission"),
     "Decision": "decision.decision",
     "Denied": "gate.guarding",
     "Escalated": "gate.guarding",

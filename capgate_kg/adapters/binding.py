@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.checkpoint import Checkpoint, Gatekeeper, Values
-from capgate_kg.gate.outcome import Outcome
+from capgate_kg.gate.hosting.checkpoint import Checkpoint, Gatekeeper, Values
+from capgate_kg.gate.hosting.outcome import Outcome
 
 AnyGate: TypeAlias = Gatekeeper | Callable[[], Gatekeeper]
 _Name: TypeAlias = str | Callable[[Any], str] | None

@@ -7,7 +7,7 @@ from typing import Any
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate import Gate
-from capgate_kg.gate.plans import MAX_STEPS
+from capgate_kg.gate.bookkeeping.plans import MAX_STEPS
 from capgate_kg.gate.remote import RemoteGate
 from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, quoted

@@ -15,9 +15,9 @@ from capgate_kg.adapters.binding import (
 )
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate.admitting import Admitting
-from capgate_kg.gate.arguments import as_json
-from capgate_kg.gate.checkpoint import Checkpoint
-from capgate_kg.gate.outcome import Outcome
+from capgate_kg.gate.hosting.arguments import as_json
+from capgate_kg.gate.hosting.checkpoint import Checkpoint
+from capgate_kg.gate.hosting.outcome import Outcome
 
 try:
     from pydantic_ai import ApprovalRequired, RunContext, ToolDefinition, ToolDenied

@@ -10,7 +10,7 @@ from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.ledger_options import describe_call, open_ledger, say_none, to_the_second
 from capgate_kg.cli.loading import policy_sources
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
-from capgate_kg.gate.inbox import Inbox
+from capgate_kg.gate.bookkeeping.inbox import Inbox
 from capgate_kg.syntax import json_text
 from capgate_kg.text import did_you_mean, quoted
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from capgate_kg.decision.request import Amount, Request, Values
 from capgate_kg.gate.admission import Admission
+from capgate_kg.gate.bookkeeping.books import LedgerBooks, LedgerSource
 from capgate_kg.gate.deciding import Deciding
-from capgate_kg.gate.ledger_books import LedgerBooks, LedgerSource
 from capgate_kg.policy import Policy
 
 if TYPE_CHECKING:
-    from capgate_kg.gate.admits import Admitter
-    from capgate_kg.gate.approvals import Approvals
-    from capgate_kg.gate.inbox import Inbox
+    from capgate_kg.gate.bookkeeping.admits import Admitter
+    from capgate_kg.gate.bookkeeping.approvals import Approvals
+    from capgate_kg.gate.bookkeeping.inbox import Inbox
     from capgate_kg.ledger import Ledger
     from capgate_kg.ledger.audit import Head
     from capgate_kg.ledger.verification import Verification
@@ -70,19 +70,19 @@ class Admitting(Deciding):
 
         Raises UnknownId or AlreadyEnded.
         """
-        from capgate_kg.gate.releases import release
+        from capgate_kg.gate.bookkeeping.releases import release
 
         return release(self.ledger, id, self.policy.digest)
 
     def budgets(self, agent: str | None = None) -> list[Json]:
         """A meter for each pot in use, and for each unused budget: all, or one principal's."""
-        from capgate_kg.gate.meters import meters
+        from capgate_kg.gate.bookkeeping.meters import meters
 
         return meters(self, self.ledger, agent)
 
     def plan(self, steps: Iterable[Mapping[str, Any]]) -> Json:
         """Judge requests in order, as if each ran. Writes nothing. Raises RequestError."""
-        from capgate_kg.gate.plans import judge_plan
+        from capgate_kg.gate.bookkeeping.plans import judge_plan
 
         return judge_plan(self, self.ledger, steps)
 
@@ -165,18 +165,18 @@ class Admitting(Deciding):
 
     @cached_property
     def _admitter(self) -> "Admitter":
-        from capgate_kg.gate.admits import Admitter
+        from capgate_kg.gate.bookkeeping.admits import Admitter
 
         return Admitter(self, self.ledger)
 
     @cached_property
     def _approvals(self) -> "Approvals":
-        from capgate_kg.gate.approvals import Approvals
+        from capgate_kg.gate.bookkeeping.approvals import Approvals
 
         return Approvals(self, self.ledger)
 
     @cached_property
     def _inbox(self) -> "Inbox":
-        from capgate_kg.gate.inbox import Inbox
+        from capgate_kg.gate.bookkeeping.inbox import Inbox
 
         return Inbox(self, self.ledger)

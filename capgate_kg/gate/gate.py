@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any, Self
 
 from capgate_kg.gate.admitting import Admitting
+from capgate_kg.gate.bookkeeping.books import LedgerSource
 from capgate_kg.gate.guarding import Guarding
-from capgate_kg.gate.ledger_books import LedgerSource
 from capgate_kg.gate.presenting import Presenting
 from capgate_kg.gate.querying import Querying
 from capgate_kg.gate.reviewing import Reviewing

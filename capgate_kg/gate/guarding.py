@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast
 
 if TYPE_CHECKING:
-    from capgate_kg.gate.checkpoint import Facts, Gatekeeper
+    from capgate_kg.gate.hosting.checkpoint import Facts, Gatekeeper
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -67,7 +67,7 @@ class Guarding:
 
         The function then raises Escalated, Denied, or a GateError if there was no answer.
         """
-        from capgate_kg.gate.guards import Guard
+        from capgate_kg.gate.hosting.guards import Guard
 
         if not isinstance(agent, str):
             raise TypeError('name the agent, as in @gate.guard(agent="support-agent")')

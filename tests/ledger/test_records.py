@@ -29,8 +29,13 @@ def test_the_life_of_an_approved_call(make_gate, location):
     ((salt,),) = run_sql(location, "SELECT salt FROM capgate_head")
     digest = hash_of(salt + call_digest(Request("bot", "refund", **call)))
     subject = {
-        **{"id": held.id, "agent": "bot", "capability": "refund", "acting_for": "chief"},
-        **{"amount": "600", "unit": "USD", "policy": gate.policy.digest},
+        "id": held.id,
+        "agent": "bot",
+        "capability": "refund",
+        "acting_for": "chief",
+        "amount": "600",
+        "unit": "USD",
+        "policy": gate.policy.digest,
         "call": with_facts(digest, digest_of({"$.facts.region": ["north"]})),
     }
     admit = {**subject, "event": "admit", "grant": f"{EX}refund", "values": ANY}

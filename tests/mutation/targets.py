@@ -6,9 +6,7 @@ from typing import NamedTuple
 class Target(NamedTuple):
     module: str  # Below capgate_kg.
     tests: tuple[str, ...]  # Prefixes of test ids, below tests/.
-    wording: tuple[
-        str, ...
-    ] = ()  # Functions that only make words or forecasts, and are left alone.
+    wording: tuple[str, ...] = ()  # Functions that only make words or forecasts: left alone.
 
 
 _FOLD = ("decision/", "ledger/test_budgets", "ledger/test_records")
@@ -39,10 +37,10 @@ TARGETS = [
     Target("syntax.mail", ("syntax/test_host", "syntax/test_mail")),
     Target("syntax.folders", ("syntax/test_folder",)),
     Target("syntax.commands", ("syntax/test_command",), ("_cause",)),
-    Target("gate.admits", _LEDGER, ("_announce", "_counted")),
-    Target("gate.answers", _LEDGER),
-    Target("gate.approvals", _LEDGER),
-    Target("gate.releases", _LEDGER),
+    Target("gate.bookkeeping.admits", _LEDGER, ("_announce", "_counted")),
+    Target("gate.bookkeeping.answers", _LEDGER),
+    Target("gate.bookkeeping.approvals", _LEDGER),
+    Target("gate.bookkeeping.releases", _LEDGER),
     Target(
         "ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first_after")
     ),

@@ -15,8 +15,8 @@ import pytest
 
 from capgate_kg import Gate, LedgerError, RemoteError, RequestError
 from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
-from capgate_kg.gate.checkpoint import Checkpoint
 from capgate_kg.gate.guarding import Escalated
+from capgate_kg.gate.hosting.checkpoint import Checkpoint
 from capgate_kg.gate.remote import RemoteGate
 from tests.support.service import serving
 

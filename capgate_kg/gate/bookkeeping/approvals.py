@@ -4,8 +4,8 @@ from typing import Any
 
 from capgate_kg.errors import ApprovalError, RequestError
 from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover
+from capgate_kg.gate.bookkeeping.inbox import Inbox, unknown
 from capgate_kg.gate.deciding import Deciding
-from capgate_kg.gate.inbox import Inbox, unknown
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.held import Held
 from capgate_kg.ledger.spending import Spending

@@ -9,7 +9,7 @@ from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import LedgerError
 from capgate_kg.gate.admission import Admission
-from capgate_kg.gate.answers import Answers
+from capgate_kg.gate.bookkeeping.answers import Answers
 from capgate_kg.gate.deciding import Deciding
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.digests import call_digest, facts_digest, with_facts

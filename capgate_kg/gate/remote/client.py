@@ -11,8 +11,8 @@ from capgate_kg.decision.request import Amount, Request, Values, checked_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.admission import NotAnApprover, UnknownId
 from capgate_kg.gate.guarding import Guarding
-from capgate_kg.gate.remote_decision import RemoteAdmission, RemoteDecision
-from capgate_kg.gate.remote_link import Link
+from capgate_kg.gate.remote.decision import RemoteAdmission, RemoteDecision
+from capgate_kg.gate.remote.link import Link
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted
 

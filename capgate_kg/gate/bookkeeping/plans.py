@@ -11,7 +11,7 @@ from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request, checked_fields
 from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.answers import Answers, approved_charges
+from capgate_kg.gate.bookkeeping.answers import Answers, approved_charges
 from capgate_kg.gate.deciding import Deciding
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.digests import call_digest

@@ -6,10 +6,10 @@ from functools import wraps
 from typing import Any
 
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.arguments import Parameters
-from capgate_kg.gate.checkpoint import Checkpoint, Facts, Gatekeeper
 from capgate_kg.gate.guarding import Denied, Escalated
-from capgate_kg.gate.outcome import Outcome
+from capgate_kg.gate.hosting.arguments import Parameters
+from capgate_kg.gate.hosting.checkpoint import Checkpoint, Facts, Gatekeeper
+from capgate_kg.gate.hosting.outcome import Outcome
 
 
 class Guard:

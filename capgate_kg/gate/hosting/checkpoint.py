@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeAlias
 from capgate_kg.decision.values import snapshot
 from capgate_kg.errors import ApprovalError, RequestError
 from capgate_kg.gate.admitting import Admitting
-from capgate_kg.gate.outcome import Answer, Outcome
+from capgate_kg.gate.hosting.outcome import Answer, Outcome
 from capgate_kg.text import shorten
 
 Values: TypeAlias = Mapping[str, Any]

@@ -1,0 +1,1 @@
+"""What a host does around a tool call, shared by every adapter."""
