@@ -1,11 +1,17 @@
-"""A workload in each gate's best form. Each loader gives a function from a call to allow or not."""
+"""A workload in each gate's best form.
+
+Each loader gives a `Contender`, so that putting a call into a gate's own form is not timed.
+"""
 
 import json
+from functools import partial
+from operator import attrgetter
 
 import casbin
 import cedarpy
 from casbin.model import FastModel
 
+from benchmarks.timing import Contender
 from benchmarks.workloads import LEVELS, MAX_ITEMS, PAYEES, REFERENCE
 from capgate_kg import Gate
 
@@ -39,7 +45,12 @@ def turtle(workload):
 
 def capgate(path):
     authorize = Gate.load(path).authorize
-    return lambda call: bool(authorize(call.agent, call.capability, call.amount, args=call.args))
+
+    def prepare(call):
+        arguments = {"args": call.args} if call.args else {}
+        return partial(authorize, call.agent, call.capability, call.amount, **arguments)
+
+    return Contender(prepare, bool)
 
 
 def cedar_entities(workload):
@@ -83,16 +94,16 @@ def cedar(workload, entities_path):
     entities = cedarpy.Entities.from_json_str(entities_path.read_text())
     action = {"type": "Action", "id": "call"}
 
-    def decide(call):
+    def prepare(call):
         request = {
             "principal": {"type": "Agent", "id": call.agent},
             "action": action,
             "resource": {"type": "Tool", "id": call.capability},
             "context": {"amount": call.amount, **(call.args or {})},
         }
-        return cedarpy.is_authorized(request, policies, entities).allowed
+        return partial(cedarpy.is_authorized, request, policies, entities)
 
-    return decide
+    return Contender(prepare, attrgetter("allowed"))
 
 
 CASBIN_MODEL = """
@@ -119,7 +130,7 @@ def fast_casbin(workload):
         for each in agent.capabilities:
             if LEVELS[agent.level] >= LEVELS[each.level] and {*each.requires} <= {*agent.resources}:
                 rules.append([agent.name, each.name, str(each.limit)])
-    return lambda call: enforcer.enforce(call.agent, call.capability, call.amount)
+    return Contender(lambda call: partial(enforcer.enforce, *call[:3]), bool)
 
 
 REGO = """

@@ -7,12 +7,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from time import sleep
 
 from benchmarks import gates
-from benchmarks.timing import print_table, take_turns
+from benchmarks.timing import Contender, print_table, take_turns
 from benchmarks.workloads import Workload
 from capgate_kg.ledger import Ledger, tokens
 
@@ -59,12 +60,16 @@ def main():
         quiet = ["--skip-version-check", "--log-level", "error"]
         opa = start(stack, ["opa", "run", "--server", "--addr", "127.0.0.1:{port}", *quiet, bundle])
         functions = {
-            "capgate-kg serve": lambda call: (
-                post(ours, "/v1/authorize", call._asdict(), headers)["decision"] == "allow"
+            "capgate-kg serve": Contender(
+                lambda call: partial(post, ours, "/v1/authorize", call._asdict(), headers),
+                lambda reply: reply["decision"] == "allow",
             ),
-            "opa run --server": lambda call: post(
-                opa, "/v1/data/gate/allow", {"input": call._asdict()}, {}
-            )["result"],
+            "opa run --server": Contender(
+                lambda call: partial(
+                    post, opa, "/v1/data/gate/allow", {"input": call._asdict()}, {}
+                ),
+                lambda reply: reply["result"],
+            ),
         }
         calls = workload.calls(CALLS)
         take_turns(functions, [calls])

@@ -1,6 +1,7 @@
 """Timing one thing at a time, and printing what was found."""
 
 import statistics
+from collections.abc import Callable
 from time import perf_counter_ns
 from typing import NamedTuple
 
@@ -17,6 +18,22 @@ class Times(NamedTuple):
             if self.p99 < 999
             else f"{self.p50:.0f} ({self.p99:.0f})"
         )
+
+
+class Contender(NamedTuple):
+    prepare: Callable  # From a call to a function that decides it.
+    allows: Callable  # From that function's result to allow or not.
+
+    def time(self, calls):
+        prepare, allows = self
+        times, answers = [], []
+        for call in calls:
+            decide = prepare(call)
+            start = perf_counter_ns()
+            allowed = allows(decide())
+            times.append((perf_counter_ns() - start) / 1000)
+            answers.append(allowed)
+        return times, answers
 
 
 def time_each(function, inputs):
@@ -36,16 +53,16 @@ def summary(times):
     )
 
 
-def take_turns(functions, rounds):
-    """The times of several functions on the same rounds of inputs. Their results must agree.
+def take_turns(contenders, rounds):
+    """The times of several contenders on the same rounds of inputs. Their results must agree.
 
     Taking turns shares out any drift in the machine's speed.
     """
-    times = {name: [] for name in functions}
+    times = {name: [] for name in contenders}
     for inputs in rounds:
         answers = {}
-        for name, function in functions.items():
-            taken, answers[name] = time_each(function, inputs)
+        for name, contender in contenders.items():
+            taken, answers[name] = contender.time(inputs)
             times[name] += taken
         for each, *results in zip(inputs, *answers.values(), strict=True):
             if len(set(results)) > 1:
