@@ -14,6 +14,7 @@ CALLS = 10_000
 ROUNDS = 3
 TURN = 1_000
 FIRST_CALLS = 1_000
+COLD_CALLS = 100
 
 
 def contenders(workload, folder):
@@ -38,18 +39,20 @@ def seen_before(workload, functions):
 
 
 def first_seen(workload, functions):
+    """The times of a new gate's first calls, each by a new agent, and of the new pairs after."""
     calls = workload.first_calls(FIRST_CALLS)
     pair = {name: functions[name] for name in ("capgate-kg", "cedarpy")}
-    return take_turns(pair, [calls[at : at + 100] for at in range(0, len(calls), 100)])
+    turns = [calls[at : at + COLD_CALLS] for at in range(0, len(calls), COLD_CALLS)]
+    return take_turns(pair, turns[:1]), take_turns(pair, turns[1:])
 
 
 def main(sizes=SIZES, plot=None):
-    first, again, checked = {}, {}, {}
+    cold, first, again, checked = {}, {}, {}, {}
     with tempfile.TemporaryDirectory() as scratch:
         for size in sizes:
             workload = Workload(size)
             functions = contenders(workload, Path(scratch))
-            first[size] = first_seen(workload, functions)
+            cold[size], first[size] = first_seen(workload, functions)
             again[size] = seen_before(workload, functions)
         workload = Workload(1_000, conditions=True)
         checked[1_000] = seen_before(workload, contenders(workload, Path(scratch)))
@@ -58,6 +61,7 @@ def main(sizes=SIZES, plot=None):
         ("A pair seen before", again),
         ("The same, with three argument conditions", checked),
         ("The first decision for a pair", first),
+        (f"A new gate's first {COLD_CALLS} decisions, each by a new agent", cold),
     ):
         names = list(next(iter(results.values())))
         rows = [[f"{size:,}", *times.values(), lead(times)] for size, times in results.items()]

@@ -21,6 +21,7 @@ def draw(again, first, path):
     axes.set_yticks([1, 10, 100, 1000], ["1", "10", "100", "1,000"])
     axes.set(xlabel="Agents in the policy", ylabel="µs per decision (median)")
     axes.minorticks_off()
+    axes.margins(x=0.08)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=2, frameon=False)

@@ -67,10 +67,10 @@ class Workload:
         return [self._call(self.rng.choice(self.agents), stray=0.1) for _ in range(count)]
 
     def first_calls(self, count):
-        """Calls of held capabilities, no pair twice."""
-        pairs = self.rng.sample(range(len(self.agents) * HELD), count)
-        agents = ((self.agents[pair // HELD], pair % HELD) for pair in pairs)
-        return [self._vary(agent.name, agent.capabilities[n].name) for agent, n in agents]
+        """Calls of held capabilities, no pair twice. No agent calls again until all have called."""
+        agents = self.rng.sample(self.agents, min(count, len(self.agents)))
+        pairs = [(agent, agent.capabilities[n]) for n in range(HELD) for agent in agents]
+        return [self._vary(agent.name, capability.name) for agent, capability in pairs[:count]]
 
     def again(self, calls):
         """The same pairs in another order, with new amounts and arguments."""
