@@ -39,37 +39,51 @@ def seen_before(workload, functions):
 
 
 def first_seen(workload, functions):
-    """The times of a new gate's first calls, each by a new agent, and of the new pairs after."""
-    calls = workload.first_calls(FIRST_CALLS)
+    """The times of a new gate's first calls, of further new agents, and of their next pairs."""
+    newcomers, later = workload.first_calls(FIRST_CALLS)
     pair = {name: functions[name] for name in ("capgate-kg", "cedarpy")}
-    turns = [calls[at : at + COLD_CALLS] for at in range(0, len(calls), COLD_CALLS)]
-    return take_turns(pair, turns[:1]), take_turns(pair, turns[1:])
+
+    def timed(calls):
+        turns = [calls[at : at + COLD_CALLS] for at in range(0, len(calls), COLD_CALLS)]
+        return take_turns(pair, turns) if calls else None
+
+    return timed(newcomers[:COLD_CALLS]), timed(newcomers[COLD_CALLS:]), timed(later)
 
 
 def main(sizes=SIZES, plot=None):
-    cold, first, again, checked = {}, {}, {}, {}
+    cold, new, known, again = {}, {}, {}, {}
     with tempfile.TemporaryDirectory() as scratch:
         for size in sizes:
             workload = Workload(size)
             functions = contenders(workload, Path(scratch))
-            cold[size], first[size] = first_seen(workload, functions)
+            cold[size], new[size], known[size] = first_seen(workload, functions)
             again[size] = seen_before(workload, functions)
         workload = Workload(1_000, conditions=True)
-        checked[1_000] = seen_before(workload, contenders(workload, Path(scratch)))
+        checked = seen_before(workload, contenders(workload, Path(scratch)))
+        workload = Workload(1_000, own_resource=True)
+        _, unlike, _ = first_seen(workload, contenders(workload, Path(scratch)))
     gc.unfreeze()
+    new = {size: times for size, times in new.items() if times}
     for title, results in (
         ("A pair seen before", again),
-        ("The same, with three argument conditions", checked),
-        ("The first decision for a pair", first),
+        ("The same, with three argument conditions", {1_000: checked}),
+        ("A new pair, for an agent seen before", known),
+        ("A new agent", new),
+        ("A new agent with a resource of its own", {1_000: unlike}),
         (f"A new gate's first {COLD_CALLS} decisions, each by a new agent", cold),
     ):
-        names = list(next(iter(results.values())))
-        rows = [[f"{size:,}", *times.values(), lead(times)] for size, times in results.items()]
-        print_table(f"{title}: µs, p50 (p99)", ["Agents", *names, "Against the faster peer"], rows)
+        if results:
+            show(title, results)
     if plot:
         from benchmarks.plot import draw
 
-        draw(again, first, plot)
+        draw(again, known, new, plot)
+
+
+def show(title, results):
+    names = list(next(iter(results.values())))
+    rows = [[f"{size:,}", *times.values(), lead(times)] for size, times in results.items()]
+    print_table(f"{title}: µs, p50 (p99)", ["Agents", *names, "Against the faster peer"], rows)
 
 
 def lead(times):

@@ -99,7 +99,7 @@ def cedar(workload, entities_path):
             "principal": {"type": "Agent", "id": call.agent},
             "action": action,
             "resource": {"type": "Tool", "id": call.capability},
-            "context": {"amount": call.amount, **(call.args or {})},
+            "context": json.dumps({"amount": call.amount, **(call.args or {})}),
         }
         return partial(cedarpy.is_authorized, request, policies, entities)
 

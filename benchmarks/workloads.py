@@ -37,9 +37,10 @@ class Workload:
     """Agents that each hold 10 of 200 capabilities, which need a level, resources and a limit.
 
     With `conditions`, each capability also checks a call's payee, item count and reference.
+    The agents have 24 mixes of level and resources among them, unless each has an `own_resource`.
     """
 
-    def __init__(self, size, *, conditions=False):
+    def __init__(self, size, *, conditions=False, own_resource=False):
         self.conditions = conditions
         self.rng = rng = random.Random(size)
         levels = list(LEVELS)
@@ -56,7 +57,7 @@ class Workload:
             Agent(
                 f"agent{n}",
                 rng.choice(levels[1:]),
-                rng.sample(RESOURCES, 7),
+                rng.sample(RESOURCES, 7) + ([f"desk{n}"] if own_resource else []),
                 rng.sample(self.capabilities, HELD),
             )
             for n in range(size)
@@ -67,10 +68,11 @@ class Workload:
         return [self._call(self.rng.choice(self.agents), stray=0.1) for _ in range(count)]
 
     def first_calls(self, count):
-        """Calls of held capabilities, no pair twice. No agent calls again until all have called."""
+        """Up to `count` agents' first calls, and as many later ones. No pair comes twice."""
         agents = self.rng.sample(self.agents, min(count, len(self.agents)))
         pairs = [(agent, agent.capabilities[n]) for n in range(HELD) for agent in agents]
-        return [self._vary(agent.name, capability.name) for agent, capability in pairs[:count]]
+        calls = [self._vary(agent.name, capability.name) for agent, capability in pairs]
+        return calls[: len(agents)], calls[len(agents) :][:count]
 
     def again(self, calls):
         """The same pairs in another order, with new amounts and arguments."""

@@ -55,7 +55,7 @@ def _copy(value: Any, depth: int, room: list[int]) -> Any:
             size += _VALUE_SIZE + len(name)
             if type(member) is str:
                 size += len(member)
-            else:
+            elif type(member) is not int or member.bit_length() > _MAX_INTEGER_BITS:
                 member = _copy(member, depth - 1, room)
             members[name] = member
         _spend(room, size)

@@ -1,6 +1,7 @@
 """Conditions, read from the graph and compiled once per policy."""
 
 from collections.abc import Iterable
+from functools import cache
 from threading import Lock
 from typing import TypeAlias
 
@@ -42,6 +43,8 @@ class ConditionReader:
         self._lock = Lock()
         self._conditions: dict[Node, Condition] = {}
         self._sets: dict[Node, ValueSet] = {}
+        # Equal conditions share one compiled form, which then stays in the processor's cache.
+        self._selection = cache(Selection)
 
     def read(self, node: Node) -> Condition:
         """Raises PolicyError for anything that it does not understand."""
@@ -87,7 +90,7 @@ class ConditionReader:
         where: tuple[Constraint, ...] = ()
         if "where" in said:
             where = self._tests(self._statements(_node(_only(said.pop("where")))))
-        return Selection(Rule(kind, (), path, self._tests(said), where, if_absent), message)
+        return self._selection(Rule(kind, (), path, self._tests(said), where, if_absent), message)
 
     def _tests(self, said: _Statements) -> tuple[Constraint, ...]:
         _refuse_others(said, TESTS)

@@ -61,6 +61,16 @@ def test_nodes_and_sets_are_read_once_for_all_threads():
     assert other.tree.tests[0].sets[0].members.hashed is read.tree.tests[0].sets[0].members.hashed
 
 
+def test_only_equal_conditions_share_a_compiled_form():
+    tests = ["oneOf 1", "oneOf true", 'oneOf "1"', "oneOf 1 ; cg:ifAbsent false"]
+    tests += ['oneOf 1 ; cg:message "One."', "oneOf [ cg:member 1 ]", "oneOf [ cg:member true ]"]
+    nodes = [(f"c{number}", test) for number, test in enumerate(tests * 2)]
+    reader = ConditionReader(store_of("".join(f"ex:{n} {VALUE} ; cg:{t} . " for n, t in nodes)))
+    read = [id(reader.read(NamedNode(EX + name))) for name, _ in nodes]
+    assert read[: len(tests)] == read[len(tests) :]
+    assert len(set(read)) == len(tests)
+
+
 def test_rdflib_gives_the_same_rows():
     turtle = f'ex:it {VALUE} ; cg:oneOf "a", ex:A . ex:A cg:member "b" .'
     graph = rdflib.Graph().parse(data=PREFIXES + turtle, format="turtle")

@@ -1,4 +1,4 @@
-"""Targets whose second reading needs the `fuzz` extra."""
+"""Targets whose second reading needs the `evidence` extra."""
 
 import ada_url
 import jsonpath_rfc9535

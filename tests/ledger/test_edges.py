@@ -104,6 +104,23 @@ def test_a_fact_read_only_for_the_one_served_makes_another_call(make_gate):
         assert [pay(tier).status for tier in (2, 1)] == ["held", "approved"]
 
 
+def test_a_fact_that_only_another_agent_reads_lifts_no_rejection(make_gate):
+    gate = make_gate(
+        """ex:bot a cg:Agent ; cg:hasCapability ex:pay .
+        ex:pay a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Once .
+        ex:Once a cg:Budget ; cg:maxCalls 1 .
+        ex:boss a cg:Human ; cg:hasCapability ex:all .
+        ex:all a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "*" .
+        ex:other a cg:Agent ; cg:hasCapability ex:checked .
+        ex:checked a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "pay" ;
+            cg:check [ cg:value "$.facts.n" ; cg:atMost 5 ] ."""
+    )
+    first = gate.admit("bot", "pay")
+    gate.reject(gate.admit("bot", "pay", facts={"n": 1}).id, "boss")
+    gate.release(first.id)
+    assert gate.admit("bot", "pay", facts={"n": 2}).status == "rejected"
+
+
 def test_a_call_is_admitted_by_the_dates_of_now(make_gate):
     gate = make_gate(
         DESK

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
-REASONS = ("same", "words", "speed", "stricter")
+REASONS = ("same", "words", "speed")
 
 
 def listed_survivors():
