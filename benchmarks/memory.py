@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.timing import print_table
 from benchmarks.workloads import Workload
 from capgate_kg import Gate
+from capgate_kg.policy import load_policy
 
 SIZES = (1_000, 10_000, 100_000)
 REQUESTS = 10_000_000
@@ -23,8 +24,8 @@ def megabytes(measure):
     return next(int(line.split()[1]) // 1024 for line in lines if line.startswith(measure))
 
 
-def peak_of_loading(path):
-    Gate.load(path).authorize("agent0", "tool0", 1)
+def peak_of_loading(path, use_stamp):
+    Gate(load_policy(path, use_stamp=use_stamp)).authorize("agent0", "tool0", 1)
     return megabytes("VmHWM")
 
 
@@ -55,7 +56,8 @@ def main(sizes=SIZES, requests=REQUESTS):
         rows = []
         for size in sizes:
             path.write_text(turtle(Workload(size)))
-            rows.append([f"{size:,}", *(in_new_process(peak_of_loading, path) for _ in range(2))])
+            peaks = (in_new_process(peak_of_loading, path, stamp) for stamp in (False, True))
+            rows.append([f"{size:,}", *peaks])
         print_table("Peak memory: MB", ["Agents", "First load", "Validated before"], rows)
         path.write_text(turtle(Workload(1_000)) + WILDCARD)
         print_table("Ever-new names", ["Requests", "MB"], in_new_process(growth, path, requests))
