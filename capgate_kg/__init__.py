@@ -4,22 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from capgate_kg.errors import (
+    AlreadyEnded,
     ApprovalError,
     GateError,
     LedgerError,
+    NotAnApprover,
     PolicyError,
     QueryError,
     RemoteError,
     RequestError,
+    UnknownId,
 )
 from capgate_kg.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
+    from capgate_kg.decision.admission import Admission
     from capgate_kg.decision.decision import Decision
     from capgate_kg.decision.findings import Finding
+    from capgate_kg.enforce.refusals import Denied, Escalated
     from capgate_kg.gate import Gate
-    from capgate_kg.gate.admission import Admission, AlreadyEnded, NotAnApprover, UnknownId
-    from capgate_kg.gate.guarding import Denied, Escalated
     from capgate_kg.gate.one_agent import agent_from_spec, authorize, can_do
 
 __all__ = [
@@ -47,10 +50,10 @@ __all__ = [
 
 # Imported on first use, so that the hook is already catching errors when an import fails.
 _HOMES = {
-    **dict.fromkeys(("Admission", "AlreadyEnded", "NotAnApprover", "UnknownId"), "gate.admission"),
+    "Admission": "decision.admission",
     "Decision": "decision.decision",
-    "Denied": "gate.guarding",
-    "Escalated": "gate.guarding",
+    "Denied": "enforce.refusals",
+    "Escalated": "enforce.refusals",
     "Finding": "decision.findings",
     "Gate": "gate",
     "agent_from_spec": "gate.one_agent",

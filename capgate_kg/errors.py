@@ -48,6 +48,18 @@ class ApprovalError(GateError):
     """An approval, rejection or release was refused."""
 
 
+class UnknownId(ApprovalError):
+    """The ledger has no such id."""
+
+
+class NotAnApprover(ApprovalError):
+    """The name is not that of a human who could make the call just now."""
+
+
+class AlreadyEnded(ApprovalError):
+    """The request was answered, used or has expired, or the call has no charge to give back."""
+
+
 class QueryError(GateError, ValueError):
     """A SPARQL query was refused, or failed."""
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
+from capgate_kg.enforce.checkpoint import Checkpoint, Gatekeeper, Values
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.hosting.checkpoint import Checkpoint, Gatekeeper, Values
-from capgate_kg.gate.hosting.outcome import Outcome
 
 AnyGate: TypeAlias = Gatekeeper | Callable[[], Gatekeeper]
 _Name: TypeAlias = str | Callable[[Any], str] | None

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from capgate_kg.adapters.targets import Places, paths_of
 from capgate_kg.decision.request import parse_fields
+from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
 from capgate_kg.text import printable, quoted
 
 EVENT = "PreToolUse"

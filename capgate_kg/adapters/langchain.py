@@ -16,9 +16,9 @@ from capgate_kg.adapters.binding import (
     with_made_defaults,
     with_schema_defaults,
 )
+from capgate_kg.enforce.arguments import as_json
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import MissingExtra, RequestError
-from capgate_kg.gate.hosting.arguments import as_json
-from capgate_kg.gate.hosting.outcome import Outcome
 
 try:
     from langchain.agents.middleware import AgentMiddleware

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from capgate_kg.admission.plans import MAX_STEPS
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate import Gate
-from capgate_kg.gate.bookkeeping.plans import MAX_STEPS
 from capgate_kg.gate.remote import RemoteGate
 from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, quoted

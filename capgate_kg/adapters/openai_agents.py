@@ -18,11 +18,11 @@ from capgate_kg.adapters.binding import (
     with_schema_defaults,
 )
 from capgate_kg.decision.request import parse_fields
+from capgate_kg.enforce.arguments import as_json
+from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import GateError, MissingExtra, RequestError
-from capgate_kg.gate.admitting import Admitting
-from capgate_kg.gate.hosting.arguments import as_json
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
-from capgate_kg.gate.hosting.outcome import Outcome
+from capgate_kg.gate import Gate
 
 try:
     from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem
@@ -136,7 +136,7 @@ class _Gated:
 
     def _note_question(self, context: Any, call_id: str) -> None:
         """Some models repeat their call ids, so only the log after this pause is about it."""
-        if isinstance(gate := self._binding.checkpoint(context).gate, Admitting):
+        if isinstance(gate := self._binding.checkpoint(context).gate, Gate):
             if len(self._asked_at) >= _REMEMBERED:
                 self._asked_at.clear()
             with suppress(GateError):
@@ -145,7 +145,7 @@ class _Gated:
     def _approve(self, checkpoint: Checkpoint, held: Outcome, call_id: str) -> Outcome:
         """A saved state keeps its yes for good, so the log says which calls have used theirs."""
         gate, reason = checkpoint.gate, f"tool call {call_id}"
-        if isinstance(gate, Admitting):
+        if isinstance(gate, Gate):
             subject: dict[str, Any] = {"agent": checkpoint.agent, "capability": self._name}
             try:
                 after = self._asked_at.get(call_id)

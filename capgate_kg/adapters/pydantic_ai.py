@@ -13,11 +13,11 @@ from capgate_kg.adapters.binding import (
     request_of,
     with_schema_defaults,
 )
+from capgate_kg.enforce.arguments import as_json
+from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import GateError, MissingExtra, RequestError
-from capgate_kg.gate.admitting import Admitting
-from capgate_kg.gate.hosting.arguments import as_json
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
-from capgate_kg.gate.hosting.outcome import Outcome
+from capgate_kg.gate import Gate
 
 try:
     from pydantic_ai import ApprovalRequired, RunContext, ToolDefinition, ToolDenied
@@ -81,7 +81,7 @@ def _resume(checkpoint: Checkpoint, tool: str, args: Mapping[str, Any]) -> Outco
     """A yes does not say what it answered, so it counts only for a call that was waiting."""
     gate = checkpoint.gate
     try:
-        waiting = gate.requests(agent=checkpoint.agent) if isinstance(gate, Admitting) else []
+        waiting = gate.requests(agent=checkpoint.agent) if isinstance(gate, Gate) else []
     except GateError as error:
         return Outcome(tool, "failed", error=error)
     outcome = checkpoint.admit(tool, args)

@@ -9,8 +9,8 @@ from capgate_kg.adapters.proxy.running import Proxy
 from capgate_kg.adapters.settings import check_names, connect, read_facts
 from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.loading import ledger_location, policy_sources
+from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.gate import Gate
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
 from capgate_kg.gate.live import LiveGate
 
 if TYPE_CHECKING:

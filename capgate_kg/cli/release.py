@@ -2,11 +2,11 @@
 
 import typer
 
+from capgate_kg.admission import releases
 from capgate_kg.cli import options
 from capgate_kg.cli.ledger_options import Id, UnusedPolicy
 from capgate_kg.cli.loading import ledger_location
 from capgate_kg.cli.output import print_json, say, wants_json
-from capgate_kg.gate.bookkeeping import releases
 from capgate_kg.ledger import Ledger
 from capgate_kg.policy.vocabulary import local_name
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+from capgate_kg.admission.inbox import Inbox
 from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.ledger_options import describe_call, open_ledger, say_none, to_the_second
 from capgate_kg.cli.loading import policy_sources
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
-from capgate_kg.gate.bookkeeping.inbox import Inbox
 from capgate_kg.syntax import json_text
 from capgate_kg.text import did_you_mean, quoted
 
@@ -44,7 +44,7 @@ def requests(
         hint = did_you_mean(approver, gate.authority.principal_names())
         raise UsageError(f"--for: nobody is named {quoted(approver)}{f' ({hint})' if hint else ''}")
     with books:
-        inbox = Inbox(gate, books)
+        inbox = Inbox(gate and gate.engine, books)
         found = inbox.waiting(approver, agent) if id is None else [inbox.find(id)]
     if wants_json(format):
         print_json(found if id is None else found[0])

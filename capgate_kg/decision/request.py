@@ -16,7 +16,7 @@ from capgate_kg.text import did_you_mean, quoted, shorten
 Amount: TypeAlias = int | float | Decimal | str
 Values: TypeAlias = Mapping[str, Any]
 
-KEYS = ("agent", "capability", "amount", "unit", "args", "facts", "acting_for", "at")
+KEYS = ("agent", "capability", "amount", "unit", "args", "facts", "acting_for", "at", "target")
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 """The largest request, as JSON text."""
 
@@ -24,9 +24,23 @@ _SURELY_A_NUMBER = 10**9
 
 
 class Request:
-    """One question to the gate. `args` and `facts` are private copies; `at` is in nanoseconds."""
+    """One question to the gate. `args` and `facts` are private copies; `at` is in nanoseconds.
 
-    __slots__ = ("acting_for", "agent", "amount", "args", "at", "capability", "facts", "unit")
+    `target` names where the call will run, such as a server or a project. No rule reads it: it
+    keeps an answer given for one place from being used in another.
+    """
+
+    __slots__ = (
+        "acting_for",
+        "agent",
+        "amount",
+        "args",
+        "at",
+        "capability",
+        "facts",
+        "target",
+        "unit",
+    )
 
     def __init__(
         self,
@@ -38,6 +52,7 @@ class Request:
         facts: Values | None = None,
         acting_for: str | None = None,
         at: datetime | str | None = None,
+        target: str | None = None,
     ) -> None:
         """Raises RequestError if any part is malformed."""
         # What nearly every request has is recognised here, since a call costs as much as the test.
@@ -56,6 +71,7 @@ class Request:
         self.facts = None if facts is None else snapshot("facts", facts)
         self.acting_for = None if acting_for is None else _name("acting_for", acting_for)
         self.at = time_ns() if at is None else _instant(at)
+        self.target = None if target is None else _name("target", target)
 
     def asked_by(self, principal: str, acting_for: str | None = None) -> "Request":
         """The same call at the same time, made by another principal."""

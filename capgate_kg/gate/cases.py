@@ -18,7 +18,7 @@ from capgate_kg.decision.request import (
 )
 from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.deciding import Deciding
+from capgate_kg.gate.gate import Gate
 from capgate_kg.syntax.json_lines import numbered_lines
 from capgate_kg.text import did_you_mean, quoted
 
@@ -89,7 +89,7 @@ def read_cases(path: str | os.PathLike[str]) -> Iterator[tuple[int, Case | Reque
         raise RequestError(f"{os.fspath(path)}: the file holds no case")
 
 
-def run_cases(gate: Deciding, path: str | os.PathLike[str]) -> Iterator[Result]:
+def run_cases(gate: Gate, path: str | os.PathLike[str]) -> Iterator[Result]:
     """Judge each case alone, against budgets of which nothing is spent."""
     file, books = os.fspath(path), EmptyBooks()
     for number, case in read_cases(path):

@@ -1,22 +1,64 @@
-"""`Gate`, put together from its parts."""
+"""`Gate`: one policy and one ledger behind the methods that every door calls.
 
-from typing import TYPE_CHECKING, Any, Self
+A method imports its own code where a plain decision needs none of it, to keep start-up short.
+"""
 
-from capgate_kg.gate.admitting import Admitting
-from capgate_kg.gate.bookkeeping.books import LedgerSource
-from capgate_kg.gate.guarding import Guarding
-from capgate_kg.gate.presenting import Presenting
-from capgate_kg.gate.querying import Querying
-from capgate_kg.gate.reviewing import Reviewing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import cached_property
+from time import monotonic, sleep, time_ns
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+
+from capgate_kg.admission.books import LedgerBooks, LedgerSource
+from capgate_kg.decision.admission import Admission
+from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.request import Amount, Request, Values
+from capgate_kg.errors import QueryError
 from capgate_kg.gate.sources import fetch
-from capgate_kg.policy import Source, load_policy
+from capgate_kg.graph.engine import Approver, Engine
+from capgate_kg.policy import Policy, Source, load_policy
+from capgate_kg.questions import explaining
+from capgate_kg.syntax.times import SECOND
 
 if TYPE_CHECKING:
+    import rdflib
+
+    from capgate_kg.admission.admits import Admitter
+    from capgate_kg.admission.approvals import Approvals
+    from capgate_kg.admission.inbox import Inbox
+    from capgate_kg.enforce.guard import Decorator
     from capgate_kg.gate.remote import RemoteGate
+    from capgate_kg.ledger import Ledger
+    from capgate_kg.ledger.audit import Head
+    from capgate_kg.ledger.verification import Verification
+    from capgate_kg.questions.diff import Side
+    from capgate_kg.questions.drawing import View
+    from capgate_kg.questions.lint import Lint
+    from capgate_kg.questions.lookup import Embed, Finder, Hit
+    from capgate_kg.stores.publishing import Published
+    from capgate_kg.stores.results import QueryResult
+    from capgate_kg.stores.runner import Runner
+
+Json: TypeAlias = dict[str, Any]
+
+_POLL_SECONDS = 0.1
+_ANY = "any"  # Fills the part of a request that a question leaves open.
 
 
-class Gate(Admitting, Reviewing, Querying, Presenting, Guarding):
-    """Decides against one policy, which never changes. Safe to share between threads."""
+class Gate:
+    """Decides against one policy, which never changes. Safe to share between threads.
+
+    A method that needs the ledger raises LedgerError if it cannot be used. `progress`, where a
+    method takes it, is called with the steps done and the steps in all.
+    """
+
+    is_local = True
+
+    def __init__(self, policy: Policy, ledger: LedgerSource = None) -> None:
+        self.books = self._ledger_books = LedgerBooks(ledger)
+        self.engine = Engine(policy, self.books)
+        self.policy, self.authority, self.decide = policy, self.engine.authority, self.engine.decide
 
     @classmethod
     def load(
@@ -37,3 +79,383 @@ class Gate(Admitting, Reviewing, Querying, Presenting, Guarding):
         from capgate_kg.gate.remote import RemoteGate
 
         return RemoteGate(url, token, **options)
+
+    def authorize(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+        target: str | None = None,
+    ) -> Decision:
+        """Ask whether a call would be allowed. Reads budgets, and writes nothing.
+
+        Raises RequestError for a malformed request, and LedgerError if a budget cannot be read.
+        """
+        request = Request(agent, capability, amount, unit, args, facts, acting_for, at, target)
+        return self.decide(request, self.books)
+
+    def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:
+        """The humans who could approve an escalation, lowest level first. Otherwise none."""
+        return self.engine.approvers(decision, books)
+
+    def report(self, decision: Decision, books: Books | None = None) -> dict[str, Any]:
+        """`decision.to_dict()` with `approvers`, and a `note` if an escalation has none."""
+        return explaining.report(self.engine, decision, books)
+
+    def granted_through(self, decision: Decision) -> list[list[str]]:
+        """For each principal judged: its name, the roles in between, and the nearest capability."""
+        return explaining.granted_through(self.engine, decision)
+
+    def spelling_hint(self, decision: Decision) -> str | None:
+        """For an unknown name, "did you mean …?". It can name other agents: keep it from them."""
+        return explaining.spelling_hint(self.engine, decision)
+
+    def guard(self, agent: str, capability: str | None = None, **options: Any) -> "Decorator":
+        """A decorator that admits each call before the function runs. See `enforce.guard`."""
+        from capgate_kg.enforce.guard import guard
+
+        return guard(self, agent, capability, **options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def ledger(self) -> "Ledger":
+        """Pass it to the gate of an edited policy, to keep the same connections."""
+        return self._ledger_books.ledger()
+
+    def close(self) -> None:
+        """Disconnect from the ledger. Using it again connects again."""
+        self._ledger_books.close()
+
+    def admit(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        target: str | None = None,
+    ) -> Admission:
+        """Decide on a call that is about to run, and charge, hold and log it in one transaction.
+
+        Raises RequestError for a malformed request.
+        """
+        args = {} if args is None else args
+        request = Request(agent, capability, amount, unit, args, facts, acting_for, target=target)
+        return self._admitter.admit(request)
+
+    def release(self, id: str) -> Json:
+        """Give back the charges of an allowed call that never ran. Never offer this to an agent.
+
+        Raises UnknownId or AlreadyEnded.
+        """
+        from capgate_kg.admission.releases import release
+
+        return release(self.ledger, id, self.policy.digest)
+
+    def budgets(self, agent: str | None = None) -> list[Json]:
+        """A meter for each pot in use, and for each unused budget: all, or one principal's."""
+        from capgate_kg.admission.meters import meters
+
+        return meters(self.engine, self.ledger, agent)
+
+    def plan(self, steps: Iterable[Mapping[str, Any]]) -> Json:
+        """Judge requests in order, as if each ran. Writes nothing. Raises RequestError."""
+        from capgate_kg.admission.plans import judge_plan
+
+        return judge_plan(self.engine, self.ledger, steps)
+
+    def requests(self, for_approver: str | None = None, agent: str | None = None) -> list[Json]:
+        """The calls that wait for an answer, oldest first."""
+        return self._inbox.waiting(for_approver, agent)
+
+    def request(self, id: str) -> Json:
+        """One held request, whatever has become of it. Raises UnknownId."""
+        return self._inbox.find(id)
+
+    def approve(
+        self,
+        id: str,
+        approver: str,
+        reason: str | None = None,
+        presumed: bool = False,
+        *,
+        valid_for: float | None = None,
+    ) -> Json:
+        """Let a held call run once, within `valid_for` seconds. Gives the request.
+
+        `presumed` is for a host that shows the approver a prompt and cannot see the answer: the
+        log then says "asked". Raises UnknownId, NotAnApprover or AlreadyEnded.
+        """
+        return self._approvals.approve(id, approver, reason, presumed, valid_for)
+
+    def reject(self, id: str, approver: str, reason: str | None = None) -> Json:
+        """Refuse a held call, or take back an unused approval. Raises as `approve` does."""
+        return self._approvals.reject(id, approver, reason)
+
+    def wait(self, id: str, timeout: float) -> Json:
+        """The request, once answered. Its status is still "held" if the seconds ran out."""
+        deadline = monotonic() + timeout
+        while self._inbox.is_waiting(id) and (left := deadline - monotonic()) > 0:
+            sleep(min(left, _POLL_SECONDS))
+        return self.request(id)
+
+    async def wait_async(self, id: str, timeout: float) -> Json:
+        """As `wait`, without blocking the event loop."""
+        import asyncio
+
+        deadline = monotonic() + timeout
+        is_waiting = self._inbox.is_waiting
+        while await asyncio.to_thread(is_waiting, id) and (left := deadline - monotonic()) > 0:
+            await asyncio.sleep(min(left, _POLL_SECONDS))
+        return await asyncio.to_thread(self.request, id)
+
+    def audit(self, *, limit: int = 100, newest_first: bool = True, **filters: Any) -> list[Json]:
+        """A page of the log. Raises RequestError for a bad filter.
+
+        Filters: `id`, `event`, `agent`, `capability`, `decision`, `approver`, the times `since`
+        and `until`, and for paging `before` and `after`, which take an entry's `seq`.
+        """
+        from capgate_kg.ledger.audit import page
+
+        return page(self.ledger, limit, newest_first=newest_first, **filters)
+
+    def audit_head(self) -> "Head":
+        """The number of entries and the last hash. Keep it elsewhere, for `audit_verify`."""
+        from capgate_kg.ledger.audit import head
+
+        return head(self.ledger)
+
+    def audit_export(self, format: str = "jsonl", **filters: Any) -> Iterator[str]:
+        """The log from its start, in pieces of text, as "jsonl" or as "turtle" in PROV-O."""
+        from capgate_kg.ledger.export import export
+
+        return export(self.ledger, format, self._iri_of, **filters)
+
+    def audit_verify(self, head: str | None = None) -> "Verification":
+        """Check the chain and the spending. Read "ok"; "problem" names the first fault."""
+        from capgate_kg.ledger.verification import verify
+
+        return verify(self.ledger, head)
+
+    def _iri_of(self, name: str) -> str | None:
+        principal = self.authority.principal(name)
+        return None if principal is None else principal.iri
+
+    @cached_property
+    def _admitter(self) -> "Admitter":
+        from capgate_kg.admission.admits import Admitter
+
+        return Admitter(self.engine, self.ledger)
+
+    @cached_property
+    def _approvals(self) -> "Approvals":
+        from capgate_kg.admission.approvals import Approvals
+
+        return Approvals(self.engine, self.ledger)
+
+    @cached_property
+    def _inbox(self) -> "Inbox":
+        from capgate_kg.admission.inbox import Inbox
+
+        return Inbox(self.engine, self.ledger)
+
+    def who_can(
+        self,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[dict[str, Any]]:
+        """Each principal that is allowed this call, then each for whom it escalates.
+
+        It names agents, so it is not for agents' eyes. Raises as `authorize` does.
+        """
+        from capgate_kg.questions.who_can import who_can
+
+        call = Request(_ANY, capability, amount, unit, args, facts, acting_for, at)
+        return who_can(self.authority, self.decide, self.books, call, progress)
+
+    def what_can(self, agent: str, at: datetime | str | None = None) -> dict[str, Any]:
+        """One principal's capabilities, and the rules that bind it. Reads no ledger.
+
+        Raises RequestError if the policy has no such principal.
+        """
+        from capgate_kg.questions.peers import Peers
+        from capgate_kg.questions.what_can import what_can
+
+        asked = Request(agent, _ANY, at=at)
+        return what_can(self.authority, Peers(self.authority.store), asked.agent, asked.at)
+
+    def what_can_markdown(
+        self, agent: str, at: datetime | str | None = None, *, max_length: int = 8000
+    ) -> str:
+        """`what_can` for a system prompt, in at most `max_length` characters."""
+        from capgate_kg.questions.briefing import briefing
+
+        return briefing(self.what_can(agent, at), max_length)
+
+    def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool:
+        """True only if the call is denied now whatever its amount, arguments and facts."""
+        from capgate_kg.questions.what_can import always_denied
+
+        call = Request(agent, name, acting_for=acting_for)
+        callers = filter(None, (call.agent, call.acting_for))
+        chain = (link for each in callers for link in self.authority.chain(each, call.capability))
+        return always_denied(chain, call.at)
+
+    def remedy(self, decision: Decision) -> dict[str, Any] | None:
+        """The least change that would allow the call, or None if it is allowed."""
+        from capgate_kg.questions.remedy import remedy
+
+        return remedy(self.authority, self.books, decision, self.policy.prefixes)
+
+    def lint(
+        self,
+        at: datetime | str | None = None,
+        *,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "list[Lint]":
+        """What is valid in the policy, but probably not meant."""
+        from capgate_kg.questions.lint import lint
+
+        return lint(self.authority, Request(_ANY, _ANY, at=at).at, progress)
+
+    def diff(
+        self, new: "Gate", *, progress: Callable[[int, int], None] | None = None
+    ) -> dict[str, Any]:
+        """How authority under `new` differs from that under this gate. Reads no ledger.
+
+        Where `may_widen` is false, no request at any time gets a better verdict from `new`.
+        """
+        from capgate_kg.questions.diff import diff
+
+        return diff(_side(self), _side(new), time_ns() // SECOND * SECOND, progress)
+
+    def replay(self, new: "Gate", requests: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """The requests to which `new` gives another verdict. Raises RequestError."""
+        from capgate_kg.questions.diff import replay
+
+        return list(replay(_side(self), _side(new), requests))
+
+    def query(
+        self,
+        sparql: str | None = None,
+        *,
+        named: str | None = None,
+        timeout: float | None = None,
+        max_rows: int | None = None,
+        max_memory: int | None = None,
+    ) -> "QueryResult":
+        """Run a SPARQL query, or a named review query, over the policy and the ontology.
+
+        The text may come from anyone: it runs in a confined process, within `timeout` seconds and
+        `max_memory` MiB, or raises QueryError. Past `max_rows`, the result has `cut_off` set.
+        """
+        from capgate_kg.stores.named import named_query
+        from capgate_kg.stores.runner import DEFAULT_LIMITS, Limits
+
+        if named is not None and sparql is None:
+            sparql = named_query(named)
+        elif named is not None or not isinstance(sparql, str):
+            raise QueryError("give either the text of a query or the name of one")
+        limits = Limits(
+            DEFAULT_LIMITS.seconds if timeout is None else timeout,
+            DEFAULT_LIMITS.rows if max_rows is None else max_rows,
+            DEFAULT_LIMITS.memory_mib if max_memory is None else max_memory,
+        )
+        return self._runner.run(sparql, limits)
+
+    def graph(self) -> "rdflib.Graph":
+        """A copy of what `query` reads: the policy with its defaults, and the ontology."""
+        from capgate_kg.stores.export import rdflib_graph
+
+        return rdflib_graph(self.policy)
+
+    def export(self, format: str = "turtle", parts: Iterable[str] = ("policy",)) -> str:
+        """Any of "policy", "ontology" and "shapes", as turtle, ntriples, jsonld or rdfxml."""
+        from capgate_kg.stores.export import export
+
+        return export(self.policy, format, parts)
+
+    def push(self, url: str) -> "Published":
+        """Publish the policy at a store's graph endpoint, for `Gate.load(url)` to read.
+
+        Raises RemoteError. A push that fails leaves a whole version in use.
+        """
+        from capgate_kg.stores.publishing import publish
+
+        return publish(self.policy, url)
+
+    @cached_property
+    def _runner(self) -> "Runner":
+        from capgate_kg.stores.runner import Runner
+
+        return Runner(self.policy)
+
+    def graph_view(self, agent: str | None = None) -> "View":
+        """The policy, or one principal's part, as `nodes` and `edges` ready for JSON.
+
+        It can name other agents, so it is not for agents' eyes.
+        """
+        from capgate_kg.questions.drawing import view_of
+
+        return view_of(self.authority, None if agent is None else _asked(agent).agent)
+
+    def draw(self, agent: str | None = None, format: Literal["mermaid", "dot"] = "mermaid") -> str:
+        """`graph_view` as the source of a picture."""
+        from capgate_kg.questions.drawing import draw
+
+        return draw(self.graph_view(agent), format)
+
+    def lookup(
+        self,
+        query: str,
+        agent: str | None = None,
+        k: int = 5,
+        *,
+        embed: "Embed | None" = None,
+        at: datetime | str | None = None,
+    ) -> "list[Hit]":
+        """The `k` capabilities that best match some text, each with a passage for a model.
+
+        With `agent`, only that principal's own authority is searched and shown. `embed` takes a
+        list of texts and gives a vector for each. Reads no ledger.
+        """
+        asked = _asked(agent, at)
+        return self._finder.lookup(query, agent and asked.agent, k, embed, asked.at)
+
+    @cached_property
+    def _finder(self) -> "Finder":
+        from capgate_kg.questions.lookup import Finder
+
+        return Finder(self.authority)
+
+
+def _side(gate: Gate) -> "Side":
+    from capgate_kg.questions.diff import Side
+
+    return Side(gate.authority, gate.decide, gate.policy.digest)
+
+
+def _asked(agent: str | None, at: datetime | str | None = None) -> Request:
+    """Checks a name and a time as those of any request are checked."""
+    return Request("any" if agent is None else agent, "any", at=at)

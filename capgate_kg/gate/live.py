@@ -8,8 +8,8 @@ from threading import Event, Lock, Thread
 from time import sleep, thread_time
 from typing import Any, Self
 
+from capgate_kg.admission.books import LedgerSource
 from capgate_kg.errors import GateError, PolicyError
-from capgate_kg.gate.bookkeeping.books import LedgerSource
 from capgate_kg.gate.gate import Gate
 from capgate_kg.gate.sources import fetch, is_url, store_revisions
 from capgate_kg.policy import Document, Source, digest_of, load_policy

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from capgate_kg.admission.approvals import MAX_APPROVAL_DAYS, MAX_REASON_LENGTH
+from capgate_kg.admission.plans import MAX_STEPS
 from capgate_kg.decision.values import MAX_NAME_LENGTH
-from capgate_kg.gate.bookkeeping.approvals import MAX_APPROVAL_DAYS, MAX_REASON_LENGTH
-from capgate_kg.gate.bookkeeping.plans import MAX_STEPS
 
 Schema = dict[str, Any]
 

@@ -5,8 +5,14 @@ from collections.abc import Mapping
 
 from fastapi import Response
 
-from capgate_kg.errors import LedgerError, QueryError, RequestError
-from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
+from capgate_kg.errors import (
+    AlreadyEnded,
+    LedgerError,
+    NotAnApprover,
+    QueryError,
+    RequestError,
+    UnknownId,
+)
 from capgate_kg.syntax import json_text
 
 log = logging.getLogger("capgate_kg.service")

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from capgate_kg import Gate
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
+from capgate_kg.enforce.checkpoint import Checkpoint
 from tests.support import COMMAND, DATA, run_cli, write_policy
 
 LEAD = ("--approver", "team-lead")

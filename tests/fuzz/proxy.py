@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from capgate_kg import Gate
 from capgate_kg.adapters.proxy.relay import Relay
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
+from capgate_kg.enforce.checkpoint import Checkpoint
 from tests.fuzz.target import as_bytes, target
 from tests.support import write_policy
 

@@ -1,7 +1,7 @@
 import pytest
 
 from capgate_kg import Gate
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
+from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.ledger import Ledger
 from tests.support import DATA
 

@@ -6,7 +6,7 @@ from threading import Timer
 import pytest
 
 from capgate_kg import RequestError
-from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
+from capgate_kg.errors import AlreadyEnded, NotAnApprover, UnknownId
 from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, spent
 
 

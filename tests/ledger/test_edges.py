@@ -3,8 +3,8 @@
 import pytest
 
 from capgate_kg import LedgerError, RequestError
-from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
-from capgate_kg.gate.bookkeeping.releases import release
+from capgate_kg.admission.releases import release
+from capgate_kg.errors import AlreadyEnded, NotAnApprover, UnknownId
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.spending import Spending
 from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, run_sql, spent

@@ -37,10 +37,10 @@ TARGETS = [
     Target("syntax.mail", ("syntax/test_host", "syntax/test_mail")),
     Target("syntax.folders", ("syntax/test_folder",)),
     Target("syntax.commands", ("syntax/test_command",), ("_cause",)),
-    Target("gate.bookkeeping.admits", _LEDGER, ("_announce", "_counted")),
-    Target("gate.bookkeeping.answers", _LEDGER),
-    Target("gate.bookkeeping.approvals", _LEDGER),
-    Target("gate.bookkeeping.releases", _LEDGER),
+    Target("admission.admits", _LEDGER, ("_announce", "_counted")),
+    Target("admission.answers", _LEDGER),
+    Target("admission.approvals", _LEDGER),
+    Target("admission.releases", _LEDGER),
     Target(
         "ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first_after")
     ),

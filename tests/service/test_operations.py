@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from capgate_kg import Gate
-from capgate_kg.gate.bookkeeping.inbox import Inbox
+from capgate_kg.admission.inbox import Inbox
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.service import lanes
 from tests.service.support import hold, refund, refused

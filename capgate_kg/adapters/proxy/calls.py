@@ -9,9 +9,9 @@ from capgate_kg.adapters.proxy.tickets import Ticket, Tickets
 from capgate_kg.adapters.proxy.vetting import TOOL_CALL, ambiguity
 from capgate_kg.adapters.proxy.wire import Id, Json, member
 from capgate_kg.decision.values import snapshot
+from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
-from capgate_kg.gate.hosting.outcome import Outcome
 from capgate_kg.ledger.digests import digest_of
 
 MAX_QUESTION_LENGTH = 4000

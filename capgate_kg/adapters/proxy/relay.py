@@ -8,8 +8,8 @@ from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.calls import Calls
 from capgate_kg.adapters.proxy.vetting import JUDGED, Unfit, read_message
 from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
+from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.errors import GateError
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
 
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 _TOOLS_CHANGED = "notifications/tools/list_changed"

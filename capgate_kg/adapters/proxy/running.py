@@ -14,8 +14,8 @@ from time import monotonic
 
 from capgate_kg.adapters.proxy.relay import Relay
 from capgate_kg.adapters.proxy.vetting import MAX_LINE_BYTES
+from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.errors import GateError
-from capgate_kg.gate.hosting.checkpoint import Checkpoint
 from capgate_kg.syntax.json_lines import numbered_lines
 from capgate_kg.text import printable, quoted
 

@@ -6,9 +6,9 @@ from typing import Any
 from capgate_kg.cli import asking
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import wants_json
+from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import KEYS
-from capgate_kg.gate.admission import Admission
 
 _KEYS = tuple(key for key in KEYS if key != "at")
 

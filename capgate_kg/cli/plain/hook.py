@@ -12,7 +12,7 @@ from capgate_kg.adapters.targets import Places, readings
 from capgate_kg.cli import UsageError
 from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
 from capgate_kg.decision.request import MAX_REQUEST_BYTES
-from capgate_kg.gate.hosting.checkpoint import Checkpoint, Gatekeeper
+from capgate_kg.enforce.checkpoint import Checkpoint, Gatekeeper
 from capgate_kg.gate.sources import is_url
 from capgate_kg.ledger.location import default_path
 from capgate_kg.policy.stamp import cache_home

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from time import monotonic
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from capgate_kg.decision.request import Amount, Request, Values, checked_fields
-from capgate_kg.errors import RequestError
-from capgate_kg.gate.admission import NotAnApprover, UnknownId
-from capgate_kg.gate.guarding import Guarding
+from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
 from capgate_kg.gate.remote.decision import RemoteAdmission, RemoteDecision
 from capgate_kg.gate.remote.link import Link
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted
+
+if TYPE_CHECKING:
+    from capgate_kg.enforce.guard import Decorator
 
 Json: TypeAlias = dict[str, Any]
 
@@ -25,12 +26,14 @@ _AUDIT_PAGE = 1000
 _D = TypeVar("_D", bound=RemoteDecision)
 
 
-class RemoteGate(Guarding):
+class RemoteGate:
     """Connects when first used. Safe to share between threads.
 
     Methods raise what those of `Gate` do, and RemoteError if the service cannot be reached, refuses
     the token or gives no proper answer. An admit that raised may have been charged.
     """
+
+    is_local = False
 
     def __init__(
         self,
@@ -62,6 +65,12 @@ class RemoteGate(Guarding):
         """Disconnect. Using the gate again connects again."""
         self._link.close()
 
+    def guard(self, agent: str, capability: str | None = None, **options: Any) -> "Decorator":
+        """A decorator that admits each call before the function runs. See `enforce.guard`."""
+        from capgate_kg.enforce.guard import guard
+
+        return guard(self, agent, capability, **options)
+
     def me(self) -> Json:
         """The token's `kind`, `name` and `acting_for`, and the digest of the `policy` in force."""
         return self._link.get("/v1/me")
@@ -77,8 +86,9 @@ class RemoteGate(Guarding):
         facts: Values | None = None,
         acting_for: str | None = None,
         at: datetime | str | None = None,
+        target: str | None = None,
     ) -> RemoteDecision:
-        request = Request(agent, capability, amount, unit, args, facts, acting_for, at)
+        request = Request(agent, capability, amount, unit, args, facts, acting_for, at, target)
         return self._decide("/v1/authorize", RemoteDecision, request, at)
 
     def admit(
@@ -91,9 +101,10 @@ class RemoteGate(Guarding):
         args: Values | None = None,
         facts: Values | None = None,
         acting_for: str | None = None,
+        target: str | None = None,
     ) -> RemoteAdmission:
         args = {} if args is None else args
-        request = Request(agent, capability, amount, unit, args, facts, acting_for)
+        request = Request(agent, capability, amount, unit, args, facts, acting_for, target=target)
         return self._decide("/v1/admit", RemoteAdmission, request, None)
 
     def approvers(self, decision: RemoteDecision) -> list[dict[str, str]]:

@@ -10,8 +10,14 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
-from capgate_kg.errors import LedgerError, RemoteError, RequestError
-from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover, UnknownId
+from capgate_kg.errors import (
+    AlreadyEnded,
+    LedgerError,
+    NotAnApprover,
+    RemoteError,
+    RequestError,
+    UnknownId,
+)
 from capgate_kg.syntax import json_text
 from capgate_kg.text import shorten
 

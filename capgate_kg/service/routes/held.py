@@ -7,8 +7,7 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from capgate_kg.decision.request import checked_fields
-from capgate_kg.errors import RequestError
-from capgate_kg.gate.admission import UnknownId
+from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.ledger.tokens import Token
 from capgate_kg.ledger.transaction import hash_of
 from capgate_kg.service import bodies, schemas

@@ -3,13 +3,52 @@
 import inspect
 from collections.abc import AsyncGenerator, Callable, Collection, Generator
 from functools import wraps
-from typing import Any
+from typing import Any, ParamSpec, Protocol, TypeVar
 
+from capgate_kg.enforce.arguments import Parameters
+from capgate_kg.enforce.checkpoint import Checkpoint, Facts, Gatekeeper
+from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.refusals import Denied, Escalated
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.guarding import Denied, Escalated
-from capgate_kg.gate.hosting.arguments import Parameters
-from capgate_kg.gate.hosting.checkpoint import Checkpoint, Facts, Gatekeeper
-from capgate_kg.gate.hosting.outcome import Outcome
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class Decorator(Protocol):
+    def __call__(self, function: Callable[_P, _R], /) -> Callable[_P, _R]: ...
+
+
+def guard(
+    gate: Gatekeeper,
+    agent: str,
+    capability: str | None = None,
+    *,
+    amount: str | None = None,
+    facts: Facts = None,
+    acting_for: str | Callable[[], str] | None = None,
+    ignore: Collection[str] = (),
+) -> Decorator:
+    """A decorator that admits each call before the function runs.
+
+    `capability` defaults to the function's name. `amount` names the parameter that holds the
+    amount. `facts` may be a function of the capability and the arguments. `ignore` names
+    parameters that the policy does not see, such as a connection.
+
+    The function then raises Escalated, Denied, or a GateError if there was no answer.
+    """
+    if not isinstance(agent, str):
+        raise TypeError('name the agent, as in @gate.guard(agent="support-agent")')
+    ignored = (ignore,) if isinstance(ignore, str) else ignore
+
+    def decorate(function: Callable[_P, _R], /) -> Callable[_P, _R]:
+        if isinstance(function, type | staticmethod | classmethod):
+            raise TypeError("guard wraps a function: put it directly above the def")
+        return Guard(
+            function, gate, agent, capability, amount, facts, acting_for, ignored
+        ).wrapper()
+
+    return decorate
 
 
 class Guard:

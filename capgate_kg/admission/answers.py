@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
+from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.budgets import Books, Charge
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
-from capgate_kg.gate.admission import Admission
-from capgate_kg.gate.deciding import Deciding
+from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import held
 from capgate_kg.ledger.digests import facts_digest, with_facts
 from capgate_kg.ledger.held import Held
@@ -19,8 +19,8 @@ _MEMO_SIZE = 4096
 class Answers:
     """Only reads, so that `plan` foresees by the same rules that `admit` acts on."""
 
-    def __init__(self, gate: Deciding) -> None:
-        self._gate = gate
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self.paths = lru_cache(_MEMO_SIZE)(self._read_paths)
         self._fact_paths = lru_cache(_MEMO_SIZE)(self._read_fact_paths)
 
@@ -61,7 +61,7 @@ class Answers:
         if earlier.status == "rejected":
             return Admission(decision, earlier.id, "rejected", by, reason), []
         if decision.verdict == "escalate" and (
-            theirs := self._gate.as_approver(decision.request, by, books)
+            theirs := self._engine.as_approver(decision.request, by, books)
         ):
             admission = Admission(decision, earlier.id, "approved", by, reason, answer["presumed"])
             return admission, approved_charges(decision, theirs)
@@ -69,12 +69,12 @@ class Answers:
 
     def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
         """What the rules of these principals, and of those they act for, can read."""
-        chains = (self._gate.authority.chain(name, capability) for name in names if name)
+        chains = (self._engine.authority.chain(name, capability) for name in names if name)
         paths = {path for chain in chains for standing in chain for path in standing.paths()}
         return sorted(paths, key=lambda path: path.text)
 
     def _read_fact_paths(self, capability: str, *names: str | None) -> list[Path]:
-        humans = self._gate.authority.holders(capability, humans_only=True)
+        humans = self._engine.authority.holders(capability, humans_only=True)
         paths = self._read_paths(capability, *names, *humans)
         return [path for path in paths if path.root == "facts"]
 

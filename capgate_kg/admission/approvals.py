@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from capgate_kg.errors import ApprovalError, RequestError
-from capgate_kg.gate.admission import AlreadyEnded, NotAnApprover
-from capgate_kg.gate.bookkeeping.inbox import Inbox, unknown
-from capgate_kg.gate.deciding import Deciding
+from capgate_kg.admission.inbox import Inbox, unknown
+from capgate_kg.errors import AlreadyEnded, ApprovalError, NotAnApprover, RequestError
+from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.held import Held
 from capgate_kg.ledger.spending import Spending
@@ -29,10 +28,10 @@ _ENDINGS = {
 
 
 class Approvals:
-    def __init__(self, gate: Deciding, ledger: Ledger) -> None:
-        self._gate = gate
+    def __init__(self, engine: Engine, ledger: Ledger) -> None:
+        self._engine = engine
         self._ledger = ledger
-        self._inbox = Inbox(gate, ledger)
+        self._inbox = Inbox(engine, ledger)
 
     def approve(
         self, request_id: str, name: str, reason: str | None, presumed: bool, seconds: float | None
@@ -70,7 +69,7 @@ class Approvals:
                 request.record["answer"] = {**answer, "presumed": event == "asked", "term": term}
                 request.move(transaction, status, seconds)
                 view = self._inbox.view(transaction, request)
-                terms = {"expires_at": view["expires_at"], "policy": self._gate.policy.digest}
+                terms = {"expires_at": view["expires_at"], "policy": self._engine.policy.digest}
                 transaction.append(event, {**request.subject(), **answer, **terms})
                 return view
         raise refusal or unknown(request_id, self._ledger)
@@ -81,15 +80,17 @@ class Approvals:
         if request.status != "held" and (request.status, status) != ("approved", "rejected"):
             return AlreadyEnded(f"request {request.id} {_ENDINGS[request.status]}")
         call, spending = request.arguments(transaction)[0], Spending(transaction)
-        theirs = self._gate.as_approver(call, name, spending)
+        theirs = self._engine.as_approver(call, name, spending)
         if theirs is None:
-            humans = self._gate.authority.holders(call.capability, humans_only=True)
+            humans = self._engine.authority.holders(call.capability, humans_only=True)
             hint = did_you_mean(name, humans)
             why = f"the policy has no human of that name{f' ({hint})' if hint else ''}"
             why = "nobody answers their own request" if name == call.agent else why
         elif not theirs:
             why = "; ".join(theirs.reasons)
-        elif status == "approved" and (now := self._gate.decide(call, spending)).verdict == "deny":
+        elif (
+            status == "approved" and (now := self._engine.decide(call, spending)).verdict == "deny"
+        ):
             why = f"the call is now denied: {'; '.join(now.reasons)}"
         else:
             return None

@@ -8,7 +8,7 @@ from capgate_kg.decision.budgets import Usage
 from capgate_kg.decision.findings import describe_budget
 from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.deciding import Deciding
+from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.spending import Spending, StoredPot
 from capgate_kg.ledger.transaction import stamp
@@ -20,10 +20,10 @@ from capgate_kg.text import quoted
 _DRAWN_ON = f"SELECT DISTINCT ?budget WHERE {{ ?capability <{CG}budget> ?budget }}"
 
 
-def meters(gate: Deciding, ledger: Ledger, agent: str | None) -> list[dict[str, Any]]:
+def meters(engine: Engine, ledger: Ledger, agent: str | None) -> list[dict[str, Any]]:
     found = []
-    for iri, holders in sorted(_holders_by_budget(gate, agent).items()):
-        budget = gate.authority.rules.budget(iri)
+    for iri, holders in sorted(_holders_by_budget(engine, agent).items()):
+        budget = engine.authority.rules.budget(iri)
         in_use = []
         with ledger.reading() as transaction:
             spending = Spending(transaction)
@@ -36,11 +36,11 @@ def meters(gate: Deciding, ledger: Ledger, agent: str | None) -> list[dict[str, 
     return found
 
 
-def _holders_by_budget(gate: Deciding, agent: str | None) -> dict[str, set[str]]:
+def _holders_by_budget(engine: Engine, agent: str | None) -> dict[str, set[str]]:
     """Each budget to show, and whose pots. No names means everybody's."""
-    authority = gate.authority
+    authority = engine.authority
     if agent is None:
-        rows = cast(QuerySolutions, gate.policy.store.query(_DRAWN_ON))
+        rows = cast(QuerySolutions, engine.policy.store.query(_DRAWN_ON))
         return {row[0].value: set() for row in rows}
     principal = authority.principal(agent)
     if principal is None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from capgate_kg.gate.admission import AlreadyEnded, UnknownId
+from capgate_kg.errors import AlreadyEnded, UnknownId
 from capgate_kg.ledger import Ledger, audit, held
 from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction, seq_of

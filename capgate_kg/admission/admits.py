@@ -3,14 +3,14 @@
 from time import time_ns
 from typing import Any
 
+from capgate_kg.admission.answers import Answers
+from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.budgets import Charge
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import LedgerError
-from capgate_kg.gate.admission import Admission
-from capgate_kg.gate.bookkeeping.answers import Answers
-from capgate_kg.gate.deciding import Deciding
+from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.digests import call_digest, facts_digest, with_facts
 from capgate_kg.ledger.held import Held
@@ -24,10 +24,10 @@ _NAMED_APPROVERS = 10
 
 
 class Admitter:
-    def __init__(self, gate: Deciding, ledger: Ledger) -> None:
-        self._gate = gate
+    def __init__(self, engine: Engine, ledger: Ledger) -> None:
+        self._engine = engine
         self._ledger = ledger
-        self._answers = Answers(gate)
+        self._answers = Answers(engine)
 
     def admit(self, request: Request) -> Admission:
         # Whatever needs no lock comes first. That includes the graph's rows, which are memoised.
@@ -48,7 +48,7 @@ class Admitter:
     ) -> tuple[Admission, bool]:
         """The admission, and whether it has just been held."""
         spending = Spending(transaction)
-        decision = self._gate.decide(request, spending)
+        decision = self._engine.decide(request, spending)
         earlier = self._answers.earlier(transaction, request, call)
         was_waiting = earlier is not None and earlier.status == "held"
         charges = decision.charges() if decision else []
@@ -142,7 +142,7 @@ class Admitter:
             text += f" for {quantity(amount, unit and shorten(unit))}"
         text += f". Held as {admission.id}: {', '.join(sorted(admission.codes))}."
         try:
-            names = [each["name"] for each in self._gate.approvers(admission)][:_NAMED_APPROVERS]
+            names = [each["name"] for each in self._engine.approvers(admission)][:_NAMED_APPROVERS]
             text += f" Can approve: {printable(', '.join(names)) or 'nobody'}."
         except LedgerError:
             pass  # The call is held already, and its caller must hear so.

@@ -13,9 +13,8 @@ from contextlib import suppress
 from typing import Any, Protocol, TypeAlias
 
 from capgate_kg.decision.values import snapshot
+from capgate_kg.enforce.outcome import Answer, Outcome
 from capgate_kg.errors import ApprovalError, RequestError
-from capgate_kg.gate.admitting import Admitting
-from capgate_kg.gate.hosting.outcome import Answer, Outcome
 from capgate_kg.text import shorten
 
 Values: TypeAlias = Mapping[str, Any]
@@ -38,6 +37,8 @@ class Recorded(Answer, Protocol):
 class Gatekeeper(Protocol):
     """What a checkpoint needs of a gate, local or remote."""
 
+    is_local: bool
+
     def authorize(
         self,
         agent: str,
@@ -47,6 +48,7 @@ class Gatekeeper(Protocol):
         args: Values | None,
         facts: Values | None,
         acting_for: str | None,
+        target: str | None,
     ) -> Answer: ...
 
     def admit(
@@ -58,6 +60,7 @@ class Gatekeeper(Protocol):
         args: Values | None,
         facts: Values | None,
         acting_for: str | None,
+        target: str | None,
     ) -> Recorded: ...
 
     def approvers(self, decision: Any, /) -> Sequence[Mapping[str, Any]]:
@@ -82,12 +85,14 @@ class Checkpoint:
         facts: Facts = None,
         approver: str | None = None,
         amount: str | None = None,
+        target: str | None = None,
     ) -> None:
         """`gate` may be a function that gives the gate in force, as `lambda: live.current`.
 
         `facts` may be a function of the tool's name and arguments. `approver` is the human who
         answers the host's prompts. Through a remote gate nobody is prompted: the token that admits
         calls cannot approve them. `amount` names the argument that is the request's amount.
+        `target` names where the calls run, so that an approval serves there alone.
         """
         self._gate = gate
         self.agent = agent
@@ -95,6 +100,7 @@ class Checkpoint:
         self.facts = facts
         self.approver = approver
         self.amount = amount
+        self.target = target
 
     @property
     def gate(self) -> Gatekeeper:
@@ -169,9 +175,8 @@ class Checkpoint:
             return False
         return True
 
-    def _answering(self, gate: Gatekeeper) -> tuple[Admitting, str] | None:
-        local = isinstance(gate, Admitting) and gate
-        return (local, self.approver) if local and self.approver is not None else None
+    def _answering(self, gate: Gatekeeper) -> tuple[Any, str] | None:
+        return (gate, self.approver) if gate.is_local and self.approver is not None else None
 
     def _judge(self, tool: str, args: Values, facts: Facts, record: bool) -> Outcome:
         try:
@@ -179,6 +184,7 @@ class Checkpoint:
                 raise RequestError(f"args must be a JSON object, not {type(args).__name__}")
             gate, known = self.gate, facts(tool, args) if callable(facts) else facts
             call: dict[str, Any] = {"args": args, "facts": known, "acting_for": self.acting_for}
+            call["target"] = self.target
             if self.amount is not None:
                 call["amount"] = args.get(self.amount)
             if record:

@@ -5,14 +5,14 @@ from itertools import islice
 from time import time_ns
 from typing import Any, NamedTuple, TypeAlias
 
+from capgate_kg.admission.answers import Answers, approved_charges
 from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request, checked_fields
 from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.bookkeeping.answers import Answers, approved_charges
-from capgate_kg.gate.deciding import Deciding
+from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.digests import call_digest
 from capgate_kg.ledger.held import Held
@@ -63,15 +63,15 @@ class _Planned:
 class _Run:
     """One pass through the steps."""
 
-    def __init__(self, gate: Deciding, answers: Answers, recorded: _Recorded) -> None:
-        self._gate = gate
+    def __init__(self, engine: Engine, answers: Answers, recorded: _Recorded) -> None:
+        self._engine = engine
         self._answers = answers
         self._used: set[str] = set()
-        self.books = _Planned(gate.books, recorded)
+        self.books = _Planned(engine.books, recorded)
 
     def judge(self, step: _Step) -> tuple[Decision, list[Charge]]:
         """The decision, and what the step costs if it runs."""
-        decision = self._gate.decide(step.request, self.books)
+        decision = self._engine.decide(step.request, self.books)
         if step.answer is not None and step.answer.id not in self._used:
             if step.answer.status == "approved":  # Whatever the verdict, this call ends it.
                 self._used.add(step.answer.id)
@@ -84,7 +84,7 @@ class _Run:
         for step in steps:
             decision, charges = self.judge(step)
             if decision.verdict == "escalate":
-                theirs = self._gate.as_approver(step.request, name, self.books)
+                theirs = self._engine.as_approver(step.request, name, self.books)
                 if not theirs:
                     return False
                 charges = approved_charges(decision, theirs)
@@ -93,16 +93,16 @@ class _Run:
 
 
 def judge_plan(
-    gate: Deciding, ledger: Ledger, listed: Iterable[Mapping[str, Any]]
+    engine: Engine, ledger: Ledger, listed: Iterable[Mapping[str, Any]]
 ) -> dict[str, Any]:
-    answers = Answers(gate)
+    answers = Answers(engine)
     steps = _with_answers(_requests(listed), answers, ledger)
     recorded: _Recorded = {}
-    run = _Run(gate, answers, recorded)
+    run = _Run(engine, answers, recorded)
     reports: list[dict[str, Any]] = []
     for step in steps:
         decision, charges = run.judge(step)
-        reports.append({**decision.to_dict(), "approvers": gate.approvers(decision, run.books)})
+        reports.append({**decision.to_dict(), "approvers": engine.approvers(decision, run.books)})
         run.books.spend(charges)
     candidates: list[Any] = next(
         (r["approvers"] for r in reports if r["decision"] == "escalate"), []
@@ -113,9 +113,9 @@ def judge_plan(
         "approvers": [
             human
             for human in candidates
-            if _Run(gate, answers, recorded).can_approve_all(steps, human["name"])
+            if _Run(engine, answers, recorded).can_approve_all(steps, human["name"])
         ],
-        "policy": gate.policy.digest,
+        "policy": engine.policy.digest,
     }
 
 

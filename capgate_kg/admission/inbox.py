@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
-from capgate_kg.gate.admission import UnknownId
-from capgate_kg.gate.deciding import Deciding
+from capgate_kg.errors import UnknownId
+from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.held import Held
 from capgate_kg.ledger.spending import Spending
@@ -22,8 +22,8 @@ _T = TypeVar("_T")
 class Inbox:
     """With no gate, nobody can tell who the approvers are, and they are None."""
 
-    def __init__(self, gate: Deciding | None, ledger: Ledger) -> None:
-        self._gate = gate
+    def __init__(self, engine: Engine | None, ledger: Ledger) -> None:
+        self._engine = engine
         self._ledger = ledger
 
     def waiting(self, approver: str | None, agent: str | None) -> list[dict[str, Any]]:
@@ -81,13 +81,13 @@ class Inbox:
         return view
 
     def _approvers(self, transaction: Transaction, call: Request) -> list[Any] | None:
-        if self._gate is None:
+        if self._engine is None:
             return None
         spending = Spending(transaction)
-        decision = self._gate.decide(call, spending)
+        decision = self._engine.decide(call, spending)
         if decision:  # It would run unaided by now, and a human may still want to stop it.
             decision = Decision("escalate", decision.rulings, call, decision.policy)
-        return self._gate.approvers(decision, spending)
+        return self._engine.approvers(decision, spending)
 
 
 def unknown(request_id: object, ledger: Ledger) -> UnknownId:

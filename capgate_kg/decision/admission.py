@@ -1,11 +1,10 @@
-"""The answer to `admit`, and the ways in which an approval or a release is refused."""
+"""The answer to `admit`."""
 
 from typing import Any, Literal, TypeAlias
 
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import Finding
 from capgate_kg.decision.fold import Verdict
-from capgate_kg.errors import ApprovalError
 from capgate_kg.text import printable
 
 Status: TypeAlias = Literal["allowed", "approved", "held", "not-held", "rejected", "denied"]
@@ -18,18 +17,6 @@ _VERDICTS: dict[str, Verdict] = {
     "rejected": "deny",
     "denied": "deny",
 }
-
-
-class UnknownId(ApprovalError):
-    """The ledger has no such id."""
-
-
-class NotAnApprover(ApprovalError):
-    """The name is not that of a human who could make the call just now."""
-
-
-class AlreadyEnded(ApprovalError):
-    """The request was answered, used or has expired, or the call has no charge to give back."""
 
 
 class Admission(Decision):
