@@ -44,7 +44,7 @@ def requests(
         hint = did_you_mean(approver, gate.authority.principal_names())
         raise UsageError(f"--for: nobody is named {quoted(approver)}{f' ({hint})' if hint else ''}")
     with books:
-        inbox = Inbox(gate and gate.engine, books)
+        inbox = Inbox(gate.engine if gate else None, books)
         found = inbox.waiting(approver, agent) if id is None else [inbox.find(id)]
     if wants_json(format):
         print_json(found if id is None else found[0])
