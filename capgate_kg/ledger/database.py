@@ -24,6 +24,8 @@ class Database(ABC):
     """How messages refer to it. Never holds a password."""
     time_sql: str
     """The server's time in nanoseconds, or NULL if this machine's clock is the one to read."""
+    row_key: str
+    """The type of a whole-number primary key."""
     clustered: str
     """What follows CREATE TABLE to keep rows in the order of their key."""
 

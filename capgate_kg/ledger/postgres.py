@@ -31,6 +31,7 @@ _GRACE = 1  # Seconds for the server's own timeout, which names the cause, to ar
 class Postgres(Database):
     name = "the PostgreSQL ledger"
     time_sql = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint * 1000"
+    row_key = "BIGINT"
     clustered = ""
 
     def __init__(self, url: str, timeout: float) -> None:

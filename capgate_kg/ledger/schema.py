@@ -3,6 +3,7 @@
 import os
 
 from capgate_kg.ledger.database import Database
+from capgate_kg.ledger.upgrades import calls, log
 
 GENESIS = "0" * 64
 """What the first audit entry names as its predecessor."""
@@ -11,28 +12,42 @@ _TOTALS = """(
     pot TEXT NOT NULL, at BIGINT NOT NULL, total TEXT NOT NULL, calls BIGINT NOT NULL,
     PRIMARY KEY (pot, at)) {clustered}"""
 
-STEPS: tuple[tuple[str, ...], ...] = (
-    (
-        """CREATE TABLE capgate_head (
-            version BIGINT NOT NULL, salt TEXT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
-            clock TEXT NOT NULL)""",
-        """CREATE TABLE capgate_audit (
-            seq {key} PRIMARY KEY, body TEXT NOT NULL, hash TEXT NOT NULL)""",
-        """CREATE TABLE capgate_pots (
-            pot TEXT PRIMARY KEY, budget TEXT NOT NULL, names TEXT NOT NULL)""",
-        f"CREATE TABLE capgate_charged {_TOTALS}",
-        f"CREATE TABLE capgate_released {_TOTALS}",
-        "CREATE TABLE capgate_releases (seq {key} PRIMARY KEY)",
-        """CREATE TABLE capgate_requests (
-            seq {key} PRIMARY KEY, agent TEXT NOT NULL, call TEXT NOT NULL, status TEXT NOT NULL,
-            expires BIGINT, record TEXT NOT NULL)""",
-        "CREATE INDEX capgate_by_call ON capgate_requests (call) WHERE expires IS NOT NULL",
-        "CREATE INDEX capgate_by_agent ON capgate_requests (agent) WHERE expires IS NOT NULL",
-        "CREATE INDEX capgate_by_expiry ON capgate_requests (expires) WHERE expires IS NOT NULL",
-        "CREATE TABLE capgate_arguments (seq {key} PRIMARY KEY, body TEXT NOT NULL)",
-        "CREATE TABLE capgate_tokens (hash TEXT PRIMARY KEY, record TEXT NOT NULL)",
-    ),
+_FORMAT_1 = (
+    """CREATE TABLE capgate_head (
+        version BIGINT NOT NULL, salt TEXT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
+        clock TEXT NOT NULL)""",
+    """CREATE TABLE capgate_audit (
+        seq {key} PRIMARY KEY, body TEXT NOT NULL, hash TEXT NOT NULL)""",
+    """CREATE TABLE capgate_pots (
+        pot TEXT PRIMARY KEY, budget TEXT NOT NULL, names TEXT NOT NULL)""",
+    f"CREATE TABLE capgate_charged {_TOTALS}",
+    f"CREATE TABLE capgate_released {_TOTALS}",
+    "CREATE TABLE capgate_releases (seq {key} PRIMARY KEY)",
+    """CREATE TABLE capgate_requests (
+        seq {key} PRIMARY KEY, agent TEXT NOT NULL, call TEXT NOT NULL, status TEXT NOT NULL,
+        expires BIGINT, record TEXT NOT NULL)""",
+    "CREATE INDEX capgate_by_call ON capgate_requests (call) WHERE expires IS NOT NULL",
+    "CREATE INDEX capgate_by_agent ON capgate_requests (agent) WHERE expires IS NOT NULL",
+    "CREATE INDEX capgate_by_expiry ON capgate_requests (expires) WHERE expires IS NOT NULL",
+    "CREATE TABLE capgate_arguments (seq {key} PRIMARY KEY, body TEXT NOT NULL)",
+    "CREATE TABLE capgate_tokens (hash TEXT PRIMARY KEY, record TEXT NOT NULL)",
 )
+
+
+def _to_format_1(database: Database) -> None:
+    for statement in _FORMAT_1:
+        database.execute(statement.format(key=database.row_key, clustered=database.clustered))
+    database.execute(
+        "INSERT INTO capgate_head VALUES (1, ?, 0, ?, '0 0 0 0')", (os.urandom(16).hex(), GENESIS)
+    )
+
+
+def _to_format_2(database: Database) -> None:
+    calls.to_format_2(database)
+    log.to_format_2(database)
+
+
+STEPS = (_to_format_1, _to_format_2)
 VERSION = len(STEPS)
 
 
@@ -66,13 +81,6 @@ def _version(database: Database) -> int:
 
 
 def _upgrade(database: Database, version: int) -> None:
-    key = "INTEGER" if database.clustered else "BIGINT"  # Only INTEGER is SQLite's own row key.
     for step in STEPS[version:]:
-        for statement in step:
-            database.execute(statement.format(key=key, clustered=database.clustered))
-    if version == 0:
-        database.execute(
-            "INSERT INTO capgate_head VALUES (1, ?, 0, ?, '0 0 0 0')",
-            (os.urandom(16).hex(), GENESIS),
-        )
+        step(database)
     database.execute("UPDATE capgate_head SET version = ?", (VERSION,))

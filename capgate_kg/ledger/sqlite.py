@@ -17,6 +17,7 @@ _CREATING = Lock()  # Closing any descriptor of a file drops this process's lock
 
 class Sqlite(Database):
     time_sql = "NULL"
+    row_key = "INTEGER"  # Only this spelling is SQLite's own row key.
     clustered = "WITHOUT ROWID"
 
     def __init__(self, path: str, timeout: float) -> None:

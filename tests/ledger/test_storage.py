@@ -94,7 +94,8 @@ def test_a_newer_format_is_refused(gate, make_gate, location):
 
 def test_a_later_step_upgrades_a_ledger_in_place(gate, make_gate, location, monkeypatch):
     assert refund(gate, 1)
-    monkeypatch.setattr(schema, "STEPS", (*schema.STEPS, ("CREATE TABLE capgate_more (n {key})",)))
+    steps = (*schema.STEPS, lambda database: database.execute("CREATE TABLE capgate_more (n TEXT)"))
+    monkeypatch.setattr(schema, "STEPS", steps)
     monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
     assert spent(make_gate()) == {("Daily", "bot"): "1"}
     assert run_sql(location, "SELECT count(*) FROM capgate_more") == [(0,)]

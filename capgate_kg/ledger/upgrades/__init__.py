@@ -1,0 +1,1 @@
+"""How each older format of the ledger becomes the next."""
