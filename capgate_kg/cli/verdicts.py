@@ -7,7 +7,7 @@ from typing import Any
 from capgate_kg.cli.output import print_table, say
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import quantity
+from capgate_kg.decision.findings import quantity, wants_stated_amount
 from capgate_kg.gate import Gate
 
 
@@ -48,11 +48,7 @@ def print_summary(report: Mapping[str, Any]) -> None:
 
 
 def _amount_hint(decision: Decision) -> str | None:
-    if "amount-missing" not in decision.codes:
-        return None
-    faults = (fault for ruling in decision.rulings for fault in ruling.faults)
-    read_from_paths = all(path for code, _, path in faults if code == "amount-missing")
-    return None if read_from_paths else "give the amount with --amount"
+    return "give the amount with --amount" if wants_stated_amount(decision.findings) else None
 
 
 def _next_steps(report: Mapping[str, Any]) -> list[tuple[str, str]]:

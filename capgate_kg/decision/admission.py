@@ -1,10 +1,12 @@
 """The answer to `admit`."""
 
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Literal, Self, TypeAlias
 
-from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.decision import Decision, member
 from capgate_kg.decision.findings import Finding
 from capgate_kg.decision.fold import Verdict
+from capgate_kg.decision.request import Request
 from capgate_kg.text import printable
 
 Status: TypeAlias = Literal["allowed", "approved", "held", "not-held", "rejected", "denied"]
@@ -31,7 +33,7 @@ class Admission(Decision):
     | denied   | deny     | by the policy
     """
 
-    __slots__ = ("approver", "id", "presumed", "reason", "status")
+    __slots__ = ("_answer",)
 
     def __init__(
         self,
@@ -43,36 +45,62 @@ class Admission(Decision):
         presumed: bool = False,
     ) -> None:
         super().__init__(_VERDICTS[status], decision.rulings, decision.request, decision.policy)
-        self.id = id
-        self.status = status
-        self.approver = approver
-        self.reason = reason
-        self.presumed = presumed
+        self._answer = id, status, approver, reason, presumed
+
+    @classmethod
+    def from_dict(cls, report: Mapping[str, Any], request: Request | None = None) -> Self:
+        admission = super().from_dict(report, request)
+        status = member(report, "status", str)
+        if _VERDICTS.get(status) != admission.verdict:
+            raise ValueError("its status does not fit its verdict")
+        approver, reason = (member(report, key, str, type(None)) for key in ("approver", "reason"))
+        id, presumed = printable(member(report, "id", str)), report.get("presumed") is True
+        admission._answer = id, status, approver, reason, presumed
+        return admission
 
     def __repr__(self) -> str:
         return f"<Admission {self.id} {self.status}: {'; '.join(self.reasons)}>"
 
     @property
-    def codes(self) -> frozenset[str]:
-        return frozenset(("rejected",)) if self.status == "rejected" else super().codes
+    def id(self) -> str:
+        return self._answer[0]
 
     @property
-    def findings(self) -> tuple[Finding, ...]:
-        if self.status == "rejected":
-            return (Finding("rejected", None, self._answer("rejected by")),)
-        return super().findings
+    def status(self) -> Status:
+        return self._answer[1]
+
+    @property
+    def approver(self) -> str | None:
+        return self._answer[2]
+
+    @property
+    def reason(self) -> str | None:
+        return self._answer[3]
+
+    @property
+    def presumed(self) -> bool:
+        return self._answer[4]
+
+    @property
+    def codes(self) -> frozenset[str]:
+        return frozenset(("rejected",)) if self.status == "rejected" else super().codes
 
     def to_dict(self) -> dict[str, Any]:
         answer = {"approver": self.approver, "reason": self.reason, "presumed": self.presumed}
         given = {key: value for key, value in answer.items() if value}
         return {**super().to_dict(), "id": self.id, "status": self.status, **given}
 
+    def _findings(self) -> tuple[Finding, ...]:
+        if self.status == "rejected":
+            return (Finding("rejected", None, self._answered("rejected by")),)
+        return super()._findings()
+
     def _reasons(self, findings: tuple[Finding, ...]) -> tuple[str, ...]:
         if self.status == "approved":
-            return (self._answer("put to" if self.presumed else "approved by"),)
+            return (self._answered("put to" if self.presumed else "approved by"),)
         if self.status == "not-held":
             return (*super()._reasons(findings), printable(self.reason or ""))
         return super()._reasons(findings)
 
-    def _answer(self, verb: str) -> str:
+    def _answered(self, verb: str) -> str:
         return printable(f"{verb} {self.approver}{f': {self.reason}' if self.reason else ''}")

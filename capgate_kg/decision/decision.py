@@ -1,18 +1,34 @@
-"""The answer to one request."""
+"""The answer to one request, whether this process gave it or a service did."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 from capgate_kg.decision.budgets import Charge, Pot, pot_of
-from capgate_kg.decision.findings import Finding, findings_of, quantity
-from capgate_kg.decision.fold import Ruling, Verdict
+from capgate_kg.decision.findings import Finding, findings_of, quantity, report_for_agent
+from capgate_kg.decision.fold import SEVERITY, Ruling, Verdict
 from capgate_kg.decision.request import Request
-from capgate_kg.text import printable, shorten
+from capgate_kg.text import printable
+
+
+class Grounds(NamedTuple):
+    """What a decision says besides its verdict."""
+
+    required_level: str | None
+    granted_level: str | None
+    reasons: tuple[str, ...]
+    findings: tuple[Finding, ...]
 
 
 class Decision:
-    """A verdict and its grounds. It is true only for allow. Words are made when asked for."""
+    """A verdict and its grounds, which never change. It is true only for allow.
 
-    __slots__ = ("_policy", "_request", "_rulings", "_verdict")
+    Words are made when first asked for. One that came from `from_dict` has no `rulings`.
+    """
+
+    __slots__ = ("_grounds", "_policy", "_report", "_request", "_rulings", "_verdict")
+
+    _grounds: Grounds
+    _report: Mapping[str, Any]
 
     def __init__(
         self, verdict: Verdict, rulings: list[Ruling], request: Request, policy: str
@@ -22,11 +38,43 @@ class Decision:
         self._request = request
         self._policy = policy
 
+    @classmethod
+    def from_dict(cls, report: Mapping[str, Any], request: Request | None = None) -> Self:
+        """The inverse of `to_dict`. Raises ValueError unless it is a decision on `request`."""
+        verdict, call = member(report, "decision", str), _names(report, "agent", "capability")
+        findings = _items(report, "findings", dict)
+        for fields in findings:
+            _names(fields, "code", "message")
+            member(fields, "rule", str, type(None))
+        for human in _items(report, "approvers", dict) if "approvers" in report else ():
+            _names(human, "name", "level")
+        if verdict not in SEVERITY:
+            raise ValueError("its verdict is unknown")
+        if request is not None and call != [request.agent, request.capability]:
+            raise ValueError("it is about another call")
+        if verdict == "allow" and findings:
+            raise ValueError("it allows the call, yet has findings")
+        decision = cls.__new__(cls)
+        request = request or Request(call[0], call[1])
+        Decision.__init__(decision, verdict, [], request, member(report, "policy", str))
+        decision._report = dict(report)
+        decision._grounds = Grounds(
+            member(report, "required_level", str, type(None)),
+            member(report, "granted_level", str, type(None)),
+            tuple(map(printable, _items(report, "reasons", str))),
+            tuple(Finding.from_dict({"rule": None, **fields}) for fields in findings),
+        )
+        return decision
+
     def __bool__(self) -> bool:
         return self._verdict == "allow"
 
     def __repr__(self) -> str:
         return f"<Decision {self._verdict}: {'; '.join(self.reasons)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The rulings stay behind, since they refer to the compiled policy."""
+        return self.from_dict, (self.received, self._request)
 
     @property
     def verdict(self) -> Verdict:
@@ -56,38 +104,45 @@ class Decision:
 
     @property
     def required_level(self) -> str | None:
-        grant = self._rulings[0].grant
-        return None if grant is None or self._verdict == "deny" else grant.capability.level.name
+        return self.grounds.required_level
 
     @property
     def granted_level(self) -> str | None:
-        principal = self._rulings[0].standing.principal
-        return None if principal is None else principal.level.name
-
-    @property
-    def codes(self) -> frozenset[str]:
-        """The codes of the findings."""
-        return frozenset(
-            code
-            for ruling in self._rulings
-            if ruling.verdict == self._verdict
-            for code, _, _ in ruling.faults
-        )
+        return self.grounds.granted_level
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         """Why the call was not allowed, from every principal that gave the verdict."""
-        return tuple(
-            finding if ruling is self._rulings[0] else _on_behalf(finding, ruling.standing.name)
-            for ruling in self._rulings
-            if ruling.verdict == self._verdict
-            for finding in findings_of(ruling, self._request)
-        )
+        return self.grounds.findings
 
     @property
     def reasons(self) -> tuple[str, ...]:
         """The findings' messages, or for an allow, what granted it."""
-        return self._reasons(self.findings)
+        return self.grounds.reasons
+
+    @property
+    def codes(self) -> frozenset[str]:
+        """The codes of the findings."""
+        if not self._rulings:
+            return frozenset(finding.code for finding in self.findings)
+        return frozenset(fault[0] for ruling in self._deciding() for fault in ruling.faults)
+
+    @property
+    def grounds(self) -> Grounds:
+        if not hasattr(self, "_grounds"):
+            self._grounds = self._put_into_words()
+        return self._grounds
+
+    @property
+    def received(self) -> dict[str, Any]:
+        """All that `from_dict` was given, such as a service's `approvers`. Otherwise `to_dict`."""
+        return dict(self._report) if hasattr(self, "_report") else self.to_dict()
+
+    def for_agent(self) -> Self:
+        """The same answer, without the values that the agent did not supply and must not learn."""
+        if all(finding.for_agent() is finding for finding in self.findings):
+            return self
+        return self.from_dict(report_for_agent(self.received), self._request)
 
     def charges(self, approval: "Decision | None" = None) -> list[Charge]:
         """What running the call costs: the nearest candidates' budgets, each pot once.
@@ -106,17 +161,37 @@ class Decision:
 
     def to_dict(self) -> dict[str, Any]:
         """The decision as plain JSON values. `Gate.report` adds the approvers."""
-        findings = self.findings
+        required_level, granted_level, reasons, findings = self.grounds
         return {
             "decision": self._verdict,
             "agent": self.agent,
             "capability": self.capability,
-            "required_level": self.required_level,
-            "granted_level": self.granted_level,
-            "reasons": list(self._reasons(findings)),
+            "required_level": required_level,
+            "granted_level": granted_level,
+            "reasons": list(reasons),
             "findings": [finding.to_dict() for finding in findings],
             "policy": self._policy,
         }
+
+    def _deciding(self) -> list[Ruling]:
+        return [ruling for ruling in self._rulings if ruling.verdict == self._verdict]
+
+    def _findings(self) -> tuple[Finding, ...]:
+        return tuple(
+            finding if ruling is self._rulings[0] else finding.on_behalf_of(ruling.standing.name)
+            for ruling in self._deciding()
+            for finding in findings_of(ruling, self._request)
+        )
+
+    def _put_into_words(self) -> Grounds:
+        own, findings = self._rulings[0], self._findings()
+        grant, principal = own.grant, own.standing.principal
+        return Grounds(
+            None if grant is None or self._verdict == "deny" else grant.capability.level.name,
+            None if principal is None else principal.level.name,
+            self._reasons(findings),
+            findings,
+        )
 
     def _reasons(self, findings: tuple[Finding, ...]) -> tuple[str, ...]:
         if findings:
@@ -124,18 +199,31 @@ class Decision:
         return tuple(map(_granted, self._rulings))
 
 
-def _on_behalf(finding: Finding, principal: str) -> Finding:
-    return finding._replace(
-        message=f"acting for {shorten(principal)}: {finding.message}",
-        details={**finding.details, "principal": principal},
-    )
-
-
 def _granted(ruling: Ruling) -> str:
     assert ruling.grant is not None  # Only a deny has no candidate, and a deny has findings.
     capability = ruling.grant.capability
     words = f"{ruling.standing.name} holds {capability.name}"
     if capability.limit is not None and ruling.amount is not None:
-        limit = quantity(capability.limit, capability.unit)
-        words += f", and amount {quantity(ruling.amount, None)} is within limit {limit}"
+        amount = (
+            "the amount" if capability.hides_amount else f"amount {quantity(ruling.amount, None)}"
+        )
+        words += f", and {amount} is within limit {quantity(capability.limit, capability.unit)}"
     return printable(words)
+
+
+def member(holder: Mapping[str, Any], key: str, *kinds: type) -> Any:
+    """One value of a report. Raises ValueError unless it is of one of these types."""
+    if type(holder.get(key)) not in kinds:
+        raise ValueError(f'its "{key}" is missing or malformed')
+    return holder.get(key)
+
+
+def _names(holder: Mapping[str, Any], *keys: str) -> list[str]:
+    return [member(holder, key, str) for key in keys]
+
+
+def _items(holder: Mapping[str, Any], key: str, kind: type) -> list[Any]:
+    items: list[Any] = member(holder, key, list)
+    if any(type(item) is not kind for item in items):
+        raise ValueError(f'its "{key}" is malformed')
+    return items

@@ -1,10 +1,12 @@
 """The fold's faults, in words and with the values compared."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from typing import Any, NamedTuple, assert_never
 
 from capgate_kg.decision.budgets import Shortfall
 from capgate_kg.decision.conditions import Condition
+from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Budget, Capability, Dates, Restriction, Standing
@@ -17,28 +19,68 @@ from capgate_kg.text import printable, quoted, shorten
 MAX_LISTED = 5
 """How many unexpected arguments, or capabilities out of scope, a decision spells out."""
 
+_FOR_AGENT = "for_agent"
+
 
 class Finding(NamedTuple):
-    """One reason why a call was not allowed. Programs branch on `code`."""
+    """One reason why a call was not allowed. Programs branch on `code`.
+
+    If it quotes a value that an agent must not learn, `details` has other words, as "for_agent".
+    """
 
     code: str
     rule: str | None  # The IRI of the deciding rule, if there is one.
     message: str
     details: Mapping[str, Any] = {}
 
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "Finding":
+        details = {key: value for key, value in fields.items() if key not in cls._fields}
+        return cls(fields["code"], fields["rule"], printable(fields["message"]), details)
+
     def to_dict(self) -> dict[str, Any]:
-        return {"code": self.code, "rule": self.rule, "message": self.message, **self.details}
+        details = {key: copy(value) for key, value in self.details.items()}
+        return {"code": self.code, "rule": self.rule, "message": self.message, **details}
+
+    def for_agent(self) -> "Finding":
+        """Without any value but the call's arguments, the policy's bounds and its own spending."""
+        words = self.details.get(_FOR_AGENT)
+        return self if words is None else Finding(self.code, self.rule, printable(str(words)))
+
+    def on_behalf_of(self, principal: str) -> "Finding":
+        opening, details = f"acting for {shorten(principal)}: ", {**self.details}
+        if _FOR_AGENT in details:
+            details[_FOR_AGENT] = opening + details[_FOR_AGENT]
+        details["principal"] = principal
+        return self._replace(message=opening + self.message, details=details)
+
+
+def report_for_agent(report: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON of a decision, a plan or a held call, with each finding as an agent may see it."""
+    shown = dict(report)
+    if "steps" in shown:
+        shown["steps"] = list(map(report_for_agent, shown["steps"]))
+    if findings := list(map(Finding.from_dict, shown.get("findings") or ())):
+        words = {finding.message: finding.for_agent().message for finding in findings}
+        shown["findings"] = [finding.for_agent().to_dict() for finding in findings]
+        if "reasons" in shown:
+            shown["reasons"] = [words.get(reason, reason) for reason in shown["reasons"]]
+    return shown
 
 
 def findings_of(ruling: Ruling, request: Request) -> Iterator[Finding]:
     """The findings of one principal's ruling."""
-    standing = ruling.standing
-    for code, rule, compared in ruling.faults:
-        if code == "out-of-scope":
-            yield from _out_of_scope(standing, request)
-            continue
-        message, details = _WORDS[code](rule, compared, standing, request)
-        yield Finding(code, rule and rule.iri, printable(message), details)
+    for fault in ruling.faults:
+        if fault[0] == "out-of-scope":
+            yield from _out_of_scope(ruling.standing, request)
+        else:
+            rule = fault[1]
+            yield _finding(fault[0], rule.iri if rule else None, _words(fault, ruling, request))
+
+
+def wants_stated_amount(findings: Iterable[Finding]) -> bool:
+    """Whether an amount is missing that the policy has no path to read from."""
+    return any(each.code == "amount-missing" and "path" not in each.details for each in findings)
 
 
 def quantity(number: Number, unit: str | None) -> str:
@@ -66,13 +108,69 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, ordered[:MAX_LISTED])) + more
 
 
-_Words = tuple[str, dict[str, Any]]
+class _Words(NamedTuple):
+    message: str
+    details: Mapping[str, Any] = {}  # Amounts are text, since many JSON readers round numbers.
+    for_agent: str | None = None
+
+    def within(self, opening: str, closing: str = "") -> "_Words":
+        for_agent = opening + (self.for_agent or self.message) + closing
+        return _Words(opening + self.message + closing, self.details, for_agent)
+
+
+def _finding(code: str, rule: str | None, words: _Words) -> Finding:
+    message, details, for_agent = words
+    if for_agent is not None and for_agent != message:
+        details = {**details, _FOR_AGENT: printable(for_agent)}
+    return Finding(code, rule, printable(message), details)
+
+
+def _words(fault: Fault, ruling: Ruling, request: Request) -> _Words:
+    standing = ruling.standing
+    match fault:
+        case ("unknown-agent", _, _):
+            return _Words(f"the policy has no principal named {quoted(standing.name)}")
+        case ("agent-inactive", principal, _):
+            assert principal.dates is not None
+            return _Words(f"{principal.name} is valid only {describe_dates(principal.dates)}")
+        case ("undeclared" | "out-of-scope", _, _):
+            name = quoted(request.capability)
+            return _Words(f"{standing.name} holds no capability that covers {name}")
+        case ("prohibited" | "guardrail", restriction, _):
+            return _restricted(restriction, standing, request)
+        case ("level-too-low", rule, level):
+            message = f"level {level.name} is below the required {rule.level.name}"
+            return _Words(message, {"required": rule.level.name, "granted": level.name})
+        case ("resource-missing", _, missing):
+            names = [each.name for each in missing]
+            message = f"missing resource{'s' * (len(names) > 1)} {', '.join(names)}"
+            return _Words(message, {"missing": names})
+        case ("amount-missing", rule, path):
+            if path is None:
+                return _Words(f"{rule.name} is limited, and the request gives no amount")
+            message = f"the amount belongs at {path.text}, and there is none"
+            return _Words(message, {"path": path.text})
+        case ("amount-invalid", rule, value):
+            return _amount_invalid(rule, value)
+        case ("unit-mismatch", rule, unit):
+            return _unit_mismatch(rule, unit)
+        case ("over-limit", rule, amount):
+            return _over_limit(rule, amount)
+        case ("check-failed", rule, failed):
+            if isinstance(failed, Condition):
+                return _explained(failed, standing, request)
+            return _unexpected(rule, failed)
+        case ("over-budget", budget, shortfall):
+            return _over_budget(budget, shortfall, ruling, request)
+    assert_never(fault)
 
 
 def _explained(condition: Condition, standing: Standing, request: Request) -> _Words:
-    details = condition.explain(request, standing.principal.own if standing.principal else {})
-    fields = details._asdict()
-    return fields.pop("message"), fields
+    fields = condition.explain(
+        request, standing.principal.own if standing.principal else {}
+    )._asdict()
+    message, for_agent = fields.pop("message"), fields.pop("for_agent")
+    return _Words(message, fields, for_agent)
 
 
 def _out_of_scope(standing: Standing, request: Request) -> Iterator[Finding]:
@@ -80,52 +178,64 @@ def _out_of_scope(standing: Standing, request: Request) -> Iterator[Finding]:
     # Among many grants, those that the index could not rule out came nearest.
     nearest = standing.scopes.select(request) if standing.scopes else ()
     for capability, _, _ in (nearest or standing.grants)[:MAX_LISTED]:
-        details: dict[str, Any] = {}
         unmet = next((c for c in capability.when if c.test(request, own) is not True), None)
         if capability.dates is not None and not capability.dates.include(request.at):
-            why = f"it holds only {describe_dates(capability.dates)}"
+            why = _Words(f"it holds only {describe_dates(capability.dates)}")
         elif unmet is not None:
-            why, details = _explained(unmet, standing, request)
+            why = _explained(unmet, standing, request)
         else:
-            why = "a condition was not true when it was judged"  # A symlink has since moved.
-        message = printable(f"{capability.name} does not apply: {why}")
-        yield Finding("out-of-scope", capability.iri, message, details)
+            why = _Words("a condition was not true when it was judged")  # A link has since moved.
+        words = why.within(f"{capability.name} does not apply: ")
+        yield _finding("out-of-scope", capability.iri, words)
 
 
-def _restricted(rule: Restriction, _: None, standing: Standing, request: Request) -> _Words:
+def _restricted(rule: Restriction, standing: Standing, request: Request) -> _Words:
     verb = "needs a human, under" if rule.is_guardrail else "is forbidden by"
-    explained = [_explained(condition, standing, request) for condition in rule.when]
     said = f"{shorten(request.capability)} {verb} {rule.name}"
     if rule.message:
         said += f": {rule.message}"
-    if not explained:
-        return said, {}
-    decisive = next((d for _, d in explained if d["outcome"] == "unknown"), explained[0][1])
-    return f"{said} ({'; '.join(message for message, _ in explained)})", decisive
+    parts = [_explained(condition, standing, request) for condition in rule.when]
+    if not parts:
+        return _Words(said)
+    decisive = next((part for part in parts if part.details["outcome"] == "unknown"), parts[0])
+    message = "; ".join(part.message for part in parts)
+    for_agent = "; ".join(part.for_agent or part.message for part in parts)
+    return _Words(message, decisive.details, for_agent).within(f"{said} (", ")")
 
 
-def _check_failed(rule: Capability, failed: Any, standing: Standing, request: Request) -> _Words:
-    if not isinstance(failed, set):
-        return _explained(failed, standing, request)
-    seen, wanted = _listed(failed), _listed(rule.only_args or ())
-    return f"unexpected argument {seen}: {rule.name} expects only {wanted}", {
-        "clause": "cg:onlyArgs",
-        "outcome": "false",
-        "seen": seen,
-        "wanted": wanted,
-    }
+def _unexpected(rule: Capability, arguments: set[str]) -> _Words:
+    seen, wanted = _listed(arguments), _listed(rule.only_args or ())
+    details = {"clause": "cg:onlyArgs", "outcome": "false", "seen": seen, "wanted": wanted}
+    return _Words(f"unexpected argument {seen}: {rule.name} expects only {wanted}", details)
 
 
-def _amount_invalid(rule: Capability, value: object, *_: object) -> _Words:
+def _amount_invalid(rule: Capability, value: object) -> _Words:
     seen = "a missing value" if value is UNKNOWN else shorten(json_text.dumps(value))
-    place = rule.amount_from and rule.amount_from.text
-    return f"{place} must hold numbers that are not negative, but has {seen}", {"seen": seen}
+    needs = f"{rule.amount_from and rule.amount_from.text} must hold numbers that are not negative"
+    return _Words(f"{needs}, but has {seen}", {"seen": seen}, needs if rule.hides_amount else None)
 
 
-def _over_budget(budget: Budget, shortfall: Shortfall | None, *_: object) -> _Words:
+def _unit_mismatch(rule: Capability, unit: str) -> _Words:
+    message = f"unit {quoted(unit)} is not {rule.unit}"
+    if rule.unit is None:
+        message = f"the limit of {rule.name} has no unit, so it proves nothing about {quoted(unit)}"
+    return _Words(message, {"seen": shorten(unit), "wanted": rule.unit})
+
+
+def _over_limit(rule: Capability, amount: Number) -> _Words:
+    assert rule.limit is not None
+    exceeds = f"exceeds limit {quantity(rule.limit, rule.unit)}"
+    details = {"amount": spell(amount), "limit": spell(rule.limit), "unit": rule.unit}
+    for_agent = f"the amount {exceeds}" if rule.hides_amount else None
+    return _Words(f"amount {spell(amount)} {exceeds}", details, for_agent)
+
+
+def _over_budget(
+    budget: Budget, shortfall: Shortfall | None, ruling: Ruling, request: Request
+) -> _Words:
     if shortfall is None:
         place = budget.per and budget.per.text
-        return f"budget {budget.name} is kept per {place}, which is not one plain value", {}
+        return _Words(f"budget {budget.name} is kept per {place}, which is not one plain value")
     charge, usage, room_at = shortfall
     details: dict[str, Any] = {"spent": spell(usage.spent), "calls": usage.calls}
     states = []
@@ -142,50 +252,7 @@ def _over_budget(budget: Budget, shortfall: Shortfall | None, *_: object) -> _Wo
     states.append(
         "waiting will not make room" if room_at is None else f"room returns {details['room_at']}"
     )
-    return f"over budget {budget.name} ({describe_budget(budget)}): {'; '.join(states)}", details
-
-
-# Amounts are text in the details, since many JSON readers round numbers.
-_WORDS: dict[str, Callable[[Any, Any, Standing, Request], _Words]] = {
-    "unknown-agent": lambda _rule, _value, standing, _request: (
-        f"the policy has no principal named {quoted(standing.name)}",
-        {},
-    ),
-    "agent-inactive": lambda principal, *_: (
-        f"{principal.name} is valid only {describe_dates(principal.dates)}",
-        {},
-    ),
-    "undeclared": lambda _rule, _value, standing, request: (
-        f"{standing.name} holds no capability that covers {quoted(request.capability)}",
-        {},
-    ),
-    "level-too-low": lambda rule, level, *_: (
-        f"level {level.name} is below the required {rule.level.name}",
-        {"required": rule.level.name, "granted": level.name},
-    ),
-    "resource-missing": lambda _rule, missing, *_: (
-        f"missing resource{'s' * (len(missing) > 1)} {', '.join(each.name for each in missing)}",
-        {"missing": [each.name for each in missing]},
-    ),
-    "over-limit": lambda rule, amount, *_: (
-        f"amount {spell(amount)} exceeds limit {quantity(rule.limit, rule.unit)}",
-        {"amount": spell(amount), "limit": spell(rule.limit), "unit": rule.unit},
-    ),
-    "amount-missing": lambda rule, path, *_: (
-        f"the amount belongs at {path.text}, and there is none"
-        if path
-        else f"{rule.name} is limited, and the request gives no amount",
-        {},
-    ),
-    "unit-mismatch": lambda rule, unit, *_: (
-        f"unit {quoted(unit)} is not {rule.unit}"
-        if rule.unit
-        else f"the limit of {rule.name} has no unit, so it proves nothing about {quoted(unit)}",
-        {"seen": shorten(unit), "wanted": rule.unit},
-    ),
-    "amount-invalid": _amount_invalid,
-    "check-failed": _check_failed,
-    "prohibited": _restricted,
-    "guardrail": _restricted,
-    "over-budget": _over_budget,
-}
+    over = f"over budget {budget.name} ({describe_budget(budget)})"
+    hides_amount = ruling.grant is not None and ruling.grant.capability.hides_amount
+    is_own = charge.pot.holder == request.agent and not hides_amount
+    return _Words(f"{over}: {'; '.join(states)}", details, None if is_own else over)

@@ -5,15 +5,15 @@ into words is left to `findings`, for when somebody asks.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from capgate_kg.decision.budgets import Books, Charge, Shortfall, fits, pot_of
+from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Capability, Grant, Principal, Restriction, Standing
 from capgate_kg.syntax.numbers import Number, as_number, total
 
 Verdict: TypeAlias = Literal["allow", "escalate", "deny"]
-Fault: TypeAlias = tuple[str, Any, Any]
 
 SEVERITY: dict[str, int] = {"allow": 0, "escalate": 1, "deny": 2}
 
@@ -54,7 +54,7 @@ def judge(standing: Standing, request: Request, books: Books) -> Ruling:
         return Ruling("deny", standing, [("unknown-agent", None, None)])
     if principal.dates is not None and not principal.dates.include(request.at):
         return Ruling("deny", standing, [("agent-inactive", principal, None)])
-    if prohibitions and (fired := _fired("prohibited", prohibitions, principal, request)):
+    if prohibitions and (fired := firing(prohibitions, principal, request)):
         return Ruling("deny", standing, fired)
     if not grants:
         return Ruling("deny", standing, [("undeclared", None, None)])
@@ -69,7 +69,7 @@ def judge(standing: Standing, request: Request, books: Books) -> Ruling:
                 break
     if nearest is None:
         return Ruling("deny", standing, [("out-of-scope", None, None)])
-    if guardrails and (fired := _fired("guardrail", guardrails, principal, request)):
+    if guardrails and (fired := firing(guardrails, principal, request)):
         return Ruling("escalate", standing, nearest.faults + fired, nearest.grant, nearest.amount)
     return nearest
 
@@ -149,12 +149,14 @@ def _same_unit(capability: Capability, unit: str) -> bool:
     return capability.unit.casefold() == unit.casefold()
 
 
-def _fired(
-    code: str, restrictions: Sequence[Restriction], principal: Principal, request: Request
+def firing(
+    restrictions: Sequence[Restriction], principal: Principal, request: Request
 ) -> list[Fault]:
     """A restriction fires unless a condition is false, so leaving out a value dodges nothing."""
     return [
-        (code, restriction, None)
+        ("guardrail", restriction, None)
+        if restriction.is_guardrail
+        else ("prohibited", restriction, None)
         for restriction in restrictions
         if all(each.test(request, principal.own) is not False for each in restriction.when)
     ]

@@ -57,6 +57,11 @@ class Capability(NamedTuple):
     only_args: frozenset[str] | None
     budgets: tuple[Budget, ...]
 
+    @property
+    def hides_amount(self) -> bool:
+        """Whether the amount is the host's word, which the agent must not learn."""
+        return self.amount_from is not None and self.amount_from.root != "args"
+
 
 class Restriction(NamedTuple):
     """A prohibition or a guardrail."""

@@ -12,8 +12,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, TypeAlias
 
+from capgate_kg.decision.admission import Admission
+from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.values import snapshot
-from capgate_kg.enforce.outcome import Answer, Outcome
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import ApprovalError, RequestError
 from capgate_kg.text import shorten
 
@@ -22,16 +24,6 @@ Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
 
 _PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied"}
 _REASON_LENGTH = 1000
-
-
-class Recorded(Answer, Protocol):
-    """An answer that the ledger has recorded. The statuses are those of `Admission`."""
-
-    @property
-    def id(self) -> str: ...
-
-    @property
-    def status(self) -> str: ...
 
 
 class Gatekeeper(Protocol):
@@ -49,7 +41,7 @@ class Gatekeeper(Protocol):
         facts: Values | None,
         acting_for: str | None,
         target: str | None,
-    ) -> Answer: ...
+    ) -> Decision: ...
 
     def admit(
         self,
@@ -61,7 +53,7 @@ class Gatekeeper(Protocol):
         facts: Values | None,
         acting_for: str | None,
         target: str | None,
-    ) -> Recorded: ...
+    ) -> Admission: ...
 
     def approvers(self, decision: Any, /) -> Sequence[Mapping[str, Any]]:
         """Given one of this gate's own answers: who could approve it, each with a "name"."""

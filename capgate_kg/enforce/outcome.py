@@ -2,22 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.findings import wants_stated_amount
 from capgate_kg.errors import RequestError
 from capgate_kg.text import printable, shorten
 
 _NAMED_APPROVERS = 10
-
-
-class Answer(Protocol):
-    """A gate's decision."""
-
-    @property
-    def verdict(self) -> str: ...
-
-    @property
-    def reasons(self) -> Sequence[str]: ...
 
 
 class Outcome:
@@ -33,7 +25,7 @@ class Outcome:
         self,
         tool: str,
         status: str,
-        decision: Answer | None = None,
+        decision: Decision | None = None,
         id: str | None = None,
         *,
         reasons: Sequence[str] = (),
@@ -90,7 +82,8 @@ class Outcome:
                 return f"The call is malformed: {self.error}."
             # The error's own words may hold the host's paths and secrets.
             return f"The gate could not judge it ({type(self.error).__name__}). Tell the user."
-        reasons = "; ".join(self.reasons).rstrip(".")
+        told = self._reasons if self.decision is None else self.decision.for_agent().reasons
+        reasons = "; ".join(told).rstrip(".")
         if self.status == "rejected":
             request = "It" if self.id is None else f"Request {self.id}"
             return f"{request} was {reasons}. Do not try it again."
@@ -102,7 +95,7 @@ class Outcome:
             names = ", ".join(self.approvers[:_NAMED_APPROVERS])
             who = f"Who can approve: {names}{f' and {more} more' if more > 0 else ''}."
         text = f"It needs approval: {reasons}. {who}"
-        if "gives no amount" in reasons:
+        if self.decision is not None and wants_stated_amount(self.decision.findings):
             text += " (To read an amount from the arguments, a policy needs cg:amountFrom.)"
         if self.status == "held":
             text += f" It is held as request {self.id}."

@@ -66,7 +66,9 @@ def _nobody_can(decision: Decision) -> str:
         needs.append("needs no amount")
     elif nearest.limited and ruling.amount is not None:
         amount = quantity(ruling.amount, decision.request.unit or nearest.unit)
-        needs.append(f"has no limit or budget below {amount}")
+        needs.append(
+            f"has no limit or budget below {'the amount' if nearest.hides_amount else amount}"
+        )
     if "check-failed" in decision.codes:
         needs.append("has no check that this call fails")
     resources = "".join(f" and {resource.name}" for resource in nearest.requires)

@@ -12,7 +12,9 @@ def explain(body, args, facts=None):
 
 
 def test_the_failed_clause_is_named_with_both_values():
-    assert explain(f"cg:allOf {SMALL}, {KNOWN}", {"n": 1, "to": "initech"})._asdict() == {
+    failure = explain(f"cg:allOf {SMALL}, {KNOWN}", {"n": 1, "to": "initech"})
+    assert failure._asdict() == {
+        "for_agent": failure.message,
         "message": 'The payee is new. Condition false: $.args.to is "initech", '
         "which is not one of the set Payees (2 members)",
         "clause": "$.args.to is one of the set Payees (2 members)",

@@ -47,11 +47,10 @@ class Condition(ABC):
         outcome = self.test(request, own)
         found = self._evidence(request, own)
         notes = dict.fromkeys(note for one in found for note in one.notes)
-        statement = _joined([one.statement for one in found])
+        opening = " ".join([*map(_sentence, notes), f"Condition {OUTCOMES[outcome]}: "])
         return Failure(
-            message=" ".join(
-                [*map(_sentence, notes), f"Condition {OUTCOMES[outcome]}: {statement}"]
-            ),
+            message=opening + _joined([one.statement for one in found]),
+            for_agent=opening + _joined([one.for_agent for one in found]),
             clause=found[0].clause if len(found) == 1 else self.describe(),
             outcome=OUTCOMES[outcome],
             seen=_joined([one.seen for one in found]),

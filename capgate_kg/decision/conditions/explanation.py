@@ -29,12 +29,15 @@ class Failure(NamedTuple):
     """One of "true", "false" and "unknown"."""
     seen: str
     wanted: str
+    for_agent: str
+    """`message`, less every value that is neither in the arguments nor in the policy."""
 
 
 class Evidence(NamedTuple):
     """A statement of fact about the request, which stays true under any `cg:not`."""
 
     statement: str
+    for_agent: str
     clause: str
     seen: str
     wanted: str
@@ -55,16 +58,30 @@ class Words(NamedTuple):
 
 
 def evidence_for(selector: Selector, words: Words, request: Request, own: Own) -> Evidence:
+    seen, statement = _stated(selector, words, request, own, _bounds_met(selector, request, own))
+    for_agent = statement
+    if seen != "absent" and selector.path.root != "args":
+        outcome = selector.compile()(request, own)
+        opening = {True: "it is so that", False: "it is not so that", None: "cannot tell whether"}
+        for_agent = f"{opening[outcome]} {words.clause}"
+    elif any(path.root != "args" for test in selector.rule.tests for path in test.paths):
+        _, for_agent = _stated(selector, words, request, own, bounds="")
+    return Evidence(printable(statement), printable(for_agent), words.clause, seen, words.wanted)
+
+
+def _stated(
+    selector: Selector, words: Words, request: Request, own: Own, bounds: str
+) -> tuple[str, str]:
     try:
-        seen, statement = _observe(selector, words, request, own)
+        return _observe(selector, words, request, own, bounds)
     except Exception as error:  # noqa: BLE001 - The test, too, takes any fault as unknown.
-        seen = "unknown"
         reason = error if isinstance(error, ValueError) else f"{type(error).__name__} was raised"
-        statement = f"cannot tell whether {words.subject} is {words.wanted}: {reason}"
-    return Evidence(printable(statement), words.clause, seen, words.wanted)
+        return "unknown", f"cannot tell whether {words.subject} is {words.wanted}: {reason}"
 
 
-def _observe(selector: Selector, words: Words, request: Request, own: Own) -> tuple[str, str]:
+def _observe(
+    selector: Selector, words: Words, request: Request, own: Own, bounds: str
+) -> tuple[str, str]:
     """The value seen, and a statement about it."""
     clause, subject, wanted = words
     kind, path = selector.rule.kind, shorten(selector.path.text, 200)
@@ -79,7 +96,7 @@ def _observe(selector: Selector, words: Words, request: Request, own: Own) -> tu
     holds = selector.tests.bind(request, own)
     position, outcome, reason = _deciding(subjects, holds, settles=kind == "some")
     seen = show(subjects[position])
-    wanted += _bounds_met(selector, request, own)
+    wanted += bounds
     if kind in ("every", "some"):
         if len(subjects) > 1 and outcome is (kind == "every"):
             seen = listed(map(show, subjects), len(subjects), ", ")
@@ -111,6 +128,6 @@ def _bounds_met(selector: Selector, request: Request, own: Own) -> str:
         return ""
     try:
         bounds = [bound for test in tests for bound in operands_from(test, request, own)]
-    except ValueError:
+    except Exception:  # noqa: BLE001 - The statement says why the test is unknown.
         return ""
     return f" (here {listed(map(show, bounds), len(bounds), ', ')})" if bounds else ""

@@ -7,9 +7,10 @@ from decimal import Decimal
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
+from capgate_kg.decision.admission import Admission
+from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Amount, Request, Values, checked_fields
 from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
-from capgate_kg.gate.remote.decision import RemoteAdmission, RemoteDecision
 from capgate_kg.gate.remote.link import Link
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted
@@ -23,7 +24,7 @@ TIMEOUT = 15.0
 
 _LONGEST_POLL = 25
 _AUDIT_PAGE = 1000
-_D = TypeVar("_D", bound=RemoteDecision)
+_D = TypeVar("_D", bound=Decision)
 
 
 class RemoteGate:
@@ -87,9 +88,9 @@ class RemoteGate:
         acting_for: str | None = None,
         at: datetime | str | None = None,
         target: str | None = None,
-    ) -> RemoteDecision:
+    ) -> Decision:
         request = Request(agent, capability, amount, unit, args, facts, acting_for, at, target)
-        return self._decide("/v1/authorize", RemoteDecision, request, at)
+        return self._decide("/v1/authorize", Decision, request, at)
 
     def admit(
         self,
@@ -102,17 +103,17 @@ class RemoteGate:
         facts: Values | None = None,
         acting_for: str | None = None,
         target: str | None = None,
-    ) -> RemoteAdmission:
+    ) -> Admission:
         args = {} if args is None else args
         request = Request(agent, capability, amount, unit, args, facts, acting_for, target=target)
-        return self._decide("/v1/admit", RemoteAdmission, request, None)
+        return self._decide("/v1/admit", Admission, request, None)
 
-    def approvers(self, decision: RemoteDecision) -> list[dict[str, str]]:
+    def approvers(self, decision: Decision) -> list[dict[str, str]]:
         """Those that came with the decision."""
-        return list(decision.approvers)
+        return list(decision.received.get("approvers", ()))
 
-    def report(self, decision: RemoteDecision) -> Json:
-        return dict(decision.report)
+    def report(self, decision: Decision) -> Json:
+        return decision.received
 
     def plan(self, steps: Iterable[Mapping[str, Any]]) -> Json:
         if isinstance(steps, str | bytes | Mapping) or not isinstance(steps, Iterable):
@@ -224,7 +225,7 @@ class RemoteGate:
     def _decide(self, path: str, kind: type[_D], request: Request, at: object) -> _D:
         reply = self._link.post(path, _fields(request, at))
         try:
-            return kind(reply, request)
+            return kind.from_dict(reply, request)
         except ValueError as error:
             raise self._link.failure(f"gave no decision on this call: {error}") from None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from capgate_kg.decision.budgets import Shortfall
 from capgate_kg.decision.findings import findings_of, quantity
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
@@ -27,7 +28,7 @@ def obstacles(ruling: Ruling, request: Request, nearest: Ruling | None = None) -
             texts = [f"check the name {quoted(ruling.standing.name)}, or declare that principal"]
         elif code == "agent-inactive":
             texts = [f"change cg:validFrom or cg:validUntil of {who}"]
-        elif code in ("prohibited", "guardrail"):
+        elif isinstance(rule, Restriction):
             texts = [_restriction(rule)]
         elif code == "undeclared" and nearest and nearest.grant and "*" not in request.capability:
             model = nearest.grant.capability
@@ -35,9 +36,9 @@ def obstacles(ruling: Ruling, request: Request, nearest: Ruling | None = None) -
                 f"give {who} a capability such as {with_terms(model.name, model)}, "
                 "and make a call that meets its terms"
             ]
-        elif code == "over-budget" and compared is not None:
+        elif isinstance(compared, Shortfall):
             spent = total((compared.usage.spent, compared.charge.amount))
-            texts = [_budget(rule, spent, compared.usage.calls + 1)]
+            texts = [_budget(compared.charge.budget, spent, compared.usage.calls + 1)]
         else:
             alone = Ruling(ruling.verdict, ruling.standing, [fault])
             texts = [

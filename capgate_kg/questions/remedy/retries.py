@@ -5,7 +5,7 @@ from copy import copy, deepcopy
 from math import inf
 from typing import Any, NamedTuple
 
-from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
+from capgate_kg.decision.budgets import Books, Charge, Pot, Shortfall, Usage
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.fold import Ruling, fold, in_scope, weigh
 from capgate_kg.decision.request import Request
@@ -63,11 +63,11 @@ def _wait(chain: Sequence[Standing], request: Request, books: Books) -> Change |
                 reasons[rule.dates.start] = f"{shorten(rule.name)} becomes valid"
     room_from: dict[Pot, float] = {}
     for ruling in _weighed(chain, request, books):
-        for code, budget, shortfall in ruling.faults:
-            if code == "over-budget" and shortfall is not None and shortfall.room_at is not None:
-                reasons[shortfall.room_at] = f"budget {shorten(budget.name)} has room"
-                pot = shortfall.charge.pot
-                room_from[pot] = max(room_from.get(pot, 0), shortfall.room_at)
+        for fault in ruling.faults:
+            match fault:
+                case ("over-budget", _, Shortfall(charge, _, int(room_at))):
+                    reasons[room_at] = f"budget {shorten(charge.budget.name)} has room"
+                    room_from[charge.pot] = max(room_from.get(charge.pot, 0), room_at)
     later = copy(request)
     for at in sorted(at for at in reasons if at is not None and at > request.at)[:_MAX_TRIES]:
         later.at = at
@@ -89,11 +89,13 @@ def _amounts(
         if not in_scope(rule, ruling.standing.principal, request):
             continue
         bounds = []
-        for code, budget, compared in ruling.faults:
-            if code == "over-limit" or (code == "amount-missing" and compared is None):
-                bounds += [rule.limit, *(each.limit for each in rule.budgets)]
-            elif code == "over-budget" and compared is not None and budget.limit is not None:
-                bounds += [budget.limit, EXACT.subtract(budget.limit, compared.usage.spent)]
+        for fault in ruling.faults:
+            match fault:
+                case ("over-limit", _, _) | ("amount-missing", _, None):
+                    bounds += [rule.limit, *(each.limit for each in rule.budgets)]
+                case ("over-budget", _, Shortfall(charge, usage, _)):
+                    if (limit := charge.budget.limit) is not None:
+                        bounds += [limit, EXACT.subtract(limit, usage.spent)]
         units.update((bound, rule.unit) for bound in bounds if bound is not None and bound > 0)
         # Facts are the host's word: the caller cannot lower them.
         if bounds and rule.amount_from is not None and rule.amount_from.root == "args":

@@ -5,7 +5,7 @@ from typing import Any
 
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.fold import Ruling, judge
+from capgate_kg.decision.fold import Ruling, firing, judge
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Standing
 from capgate_kg.graph.authority import Authority
@@ -62,12 +62,7 @@ _PLANS: tuple[_Plan, ...] = (
 
 def _guardrails(chain: Sequence[Standing], request: Request) -> Iterator[Change]:
     for link in chain:
-        own = link.principal.own if link.principal else {}
-        faults: list[Any] = [
-            ("guardrail", rule, None)
-            for rule in link.guardrails
-            if all(condition.test(request, own) is not False for condition in rule.when)
-        ]
+        faults = firing(link.guardrails, link.principal, request) if link.principal else []
         yield from obstacles(Ruling("escalate", link, faults), request)
 
 

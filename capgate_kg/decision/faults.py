@@ -1,0 +1,29 @@
+"""What the fold can find wrong: a code, the rule behind it, and the thing compared.
+
+They are tagged tuples, which cost the fold nothing to make and which `match` tells apart.
+"""
+
+from typing import Literal, TypeAlias
+
+from capgate_kg.decision.budgets import Shortfall
+from capgate_kg.decision.conditions import Condition
+from capgate_kg.decision.rules import Budget, Capability, Level, Principal, Resource, Restriction
+from capgate_kg.syntax.numbers import Number
+from capgate_kg.syntax.paths import Path
+
+Fault: TypeAlias = (
+    tuple[Literal["unknown-agent"], None, None]
+    | tuple[Literal["agent-inactive"], Principal, None]
+    | tuple[Literal["prohibited"], Restriction, None]
+    | tuple[Literal["undeclared"], None, None]
+    | tuple[Literal["out-of-scope"], None, None]
+    | tuple[Literal["level-too-low"], Capability, Level]
+    | tuple[Literal["resource-missing"], Capability, tuple[Resource, ...]]
+    | tuple[Literal["amount-missing"], Capability, Path | None]
+    | tuple[Literal["amount-invalid"], Capability, object]
+    | tuple[Literal["unit-mismatch"], Capability, str]
+    | tuple[Literal["over-limit"], Capability, Number]
+    | tuple[Literal["check-failed"], Capability, Condition | set[str]]  # Or unexpected arguments.
+    | tuple[Literal["over-budget"], Budget, Shortfall | None]  # None if the call names no pot.
+    | tuple[Literal["guardrail"], Restriction, None]
+)
