@@ -6,7 +6,7 @@ from capgate_kg.admission.inbox import Inbox, unknown
 from capgate_kg.errors import AlreadyEnded, ApprovalError, NotAnApprover, RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
-from capgate_kg.ledger.held import Held
+from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.times import SECOND
@@ -75,7 +75,7 @@ class Approvals:
         raise refusal or unknown(request_id, self._ledger)
 
     def _refusal(
-        self, transaction: Transaction, request: Held, name: str, status: str
+        self, transaction: Transaction, request: HeldCall, name: str, status: str
     ) -> ApprovalError | None:
         if request.status != "held" and (request.status, status) != ("approved", "rejected"):
             return AlreadyEnded(f"request {request.id} {_ENDINGS[request.status]}")

@@ -10,7 +10,7 @@ from capgate_kg.decision.request import Request
 from capgate_kg.errors import UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
-from capgate_kg.ledger.held import Held
+from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction, stamp
 from capgate_kg.syntax import json_text
@@ -55,7 +55,7 @@ class Inbox:
             held.expire(transaction)
             return look(transaction)
 
-    def view(self, transaction: Transaction, request: Held) -> dict[str, Any]:
+    def view(self, transaction: Transaction, request: HeldCall) -> dict[str, Any]:
         record, answer = request.record, request.record.get("answer", {})
         view = {
             "id": request.id,

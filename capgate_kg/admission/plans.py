@@ -5,7 +5,7 @@ from itertools import islice
 from time import time_ns
 from typing import Any, NamedTuple, TypeAlias
 
-from capgate_kg.admission.answers import Answers, approved_charges
+from capgate_kg.admission.admit import Answers, approved_charges
 from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
@@ -15,7 +15,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.digests import call_digest
-from capgate_kg.ledger.held import Held
+from capgate_kg.ledger.held import HeldCall
 from capgate_kg.syntax.numbers import EXACT, total
 
 MAX_STEPS = 1000
@@ -27,7 +27,7 @@ _Recorded: TypeAlias = dict[tuple[Pot, int], Usage]
 
 class _Step(NamedTuple):
     request: Request
-    answer: Held | None  # The rejection or approval that `admit` would meet.
+    answer: HeldCall | None  # The rejection or approval that `admit` would meet.
 
 
 class _Planned:

@@ -2,7 +2,7 @@
 
 import typer
 
-from capgate_kg.admission import releases
+from capgate_kg.admission import budgets
 from capgate_kg.cli import options
 from capgate_kg.cli.ledger_options import Id, UnusedPolicy
 from capgate_kg.cli.loading import ledger_location
@@ -24,8 +24,8 @@ def release(
 
     It works once for each call, restores no approval, and needs no policy.
     """
-    with Ledger(ledger_location(ledger)) as books:
-        released = releases.release(books, id, None)
+    with Ledger(ledger_location(ledger)) as opened:
+        released = budgets.release(opened, id, None)
     if wants_json(format):
         print_json(released)
         return

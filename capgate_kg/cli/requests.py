@@ -39,17 +39,17 @@ def requests(
     """
     if id is not None and (approver is not None or agent is not None):
         raise UsageError("an ID cannot go with --for or --agent")
-    books, gate = open_ledger(policy if approver is None else policy_sources(policy), ledger)
+    opened, gate = open_ledger(policy if approver is None else policy_sources(policy), ledger)
     if gate is not None and approver is not None and gate.authority.principal(approver) is None:
         hint = did_you_mean(approver, gate.authority.principal_names())
         raise UsageError(f"--for: nobody is named {quoted(approver)}{f' ({hint})' if hint else ''}")
-    with books:
-        inbox = Inbox(gate.engine if gate else None, books)
+    with opened:
+        inbox = Inbox(gate.engine if gate else None, opened)
         found = inbox.waiting(approver, agent) if id is None else [inbox.find(id)]
     if wants_json(format):
         print_json(found if id is None else found[0])
     elif not found:
-        say_none("No calls are waiting.", books)
+        say_none("No calls are waiting.", opened)
     else:
         for request in found:
             _show(request)

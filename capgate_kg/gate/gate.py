@@ -24,7 +24,7 @@ from capgate_kg.syntax.times import SECOND
 if TYPE_CHECKING:
     import rdflib
 
-    from capgate_kg.admission.admits import Admitter
+    from capgate_kg.admission.admit import Admitter
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
     from capgate_kg.enforce.guard import Decorator
@@ -162,13 +162,13 @@ class Gate:
 
         Raises UnknownId or AlreadyEnded.
         """
-        from capgate_kg.admission.releases import release
+        from capgate_kg.admission.budgets import release
 
         return release(self.ledger, id, self.policy.digest)
 
     def budgets(self, agent: str | None = None) -> list[Json]:
         """A meter for each pot in use, and for each unused budget: all, or one principal's."""
-        from capgate_kg.admission.meters import meters
+        from capgate_kg.admission.budgets import meters
 
         return meters(self.engine, self.ledger, agent)
 
@@ -257,7 +257,7 @@ class Gate:
 
     @cached_property
     def _admitter(self) -> "Admitter":
-        from capgate_kg.admission.admits import Admitter
+        from capgate_kg.admission.admit import Admitter
 
         return Admitter(self.engine, self.ledger)
 

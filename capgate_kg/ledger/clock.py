@@ -12,10 +12,10 @@ from typing import NamedTuple
 from zlib import crc32
 
 _MACHINE = crc32(os.fsencode(os.uname().nodename)) if hasattr(os, "uname") else 0
-_MAX_WITNESSES = 16
+_MAX_MACHINES = 16
 
 
-class Witness(NamedTuple):
+class Reading(NamedTuple):
     """One machine's last transaction. Its monotonic clock compares only with itself."""
 
     steady: int
@@ -31,14 +31,14 @@ class Clock(NamedTuple):
     now_at_peak: int  # and the ledger's time then.
     steady: int = 0  # The last reading of a monotonic clock,
     machine: int = 0  # and whose it was.
-    others: tuple[Witness, ...] = ()  # Kept only while the wall clock is behind its peak.
+    others: tuple[Reading, ...] = ()  # Kept only while the wall clock is behind its peak.
 
     @classmethod
     def parse(cls, text: str) -> "Clock":
         own, *others = text.split(",")
-        witnesses = tuple([Witness(*map(int, other.split())) for other in others]) if others else ()
+        readings = tuple([Reading(*map(int, other.split())) for other in others]) if others else ()
         now, wall, peak, now_at_peak, steady, machine, *_ = *map(int, own.split()), 0, 0
-        return cls(now, wall, peak, now_at_peak, steady, machine, witnesses)
+        return cls(now, wall, peak, now_at_peak, steady, machine, readings)
 
     def __str__(self) -> str:
         text = "%d %d %d %d %d %d" % self[:6]  # noqa: UP031 - the quickest way.
@@ -53,12 +53,12 @@ class Clock(NamedTuple):
             now = max(now, self.now_at_peak + wall - self.peak)
             return Clock(now, wall, wall, now, steady, _MACHINE)
         others = []
-        for last in (Witness(self.steady, self.machine, self.now, self.wall), *self.others):
+        for last in (Reading(self.steady, self.machine, self.now, self.wall), *self.others):
             if last.machine == _MACHINE:
                 now = max(now, last.now + min(wall - last.wall, steady - last.steady))
             else:
                 others.append(last)
-        kept = tuple(others[:_MAX_WITNESSES])
+        kept = tuple(others[:_MAX_MACHINES])
         return Clock(now, wall, self.peak, self.now_at_peak, steady, _MACHINE, kept)
 
     def on_the_wall(self, time: int) -> int:

@@ -17,7 +17,7 @@ _LATEST = 2**63 - 1
 _CLOCK_SLACK = 60 * SECOND
 
 
-class Held:
+class HeldCall:
     """One request. `record` holds what outlives it, and none of its arguments."""
 
     def __init__(self, seq: int, status: str, expires: int | None, record: dict[str, Any]) -> None:
@@ -87,12 +87,12 @@ def hold(
     transaction.execute("INSERT INTO capgate_arguments VALUES (?, ?)", (seq, _PADDING + body))
 
 
-def by_id(transaction: Transaction, request_id: str) -> Held | None:
+def by_id(transaction: Transaction, request_id: str) -> HeldCall | None:
     found = _select(transaction, "seq = ?", (seq_of(request_id),))
     return found[0] if found and found[0].id == request_id else None
 
 
-def open_for(transaction: Transaction, call: str) -> list[Held]:
+def open_for(transaction: Transaction, call: str) -> list[HeldCall]:
     """The open requests for one call. They differ in their facts."""
     if transaction.next_expiry is None:
         return []
@@ -100,7 +100,7 @@ def open_for(transaction: Transaction, call: str) -> list[Held]:
     return [each for each in found if each.expires and each.expires > transaction.now]
 
 
-def waiting(transaction: Transaction, agent: str | None) -> list[Held]:
+def waiting(transaction: Transaction, agent: str | None) -> list[HeldCall]:
     where = "expires IS NOT NULL AND status = 'held'"
     if agent is None:
         return _select(transaction, where, ())
@@ -132,10 +132,11 @@ def _expiry(transaction: Transaction, seconds: float) -> int:
     return min(transaction.now + int(seconds * SECOND), _LATEST)
 
 
-def _select(transaction: Transaction, where: str, parameters: Parameters) -> list[Held]:
+def _select(transaction: Transaction, where: str, parameters: Parameters) -> list[HeldCall]:
     rows = transaction.query(
         f"SELECT seq, status, expires, record FROM capgate_requests WHERE {where}", parameters
     )
     return [
-        Held(seq, status, expires, json.loads(text)) for seq, status, expires, text in sorted(rows)
+        HeldCall(seq, status, expires, json.loads(text))
+        for seq, status, expires, text in sorted(rows)
     ]

@@ -102,6 +102,13 @@ class Spending:
         )
         return {"budget": budget, "holder": holder, "pot": pot, "amount": spell(charge.amount)}
 
+    def mark_released(self, seq: int) -> bool:
+        """Note that the admit in this entry is released. False if it was already."""
+        if self._transaction.query("SELECT 1 FROM capgate_releases WHERE seq = ?", (seq,)):
+            return False
+        self._transaction.execute("INSERT INTO capgate_releases VALUES (?)", (seq,))
+        return True
+
     def release(self, pot: str, at: int, amount: Number) -> None:
         """Undo the charge made at one time. Only releases of later charges are rewritten."""
         transaction = self._transaction

@@ -158,7 +158,7 @@ def test_machines_that_take_turns_keep_time_after_a_step_back(gate, clocks, monk
 def test_postgres_keeps_the_time_for_machines_that_disagree(gate_at, server, monkeypatch):
     gate, times = gate_at(server.new_schema()), []
     for skew in (0, 2 * DAY, -2 * DAY, 5, -5, 0):
-        for module in ("ledger.transaction", "admission.admits"):
+        for module in ("ledger.transaction", "admission.admit"):
             monkeypatch.setattr(
                 f"capgate_kg.{module}.time_ns", lambda s=skew: time_ns() + s * SECOND
             )

@@ -3,7 +3,7 @@
 import pytest
 
 from capgate_kg import LedgerError, RequestError
-from capgate_kg.admission.releases import release
+from capgate_kg.admission.budgets import release
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, UnknownId
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.spending import Spending

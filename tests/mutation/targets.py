@@ -37,10 +37,9 @@ TARGETS = [
     Target("syntax.mail", ("syntax/test_host", "syntax/test_mail")),
     Target("syntax.folders", ("syntax/test_folder",)),
     Target("syntax.commands", ("syntax/test_command",), ("_cause",)),
-    Target("admission.admits", _LEDGER, ("_announce", "_counted")),
-    Target("admission.answers", _LEDGER),
+    Target("admission.admit", _LEDGER, ("_announce", "_counted")),
     Target("admission.approvals", _LEDGER),
-    Target("admission.releases", _LEDGER),
+    Target("admission.budgets", _LEDGER, ("meters", "_holders_by_budget", "_counts", "_meter")),
     Target(
         "ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first_after")
     ),

@@ -1,5 +1,6 @@
-"""Each budget's pots: what is spent, what is left, and when room returns."""
+"""What each pot holds, and giving back the charges of a call that never ran."""
 
+from decimal import Decimal
 from typing import Any, cast
 
 from pyoxigraph import QuerySolutions
@@ -7,11 +8,11 @@ from pyoxigraph import QuerySolutions
 from capgate_kg.decision.budgets import Usage
 from capgate_kg.decision.findings import describe_budget
 from capgate_kg.decision.rules import Budget
-from capgate_kg.errors import RequestError
+from capgate_kg.errors import AlreadyEnded, RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
-from capgate_kg.ledger import Ledger
+from capgate_kg.ledger import Ledger, audit, held
 from capgate_kg.ledger.spending import Spending, StoredPot
-from capgate_kg.ledger.transaction import stamp
+from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.syntax.numbers import EXACT, spell
 from capgate_kg.syntax.times import SECOND
@@ -81,3 +82,31 @@ def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) ->
         "calls_left": None if calls is None else max(calls - usage.calls, 0),
         "room_at": room_at,
     }
+
+
+def release(ledger: Ledger, call_id: str, policy: str | None) -> dict[str, Any]:
+    """With no policy at hand, the log names the one that admitted the call."""
+    with ledger.reading() as transaction:  # A mistyped path must not become a new ledger.
+        admit = _last_admit(transaction, call_id)
+    if admit is None:
+        raise UnknownId(f"no call has the id {quoted(str(call_id))} in {ledger.name}")
+    if admit["decision"] != "allow":
+        raise AlreadyEnded(f"call {call_id} was not allowed, so nothing was charged")
+    released = held.subject_of(admit)
+    released["charges"] = admit.get("charges", [])
+    with ledger.writing() as transaction:
+        held.expire(transaction)
+        spending = Spending(transaction)
+        if spending.mark_released(admit["seq"]):
+            for charge in released["charges"]:
+                spending.release(charge["pot"], int(admit["clock"]), Decimal(charge["amount"]))
+            transaction.append("release", {**released, "policy": policy or admit["policy"]})
+            return released
+    raise AlreadyEnded(f"call {call_id} was already released")
+
+
+def _last_admit(transaction: Transaction, call_id: str) -> dict[str, Any] | None:
+    request = held.by_id(transaction, call_id)
+    seq = request.record.get("last_admit", request.seq) if request else seq_of(call_id)
+    entry = audit.entry(transaction, seq)
+    return entry if entry is not None and entry["id"] == call_id else None

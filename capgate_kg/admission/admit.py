@@ -1,11 +1,11 @@
 """The rules of `admit`, the same on every database."""
 
+from functools import lru_cache
 from time import time_ns
 from typing import Any
 
-from capgate_kg.admission.answers import Answers
 from capgate_kg.decision.admission import Admission
-from capgate_kg.decision.budgets import Charge
+from capgate_kg.decision.budgets import Books, Charge
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
@@ -13,11 +13,12 @@ from capgate_kg.errors import LedgerError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.digests import call_digest, facts_digest, with_facts
-from capgate_kg.ledger.held import Held
+from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.numbers import Number, spell
+from capgate_kg.syntax.paths import Path, parse_path
 from capgate_kg.text import printable, shorten
 
 _NAMED_APPROVERS = 10
@@ -68,7 +69,7 @@ class Admitter:
         return admission, admission.status == "held" and not was_waiting
 
     def _resume(
-        self, transaction: Transaction, spending: Spending, decision: Decision, earlier: Held
+        self, transaction: Transaction, spending: Spending, decision: Decision, earlier: HeldCall
     ) -> tuple[Admission, list[Charge]]:
         """A call that was held before, and what it costs if it may run now."""
         is_stale = earlier.status == "approved" and not earlier.is_in_date(transaction)
@@ -90,7 +91,7 @@ class Admitter:
         return admission, charges
 
     def _hold_again(
-        self, transaction: Transaction, decision: Decision, earlier: Held, why: str
+        self, transaction: Transaction, decision: Decision, earlier: HeldCall, why: str
     ) -> Admission:
         """Void an approval. The request keeps its id."""
         reason = f"{earlier.record.pop('answer')['approver']} approved this call, {why}"
@@ -168,3 +169,78 @@ def _subject(admission: Admission, digest: str) -> dict[str, Any]:
             subject["unit"] = unit
     subject["call"] = digest
     return subject
+
+
+_MEMO_SIZE = 4096
+
+
+class Answers:
+    """Only reads, so that `plan` foresees by the same rules that `admit` acts on."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.paths = lru_cache(_MEMO_SIZE)(self._read_paths)
+        self._fact_paths = lru_cache(_MEMO_SIZE)(self._read_fact_paths)
+
+    def fact_paths(self, request: Request) -> list[Path]:
+        """The facts that make a call what it is: also those that only an approver's rules read."""
+        return self._fact_paths(request.capability, request.agent, request.acting_for)
+
+    def earlier(self, transaction: Transaction, request: Request, call: str) -> HeldCall | None:
+        """The open request for this very call. A rejection comes before any other."""
+        same = []
+        for each in held.open_for(transaction, call):
+            # By the facts that were read then, so that no edit to the policy lifts a rejection.
+            facts = facts_digest(request, map(parse_path, each.record["facts_read"]))
+            if each.record["call"] == with_facts(call, facts):
+                if each.status == "rejected":
+                    return each
+                same.append(each)
+        for each in sorted(same, key=lambda each: each.status != "approved"):
+            read = each.record["facts_read"]
+            since = [path for path in self.fact_paths(request) if path.text not in read]
+            if not since or facts_digest(request, since) == facts_digest(
+                each.arguments(transaction)[0], since
+            ):
+                return each
+        return None
+
+    def apply(
+        self, decision: Decision, earlier: HeldCall, books: Books
+    ) -> tuple[Admission, list[Charge]] | None:
+        """The call as rejected or approved, and its cost. None if no answer changes the verdict.
+
+        Whether an approval is in date is for the caller to check.
+        """
+        if earlier.status == "held":
+            return None
+        answer = earlier.record["answer"]
+        by, reason = answer["approver"], answer["reason"]
+        if earlier.status == "rejected":
+            return Admission(decision, earlier.id, "rejected", by, reason), []
+        if decision.verdict == "escalate" and (
+            theirs := self._engine.as_approver(decision.request, by, books)
+        ):
+            admission = Admission(decision, earlier.id, "approved", by, reason, answer["presumed"])
+            return admission, approved_charges(decision, theirs)
+        return None
+
+    def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
+        """What the rules of these principals, and of those they act for, can read."""
+        chains = (self._engine.authority.chain(name, capability) for name in names if name)
+        paths = {path for chain in chains for standing in chain for path in standing.paths()}
+        return sorted(paths, key=lambda path: path.text)
+
+    def _read_fact_paths(self, capability: str, *names: str | None) -> list[Path]:
+        humans = self._engine.authority.holders(capability, humans_only=True)
+        paths = self._read_paths(capability, *names, *humans)
+        return [path for path in paths if path.root == "facts"]
+
+
+def approved_charges(decision: Decision, theirs: Decision) -> list[Charge]:
+    """What an approved call costs. Where one rule could read no amount, another's stands in."""
+    charges = decision.charges(theirs)
+    if decision.codes.isdisjoint(("amount-missing", "amount-invalid")):
+        return charges
+    known = max(ruling.amount or 0 for ruling in decision.rulings + theirs.rulings)
+    return [charge._replace(amount=charge.amount or known) for charge in charges]
