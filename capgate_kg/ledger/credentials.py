@@ -69,7 +69,8 @@ def _masked_text(text: str, name: str) -> str:
             spans += [found.span(1) for found in pattern.finditer(line)]
         for block in re.finditer(_KEY_BLOCK, line):
             spans += _key_lines(line, *block.span())
-    pieces, done = [], len(label)
+    pieces: list[str] = []
+    done = len(label)
     for start, end in sorted(spans):
         if start >= done:
             pieces += line[done:start], MASK
@@ -93,7 +94,7 @@ def _may_hold_token(text: str) -> bool:
 def _found_by_scanner(text: str) -> list[tuple[int, int]]:
     # One byte for each character, so that offsets agree. A NUL would make it guess at UTF-16.
     data = text.encode("ascii", "replace").replace(b"\0", b" ")
-    spans = []
+    spans: list[tuple[int, int]] = []
     for finding in _scanner().scan(data):
         if finding.visible:  # The others are hosts and account names that go with a secret.
             place = finding.to_dict()["location"]
