@@ -6,6 +6,7 @@ Whether a check passed is read from the fold's faults, and never worked out agai
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from capgate_kg.conditions import Context
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import describe_budget, describe_dates, findings_of, quantity
 from capgate_kg.decision.fold import Ruling
@@ -96,7 +97,7 @@ def _candidate_passes(
     unmet = [compared for code, _, compared in ruling.faults if code == "check-failed"]
     for condition in capability.checks:
         if condition not in unmet:
-            seen = condition.explain(request, principal.own).seen
+            seen = condition.explain(Context(request, principal.own)).seen
             yield "check", f"{condition.describe()} (seen: {seen})"
     if capability.only_args is not None and not any(isinstance(one, set) for one in unmet):
         yield "check", "no unexpected argument"

@@ -5,8 +5,8 @@ They are tagged tuples, which cost the fold nothing to make and which `match` te
 
 from typing import Literal, TypeAlias
 
+from capgate_kg.conditions import Condition
 from capgate_kg.decision.budgets import Shortfall
-from capgate_kg.decision.conditions import Condition
 from capgate_kg.decision.rules import Budget, Capability, Level, Principal, Resource, Restriction
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from typing import Any, NamedTuple, assert_never
 
+from capgate_kg.conditions import Condition, Context
 from capgate_kg.decision.budgets import Shortfall
-from capgate_kg.decision.conditions import Condition
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
@@ -166,9 +166,8 @@ def _words(fault: Fault, ruling: Ruling, request: Request) -> _Words:
 
 
 def _explained(condition: Condition, standing: Standing, request: Request) -> _Words:
-    fields = condition.explain(
-        request, standing.principal.own if standing.principal else {}
-    )._asdict()
+    context = Context(request, standing.principal.own if standing.principal else {})
+    fields = condition.explain(context)._asdict()
     message, for_agent = fields.pop("message"), fields.pop("for_agent")
     return _Words(message, fields, for_agent)
 
@@ -178,7 +177,9 @@ def _out_of_scope(standing: Standing, request: Request) -> Iterator[Finding]:
     # Among many grants, those that the index could not rule out came nearest.
     nearest = standing.scopes.select(request) if standing.scopes else ()
     for capability, _, _ in (nearest or standing.grants)[:MAX_LISTED]:
-        unmet = next((c for c in capability.when if c.test(request, own) is not True), None)
+        unmet = next(
+            (c for c in capability.when if c.test(Context(request, own)) is not True), None
+        )
         if capability.dates is not None and not capability.dates.include(request.at):
             why = _Words(f"it holds only {describe_dates(capability.dates)}")
         elif unmet is not None:

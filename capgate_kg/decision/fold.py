@@ -7,6 +7,7 @@ into words is left to `findings`, for when somebody asks.
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
+from capgate_kg.conditions import Context, read
 from capgate_kg.decision.budgets import Books, Charge, Shortfall, fits, pot_of
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.request import Request
@@ -76,9 +77,11 @@ def judge(standing: Standing, request: Request, books: Books) -> Ruling:
 
 def in_scope(capability: Capability, principal: Principal, request: Request) -> bool:
     """Whether a capability is a candidate: in date, and with every `cg:when` true."""
-    for condition in capability.when:
-        if condition.test(request, principal.own) is not True:
-            return False
+    if capability.when:
+        context = Context(request, principal.own)
+        for condition in capability.when:
+            if condition.test(context) is not True:
+                return False
     return capability.dates is None or capability.dates.include(request.at)
 
 
@@ -101,9 +104,11 @@ def weigh(
     if comparable is not None and capability.limit is not None and comparable > capability.limit:
         faults.append(("over-limit", capability, comparable))
 
-    for condition in capability.checks:
-        if condition.test(request, principal.own) is not True:
-            faults.append(("check-failed", capability, condition))
+    if capability.checks:
+        context = Context(request, principal.own)
+        for condition in capability.checks:
+            if condition.test(context) is not True:
+                faults.append(("check-failed", capability, condition))
     expected = capability.only_args
     if expected is not None and request.args and not expected.issuperset(request.args):
         faults.append(("check-failed", capability, request.args.keys() - expected))
@@ -129,7 +134,7 @@ def _amount(capability: Capability, request: Request, faults: list[Fault]) -> Nu
         if request.amount is None and capability.limited:
             faults.append(("amount-missing", capability, None))
         return request.amount
-    values = path.select(getattr(request, path.root))
+    values = read(path, request)
     if values is None:
         faults.append(("amount-missing", capability, path))
         return None
@@ -153,12 +158,13 @@ def firing(
     restrictions: Sequence[Restriction], principal: Principal, request: Request
 ) -> list[Fault]:
     """A restriction fires unless a condition is false, so leaving out a value dodges nothing."""
+    context = Context(request, principal.own)
     return [
         ("guardrail", restriction, None)
         if restriction.is_guardrail
         else ("prohibited", restriction, None)
         for restriction in restrictions
-        if all(each.test(request, principal.own) is not False for each in restriction.when)
+        if all(each.test(context) is not False for each in restriction.when)
     ]
 
 

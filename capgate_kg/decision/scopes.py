@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, Literal, TypeAlias, TypeVar
 
-from capgate_kg.decision.conditions import Condition, Constraint, Rule
-from capgate_kg.decision.conditions.predicates import values_at
+from capgate_kg.conditions import Condition, Constraint, Rule, read
 from capgate_kg.decision.request import Request
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.syntax.paths import Path
@@ -45,11 +44,11 @@ class ScopeIndex(Generic[Item]):
             return self._items
         numbers = set(self._unindexed)
         for path, table in self._equal.items():
-            for value in values_at(path, request) or ():
+            for value in read(path, request) or ():
                 for key in _equal_keys(value):
                     numbers.update(table.get(key, ()))
         for path, patterns in self._like.items():
-            for value in values_at(path, request) or ():
+            for value in read(path, request) or ():
                 if type(value) is str:
                     numbers.update(patterns.find(value))
         return [self._items[number] for number in sorted(numbers)]

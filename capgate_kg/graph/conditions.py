@@ -7,12 +7,11 @@ from typing import TypeAlias
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Store
 
-from capgate_kg.decision.conditions import Combination, Condition, Selection
-from capgate_kg.decision.conditions.tree import (
+from capgate_kg.conditions import Combination, Condition, Selection
+from capgate_kg.conditions.kinds import KINDS
+from capgate_kg.conditions.tree import (
     COMBINATORS,
-    COMPARISONS,
     SELECTORS,
-    TESTS,
     Constant,
     Constants,
     Constraint,
@@ -93,17 +92,17 @@ class ConditionReader:
         return self._selection(Rule(kind, (), path, self._tests(said), where, if_absent), message)
 
     def _tests(self, said: _Statements) -> tuple[Constraint, ...]:
-        _refuse_others(said, TESTS)
+        _refuse_others(said, KINDS)
         if not said:
             raise ValueError("it has no test")
-        return tuple(self._test(name, said[name]) for name in TESTS if name in said)
+        return tuple(self._test(name, said[name]) for name in KINDS if name in said)
 
     def _test(self, name: str, operands: list[Term]) -> Constraint:
-        if name == "maxAge":
+        if KINDS[name].takes == "duration":
             # One spelling may come under both of the duration types.
             spellings: list[Term] = list({Literal(_text(term)) for term in operands})
             return Constraint(name, (_duration(_only(spellings)),))
-        if name not in COMPARISONS:
+        if not KINDS[name].compares:
             return Constraint(name, _in_order(Constant.of(_text(term)) for term in operands))
         constants = _in_order(_constant(term) for term in operands if isinstance(term, Literal))
         others = {self._operand(term) for term in operands if not isinstance(term, Literal)}

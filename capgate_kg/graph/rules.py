@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pyoxigraph import NamedNode, Store
 
-from capgate_kg.decision.conditions import Condition
+from capgate_kg.conditions import Condition
 from capgate_kg.decision.rules import Budget, Capability, Dates, Level, Resource, Restriction
 from capgate_kg.errors import PolicyError
 from capgate_kg.graph.conditions import ConditionReader

@@ -1,6 +1,7 @@
-"""The namespaces that policies use, and how an IRI gets its default name."""
+"""The namespaces that policies use."""
 
 from capgate_kg.bundled import ROOT
+from capgate_kg.syntax.iris import local_name as local_name
 
 CG = "https://w3id.org/capgate#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -20,16 +21,3 @@ SHAPES_FOLDER = ROOT / "shapes"
 
 BUILT_IN_LEVELS = ("Public", "User", "Supervisor", "Admin")
 MAX_NAME_LENGTH = 1024
-
-
-def local_name(iri: str) -> str:
-    """What follows the last `#` or `/` (with neither, as in a URN, the last `:`), decoded."""
-    cut = max(iri.rfind("#"), iri.rfind("/"))
-    if cut < 0 or (iri[:4].lower() == "urn:" and "#" not in iri):
-        cut = iri.rfind(":")
-    name = iri[cut + 1 :]
-    if "%" not in name:
-        return name
-    from urllib.parse import unquote
-
-    return unquote(name)

@@ -5,7 +5,6 @@ from typing import Any
 
 from pyoxigraph import BlankNode, Literal, Store
 
-from capgate_kg.decision.conditions.tree import COMBINATORS, COMPARISONS
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG, RDF
 
@@ -14,12 +13,9 @@ _ACTS_FOR, _APPLIES_TO = f"{CG}actsFor", f"{CG}appliesTo"
 _BINDING = (_APPLIES_TO, f"{CG}except")
 _PRINCIPALS = (f"{CG}Agent", f"{CG}Human")
 _RESTRICTING = (f"{CG}forbids", f"{CG}guards")
-# What is said of the values of these counts too. Validation refuses a cycle through them.
-_FOLLOWED = {
-    *_BINDING,
-    *(f"{CG}{term}" for term in ("hasRole", "hasCapability", "grantedLevel", "authorizationLevel")),
-    *(f"{CG}{term}" for term in ("budget", "when", "check", "where", *COMBINATORS, *COMPARISONS)),
-}
+# What is said of any other property's value counts too, so a new term cannot be overlooked.
+# Validation refuses a cycle through those.
+_BY_IRI_ALONE = {_TYPE, _ACTS_FOR, _OWN, f"{CG}requires", f"{CG}grantedResource"}
 
 
 class Profiles:
@@ -103,4 +99,4 @@ class Profiles:
 
 
 def _is_followed(key: str, value: object) -> bool:
-    return type(value) is not Literal and key in _FOLLOWED
+    return type(value) is not Literal and key.startswith(CG) and key not in _BY_IRI_ALONE

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from weakref import WeakKeyDictionary
 
-from capgate_kg.decision.conditions import Rule
+from capgate_kg.conditions import Rule
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Standing

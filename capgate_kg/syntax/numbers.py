@@ -51,3 +51,9 @@ def total(numbers: Iterable[Number]) -> Number:
 def spell(number: Number) -> str:
     """The one plain spelling of a value: 600, 600.0 and 6e2 all give "600"."""
     return format(EXACT.normalize(number), "f") if number else "0"
+
+
+def around(number: Number) -> list[Number]:
+    """A bound, and a value on each side of it."""
+    step = 1 if number == int(number) else Decimal(1).scaleb(-len(spell(number).split(".")[1]))
+    return [number, EXACT.add(number, step), EXACT.subtract(number, step)]

@@ -2,6 +2,7 @@
 
 from pyoxigraph import NamedNode, RdfFormat, Store
 
+from capgate_kg.conditions import Context
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.conditions import ConditionReader
 from tests.support import PREFIXES
@@ -28,8 +29,8 @@ def call(args=None, facts=None):
 def outcome(body, args=None, facts=None, own=None, rest=""):
     """The outcome of a condition, after checking that its explanation agrees."""
     compiled, request = condition(body, rest), call(args, facts)
-    result = compiled.test(request, own or {})
-    failure = compiled.explain(request, own or {})
+    result = compiled.test(Context(request, own or {}))
+    failure = compiled.explain(Context(request, own or {}))
     assert failure.outcome == {True: "true", False: "false", None: "unknown"}[result]
     assert ("cannot tell" in failure.message) == (result is None)
     assert "was raised" not in failure.message

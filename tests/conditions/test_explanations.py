@@ -1,5 +1,6 @@
 import pytest
 
+from capgate_kg.conditions import Context
 from tests.conditions.support import call, condition
 
 PAYEES = 'ex:Payees cg:member "acme", "globex" .'
@@ -8,7 +9,7 @@ KNOWN = '[ cg:value "$.args.to" ; cg:oneOf ex:Payees ; cg:message "The payee is 
 
 
 def explain(body, args, facts=None):
-    return condition(body, PAYEES).explain(call(args, facts), {})
+    return condition(body, PAYEES).explain(Context(call(args, facts), {}))
 
 
 def test_the_failed_clause_is_named_with_both_values():

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from capgate_kg.conditions import Context
 from capgate_kg.syntax.folders import FolderSet
 from tests.conditions.support import EX, call, condition, outcome
 
@@ -179,5 +180,5 @@ def test_a_fault_is_unknown(monkeypatch):
     monkeypatch.setattr(FolderSet, "contains", lambda self, path: 1 / 0)
     compiled = condition('cg:not [ cg:some "$.args.x[*]" ; cg:under "/a" ]')
     request = call({"x": ["/b"]})
-    assert compiled.test(request, {}) is None
-    assert "ZeroDivisionError was raised" in compiled.explain(request, {}).message
+    assert compiled.test(Context(request, {})) is None
+    assert "ZeroDivisionError was raised" in compiled.explain(Context(request, {})).message

@@ -5,6 +5,7 @@ import pytest
 import rdflib
 from pyoxigraph import NamedNode, RdfFormat, Store, parse
 
+from capgate_kg.conditions import Context
 from capgate_kg.errors import PolicyError
 from capgate_kg.graph.conditions import ConditionReader
 from capgate_kg.graph.sparql import QUERIES, select
@@ -31,7 +32,7 @@ def test_the_order_of_triples_changes_nothing():
         store = Store()
         store.extend(quads)
         read = ConditionReader(store).read(IT)
-        results.add((read.tree, read.sort_key, read.describe(), read.explain(call(), {})))
+        results.add((read.tree, read.sort_key, read.describe(), read.explain(Context(call(), {}))))
     assert len(results) == 1
 
 

@@ -3,6 +3,7 @@ import random
 import pytest
 from pyoxigraph import NamedNode
 
+from capgate_kg.conditions import Context
 from capgate_kg.decision.scopes import ScopeIndex
 from capgate_kg.graph.conditions import ConditionReader
 from tests.conditions.support import EX, call, store_of
@@ -48,7 +49,7 @@ def test_no_item_in_scope_is_dropped(seed):
         assert selected == sorted(set(selected))
         assert len(selected) < len(scopes)
         for number in set(range(len(scopes))).difference(selected):
-            assert not all(one.test(request, own) for one in scopes[number])
+            assert not all(one.test(Context(request, own)) for one in scopes[number])
 
 
 @pytest.mark.parametrize(

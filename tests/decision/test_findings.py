@@ -84,7 +84,7 @@ def decide(gate, agent, name, **fields):
         ),
         (
             *("bot", "cart", {"args": {}}, "amount-missing", "cart"),
-            *("the amount belongs at $.args.total, and there is none", {}),
+            *("the amount belongs at $.args.total, and there is none", {"path": "$.args.total"}),
         ),
         (
             *("bot", "cart", {"args": {"total": -4}}, "amount-invalid", "cart"),

@@ -8,9 +8,10 @@ from copy import deepcopy
 from itertools import permutations, product
 
 from capgate_kg import PolicyError
+from capgate_kg.conditions import Context
+from capgate_kg.conditions.claims import implies
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
-from capgate_kg.questions.diff.claims import implies
 from capgate_kg.questions.diff.sides import Link
 from capgate_kg.questions.reach import Reach
 from tests.differential.books import ListBooks
@@ -107,7 +108,7 @@ def check_implications(seed, load=gate_of):
     requests = [Request(**random_request(rng, policy)) for _ in range(100)]
     holding = {}
     for link, condition in product(links[:2], conditions):
-        outcomes = [condition.test(request, link.principal.own) for request in requests]
+        outcomes = [condition.test(Context(request, link.principal.own)) for request in requests]
         for outcome in (True, False):
             where = {number for number, each in enumerate(outcomes) if each is outcome}
             assert holding.setdefault(link.claim(condition, outcome), where) == where

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pyoxigraph as ox
 from rdflib import Literal, URIRef
 
+from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.errors import Problem
 from capgate_kg.policy.documents import RELATIVE_ROOT
 from capgate_kg.policy.validation.nodes import covered_names
@@ -25,7 +26,7 @@ _REFERS_TO = {
     **dict.fromkeys(("appliesTo", "except"), ("Agent", "Human", "Role")),
     **dict.fromkeys(COMPARISONS, ("Set",)),
 }
-_TEXT_TESTS = ("like", "under", "host", "mailDomain", "command")
+_TEXT_TESTS = [name for name, kind in KINDS.items() if kind.takes == "text"]
 # Each search for a near name reads every declared one.
 _MAX_NAMES_SEARCHED = 100_000
 _BARE = re.compile(r"true|false|[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")

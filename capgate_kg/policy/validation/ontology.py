@@ -2,6 +2,9 @@
 
 import pyoxigraph as ox
 
+from capgate_kg.conditions.kinds import comparisons
+from capgate_kg.conditions.tree import COMBINATORS as COMBINATORS
+from capgate_kg.conditions.tree import SELECTORS as SELECTORS
 from capgate_kg.policy.vocabulary import CG, ONTOLOGY_FILE, RDF, RDFS
 
 TRIPLES = frozenset(q.triple for q in ox.parse(ONTOLOGY_FILE.read_bytes(), ox.RdfFormat.TURTLE))
@@ -47,6 +50,4 @@ def concrete(name: str) -> tuple[str, ...]:
 
 PROPERTIES_OF = _properties_by_kind()
 
-COMBINATORS = ("allOf", "anyOf", "not")
-SELECTORS = ("value", "every", "some", "count", "sum")
-COMPARISONS = ("oneOf", "noneOf", "atMost", "atLeast")
+COMPARISONS = comparisons()

@@ -5,14 +5,11 @@ from functools import partial
 
 from rdflib import Literal
 
+from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.policy.documents import RELATIVE_ROOT
 from capgate_kg.policy.validation.literals import is_scalar, number_of, text_of
 from capgate_kg.policy.validation.ontology import COMPARISONS
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank, is_ours, key_of
-from capgate_kg.syntax.commands import check_command
-from capgate_kg.syntax.folders import check_folder
-from capgate_kg.syntax.hosts import check_host_pattern
-from capgate_kg.syntax.mail import check_domain
 from capgate_kg.syntax.numbers import MAX_DIGITS
 from capgate_kg.syntax.paths import parse_path
 from capgate_kg.syntax.times import parse_duration
@@ -41,16 +38,13 @@ _LANGUAGES: dict[str, Callable[[str], object]] = {
     "per": partial(_check_path, plural=False, otherwise="a pot is named by one value, so no [*]"),
     **dict.fromkeys(("every", "some", "count", "sum"), _LIST_PATH),
     **dict.fromkeys(("amountFrom", "from"), _ANY_PATH),
-    "host": check_host_pattern,
-    "mailDomain": check_domain,
-    "under": check_folder,
-    "command": check_command,
 }
 
 
 def faults(graph: Parsed) -> Iterator[Fault]:
     """Faults in values that the shapes cannot see into."""
-    for key, check in _LANGUAGES.items():
+    operands = {name: kind.checked for name, kind in KINDS.items() if kind.takes == "text"}
+    for key, check in (_LANGUAGES | operands).items():
         for value, users in graph.uses(key).items():
             try:
                 if (text := text_of(value)) is not None:
@@ -73,7 +67,7 @@ def _operands(graph: Parsed) -> Iterator[Fault]:
     members = {node: graph.values(node, "member") for node in graph.instances("Set")}
     numeric_sets: dict[Term, bool] = {}
     for node, key, value in graph.statements(*COMPARISONS):
-        is_bound = key in ("atMost", "atLeast")
+        is_bound = KINDS[key].takes == "numbers"
         needs_number = is_bound or graph.has(node, "count", "sum")
         if isinstance(value, Literal):
             if not is_scalar(value):
@@ -88,7 +82,7 @@ def _operands(graph: Parsed) -> Iterator[Fault]:
         elif not graph.has(value, "from", "own"):
             message = "an operand is a literal, a declared cg:Set, [ cg:from … ] or [ cg:own … ]"
             yield Fault(message, node, key, value)
-    for key in ("atMost", "atLeast"):
+    for key in (name for name, kind in KINDS.items() if kind.takes == "numbers"):
         for node in graph.subjects.get(key, ()):
             if sum(isinstance(value, Literal) for value in graph.values(node, key)) > 1:
                 hint = "to Turtle, 1,000 is two values: write 1000"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from capgate_kg.conditions.claims import implies
 from capgate_kg.decision.rules import Budget, Capability, Restriction
-from capgate_kg.questions.diff.claims import implies
 from capgate_kg.questions.diff.sides import Held, Link
 from capgate_kg.questions.diff.spending import pot_key
 from capgate_kg.questions.names import Named, common_name, folded, loosely

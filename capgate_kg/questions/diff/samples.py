@@ -2,32 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from heapq import nsmallest
 from typing import Any
 
-from capgate_kg.decision.conditions import Constant
-from capgate_kg.questions.diff.claims import Leaf, Test
-from capgate_kg.syntax.numbers import EXACT, Number, as_number, spell
+from capgate_kg.conditions import Constant
+from capgate_kg.conditions.claims import Leaf, Test
+from capgate_kg.conditions.kinds import KINDS
+from capgate_kg.syntax.numbers import as_number, spell
 from capgate_kg.syntax.paths import EACH, Path, Step
-from capgate_kg.syntax.times import SECOND, format_instant
 
 _OPERANDS_TRIED = 4
 _LONGEST_LIST = 200
-_OTHERS: dict[str, Any] = {
-    "like": "other",
-    "under": "/elsewhere",
-    "host": "https://other.invalid/",
-    "mailDomain": "someone@other.invalid",
-    "command": "true",
-}
-
-
-def around(number: Number) -> list[Number]:
-    """A bound, and a value on each side of it."""
-    step = 1 if number == int(number) else Decimal(1).scaleb(-len(spell(number).split(".")[1]))
-    return [number, EXACT.add(number, step), EXACT.subtract(number, step)]
 
 
 def as_json(value: Any) -> Any:
@@ -72,24 +58,10 @@ def samples_for(leaves: Iterable[Leaf], now: int) -> dict[Path, list[Any]]:
 def _values(test: Test, common: frozenset[Constant], now: int) -> Iterator[Any]:
     operands = test.values or frozenset()
     chosen = nsmallest(_OPERANDS_TRIED, operands - common) + nsmallest(2, operands & common)
+    kind = KINDS[test.name]
     for _, operand in chosen:
-        text, number = str(operand), as_number(operand)
-        if test.name == "maxAge":
-            with suppress(OverflowError):
-                yield from (format_instant(now - int(operand) + lag) for lag in (0, -SECOND))
-        elif test.name == "like":
-            yield from (text.replace("*", "x"), text.replace("*", ""))
-        elif test.name == "under":
-            yield f"{text.rstrip('/')}/file"
-        elif test.name == "host":
-            yield f"https://{text.replace('*', 'x')}/"
-        elif test.name == "mailDomain":
-            yield f"someone@{text}"
-        elif number is not None and not isinstance(operand, str):
-            yield from around(number)
-        else:
-            yield from (operand, not operand) if isinstance(operand, bool) else (operand,)
-    yield from [_OTHERS[test.name]] if test.name in _OTHERS else [1, "other", 2]
+        yield from kind.samples(operand, now)
+    yield from kind.strangers
 
 
 def documents(values: Mapping[Path, Any]) -> dict[str, Any]:

@@ -4,11 +4,11 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
-from capgate_kg.decision.conditions import Condition
+from capgate_kg.conditions import Condition
+from capgate_kg.conditions.claims import Claim, claim_of, joined
 from capgate_kg.decision.rules import Capability, Dates, Grant, Restriction
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.asking import Decide
-from capgate_kg.questions.diff.claims import Claim, claim_of, joined
 from capgate_kg.questions.names import Named, Restrictions
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable

@@ -7,16 +7,17 @@ from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
+from capgate_kg.conditions import Context
+from capgate_kg.conditions.claims import Leaf, leaves
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Budget, Capability, Principal, Standing
 from capgate_kg.errors import RequestError
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
-from capgate_kg.questions.diff.claims import Leaf, leaves
-from capgate_kg.questions.diff.samples import around, as_json, documents, samples_for
+from capgate_kg.questions.diff.samples import as_json, documents, samples_for
 from capgate_kg.questions.diff.spending import UsedUp
 from capgate_kg.questions.names import common_name
-from capgate_kg.syntax.numbers import spell
+from capgate_kg.syntax.numbers import around, spell
 from capgate_kg.syntax.paths import Path, parse_path
 from capgate_kg.syntax.times import SECOND, format_instant
 
@@ -133,7 +134,7 @@ class Finder:
         new, old = (version.side.decide(request, books) for version in (self._new, self._old))
         flips = SEVERITY[new.verdict] < SEVERITY[old.verdict]
         rule, own = suspicion.doubt.held.rule, suspicion.new.principal.own
-        met = sum(each.test(request, own) is True for each in (*rule.when, *rule.checks))
+        met = sum(each.test(Context(request, own)) is True for each in (*rule.when, *rule.checks))
         faults = sum(len(ruling.faults) for ruling in new.rulings)
         score = (flips, -SEVERITY[new.verdict], met, -faults)
         return score, Witness(fields, books, old.verdict, new.verdict) if flips else None

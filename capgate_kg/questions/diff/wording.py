@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from capgate_kg.decision.conditions import Condition
-from capgate_kg.decision.conditions.wording import show
+from capgate_kg.conditions import Condition
+from capgate_kg.conditions.claims import leaves
+from capgate_kg.conditions.wording import show
 from capgate_kg.decision.findings import describe_budget, describe_dates, quantity
 from capgate_kg.questions.diff.chains import Suspicion
-from capgate_kg.questions.diff.claims import leaves
 from capgate_kg.questions.diff.sides import Held, Link
 from capgate_kg.questions.words import needs_of, some_of, title_of, trigger_of, with_terms
 from capgate_kg.text import shorten

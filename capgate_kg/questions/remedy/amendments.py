@@ -5,8 +5,8 @@ from hashlib import sha256
 from typing import NamedTuple
 from urllib.parse import quote
 
+from capgate_kg.conditions import Condition, Constant, Constraint, Context, Rule, Selection, read
 from capgate_kg.decision.budgets import Books
-from capgate_kg.decision.conditions import Condition, Constant, Constraint, Rule, Selection
 from capgate_kg.decision.fold import Ruling, in_scope, weigh
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.rules import Capability, Grant, Level, Principal, Resource, Standing
@@ -153,7 +153,7 @@ class Amender:
         request, own = self._request, self._principal.own
         if any(code in ("unit-mismatch", "amount-invalid") for code, _, _ in ruling.faults):
             return None
-        unmet = [c for c in (*rule.when, *rule.checks) if c.test(request, own) is not True]
+        unmet = [c for c in (*rule.when, *rule.checks) if c.test(Context(request, own)) is not True]
         try:
             pins = {pin.rule_key: pin for each in unmet for pin in _pins(each.tree, request)}
         except ValueError:
@@ -184,7 +184,7 @@ def _pins(rule: Rule, request: Request) -> Iterator[Condition]:
         yield from _pins(part, request)
     if rule.path is None:
         return
-    values = rule.path.select(getattr(request, rule.path.root))
+    values = read(rule.path, request)
     if values is None or len(values) > _MAX_PINNED_VALUES:
         raise ValueError("no few values to pin")
     if values:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pyoxigraph import Literal, NamedNode
 
-from capgate_kg.decision.conditions import Constant, Constraint, Rule
+from capgate_kg.conditions import Constant, Constraint, Rule
 from capgate_kg.decision.rules import Capability
 from capgate_kg.policy.vocabulary import CG, XSD
 from capgate_kg.questions.remedy.amendments import Amendment

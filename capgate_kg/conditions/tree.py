@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from capgate_kg.decision.conditions.members import Members
+from capgate_kg.conditions.members import Members
 from capgate_kg.syntax.numbers import spell
 from capgate_kg.syntax.paths import Path
 
@@ -13,9 +13,6 @@ Scalar: TypeAlias = str | bool | int | Decimal
 
 COMBINATORS = ("allOf", "anyOf", "not")
 SELECTORS = ("value", "every", "some", "count", "sum")
-COMPARISONS = ("oneOf", "noneOf", "atLeast", "atMost")
-"""The tests whose operands may be sets, values of the request or properties of the principal."""
-TESTS = (*COMPARISONS, "like", "under", "host", "mailDomain", "command", "maxAge")
 
 
 class Constant(NamedTuple):
@@ -49,7 +46,7 @@ class ValueSet(NamedTuple):
 
 
 class Constraint(NamedTuple):
-    """One test, named as in TESTS, with its operands by kind."""
+    """One test, named as in `kinds.KINDS`, with its operands by kind."""
 
     name: str
     constants: tuple[Constant, ...] = ()

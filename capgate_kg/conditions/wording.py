@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import islice
 
-from capgate_kg.decision.conditions.tree import Constant, Constraint, Rule, ValueSet
-from capgate_kg.policy.vocabulary import local_name
+from capgate_kg.conditions.kinds import KINDS
+from capgate_kg.conditions.tree import Constant, Constraint, Rule, ValueSet
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import as_number, spell
 from capgate_kg.syntax.paths import UNKNOWN
 from capgate_kg.syntax.times import describe_duration
@@ -13,18 +14,6 @@ from capgate_kg.text import quoted, shorten
 
 MAX_LISTED = 8
 
-_TESTS = {
-    "oneOf": "one of {}",
-    "noneOf": "none of {}",
-    "atMost": "at most {}",
-    "atLeast": "at least {}",
-    "like": "like {}",
-    "under": "under {}",
-    "host": "at the host {}",
-    "mailDomain": "an address at {}",
-    "command": "a command that starts with {}",
-    "maxAge": "at most {} old",
-}
 _SUBJECTS = {
     "value": "{}",
     "every": "every value at {}",
@@ -63,13 +52,10 @@ def _describe_test(test: Constraint) -> str:
         *map(_describe_constant, test.constants[:MAX_LISTED]),
     ]
     count = len(test.sets) + len(test.paths) + len(test.own) + len(test.constants)
-    if count == 1 and not test.sets and not any(path.plural for path in test.paths):
-        if test.name == "oneOf":
-            return f"equal to {operands[0]}"
-        if test.name == "noneOf":
-            return f"different from {operands[0]}"
-    joints = {"oneOf": ", ", "noneOf": ", ", "atMost": " and ", "atLeast": " and "}
-    return _TESTS[test.name].format(listed(operands, count, joints.get(test.name, " or ")))
+    kind = KINDS[test.name]
+    is_one = count == 1 and not test.sets and not any(path.plural for path in test.paths)
+    words = kind.words_for_one if is_one and kind.words_for_one else kind.words
+    return words.format(listed(operands, count, kind.joint))
 
 
 def _describe_set(values: ValueSet) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from capgate_kg.decision.conditions.logic import every, some
-from capgate_kg.decision.conditions.predicates import Own, compile_tests
-from capgate_kg.decision.conditions.tree import Rule
-from capgate_kg.decision.request import Request
+from capgate_kg.conditions.context import Context, read
+from capgate_kg.conditions.kinds import compile_tests
+from capgate_kg.conditions.logic import every, some
+from capgate_kg.conditions.tree import Rule
 from capgate_kg.syntax.numbers import Number, as_number, total
 from capgate_kg.syntax.paths import UNKNOWN, Path
 
-Test: TypeAlias = Callable[[Request, Own], bool | None]
+Test: TypeAlias = Callable[[Context], bool | None]
 
 
 class Selector:
@@ -32,7 +32,7 @@ class Selector:
         self.tests = compile_tests(rule.tests)
         self.where = compile_tests(rule.where)
 
-    def subjects(self, values: list[Any], request: Request, own: Own) -> list[Any]:
+    def subjects(self, values: list[Any], context: Context) -> list[Any]:
         """What the tests are applied to. Raises ValueError if a count or sum is unknown."""
         if self.rule.kind == "sum":
             return [total(map(_term, values))]
@@ -41,23 +41,23 @@ class Selector:
         if UNKNOWN in values:
             raise ValueError("the path does not fit the request")
         if self.rule.where:
-            return [sum(map(self.where.bind(request, own), values))]
+            return [sum(map(self.where.bind(context), values))]
         return [len(values)]
 
     def compile(self) -> Test:
         """A function that never raises: any fault is unknown."""
-        select, from_args = self.path.select, self.path.root == "args"
+        path = self.path
         if_absent, subjects, (bind, fixed) = self.rule.if_absent, self.subjects, self.tests
         plural, quantify = self.path.plural, some if self.rule.kind == "some" else every
 
-        def test(request: Request, own: Own) -> bool | None:
+        def test(context: Context) -> bool | None:
             try:
-                values = select(request.args if from_args else request.facts)
+                values = read(path, context)
                 if values is None:
                     return if_absent
-                holds = fixed or bind(request, own)
+                holds = fixed or bind(context)
                 if plural:
-                    return quantify(subjects(values, request, own), holds)
+                    return quantify(subjects(values, context), holds)
                 return holds(values[0])
             except Exception:  # noqa: BLE001 - A rule that broke must neither pass nor be skipped.
                 return None

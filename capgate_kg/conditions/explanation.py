@@ -2,18 +2,19 @@
 
 from typing import Any, NamedTuple
 
-from capgate_kg.decision.conditions.logic import Predicate
-from capgate_kg.decision.conditions.predicates import Own, operands_from, values_at
-from capgate_kg.decision.conditions.selectors import Selector
-from capgate_kg.decision.conditions.tree import Rule
-from capgate_kg.decision.conditions.wording import (
+from capgate_kg.conditions.context import Context, read
+from capgate_kg.conditions.kinds import KINDS
+from capgate_kg.conditions.logic import Predicate
+from capgate_kg.conditions.operands import operands_from
+from capgate_kg.conditions.selectors import Selector
+from capgate_kg.conditions.tree import Rule
+from capgate_kg.conditions.wording import (
     describe,
     describe_subject,
     describe_tests,
     listed,
     show,
 )
-from capgate_kg.decision.request import Request
 from capgate_kg.syntax.paths import UNKNOWN
 from capgate_kg.text import printable, shorten
 
@@ -57,43 +58,39 @@ class Words(NamedTuple):
         return cls(describe(rule), describe_subject(rule), describe_tests(rule.tests))
 
 
-def evidence_for(selector: Selector, words: Words, request: Request, own: Own) -> Evidence:
-    seen, statement = _stated(selector, words, request, own, _bounds_met(selector, request, own))
+def evidence_for(selector: Selector, words: Words, context: Context) -> Evidence:
+    seen, statement = _stated(selector, words, context, _bounds_met(selector, context))
     for_agent = statement
     if seen != "absent" and selector.path.root != "args":
-        outcome = selector.compile()(request, own)
+        outcome = selector.compile()(context)
         opening = {True: "it is so that", False: "it is not so that", None: "cannot tell whether"}
         for_agent = f"{opening[outcome]} {words.clause}"
     elif any(path.root != "args" for test in selector.rule.tests for path in test.paths):
-        _, for_agent = _stated(selector, words, request, own, bounds="")
+        _, for_agent = _stated(selector, words, context, bounds="")
     return Evidence(printable(statement), printable(for_agent), words.clause, seen, words.wanted)
 
 
-def _stated(
-    selector: Selector, words: Words, request: Request, own: Own, bounds: str
-) -> tuple[str, str]:
+def _stated(selector: Selector, words: Words, context: Context, bounds: str) -> tuple[str, str]:
     try:
-        return _observe(selector, words, request, own, bounds)
+        return _observe(selector, words, context, bounds)
     except Exception as error:  # noqa: BLE001 - The test, too, takes any fault as unknown.
         reason = error if isinstance(error, ValueError) else f"{type(error).__name__} was raised"
         return "unknown", f"cannot tell whether {words.subject} is {words.wanted}: {reason}"
 
 
-def _observe(
-    selector: Selector, words: Words, request: Request, own: Own, bounds: str
-) -> tuple[str, str]:
+def _observe(selector: Selector, words: Words, context: Context, bounds: str) -> tuple[str, str]:
     """The value seen, and a statement about it."""
     clause, subject, wanted = words
     kind, path = selector.rule.kind, shorten(selector.path.text, 200)
-    values = values_at(selector.path, request)
+    values = read(selector.path, context)
     if values is None:
         if selector.rule.if_absent is not None:
             return "absent", f"{path} is absent"
         return "absent", f"cannot tell whether {clause}: {path} is absent"
-    subjects = selector.subjects(values, request, own)
+    subjects = selector.subjects(values, context)
     if not subjects:
         return "no values", f"{path} has no values, so none is {wanted}"
-    holds = selector.tests.bind(request, own)
+    holds = selector.tests.bind(context)
     position, outcome, reason = _deciding(subjects, holds, settles=kind == "some")
     seen = show(subjects[position])
     wanted += bounds
@@ -121,13 +118,13 @@ def _deciding(values: list[Any], holds: Predicate, settles: bool) -> tuple[int, 
     return doubt or (0, not settles, "")
 
 
-def _bounds_met(selector: Selector, request: Request, own: Own) -> str:
+def _bounds_met(selector: Selector, context: Context) -> str:
     """The bounds that vary by request. Other operands stay unsaid: they may be secrets."""
-    tests = [test for test in selector.rule.tests if test.name in ("atMost", "atLeast")]
+    tests = [test for test in selector.rule.tests if KINDS[test.name].takes == "numbers"]
     if not tests:
         return ""
     try:
-        bounds = [bound for test in tests for bound in operands_from(test, request, own)]
+        bounds = [bound for test in tests for bound in operands_from(test, context)]
     except Exception:  # noqa: BLE001 - The statement says why the test is unknown.
         return ""
     return f" (here {listed(map(show, bounds), len(bounds), ', ')})" if bounds else ""

@@ -1,11 +1,12 @@
-"""Cases in which one line of a condition's code alone decides."""
+"""Operands from several sources, and how tests combine."""
 
 import pytest
 
-from capgate_kg.decision.conditions.logic import all_of
-from capgate_kg.decision.conditions.predicates import _on_text
-from capgate_kg.decision.conditions.selectors import Selector
-from capgate_kg.decision.conditions.tree import Constant, Constraint, Rule
+from capgate_kg.conditions import Context
+from capgate_kg.conditions.kinds.text import on_text
+from capgate_kg.conditions.logic import all_of
+from capgate_kg.conditions.selectors import Selector
+from capgate_kg.conditions.tree import Constant, Constraint, Rule
 from capgate_kg.decision.scopes import ScopeIndex
 from capgate_kg.syntax.paths import parse_path
 from tests.conditions.support import EX, call, condition, outcome
@@ -55,8 +56,10 @@ def test_a_combination_passes_on_the_principal(body, expected):
 def test_an_operand_out_of_reach_is_named():
     compiled = condition(f'{X} cg:noneOf [ cg:from "$.facts.a[*].b" ]')
     request = call({"x": 1}, {"a": [{}]})
-    assert compiled.test(request, {}) is None
-    assert "$.facts.a[*].b does not fit the request" in compiled.explain(request, {}).message
+    assert compiled.test(Context(request, {})) is None
+    assert (
+        "$.facts.a[*].b does not fit the request" in compiled.explain(Context(request, {})).message
+    )
 
 
 def test_a_term_of_nothing_is_summed():
@@ -71,9 +74,7 @@ def test_an_empty_set_scopes_nothing_in():
 
 
 def test_a_test_of_text_is_built_from_its_operands():
-    holds = _on_text(lambda words: words.__contains__)(
-        Constraint("like", (Constant.of("a"),))
-    ).fixed
+    holds = on_text(lambda words: words.__contains__)(Constraint("like", (Constant.of("a"),))).fixed
     assert [holds("a"), holds("b")] == [True, False]
 
 

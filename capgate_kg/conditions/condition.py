@@ -3,18 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
-from capgate_kg.decision.conditions import wording
-from capgate_kg.decision.conditions.explanation import (
+from capgate_kg.conditions import wording
+from capgate_kg.conditions.context import Context
+from capgate_kg.conditions.explanation import (
     OUTCOMES,
     Evidence,
     Failure,
     Words,
     evidence_for,
 )
-from capgate_kg.decision.conditions.predicates import Own
-from capgate_kg.decision.conditions.selectors import Selector, Test
-from capgate_kg.decision.conditions.tree import Rule, selector_key
-from capgate_kg.decision.request import Request
+from capgate_kg.conditions.selectors import Selector, Test
+from capgate_kg.conditions.tree import Rule, selector_key
 from capgate_kg.syntax.paths import Path
 from capgate_kg.text import printable
 
@@ -25,7 +24,7 @@ class Condition(ABC):
     __slots__ = ("message", "own_properties", "paths", "rule_key", "test", "tree")
 
     test: Test
-    """`test(request, own)` is True, False or None for unknown. It never raises."""
+    """`test(context)` is True, False or None for unknown. It never raises."""
     tree: Rule
     message: str | None
     paths: frozenset[Path]
@@ -42,10 +41,10 @@ class Condition(ABC):
         """The rule in plain words."""
         return wording.describe(self.tree)
 
-    def explain(self, request: Request, own: Own) -> Failure:
+    def explain(self, context: Context) -> Failure:
         """What decides this condition for a request, whichever way it comes out."""
-        outcome = self.test(request, own)
-        found = self._evidence(request, own)
+        outcome = self.test(context)
+        found = self._evidence(context)
         notes = dict.fromkeys(note for one in found for note in one.notes)
         opening = " ".join([*map(_sentence, notes), f"Condition {OUTCOMES[outcome]}: "])
         return Failure(
@@ -57,14 +56,14 @@ class Condition(ABC):
             wanted=_joined([one.wanted for one in found]),
         )
 
-    def _evidence(self, request: Request, own: Own) -> list[Evidence]:
-        found = self._observe(request, own)
+    def _evidence(self, context: Context) -> list[Evidence]:
+        found = self._observe(context)
         if not self.message:
             return found
         return [one._replace(notes=(self.message, *one.notes)) for one in found]
 
     @abstractmethod
-    def _observe(self, request: Request, own: Own) -> list[Evidence]: ...
+    def _observe(self, context: Context) -> list[Evidence]: ...
 
     def _all_messages(self) -> str:
         return repr(self.message)
@@ -83,9 +82,9 @@ class Selection(Condition):
         self.paths = frozenset([self._selector.path]).union(*(test.paths for test in tests))
         self.own_properties = frozenset(iri for test in tests for iri in test.own)
 
-    def _observe(self, request: Request, own: Own) -> list[Evidence]:
+    def _observe(self, context: Context) -> list[Evidence]:
         self._words = self._words or Words.of(self.tree)
-        return [evidence_for(self._selector, self._words, request, own)]
+        return [evidence_for(self._selector, self._words, context)]
 
 
 class Combination(Condition):
@@ -104,19 +103,19 @@ class Combination(Condition):
         self.paths = frozenset(path for part in self._parts for path in part.paths)
         self.own_properties = frozenset(iri for part in self._parts for iri in part.own_properties)
 
-    def _observe(self, request: Request, own: Own) -> list[Evidence]:
+    def _observe(self, context: Context) -> list[Evidence]:
         if self.tree.kind == "not":
-            found = self._parts[0]._evidence(request, own)
+            found = self._parts[0]._evidence(context)
             return [
                 one._replace(clause=f"not ({one.clause})", wanted=f"not ({one.wanted})")
                 for one in found
             ]
         # One part that settles it says all; failing that, the parts in doubt; failing that, all.
-        outcomes = [(part, part.test(request, own)) for part in self._parts]
+        outcomes = [(part, part.test(context)) for part in self._parts]
         settling = [part for part, outcome in outcomes if outcome is _SETTLES[self.tree.kind]]
         in_doubt = [part for part, outcome in outcomes if outcome is None]
         deciding = settling[:1] or in_doubt or self._parts
-        return [one for part in deciding for one in part._evidence(request, own)]
+        return [one for part in deciding for one in part._evidence(context)]
 
     def _all_messages(self) -> str:
         return f"{self.message!r}({' '.join(part._all_messages() for part in self._parts)})"
@@ -126,10 +125,10 @@ _SETTLES = {"allOf": False, "anyOf": True}
 
 
 def _junction(tests: Sequence[Test], settles: bool) -> Test:
-    def test(request: Request, own: Own) -> bool | None:
+    def test(context: Context) -> bool | None:
         result: bool | None = not settles
         for part in tests:
-            outcome = part(request, own)
+            outcome = part(context)
             if outcome is settles:
                 return settles
             if outcome is None:
@@ -140,8 +139,8 @@ def _junction(tests: Sequence[Test], settles: bool) -> Test:
 
 
 def _negation(inner: Test) -> Test:
-    def test(request: Request, own: Own) -> bool | None:
-        outcome = inner(request, own)
+    def test(context: Context) -> bool | None:
+        outcome = inner(context)
         return None if outcome is None else not outcome
 
     return test

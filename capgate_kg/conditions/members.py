@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from capgate_kg.decision.conditions.logic import Predicate
+from capgate_kg.conditions.logic import Predicate
 from capgate_kg.syntax.numbers import Number, as_number
 
 

@@ -8,18 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
-from capgate_kg.decision.conditions import Constant, Constraint, Own, Rule
-from capgate_kg.decision.conditions.predicates import compile_tests
-from capgate_kg.syntax.folders import check_folder
-from capgate_kg.syntax.hosts import check_host_pattern
-from capgate_kg.syntax.mail import check_domain
+from capgate_kg.conditions.context import Own
+from capgate_kg.conditions.kinds import KINDS, Operands
+from capgate_kg.conditions.tree import Constant, Constraint, Rule
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.syntax.paths import Path
 
-_BOUNDS = ("atMost", "atLeast", "maxAge")
-_NORMAL_FORMS = {"under": check_folder, "host": check_host_pattern, "mailDomain": check_domain}
-# Their outcome follows from the text alone, where cg:under also reads links.
-_ON_TEXT = ("like", "host", "mailDomain", "command")
 _MAX_STEPS = 100_000  # Of one proof. Past it, the claims count as unrelated.
 
 
@@ -64,12 +58,13 @@ def joined(claims: Iterable[Claim], *, needs_all: bool) -> Claim:
 
 def filled(test: Constraint, own: Own) -> Test:
     mine = [value for iri in test.own for value in own.get(iri, ())]
-    any_type = () if test.name in _BOUNDS else (str, bool)
+    kind = KINDS[test.name]
+    any_type = (str, bool) if kind.takes == "scalars" else ()
     ill_typed = any(type(value) not in any_type and as_number(value) is None for value in mine)
     if ill_typed or not all(map(own.get, test.own)):
         return Test(test.name, None, ())
-    if normal := _NORMAL_FORMS.get(test.name):
-        operands = (Constant.of(normal(str(value))) for _, value in test.constants)
+    if kind.takes == "text":
+        operands = (Constant.of(kind.checked(str(value))) for _, value in test.constants)
         return Test(test.name, frozenset(operands), ())
     if len(test.sets) == 1 and not test.constants and not mine:
         return Test(test.name, test.sets[0].members, test.paths)  # Large, and so not copied.
@@ -126,59 +121,18 @@ def _test_implies(one: Test, other: Test, outcome: bool) -> bool:
         return True
     if other.values is None or one.paths != other.paths:
         return False
-    if one.name != other.name:
-        # A list of texts lies within a test that each of them passes.
-        listed, wide = (one, other) if outcome else (other, one)
-        texts = [value for _, value in listed.values or ()]
-        plain = all(isinstance(text, str) and as_number(text) is None for text in texts)
-        return listed.name == "oneOf" and plain and _all_pass(texts, wide.name, wide.values or ())
-    if one.name in _BOUNDS:
-        return _bound_implies(one, other, outcome)
-    matched = outcome is (one.name != "noneOf")
-    if matched:
-        return _is_within(one.name, one.values, other.values)
-    if not _is_within(one.name, other.values, one.values):
-        return False
-    # A value is known to differ from the operands only if one of them is of its type.
-    is_empty = not (other.values or other.paths)
-    return is_empty or _comparable(one.values) <= _comparable(other.values)
+    mine, theirs = Operands(one.values, one.paths), Operands(other.values, other.paths)
+    if one.name == other.name:
+        return KINDS[one.name].implies(mine, theirs, outcome)
+    listed, wide = (one, other) if outcome else (other, one)
+    return listed.name == "oneOf" and _all_pass(listed.values or frozenset(), wide)
 
 
-def _bound_implies(one: Test, other: Test, outcome: bool) -> bool:
-    mine, theirs = ([as_number(value) for _, value in test.values or ()] for test in (one, other))
-    ours, others = ([bound for bound in each if bound is not None] for each in (mine, theirs))
-    if None in (*mine, *theirs) or not ours:
-        return False
-    if not others:  # Then a path must bring a bound, or the test is unknown.
-        return any(not path.plural for path in other.paths)
-    if outcome is (one.name == "atLeast"):
-        return max(ours) >= max(others)
-    return min(ours) <= min(others)
-
-
-def _is_within(test: str, few: frozenset[Constant], many: frozenset[Constant]) -> bool:
-    """Whether all that matches one of the `few` operands matches one of the `many`."""
-    rest = [str(value) for _, value in few - many]
-    if test == "host":
-        parents = tuple(str(host)[1:] for _, host in many if str(host).startswith("*."))
-        return all(host.endswith(parents) for host in rest)
-    return not rest or _all_pass(rest, test, many)
-
-
-def _all_pass(values: Iterable[object], test: str, operands: Iterable[Constant]) -> bool:
-    with suppress(ValueError):
-        if test in _ON_TEXT and (holds := compile_tests([Constraint(test, (*operands,))]).fixed):
-            return all(map(holds, values))
+def _all_pass(listed: frozenset[Constant], wide: Test) -> bool:
+    """Whether these are plain texts that each pass a test, so that their list lies within it."""
+    texts, kind = [value for _, value in listed], KINDS[wide.name]
+    if kind.by_text_alone and all(type(text) is str and as_number(text) is None for text in texts):
+        with suppress(ValueError):
+            holds = kind.compile(Constraint(wide.name, (*(wide.values or ()),))).fixed
+            return holds is not None and all(map(holds, texts))
     return False
-
-
-def _comparable(values: frozenset[Constant]) -> set[str]:
-    """The types of value that `cg:oneOf` can compare with these operands."""
-    types = set()
-    for kind, value in values:
-        types.add(kind)
-        if kind == "text":
-            types.add("decimal text")
-        if as_number(value) is not None:
-            types |= {"number", "decimal text"}
-    return types

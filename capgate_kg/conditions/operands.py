@@ -1,0 +1,51 @@
+"""A test's predicate, made once if its operands are fixed, and otherwise once for each call."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from capgate_kg.conditions.context import Context, read
+from capgate_kg.conditions.logic import Predicate, unknown
+from capgate_kg.conditions.tree import Constraint
+from capgate_kg.syntax.paths import UNKNOWN
+
+
+class Compiled(NamedTuple):
+    """`bind` gives the predicate for one call. If that never varies, it is also `fixed`."""
+
+    bind: Callable[[Context], Predicate]
+    fixed: Predicate | None = None
+
+
+def fixed(holds: Predicate) -> Compiled:
+    return Compiled(lambda context: holds, holds)
+
+
+def with_operands(test: Constraint, build: Callable[[list[Any]], Predicate]) -> Compiled:
+    """`build` takes the values of `cg:from` and `cg:own`: once a request, not once a value."""
+    if not test.paths and not test.own:
+        return fixed(build([]))
+
+    def bind(context: Context) -> Predicate:
+        try:
+            return build(operands_from(test, context))
+        except ValueError as error:
+            return unknown(str(error))
+
+    return Compiled(bind)
+
+
+def operands_from(test: Constraint, context: Context) -> list[Any]:
+    """The values of `cg:from` and `cg:own`. Raises ValueError if any is absent or unknown."""
+    operands: list[Any] = []
+    for path in test.paths:
+        values = read(path, context)
+        if values is None:
+            raise ValueError(f"{path.text} is absent")
+        if UNKNOWN in values:
+            raise ValueError(f"{path.text} does not fit the request")
+        operands += values
+    for iri in test.own:
+        if not context.own.get(iri):
+            raise ValueError(f"the principal has no <{iri}>")
+        operands += context.own[iri]
+    return operands
