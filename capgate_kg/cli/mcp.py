@@ -24,6 +24,7 @@ def mcp(
 
     It enforces nothing, and has no tool that approves.
     """
+    # Here, so that `--help` needs neither the extra nor the time that the SDK takes to load.
     from capgate_kg.adapters.mcp_server import Questions, serve
 
     known = read_facts(facts)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from capgate_kg.adapters.proxy.running import Proxy
+from capgate_kg.adapters.proxy.stdio import Proxy
 from capgate_kg.adapters.settings import check_names, connect, read_facts
 from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.loading import ledger_location, policy_sources
@@ -70,7 +70,7 @@ def proxy(
         check_names(live.current, agent, acting_for, approver)
         live.current.ledger.check()
         running = proxy_of(lambda: live.current)
-        live.on_reload = lambda _: running.relay.tools_changed()
+        live.on_reload = lambda _: running.relay.session.tools_changed()
         running.run(command)
 
 

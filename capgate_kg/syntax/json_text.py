@@ -4,15 +4,31 @@ import json
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from json.encoder import encode_basestring_ascii
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from capgate_kg.text import quoted
 
 
-def loads(text: str | bytes) -> Any:
+class Spelt(Decimal):
+    """An exact number that is written as it was read: to some programs, 1e0 is not 1."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    @classmethod
+    def integer(cls, text: str) -> int | Self:
+        return cls(text) if text == "-0" else int(text)
+
+
+def loads(text: str | bytes, *, keep_spelling: bool = False) -> Any:
     """Parse JSON, with fractions as `Decimal`. Raises ValueError, naming the cause."""
+    decoder = _SPELT_DECODER if keep_spelling else _DECODER
     try:
-        return _DECODER.decode(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
+        return decoder.decode(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
     except UnicodeDecodeError as error:
         raise ValueError(f"not UTF-8 text (byte {error.start})") from None
     except json.JSONDecodeError as error:
@@ -24,21 +40,27 @@ def loads(text: str | bytes) -> Any:
         raise ValueError("a number in the JSON is out of range") from None
 
 
-def dumps(value: object) -> str:
+def dumps(value: object, *, compact: bool = False) -> str:
     """One line of ASCII JSON, in which a `Decimal` is a number with all its digits."""
+    encoder = _COMPACT_ENCODER if compact else _ENCODER
     try:
-        return _ENCODER.encode(value)
+        return encoder.encode(value)
     except (TypeError, ValueError):
-        return _with_decimals(value)
+        return _with_decimals(value, encoder.item_separator, encoder.key_separator)
 
 
-def _with_decimals(value: object) -> str:
+def _with_decimals(value: object, comma: str, colon: str) -> str:
     # The standard encoder can write a Decimal only as text or as a rounded float.
     if isinstance(value, Mapping):
-        members = (f"{encode_basestring_ascii(k)}: {_with_decimals(v)}" for k, v in value.items())
-        return f"{{{', '.join(members)}}}"
+        members = [
+            encode_basestring_ascii(key) + colon + _with_decimals(member, comma, colon)
+            for key, member in value.items()
+        ]
+        return f"{{{comma.join(members)}}}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_with_decimals, value))}]"
+        return f"[{comma.join([_with_decimals(item, comma, colon) for item in value])}]"
+    if isinstance(value, Spelt):
+        return value.text
     if isinstance(value, Decimal | float):
         return str(value) if Decimal(value).is_finite() else f'"{value}"'
     return _ENCODER.encode(value)
@@ -60,4 +82,8 @@ def _refuse(constant: str) -> NoReturn:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_float=Decimal, parse_constant=_refuse)
+_SPELT_DECODER = json.JSONDecoder(
+    object_pairs_hook=_unique, parse_float=Spelt, parse_int=Spelt.integer, parse_constant=_refuse
+)
 _ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False)
+_COMPACT_ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":"))

@@ -71,7 +71,7 @@ def proxy(text):
                 forwarded = True
         to_server.clear()
         to_client.clear()
-    relay.server_ended()
+    relay.session.server_ended()
     return forwarded
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from capgate_kg.adapters.proxy import tickets
-from capgate_kg.adapters.proxy.calls import ANSWER_KEY, MAX_QUESTION_LENGTH
+from capgate_kg.adapters.proxy.judging import ANSWER_KEY, MAX_QUESTION_LENGTH
 from tests.proxy.support import MODERN, NO_REFUNDS, POLICY, eventually, refusal
 from tests.support import write_policy
 

@@ -6,12 +6,12 @@ letter case; C's end a text at NUL.
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.wire import Json, as_id, member
 from capgate_kg.decision.request import MAX_REQUEST_BYTES
+from capgate_kg.syntax import json_text
 from capgate_kg.text import quoted
 
 TOOL_CALL = "tools/call"
@@ -45,11 +45,11 @@ def read_message(line: bytes) -> Json:
     if len(line) > MAX_LINE_BYTES:
         start = _REQUEST_START.match(line)
         why = f"it is larger than {MAX_LINE_BYTES >> 20} MiB"
-        raise Unfit(why, start and _leniently(start[1] + b"}"))
+        raise Unfit(why, start and wire.decode(start[1] + b"}"))
     try:
-        message = _decode(line)
+        message = json_text.loads(line, keep_spelling=True)
     except ValueError as error:
-        raise Unfit(f"it is not plain JSON: {error}", _leniently(line), wire.PARSE_ERROR) from None
+        raise Unfit(str(error), wire.decode(line), wire.PARSE_ERROR) from None
     if fault := _fault(message):
         raise Unfit(fault, message)
     vetted: Json = message
@@ -119,21 +119,4 @@ def _twins(keys: Iterable[str]) -> str | None:
     for key in keys:
         if (first := seen.setdefault(_folded(key), key)) != key:
             return f"a server could take the keys {quoted(first)} and {quoted(key)} for one"
-    return None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> Json:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise ValueError("a key appears twice")
-    return members
-
-
-_decode = wire.decoder(_unique)
-
-
-def _leniently(line: bytes) -> object:
-    """Enough of a refused line to answer it under its id."""
-    with suppress(ValueError):
-        return wire.decode(line)
     return None

@@ -64,7 +64,7 @@ class Proxy:
         output.join(STOP_SECONDS)
         # Kept for good: a call being admitted is released first, and no other is begun.
         if self._judging.acquire(timeout=FINISH_SECONDS):
-            self._thread(self.relay.server_ended, _SERVER_ENDED).join(STOP_SECONDS)
+            self._thread(self.relay.session.server_ended, _SERVER_ENDED).join(STOP_SECONDS)
         if isinstance(cause, BaseException):
             raise cause
         if cause == _SERVER_ENDED:

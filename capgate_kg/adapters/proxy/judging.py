@@ -25,7 +25,7 @@ _NOTE_LENGTH = 500
 _NOTE = {"type": "string", "title": "Note for the log (optional)", "maxLength": _NOTE_LENGTH}
 
 
-class Call(NamedTuple):
+class McpRequest(NamedTuple):
     """A request, with the name and arguments under which it is judged."""
 
     message: Json
@@ -33,7 +33,7 @@ class Call(NamedTuple):
     args: Any
 
     @classmethod
-    def of(cls, message: Json) -> "Call":
+    def of(cls, message: Json) -> "McpRequest":
         method, params = message["method"], message["params"]
         if method == TOOL_CALL:
             arguments = params.get("arguments")
@@ -58,19 +58,19 @@ class Call(NamedTuple):
     def digest(self) -> str:
         return digest_of([self.message["method"], self.name, snapshot("args", self.args)])
 
-    def retried_with(self, retry: Json) -> "Call":
+    def retried_with(self, retry: Json) -> "McpRequest":
         params = {**_without(self.params, _RETRY_KEYS), **retry}
         return self._replace(message={**self.message, "params": params})
 
 
-class Calls:
+class Judge:
     """`forward` sends a request to the server, and is false if it provably did not get there."""
 
     def __init__(
         self,
         checkpoint: Checkpoint,
         forward: Callable[[Json], bool],
-        reply: Callable[[Json], None],
+        reply: Callable[[Json], object],
         log: Callable[[str], None],
     ) -> None:
         self._checkpoint = checkpoint
@@ -79,12 +79,12 @@ class Calls:
         self._log = log
         self._tickets = Tickets()
         self._own_ids = f"{tickets.PREFIX}{token_hex(8)}-"
-        self._questions: dict[str, tuple[Call, str | None]] = {}
+        self._questions: dict[str, tuple[McpRequest, str | None]] = {}
         self.client_capabilities: object = None
         self.schemas: dict[str, object] = {}
 
     def judge(self, message: Json) -> None:
-        call = Call.of(message)
+        call = McpRequest.of(message)
         if fault := ambiguity(call.args, self.schemas.get(call.name)):
             self._refuse(call, Outcome(call.name, "failed", error=RequestError(fault)))
             return
@@ -103,7 +103,7 @@ class Calls:
     def needs_input(self, request: Json, result: Json) -> Json:
         """The server's own question about an admitted call, with a ticket for coming back."""
         upstream = {key: result[key] for key in result.keys() & {"requestState"}}
-        ticket = Ticket(Call.of(request).digest(), None, upstream)
+        ticket = Ticket(McpRequest.of(request).digest(), None, upstream)
         return {**result, "requestState": self._tickets.issue(ticket)}
 
     def take_answer(self, response: Json) -> bool:
@@ -128,7 +128,7 @@ class Calls:
                 return True
         return False
 
-    def _answered(self, call: Call, held: str | None, answer: object) -> None:
+    def _answered(self, call: McpRequest, held: str | None, answer: object) -> None:
         action, note = member(answer, "action"), member(answer, "content", "note")
         note = note[:_NOTE_LENGTH] if isinstance(note, str) else None
         if action == "accept":
@@ -142,7 +142,7 @@ class Calls:
             )
             self._say_no(call, words)
 
-    def _carry_on(self, call: Call) -> None:
+    def _carry_on(self, call: McpRequest) -> None:
         """A further round of a call that is paid for. Only a denial stops it."""
         outcome = self._checkpoint.preview(call.name, call.args)
         if outcome.verdict == "deny":
@@ -150,7 +150,7 @@ class Calls:
         else:
             self._forward(call.message)
 
-    def _settle(self, call: Call, outcome: Outcome) -> None:
+    def _settle(self, call: McpRequest, outcome: Outcome) -> None:
         if outcome:
             if not self._forward(call.message):
                 self._checkpoint.release(outcome)
@@ -161,7 +161,7 @@ class Calls:
         else:
             self._ask(call, outcome.id, question)
 
-    def _can_elicit(self, call: Call) -> bool:
+    def _can_elicit(self, call: McpRequest) -> bool:
         declared = self.client_capabilities
         if call.is_modern:
             declared = member(call.params, "_meta", _CAPABILITIES)
@@ -170,7 +170,7 @@ class Calls:
         modes = member(declared, "elicitation")
         return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
 
-    def _ask(self, call: Call, held: str | None, question: str) -> None:
+    def _ask(self, call: McpRequest, held: str | None, question: str) -> None:
         text = f"{question}\nAccept to run it once, as approved by {self._checkpoint.approver}."
         form = {"type": "object", "properties": {"note": _NOTE}}
         ask = {"method": "elicitation/create", "params": {"message": text, "requestedSchema": form}}
@@ -184,12 +184,12 @@ class Calls:
             self._questions[id] = (call, held)
             self._reply({"jsonrpc": "2.0", "id": id, **ask})
 
-    def _refuse(self, call: Call, outcome: Outcome) -> None:
+    def _refuse(self, call: McpRequest, outcome: Outcome) -> None:
         if outcome.error is not None and not isinstance(outcome.error, RequestError):
             self._log(f"the gate failed: {outcome.error}")
         self._say_no(call, outcome.refusal)
 
-    def _say_no(self, call: Call, words: str) -> None:
+    def _say_no(self, call: McpRequest, words: str) -> None:
         self._log(words.removeprefix("capgate-kg: "))
         if call.message["method"] != TOOL_CALL:
             self._reply(wire.error(call.id, wire.REFUSED, words))

@@ -1,0 +1,141 @@
+"""One client's exchange with one server, in parsed messages. It knows no transport."""
+
+from collections.abc import Callable
+from typing import Any
+
+from capgate_kg.adapters.proxy import wire
+from capgate_kg.adapters.proxy.judging import Judge
+from capgate_kg.adapters.proxy.vetting import JUDGED, Unfit
+from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
+from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.errors import GateError
+
+_SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+_TOOLS_CHANGED = "notifications/tools/list_changed"
+
+
+class Session:
+    """One thread calls `from_client`, and another `from_server`. Neither waits for a human.
+
+    `to_server` is false if the message provably did not get there. `is_hidden` tells the tools to
+    leave out of a listing.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        is_hidden: Callable[[str], bool],
+        to_server: Callable[[Json], bool],
+        to_client: Callable[[Any], object],
+        log: Callable[[str], None],
+    ) -> None:
+        self._is_hidden = is_hidden
+        self._to_server = to_server
+        self._reply = to_client
+        self._log = log
+        self._judge = Judge(checkpoint, self._forward, self._reply, log)
+        self._in_flight: dict[Id, Json] = {}
+        self._subscriptions: set[Id] = set()
+        self._announces_tools = False
+
+    def from_client(self, message: Json) -> None:
+        """Takes a message that `vetting.read_message` gave."""
+        try:
+            self._route(message)
+        except Unfit as unfit:
+            self.turn_away(unfit)
+        except (RecursionError, GateError) as error:
+            why = str(error) if isinstance(error, GateError) else "it is nested too deeply"
+            self.turn_away(Unfit(why, message))
+
+    def from_server(self, message: Json) -> Json | None:
+        """What to give the client in place of this message, or None to give it as it came."""
+        result = self._changed_result(message)
+        return None if result is None else {**message, "result": result}
+
+    def tools_changed(self) -> None:
+        """Have the client list the tools again."""
+        if self._announces_tools:
+            self._reply(wire.notification(_TOOLS_CHANGED, {}))
+        for id in self._subscriptions.copy():
+            self._reply(wire.notification(_TOOLS_CHANGED, {"_meta": {_SUBSCRIPTION: id}}))
+
+    def server_ended(self) -> None:
+        """Leave no request of the client's without an answer."""
+        for id in [*self._in_flight.copy(), *self._judge.waiting()]:
+            words = "capgate-kg: the server ended before it answered"
+            self._reply(wire.error(id, wire.INTERNAL_ERROR, words))
+
+    def _route(self, message: Json) -> None:
+        method, id = message.get("method"), message.get("id")
+        if method is None:
+            if self._judge.take_answer(message):
+                return
+        elif id is not None and (id in self._in_flight or id in self._judge.waiting()):
+            raise Unfit("its id is that of a request that is still open", message)
+        elif method in JUDGED:
+            self._judge.judge(message)
+            return
+        elif method == "initialize":
+            self._judge.client_capabilities = member(message, "params", "capabilities")
+        elif method == "notifications/cancelled":
+            cancelled = as_id(member(message, "params", "requestId"))
+            if cancelled is not None:
+                if self._judge.cancel(cancelled):
+                    return
+                self._forget(cancelled)
+        if method is not None and id is not None:
+            self._forward(message)
+        else:
+            self._to_server(message)
+
+    def _forward(self, request: Json) -> bool:
+        self._in_flight[request["id"]] = request
+        try:
+            return self._to_server(request)
+        except RecursionError:
+            self._forget(request["id"])
+            self.turn_away(Unfit("it is nested too deeply", request))
+            return False
+
+    def _forget(self, id: Id) -> Json | None:
+        self._subscriptions.discard(id)
+        return self._in_flight.pop(id, None)
+
+    def _changed_result(self, message: Json) -> Json | None:
+        if "method" in message:
+            if member(message, "params", "notifications", "toolsListChanged") is True:
+                subscription = as_id(member(message, "params", "_meta", _SUBSCRIPTION))
+                if subscription is not None and subscription in self._in_flight:
+                    self._subscriptions.add(subscription)
+            return None
+        id, result = as_id(message.get("id")), message.get("result")
+        request = None if id is None else self._forget(id)
+        if request is None or not isinstance(result, dict):
+            return None
+        method = request["method"]
+        if method in JUDGED and result.get("resultType") == "input_required":
+            return self._judge.needs_input(request, result)
+        if method == "tools/list" and isinstance(result.get("tools"), list):
+            # The list now depends on the agent, and on a policy that can change at any time.
+            caching = {"ttlMs": 0, "cacheScope": "private"} if "ttlMs" in result else {}
+            return {**result, **caching, "tools": self._offered(result["tools"])}
+        if method == "initialize" and isinstance(member(result, "capabilities", "tools"), dict):
+            result["capabilities"]["tools"]["listChanged"] = self._announces_tools = True
+            return result
+        return None
+
+    def _offered(self, tools: list[Any]) -> list[Any]:
+        named = {tool["name"]: tool for tool in tools if isinstance(member(tool, "name"), str)}
+        self._judge.schemas |= {name: tool.get("inputSchema") for name, tool in named.items()}
+        try:
+            hidden = [name for name in named if self._is_hidden(name)]
+        except GateError as error:  # Hiding is a courtesy: every call is judged anyway.
+            self._log(f"no tool was hidden: {error}")
+            return tools
+        return [tool for tool in tools if member(tool, "name") not in hidden]
+
+    def turn_away(self, unfit: Unfit) -> None:
+        self._log(str(unfit))
+        if unfit.reply is not None:
+            self._reply(unfit.reply)
