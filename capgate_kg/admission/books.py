@@ -6,7 +6,7 @@ from time import time_ns
 from typing import TYPE_CHECKING, TypeAlias
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage
-from capgate_kg.decision.rules import Budget
+from capgate_kg.rules import Budget
 
 if TYPE_CHECKING:
     from capgate_kg.ledger import Ledger

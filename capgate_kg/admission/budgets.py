@@ -7,13 +7,13 @@ from pyoxigraph import QuerySolutions
 
 from capgate_kg.decision.budgets import Usage
 from capgate_kg.decision.findings import describe_budget
-from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import AlreadyEnded, RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, audit, held
 from capgate_kg.ledger.spending import Spending, StoredPot
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
 from capgate_kg.policy.vocabulary import CG
+from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, spell
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import quoted

@@ -10,12 +10,12 @@ from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request, checked_fields
-from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.digests import call_digest
 from capgate_kg.ledger.held import HeldCall
+from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, total
 
 MAX_STEPS = 1000

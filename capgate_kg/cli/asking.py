@@ -12,7 +12,7 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import KEYS, MAX_REQUEST_BYTES, checked_fields, parse_fields
 from capgate_kg.errors import GateError, RequestError
 from capgate_kg.gate import Gate
-from capgate_kg.syntax.json_lines import numbered_lines
+from capgate_kg.syntax.json_lines import numbered_values
 
 Answer: TypeAlias = Callable[[Mapping[str, Any]], tuple[Decision, dict[str, Any]]]
 """From a request's fields to the decision, and the JSON object to print for it."""
@@ -80,7 +80,7 @@ def _answer_lines(
 ) -> int:
     show = print_json if wants_json(format) else print_summary
     codes = set()
-    for number, line in numbered_lines(stream, MAX_REQUEST_BYTES):
+    for number, line in numbered_values(stream, MAX_REQUEST_BYTES):
         try:
             decision, report = answer(checked_fields(parse_fields(line), keys))
             codes.add(EXIT_CODES[decision.verdict])

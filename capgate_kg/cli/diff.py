@@ -16,7 +16,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.questions.words import some_of
 from capgate_kg.syntax import json_text
-from capgate_kg.syntax.json_lines import numbered_lines
+from capgate_kg.syntax.json_lines import numbered_values
 
 MAY_WIDEN = 3
 
@@ -48,7 +48,7 @@ def diff(
     before, after = (Gate.load([source, *(policy or ())]) for source in (old, new))
     replayed = None if requests is None else _replay(before, after, requests)
     with progress_bar("Comparing principals") as progress:
-        report = before.diff(after, progress=progress)
+        report = dict(before.diff(after, progress=progress))
     if replayed is not None:
         report["replay"] = replayed
     if wants_json(format):
@@ -63,7 +63,7 @@ def diff(
 def _replay(before: Gate, after: Gate, path: str) -> dict[str, Any]:
     count, flips, errors = 0, [], []
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
-        for number, line in numbered_lines(stream, MAX_REQUEST_BYTES):
+        for number, line in numbered_values(stream, MAX_REQUEST_BYTES):
             count += 1
             try:
                 for flip in before.replay(after, [parse_fields(line)]):

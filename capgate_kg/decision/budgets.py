@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 from unicodedata import normalize
 
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Budget
+from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import Number, as_number, spell, total
 
 

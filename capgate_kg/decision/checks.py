@@ -11,7 +11,7 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import describe_budget, describe_dates, findings_of, quantity
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Capability, Principal
+from capgate_kg.rules import Capability, Principal
 from capgate_kg.text import printable
 
 CHECK_OF_CODE = {

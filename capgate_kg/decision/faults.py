@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from capgate_kg.conditions import Condition
 from capgate_kg.decision.budgets import Shortfall
-from capgate_kg.decision.rules import Budget, Capability, Level, Principal, Resource, Restriction
+from capgate_kg.rules import Budget, Capability, Level, Principal, Resource, Restriction
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
 

@@ -9,7 +9,7 @@ from capgate_kg.decision.budgets import Shortfall
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Budget, Capability, Dates, Restriction, Standing
+from capgate_kg.rules import Budget, Capability, Dates, Restriction, Standing
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.numbers import EXACT, Number, spell
 from capgate_kg.syntax.paths import UNKNOWN

@@ -11,7 +11,7 @@ from capgate_kg.conditions import Context, read
 from capgate_kg.decision.budgets import Books, Charge, Shortfall, fits, pot_of
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Capability, Grant, Principal, Restriction, Standing
+from capgate_kg.rules import Capability, Grant, Principal, Restriction, Standing
 from capgate_kg.syntax.numbers import Number, as_number, total
 
 Verdict: TypeAlias = Literal["allow", "escalate", "deny"]

@@ -16,10 +16,10 @@ from capgate_kg.decision.request import (
     checked_fields,
     parse_fields,
 )
-from capgate_kg.decision.rules import Budget
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.gate import Gate
-from capgate_kg.syntax.json_lines import numbered_lines
+from capgate_kg.rules import Budget
+from capgate_kg.syntax.json_lines import numbered_values
 from capgate_kg.text import did_you_mean, quoted
 
 CASE_KEYS = (*KEYS, "expect", "codes", "note")
@@ -80,7 +80,7 @@ def read_cases(path: str | os.PathLike[str]) -> Iterator[tuple[int, Case | Reque
     """
     number = 0
     with Path(path).open("rb") as file:
-        for number, line in numbered_lines(file, MAX_REQUEST_BYTES):
+        for number, line in numbered_values(file, MAX_REQUEST_BYTES):
             try:
                 yield number, parse_case(line)
             except RequestError as error:

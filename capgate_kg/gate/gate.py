@@ -33,9 +33,13 @@ if TYPE_CHECKING:
     from capgate_kg.ledger.audit import Head
     from capgate_kg.ledger.verification import Verification
     from capgate_kg.questions.diff import Side
+    from capgate_kg.questions.diff.report import Diff
     from capgate_kg.questions.drawing import View
     from capgate_kg.questions.lint import Lint
     from capgate_kg.questions.lookup import Embed, Finder, Hit
+    from capgate_kg.questions.remedy.search import Remedy
+    from capgate_kg.questions.what_can import WhatCan
+    from capgate_kg.questions.who_can import Able
     from capgate_kg.stores.publishing import Published
     from capgate_kg.stores.results import QueryResult
     from capgate_kg.stores.runner import Runner
@@ -284,7 +288,7 @@ class Gate:
         acting_for: str | None = None,
         at: datetime | str | None = None,
         progress: Callable[[int, int], None] | None = None,
-    ) -> list[dict[str, Any]]:
+    ) -> "list[Able]":
         """Each principal that is allowed this call, then each for whom it escalates.
 
         It names agents, so it is not for agents' eyes. Raises as `authorize` does.
@@ -294,7 +298,7 @@ class Gate:
         call = Request(_ANY, capability, amount, unit, args, facts, acting_for, at)
         return who_can(self.authority, self.decide, self.books, call, progress)
 
-    def what_can(self, agent: str, at: datetime | str | None = None) -> dict[str, Any]:
+    def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
         """One principal's capabilities, and the rules that bind it. Reads no ledger.
 
         Raises RequestError if the policy has no such principal.
@@ -322,7 +326,7 @@ class Gate:
         chain = (link for each in callers for link in self.authority.chain(each, call.capability))
         return always_denied(chain, call.at)
 
-    def remedy(self, decision: Decision) -> dict[str, Any] | None:
+    def remedy(self, decision: Decision) -> "Remedy | None":
         """The least change that would allow the call, or None if it is allowed."""
         from capgate_kg.questions.remedy import remedy
 
@@ -339,9 +343,7 @@ class Gate:
 
         return lint(self.authority, Request(_ANY, _ANY, at=at).at, progress)
 
-    def diff(
-        self, new: "Gate", *, progress: Callable[[int, int], None] | None = None
-    ) -> dict[str, Any]:
+    def diff(self, new: "Gate", *, progress: Callable[[int, int], None] | None = None) -> "Diff":
         """How authority under `new` differs from that under this gate. Reads no ledger.
 
         Where `may_widen` is false, no request at any time gets a better verdict from `new`.

@@ -8,12 +8,12 @@ from typing import Any
 
 from pyoxigraph import Literal, NamedNode
 
-from capgate_kg.decision.rules import Grant, Level, Means, Principal, Standing
-from capgate_kg.decision.scopes import ScopeIndex
 from capgate_kg.graph.rules import Rulebook, dates_of
 from capgate_kg.graph.sparql import scalar, select, solutions
 from capgate_kg.policy import Policy
 from capgate_kg.policy.vocabulary import CG, local_name
+from capgate_kg.rules import Grant, Level, Means, Principal, Standing
+from capgate_kg.rules.scopes import ScopeIndex
 
 Chain = tuple[Standing, ...]
 """A principal's standing, then that of each one it acts for."""

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from pyoxigraph import NamedNode, Store
 
 from capgate_kg.conditions import Condition
-from capgate_kg.decision.rules import Budget, Capability, Dates, Level, Resource, Restriction
 from capgate_kg.errors import PolicyError
 from capgate_kg.graph.conditions import ConditionReader
 from capgate_kg.graph.sparql import scalar, select
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import CG, local_name
+from capgate_kg.rules import Budget, Capability, Dates, Level, Resource, Restriction
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.paths import parse_path
 from capgate_kg.syntax.patterns import PatternIndex, PatternSet

@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage, fits
-from capgate_kg.decision.rules import Budget
 from capgate_kg.ledger.digests import digest_of
 from capgate_kg.ledger.transaction import Transaction, encode
+from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, Number, spell, total
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import SHOWN_LENGTH, shorten

@@ -6,9 +6,9 @@ from typing import Any
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
-from capgate_kg.decision.rules import Capability
 from capgate_kg.graph.engine import Engine
 from capgate_kg.policy.vocabulary import local_name
+from capgate_kg.rules import Capability
 from capgate_kg.text import did_you_mean, printable, quoted, shorten
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from pyoxigraph import NamedNode
 
-from capgate_kg.decision.rules import Grant, Principal
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.questions.reach import held_in_role
+from capgate_kg.rules import Grant, Principal
 
 
 class Group(NamedTuple):

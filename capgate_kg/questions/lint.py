@@ -8,18 +8,18 @@ from typing import NamedTuple
 from pyoxigraph import NamedNode
 
 from capgate_kg.decision.findings import quantity
-from capgate_kg.decision.rules import Capability, Principal, Restriction
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.asking import Progress, tracked
-from capgate_kg.questions.bounds import bounds_of, voided_bounds
 from capgate_kg.questions.holdings import Group, Holdings
 from capgate_kg.questions.names import Named, Restrictions
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
 from capgate_kg.questions.weak_patterns import weak_patterns
 from capgate_kg.questions.words import some_of
+from capgate_kg.rules import Capability, Principal, Restriction
+from capgate_kg.rules.within import bounds_of, voided_bounds
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted, shorten
 

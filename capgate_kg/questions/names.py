@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from capgate_kg.decision.rules import Restriction
+from capgate_kg.rules import Restriction
 from capgate_kg.syntax.patterns import PatternIndex, PatternSet
 
 Item = TypeVar("Item")

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from capgate_kg.decision.rules import Grant, Principal, Restriction
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.names import Named, Restrictions
+from capgate_kg.rules import Grant, Principal, Restriction
 from capgate_kg.text import quoted
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from capgate_kg.conditions import Constraint, Rule
-from capgate_kg.decision.rules import Capability, Restriction
+from capgate_kg.rules import Capability, Restriction
 from capgate_kg.syntax.paths import Path
 
 

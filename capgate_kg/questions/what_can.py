@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Literal, TypeAlias, TypedDict, get_args
 
 from capgate_kg.decision.findings import describe_budget, describe_dates
-from capgate_kg.decision.rules import Capability, Dates, Grant, Restriction, Standing
 from capgate_kg.graph.authority import Authority
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import local_name
@@ -13,13 +12,63 @@ from capgate_kg.questions.names import common_name
 from capgate_kg.questions.peers import ANOTHER_AGENT, Peers
 from capgate_kg.questions.reach import Reach, chain_of, held_in_role, is_usable, kind_of
 from capgate_kg.questions.words import needs_of, terms_of, title_of, trigger_of
+from capgate_kg.rules import Capability, Dates, Grant, Restriction, Standing
+from capgate_kg.rules.within import takes_amounts
 from capgate_kg.syntax.numbers import spell
 from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import shorten
 
-STATUSES = ("allowed", "conditional", "escalates", "denied")
+Status: TypeAlias = Literal["allowed", "conditional", "escalates", "denied"]
+
+STATUSES: tuple[Status, ...] = get_args(Status)
 _ALLOWED, _CONDITIONAL, _ESCALATES, _DENIED = range(4)
+
+
+class BudgetTerms(TypedDict):
+    name: str
+    iri: str
+    text: str
+
+
+class Ability(TypedDict):
+    """Some names of one capability, which all fare alike."""
+
+    capability: str
+    iri: str
+    names: list[str]
+    status: Status
+    limit: str | None
+    unit: str | None
+    needs: list[str]
+    terms: list[str]
+    budgets: list[BudgetTerms]
+    restricted_by: list[str]
+    delegation: list[str]
+    roles: list[str]
+
+
+class Restraint(TypedDict):
+    """A prohibition or guardrail that binds the principal."""
+
+    name: str
+    iri: str
+    names: list[str]
+    when: str
+    message: str | None
+
+
+class WhatCan(TypedDict):
+    agent: str
+    kind: str
+    level: str
+    at: str
+    active: bool
+    valid: str | None
+    acts_for: list[str]
+    capabilities: list[Ability]
+    prohibitions: list[Restraint]
+    guardrails: list[Restraint]
 
 
 def always_denied(chain: Iterable[Standing], at: int) -> bool:
@@ -33,7 +82,7 @@ def always_denied(chain: Iterable[Standing], at: int) -> bool:
     )
 
 
-def what_can(authority: Authority, peers: Peers, agent: str, at: int) -> dict[str, Any]:
+def what_can(authority: Authority, peers: Peers, agent: str, at: int) -> WhatCan:
     """Raises RequestError if the policy has no such principal."""
     chain = [Reach(authority, link) for link in chain_of(authority, agent)]
     principal = chain[0].principal
@@ -54,7 +103,7 @@ def what_can(authority: Authority, peers: Peers, agent: str, at: int) -> dict[st
         "level": principal.level.name,
         "at": format_instant(at),
         "active": all(_in_date(link.principal.dates, at) for link in chain),
-        "valid": principal.dates and describe_dates(principal.dates),
+        "valid": describe_dates(principal.dates) if principal.dates else None,
         "acts_for": [_called(link) for link in chain[1:]],
         "capabilities": sorted(entries, key=lambda entry: STATUSES.index(entry["status"])),
         "prohibitions": [_restriction(rule) for rule in rules if not rule.is_guardrail],
@@ -72,10 +121,10 @@ def _routes(authority: Authority, reach: Reach) -> dict[str, list[str]]:
     return routes
 
 
-def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) -> list[Any]:
+def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) -> list[Ability]:
     """One entry for a capability, or several if its names fare differently."""
     rule = grant.capability
-    entries: dict[object, dict[str, Any]] = {}
+    entries: dict[object, Ability] = {}
     for pattern in sorted(_passed_down(rule.covers, chain[1:])):
         status = max(
             [_status(chain[0], grant, pattern, at)]
@@ -151,19 +200,7 @@ def _status_above(link: Reach, own: Capability, pattern: str, at: int) -> int:
 
 def _ample(link: Reach, own: Capability, pattern: str) -> list[Grant]:
     """The grants that take every name and amount that `own` takes."""
-    return [
-        grant
-        for grant in link.grants.including(pattern)
-        if grant.capability.amount_from in (None, own.amount_from)
-        and _takes_amounts(grant.capability, own)
-    ]
-
-
-def _takes_amounts(above: Capability, own: Capability) -> bool:
-    if above.limit is None:
-        return True
-    alike = (above.unit, above.amount_from) == (own.unit, own.amount_from)
-    return alike and own.limit is not None and own.limit <= above.limit
+    return [each for each in link.grants.including(pattern) if takes_amounts(each.capability, own)]
 
 
 def _bound_above(link: Reach, own: Capability, pattern: str, at: int) -> str | None:
@@ -198,7 +235,7 @@ def _called(link: Reach) -> str:
     return shorten(link.principal.name) if link.principal.is_human else ANOTHER_AGENT
 
 
-def _restriction(rule: Restriction) -> dict[str, Any]:
+def _restriction(rule: Restriction) -> Restraint:
     return {
         "name": rule.name,
         "iri": rule.iri,

@@ -1,25 +1,36 @@
 """Who could make a call."""
 
-from typing import Any
+from typing import TypedDict
 
 from capgate_kg.decision.budgets import Books
-from capgate_kg.decision.fold import SEVERITY
+from capgate_kg.decision.fold import SEVERITY, Verdict
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.asking import Decide, Progress, tracked
 from capgate_kg.questions.reach import kind_of
 
 
+class Able(TypedDict):
+    """A principal that would not be denied a call."""
+
+    name: str
+    kind: str
+    level: str
+    decision: Verdict
+    codes: list[str]
+    reasons: list[str]
+
+
 def who_can(
     authority: Authority, decide: Decide, books: Books, call: Request, progress: Progress | None
-) -> list[dict[str, Any]]:
+) -> list[Able]:
     """Every principal that would not be denied `call`, whose own `agent` is ignored."""
     ranked = []
     for name in tracked(authority.holders(call.capability), progress):
         decision = decide(call.asked_by(name, call.acting_for), books)
         principal = decision.rulings[0].standing.principal
         if principal is not None and decision.verdict != "deny":
-            entry = {
+            entry: Able = {
                 "name": name,
                 "kind": kind_of(principal),
                 "level": principal.level.name,

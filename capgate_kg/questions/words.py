@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from capgate_kg.decision.findings import describe_budget, describe_dates, quantity
-from capgate_kg.decision.rules import Capability, Grant, Restriction
+from capgate_kg.rules import Capability, Grant, Restriction
 from capgate_kg.text import shorten
 
 MAX_LISTED = 8

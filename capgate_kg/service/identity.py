@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from time import monotonic, time_ns
 from typing import Any, NamedTuple
 
-from capgate_kg.decision.rules import Dates
 from capgate_kg.gate import Gate
 from capgate_kg.ledger import tokens
 from capgate_kg.ledger.tokens import REMEMBERED_SECONDS, Token
+from capgate_kg.rules import Dates
 from capgate_kg.service.replies import Refusal, forbidden
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import quoted

@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 from capgate_kg.conditions import Rule
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Standing
 from capgate_kg.gate import Gate
+from capgate_kg.rules import Standing
 
 MAX_BYTES = 4096
 

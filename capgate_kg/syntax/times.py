@@ -7,7 +7,8 @@ SECOND = 10**9
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _INSTANT = re.compile(
-    r"(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d:\d\d)(?:\.(\d{1,30}))?([Zz]|[+-]\d\d:[0-5]\d)", re.ASCII
+    r"(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d:\d\d)(?:\.(\d{1,30}))?([Zz]|[+-]\d\d(?::?[0-5]\d)?)",
+    re.ASCII,
 )
 _DURATION = re.compile(
     r"P(?=.)(?:(\d{1,6})D)?"
@@ -18,7 +19,10 @@ _UNITS = (("day", 86400 * SECOND), ("hour", 3600 * SECOND), ("minute", 60 * SECO
 
 
 def parse_instant(text: str) -> int | None:
-    """Nanoseconds since 1970 of an RFC 3339 time. None for anything else, or with no zone."""
+    """Nanoseconds since 1970 of an RFC 3339 time. None for anything else, or with no zone.
+
+    The zone may also be `+0100`, as `strftime` writes it, or `+01`, as PostgreSQL does.
+    """
     match = _INSTANT.fullmatch(text)
     if match is None:
         return None

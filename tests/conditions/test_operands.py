@@ -7,7 +7,7 @@ from capgate_kg.conditions.kinds.text import on_text
 from capgate_kg.conditions.logic import all_of
 from capgate_kg.conditions.selectors import Selector
 from capgate_kg.conditions.tree import Constant, Constraint, Rule
-from capgate_kg.decision.scopes import ScopeIndex
+from capgate_kg.rules.scopes import ScopeIndex
 from capgate_kg.syntax.paths import parse_path
 from tests.conditions.support import EX, call, condition, outcome
 

@@ -4,8 +4,8 @@ import pytest
 from pyoxigraph import NamedNode
 
 from capgate_kg.conditions import Context
-from capgate_kg.decision.scopes import ScopeIndex
 from capgate_kg.graph.conditions import ConditionReader
+from capgate_kg.rules.scopes import ScopeIndex
 from tests.conditions.support import EX, call, store_of
 
 LITERALS = ['"a"', '"ab"', '"1"', '"01"', "1", "0", "0.1", "true", "false", "ex:Set", "ex:Empty"]

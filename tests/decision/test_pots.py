@@ -2,7 +2,7 @@ import pytest
 
 from capgate_kg.decision.budgets import pot_of
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Budget
+from capgate_kg.rules import Budget
 from capgate_kg.syntax.paths import parse_path
 
 PER_CUSTOMER = Budget("urn:b", "b", 10, None, None, None, False, parse_path("$.args.customer"))

@@ -10,7 +10,7 @@ class Target(NamedTuple):
 
 
 _FOLD = ("decision/", "ledger/test_budgets", "ledger/test_records")
-_CONDITIONS = tuple(f"conditions/test_{name}" for name in ("edges", "outcomes", "reading"))
+_CONDITIONS = tuple(f"conditions/test_{name}" for name in ("operands", "outcomes", "reading"))
 _LEDGER = tuple(f"ledger/test_{name}" for name in ("approval", "budget", "edges", "records"))
 
 TARGETS = [
@@ -21,7 +21,7 @@ TARGETS = [
         _FOLD,
         ("__repr__", "findings", "reasons", "_reasons", "_on_behalf", "_granted"),
     ),
-    Target("decision.scopes", ("conditions/test_scope", "conditions/test_edges")),
+    Target("rules.scopes", ("conditions/test_scope", "conditions/test_operands")),
     Target("conditions.logic", _CONDITIONS),
     Target("conditions.operands", _CONDITIONS),
     Target("conditions.kinds.equality", _CONDITIONS),

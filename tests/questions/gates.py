@@ -10,5 +10,5 @@ def gate_of(*turtles):
     """Each text is one file, which has the usual prefixes."""
     files = [Document(f"{n}.ttl", (PREFIXES + text).encode()) for n, text in enumerate(turtles)]
     gate = Gate.load(files)
-    gate.books = ListBooks()
+    gate.books = gate.engine.books = ListBooks()
     return gate

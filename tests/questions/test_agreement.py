@@ -140,7 +140,7 @@ def check_remedies(policy, gate, requests, most_pasted):
             if (most_pasted := most_pasted - 1) < 0:
                 continue
             amended = gate_of(to_turtle(policy) + remedy["turtle"])
-            amended.books = gate.books
+            amended.books = amended.engine.books = gate.books
             # Nothing opens but the name that was asked for.
             for name in set(pools.TOOLS) - {request["capability"]}:
                 other = {**request, "capability": name}

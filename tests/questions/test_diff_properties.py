@@ -12,7 +12,7 @@ from capgate_kg.conditions import Context
 from capgate_kg.conditions.claims import implies
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
-from capgate_kg.questions.diff.sides import Link
+from capgate_kg.questions.diff.sides import Holder
 from capgate_kg.questions.reach import Reach
 from tests.differential.books import ListBooks
 from tests.differential.conditions import random_condition
@@ -104,7 +104,7 @@ def check_implications(seed, load=gate_of):
     rule.when = variants
     authority = load(to_turtle(policy)).authority
     conditions = authority.rules.capability(NAMESPACE + rule.id).when
-    links = [Link(Reach(authority, authority.principal(p.called)), {}) for p in policy.principals]
+    links = [Holder(Reach(authority, authority.principal(p.called)), {}) for p in policy.principals]
     requests = [Request(**random_request(rng, policy)) for _ in range(100)]
     holding = {}
     for link, condition in product(links[:2], conditions):

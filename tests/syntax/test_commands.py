@@ -65,3 +65,12 @@ def test_a_long_command_causes_no_backtracking():
 def test_bad_operands_are_refused(command):
     with pytest.raises(ValueError, match="is not the start of a command"):
         check_command(command)
+
+
+def test_operands_of_several_lengths():
+    commands = CommandSet(["git status", "ls"])
+    assert [commands.matches(each) for each in ("ls a", "git status", "git a")] == [1, 1, 0]
+
+
+def test_only_double_quotes_have_escapes():
+    assert split_command(r"""x "a\"\\\b" 'a\"\\' """) == ("x", r'a"\\b', r"a\"\\")

@@ -52,3 +52,9 @@ def test_durations(text, seconds, words):
 @pytest.mark.parametrize("text", ["", "P", "PT", "P1DT", "P1M", "P1Y", "-PT1H", "PT1H\n", "1h"])
 def test_not_durations(text):
     assert parse_duration(text) is None
+
+
+@pytest.mark.parametrize("zone", ["+0100", "+01", "+01:00"])
+def test_a_zone_as_other_programs_write_it(zone):
+    assert parse_instant(f"2030-01-01T01:00:00{zone}") == parse_instant("2030-01-01T00:00:00+0000")
+    assert parse_instant("2030-01-01T00:00:00+0000") == parse_instant("2030-01-01T00:00:00Z")

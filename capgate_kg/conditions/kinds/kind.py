@@ -44,7 +44,7 @@ class Kind(NamedTuple):
     implies: Implies = not_proved
     """Whether each value that gives the outcome with the first operands gives it with the second.
 
-    It is asked only about operands with the same paths. It may miss a proof, and never makes one up.
+    Both have the same paths. It may miss a proof, and must never make one up.
     """
     by_text_alone: bool = False
     """Whether the outcome follows from the value's text, whatever the machine and the time."""

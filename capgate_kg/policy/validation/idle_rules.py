@@ -10,7 +10,7 @@ from capgate_kg.policy.validation.literals import number_of, text_of
 from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank
 from capgate_kg.policy.vocabulary import local_name
-from capgate_kg.syntax.numbers import Number
+from capgate_kg.rules.within import Needs, needs_no_more
 from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.text import quoted
 
@@ -44,7 +44,7 @@ def _bypassed_safeguards(graph: Parsed) -> Iterator[Fault]:
     def bypassed_name(strict: Term, lax: Term) -> str | None:
         # Read as text, a pattern matches another only if that one covers all that it does.
         name = next(filter(patterns(lax).matches, names(strict)), None)
-        return name if name is not None and _needs_no_more(graph, lax, strict) else None
+        return name if name and needs_no_more(_needs(graph, lax), _needs(graph, strict)) else None
 
     compared = set()
     for holder in graph.subjects.get("hasCapability", ()):
@@ -70,16 +70,10 @@ def _bypassed_safeguards(graph: Parsed) -> Iterator[Fault]:
                 yield Fault(message, holder, "hasCapability", strict, hint)
 
 
-def _needs_no_more(graph: Parsed, one: Term, other: Term) -> bool:
-    ranks = _rank(graph, one), _rank(graph, other)
-    if ranks[0] is None or ranks[1] is None or ranks[0] > ranks[1]:
-        return False
-    return set(graph.values(one, "requires")) <= set(graph.values(other, "requires"))
-
-
-def _rank(graph: Parsed, capability: Term) -> Number | None:
+def _needs(graph: Parsed, capability: Term) -> Needs:
     levels = graph.values(capability, "authorizationLevel")
-    return next((number_of(rank) for level in levels for rank in graph.values(level, "rank")), None)
+    ranks = (number_of(rank) for level in levels for rank in graph.values(level, "rank"))
+    return Needs(next(ranks, None), set(graph.values(capability, "requires")))
 
 
 def _misnamed_restrictions(graph: Parsed) -> Iterator[Fault]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from capgate_kg.questions.diff.doubts import Doubt, spending_doubts, verdict_doubts
-from capgate_kg.questions.diff.sides import Link, Version
+from capgate_kg.questions.diff.sides import Holder, Version
 
 _MAX_OTHER_LINKS = 8  # That are asked whether they settle a doubt. Fewer only leaves more doubts.
 
@@ -14,8 +14,8 @@ class Suspicion(NamedTuple):
     """A doubt that no other link of the chain settles."""
 
     doubt: Doubt
-    new: Link
-    old: Link | None
+    new: Holder
+    old: Holder | None
     place: Literal["own", "delegated", "undelegated"]
 
 
@@ -48,7 +48,7 @@ class Comparison:
                 yield Suspicion(doubt, new, old, place)
 
     def _unsettled(
-        self, new: Link, old: Link | None, same_holder: bool, others: list[Link]
+        self, new: Holder, old: Holder | None, same_holder: bool, others: list[Holder]
     ) -> Iterator[Doubt]:
         for doubt in self._doubts(new, old, same_holder):
             # Another link that does no better than `old` did holds the whole chain back.

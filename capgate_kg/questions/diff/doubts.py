@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from capgate_kg.conditions.claims import implies
-from capgate_kg.decision.rules import Budget, Capability, Restriction
-from capgate_kg.questions.diff.sides import Held, Link
-from capgate_kg.questions.diff.spending import pot_key
+from capgate_kg.questions.diff.sides import Holder, Holding
 from capgate_kg.questions.names import Named, common_name, folded, loosely
-from capgate_kg.syntax.numbers import Number
+from capgate_kg.rules import Capability, Restriction
+from capgate_kg.rules.within import has_room, pot_key, takes_amounts, takes_arguments
 
 
 class Doubt(NamedTuple):
@@ -16,8 +15,8 @@ class Doubt(NamedTuple):
 
     kind: Literal["grant", "restriction", "spending"]
     pattern: str
-    held: Held
-    former: Held | None = None  # The grant that is nearest to it on the other side.
+    held: Holding
+    former: Holding | None = None  # The grant that is nearest to it on the other side.
     restriction: Restriction | None = None
     restricted: str = "*"  # The folded pattern that `restriction` may no longer stop.
 
@@ -27,7 +26,7 @@ class Doubt(NamedTuple):
         return all(common_name(*pair) is not None for pair in pairs)
 
 
-def verdict_doubts(new: Link, old: Link | None, same_holder: bool) -> list[Doubt]:
+def verdict_doubts(new: Holder, old: Holder | None, same_holder: bool) -> list[Doubt]:
     """Where `new` may get a better verdict than `old`, from the same spending."""
     open_to = [
         (held, pattern)
@@ -60,18 +59,18 @@ def verdict_doubts(new: Link, old: Link | None, same_holder: bool) -> list[Doubt
     return doubts
 
 
-def _formers(old: Link, namesake: Held | None, pattern: str) -> Iterator[Held]:
+def _formers(old: Holder, namesake: Holding | None, pattern: str) -> Iterator[Holding]:
     """The old grants that cover a pattern. The likeliest comes first, and needs no index."""
     if namesake is not None and pattern in namesake.rule.covers:
         yield namesake
     yield from old.held.including(pattern)
 
 
-def _can_allow(link: Link, held: Held, pattern: str) -> bool:
+def _can_allow(link: Holder, held: Holding, pattern: str) -> bool:
     return held.usable and not link.reach.restrictions.always_stop(pattern, by_guardrail=True)
 
 
-def _lifted(new: Link, old: Link) -> Iterator[tuple[Restriction, str]]:
+def _lifted(new: Holder, old: Holder) -> Iterator[tuple[Restriction, str]]:
     """Each old restriction and pattern for which no new one is sure to fire in its place."""
     for rule in old.reach.restrictions.items:
         for pattern in sorted(map(folded, rule.patterns)):
@@ -83,61 +82,28 @@ def _lifted(new: Link, old: Link) -> Iterator[tuple[Restriction, str]]:
                 yield rule, pattern
 
 
-def _applies_wherever(wide: Held, narrow: Held) -> bool:
+def _applies_wherever(wide: Holding, narrow: Holding) -> bool:
     return _spans(wide, narrow) and implies(narrow.in_scope, wide.in_scope)
 
 
-def _spans(wide: Held, narrow: Held) -> bool:
+def _spans(wide: Holding, narrow: Holding) -> bool:
     return wide.start <= narrow.start and narrow.end <= wide.end
 
 
-def _allows_all_of(wide: Held, narrow: Held, same_holder: bool) -> bool:
+def _allows_all_of(wide: Holding, narrow: Holding, same_holder: bool) -> bool:
     """Whether `wide` applies wherever `narrow` does, and has no finding where that has none."""
     ours, theirs = narrow.rule, wide.rule
     return (
         wide.usable
-        and _takes_amounts(theirs, ours)
-        and (theirs.only_args is None or (ours.only_args or {None}) <= theirs.only_args)
-        and all(
-            (budget.shared or same_holder) and any(_as_tight(each, budget) for each in ours.budgets)
-            for budget in theirs.budgets
-        )
+        and takes_amounts(theirs, ours)
+        and takes_arguments(theirs, ours)
+        and has_room(theirs, ours, same_holder)
         and _applies_wherever(wide, narrow)
         and implies(narrow.unchecked, wide.unchecked)
     )
 
 
-def _takes_amounts(wide: Capability, narrow: Capability) -> bool:
-    if wide.amount_from != narrow.amount_from and (wide.amount_from or wide.limited):
-        return False
-    if not _at_most(narrow.limit, wide.limit) or (wide.limited and not narrow.limited):
-        return False
-    ours, theirs = _units(narrow), _units(wide)
-    return theirs is None or (ours is not None and ours <= theirs)
-
-
-def _units(rule: Capability) -> set[str] | None:
-    """The units that a request may name. None for any."""
-    if rule.unit is None:
-        return set() if rule.limited else None
-    return {rule.unit.casefold()}
-
-
-def _as_tight(new: Budget, old: Budget) -> bool:
-    return (
-        pot_key(new) == pot_key(old)
-        and _at_most(new.limit, old.limit)
-        and _at_most(new.max_calls, old.max_calls)
-        and _at_most(old.window, new.window)
-    )
-
-
-def _at_most(one: Number | None, other: Number | None) -> bool:
-    """None is without bound."""
-    return other is None or (one is not None and one <= other)
-
-
-def spending_doubts(new: Link, old: Link, same_holder: bool) -> Iterator[Doubt]:
+def spending_doubts(new: Holder, old: Holder, same_holder: bool) -> Iterator[Doubt]:
     """Where a call that `old` charged to a pot may now cost that pot less, leaving more for later.
 
     An approved call is charged too, so a grant counts even if it can only escalate.
@@ -168,12 +134,12 @@ def _charges_as_much(new: Capability, old: Capability, same_holder: bool) -> boo
     )
 
 
-def _is_unchanged(held: Held, other: Link) -> bool:
+def _is_unchanged(held: Holding, other: Holder) -> bool:
     twin = other.by_iri.get(held.rule.iri)
     return twin is not None and _behaviour(twin) == _behaviour(held)
 
 
-def _behaviour(held: Held) -> tuple[object, ...]:
+def _behaviour(held: Holding) -> tuple[object, ...]:
     rule = held.rule
     needs = (held.grant.level_suffices, not held.grant.missing)
     amounts = (rule.limit, rule.unit, rule.amount_from, rule.budgets)

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 from capgate_kg.decision.findings import describe_budget
 from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
 from capgate_kg.questions.diff.sides import Side, Version
-from capgate_kg.questions.diff.witnesses import Finder, Witness
+from capgate_kg.questions.diff.witnesses import Witness, WitnessSearch
 from capgate_kg.questions.diff.wording import describe
 from capgate_kg.text import printable
 
@@ -18,7 +18,22 @@ _SEARCHES_FOR_A_CHANGE = 3
 _WITNESSES_REUSED = 4
 
 
-def diff(old: Side, new: Side, now: int, progress: Progress | None) -> dict[str, Any]:
+class Difference(TypedDict):
+    effect: str
+    principals: list[str]
+    names: list[str]
+    text: str
+    witness: dict[str, Any] | None
+
+
+class Diff(TypedDict):
+    may_widen: bool
+    changes: list[Difference]
+    old: str
+    new: str
+
+
+def diff(old: Side, new: Side, now: int, progress: Progress | None) -> Diff:
     numbers: dict[object, int] = {}
     before, after = Version(old, numbers), Version(new, numbers)
     tallies = [
@@ -58,9 +73,9 @@ class _Tally:
 
     def __init__(self, comparison: Comparison, now: int, *, widening: bool) -> None:
         self._comparison, self._widening = comparison, widening
-        self._finder = Finder(comparison, now)
+        self._finder = WitnessSearch(comparison, now)
         self._sure, self._unsure = EFFECTS[:2] if widening else EFFECTS[2:]
-        self._changes: dict[object, dict[str, Any]] = {}
+        self._changes: dict[object, Difference] = {}
         self._witnesses: dict[object, list[Witness]] = defaultdict(list)
         self._failures: dict[object, int] = defaultdict(int)
 
@@ -79,7 +94,7 @@ class _Tally:
                 text = "is now a human, who can" if self._widening else "is now an agent: it cannot"
                 self._note(group, f"{text} approve others' calls", (), None)
 
-    def changes(self) -> Iterator[dict[str, Any]]:
+    def changes(self) -> Iterator[Difference]:
         for change in self._changes.values():
             yield {**change, "principals": sorted(change["principals"])}
 
@@ -117,7 +132,7 @@ class _Tally:
                 "principals": [],
                 "names": list(names),
                 "text": text,
-                "witness": witness and self._shown(witness, group[0]),
+                "witness": self._shown(witness, group[0]) if witness else None,
             }
         self._changes[effect, text, names]["principals"] += group
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from capgate_kg.conditions import Condition
 from capgate_kg.conditions.claims import Claim, claim_of, joined
-from capgate_kg.decision.rules import Capability, Dates, Grant, Restriction
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.asking import Decide
 from capgate_kg.questions.names import Named, Restrictions
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
+from capgate_kg.rules import Capability, Dates, Grant, Restriction
 
 _LINKS_KEPT = 256
 _ALWAYS = joined((), needs_all=True)
@@ -23,7 +23,7 @@ class Side(NamedTuple):
     digest: str
 
 
-class Held(NamedTuple):
+class Holding(NamedTuple):
     """A grant, with its holder's dates and own values filled in."""
 
     grant: Grant
@@ -35,7 +35,7 @@ class Held(NamedTuple):
     unchecked: Claim  # In scope, and with every check true.
 
 
-class Link:
+class Holder:
     """One principal, as if it acted for nobody. A grant that is never in date is left out."""
 
     def __init__(self, reach: Reach, claims: dict[object, Claim]) -> None:
@@ -53,11 +53,11 @@ class Link:
             self._claims[key] = claim_of(condition.tree, outcome, own)
         return self._claims[key]
 
-    def _held(self, grant: Grant) -> Held:
+    def _held(self, grant: Grant) -> Holding:
         rule = grant.capability
         span = _span(self.principal.dates, rule.dates)
         claims = self._all_true(rule.when), self._all_true(rule.when + rule.checks)
-        return Held(grant, rule, is_usable(grant), *span, *claims)
+        return Holding(grant, rule, is_usable(grant), *span, *claims)
 
     def _all_true(self, conditions: tuple[Condition, ...]) -> Claim:
         if not conditions:
@@ -86,11 +86,11 @@ class Version:
         self._links = lru_cache(_LINKS_KEPT)(self._read_link)
         self._indexed = lru_cache(_LINKS_KEPT)(Restrictions)
 
-    def link(self, name: str) -> Link:
+    def link(self, name: str) -> Holder:
         """The link of some principal with the same authority as `name`."""
         return self._links(self.profiles.number[name])
 
-    def _read_link(self, number: int) -> Link:
+    def _read_link(self, number: int) -> Holder:
         principal = self.side.authority.principal(self._examples[number])
         assert principal is not None
-        return Link(Reach(self.side.authority, principal, self._indexed), self._claims)
+        return Holder(Reach(self.side.authority, principal, self._indexed), self._claims)

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage
-from capgate_kg.decision.rules import Budget
+from capgate_kg.rules import Budget
+from capgate_kg.rules.within import pot_key
 
 
 class UsedUp(NamedTuple):
@@ -21,8 +22,3 @@ class UsedUp(NamedTuple):
 
     def room_at(self, charge: Charge, at: int) -> int | None:
         return None
-
-
-def pot_key(budget: Budget) -> tuple[object, ...]:
-    """Budgets that agree in this count the same spending."""
-    return budget.iri, budget.shared, budget.per

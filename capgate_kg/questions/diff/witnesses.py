@@ -11,12 +11,12 @@ from capgate_kg.conditions import Context
 from capgate_kg.conditions.claims import Leaf, leaves
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Budget, Capability, Principal, Standing
 from capgate_kg.errors import RequestError
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
 from capgate_kg.questions.diff.samples import as_json, documents, samples_for
 from capgate_kg.questions.diff.spending import UsedUp
 from capgate_kg.questions.names import common_name
+from capgate_kg.rules import Budget, Capability, Principal, Standing
 from capgate_kg.syntax.numbers import around, spell
 from capgate_kg.syntax.paths import Path, parse_path
 from capgate_kg.syntax.times import SECOND, format_instant
@@ -40,7 +40,7 @@ class Witness(NamedTuple):
     better: str
 
 
-class Finder:
+class WitnessSearch:
     """Looks for requests that do better in a comparison's `new` than in its `old`."""
 
     def __init__(self, comparison: Comparison, now: int) -> None:

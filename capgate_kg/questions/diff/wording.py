@@ -8,7 +8,7 @@ from capgate_kg.conditions.claims import leaves
 from capgate_kg.conditions.wording import show
 from capgate_kg.decision.findings import describe_budget, describe_dates, quantity
 from capgate_kg.questions.diff.chains import Suspicion
-from capgate_kg.questions.diff.sides import Held, Link
+from capgate_kg.questions.diff.sides import Holder, Holding
 from capgate_kg.questions.words import needs_of, some_of, title_of, trigger_of, with_terms
 from capgate_kg.text import shorten
 
@@ -39,7 +39,7 @@ def _grant(suspicion: Suspicion, widening: bool) -> str:
     return f"{name}: {'; '.join(_differences(was, before, now, after))}"
 
 
-def _differences(was: Link, before: Held, now: Link, after: Held) -> Iterator[str]:
+def _differences(was: Holder, before: Holding, now: Holder, after: Holding) -> Iterator[str]:
     old, new = _facets(was, before), _facets(now, after)
     for label, (value, text) in old.items():
         if value != new[label][0]:
@@ -49,7 +49,7 @@ def _differences(was: Link, before: Held, now: Link, after: Held) -> Iterator[st
     yield from _conditions("check", was, before.rule.checks, now, after.rule.checks)
 
 
-def _facets(link: Link, held: Held) -> dict[str, tuple[Any, str | None]]:
+def _facets(link: Holder, held: Holding) -> dict[str, tuple[Any, str | None]]:
     """Each value that is compared, with its words."""
     rule, dates = held.rule, link.principal.dates
     limit = None if rule.limit is None else quantity(rule.limit, rule.unit)
@@ -73,7 +73,7 @@ def _items(noun: str, before: frozenset[str], after: frozenset[str]) -> Iterator
 
 
 def _conditions(
-    noun: str, was: Link, before: Sequence[Condition], now: Link, after: Sequence[Condition]
+    noun: str, was: Holder, before: Sequence[Condition], now: Holder, after: Sequence[Condition]
 ) -> Iterator[str]:
     old = {was.claim(condition, True): condition for condition in before}
     new = {now.claim(condition, True): condition for condition in after}
@@ -91,7 +91,7 @@ def _conditions(
     yield from (f"{noun} added: {condition.describe()}" for condition in come)
 
 
-def _operands(link: Link, condition: Condition) -> frozenset[str]:
+def _operands(link: Holder, condition: Condition) -> frozenset[str]:
     found = leaves(link.claim(condition, True))
     tests = (test for leaf in found for test in (*leaf.tests, *leaf.subject[2]))
     return frozenset(show(value) for test in tests for _, value in test.values or ())

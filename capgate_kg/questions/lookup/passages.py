@@ -8,7 +8,6 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
-from capgate_kg.decision.rules import Capability, Principal, Restriction, Standing
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select, solutions
 from capgate_kg.policy.vocabulary import CG
@@ -18,6 +17,7 @@ from capgate_kg.questions.peers import Peers
 from capgate_kg.questions.reach import is_usable
 from capgate_kg.questions.what_can import always_denied
 from capgate_kg.questions.words import MAX_LISTED, bounded, some_of, terms_of, title_of, trigger_of
+from capgate_kg.rules import Capability, Principal, Restriction, Standing
 from capgate_kg.text import shorten
 
 _MAX_PROSE = 500

@@ -9,10 +9,10 @@ from capgate_kg.conditions import Condition, Constant, Constraint, Context, Rule
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.fold import Ruling, in_scope, weigh
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Capability, Grant, Level, Principal, Resource, Standing
 from capgate_kg.graph.authority import Authority
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.questions.reach import is_usable
+from capgate_kg.rules import Capability, Grant, Level, Principal, Resource, Standing
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.text import printable
 

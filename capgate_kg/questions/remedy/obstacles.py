@@ -6,9 +6,9 @@ from capgate_kg.decision.budgets import Shortfall
 from capgate_kg.decision.findings import findings_of, quantity
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Budget, Restriction
 from capgate_kg.questions.remedy.retries import Change
 from capgate_kg.questions.words import title_of, with_terms
+from capgate_kg.rules import Budget, Restriction
 from capgate_kg.syntax.numbers import Number, total
 from capgate_kg.text import quoted, shorten
 

@@ -9,7 +9,7 @@ from capgate_kg.decision.budgets import Books, Charge, Pot, Shortfall, Usage
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.fold import Ruling, fold, in_scope, weigh
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Budget, Standing
+from capgate_kg.rules import Budget, Standing
 from capgate_kg.syntax.numbers import EXACT, Number, as_number, spell
 from capgate_kg.syntax.paths import EACH, Path, Step
 from capgate_kg.syntax.times import format_instant

@@ -1,27 +1,35 @@
 """Tries changes from the least to the greatest, and keeps the first that the fold allows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import Ruling, firing, judge
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.rules import Standing
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.remedy.amendments import Amender, Amendment
 from capgate_kg.questions.remedy.obstacles import FINAL, obstacles
 from capgate_kg.questions.remedy.retries import Change, retries
 from capgate_kg.questions.remedy.turtle import as_turtle
 from capgate_kg.questions.words import with_terms
+from capgate_kg.rules import Standing
 from capgate_kg.text import shorten
 
 _Plan = Callable[[Amender], Amendment | None]
 
 
+class Remedy(TypedDict):
+    text: str
+    allows: bool
+    changes: list[Change]
+    alternatives: list[list[Change]]
+    turtle: str | None
+
+
 def remedy(
     authority: Authority, books: Books, decision: Decision, prefixes: Mapping[str, str]
-) -> dict[str, Any] | None:
+) -> Remedy | None:
     """None for an allow. `allows` says whether the changes were checked to give allow."""
     if decision:
         return None
@@ -85,7 +93,7 @@ def _changes(amendment: Amendment) -> Iterator[Change]:
 
 def _answer(
     changes: list[Change], others: Sequence[list[Change]] = (), turtle: str | None = None
-) -> dict[str, Any]:
+) -> Remedy:
     ways = ["; and ".join(dict.fromkeys(c["text"] for c in way)) for way in (changes, *others)]
     text = "; or ".join(ways) or "ask again: the call would now be allowed"
     if turtle is not None:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pyoxigraph import Literal, NamedNode
 
 from capgate_kg.conditions import Constant, Constraint, Rule
-from capgate_kg.decision.rules import Capability
 from capgate_kg.policy.vocabulary import CG, XSD
 from capgate_kg.questions.remedy.amendments import Amendment
+from capgate_kg.rules import Capability
 from capgate_kg.syntax.numbers import spell
 from capgate_kg.syntax.times import SECOND, format_instant
 

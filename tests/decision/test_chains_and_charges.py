@@ -1,4 +1,4 @@
-"""Cases in which one line of the fold alone decides."""
+"""Own properties, pots and scopes, where one line of the fold alone decides."""
 
 POLICY = """
 ex:bot a cg:Agent ; ex:desk "north" ; cg:hasCapability ex:open, ex:close, ex:pay .

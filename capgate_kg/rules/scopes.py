@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 from capgate_kg.conditions import Condition, Constraint, Rule, read
-from capgate_kg.decision.request import Request
+from capgate_kg.conditions.context import Roots
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.patterns import PatternIndex
@@ -38,7 +38,7 @@ class ScopeIndex(Generic[Item]):
             scopes = ([condition.tree for condition in scope_of(item)] for item in self._items)
             self._file([_needs_of_all(rules) for rules in scopes])
 
-    def select(self, request: Request) -> Sequence[Item]:
+    def select(self, request: Roots) -> Sequence[Item]:
         """The items that may be in scope, in their first order."""
         if not self._equal and not self._like:
             return self._items

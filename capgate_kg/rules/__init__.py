@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from capgate_kg.conditions import Condition
-from capgate_kg.decision.scopes import ScopeIndex
+from capgate_kg.rules.scopes import ScopeIndex
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
 

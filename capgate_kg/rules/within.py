@@ -1,0 +1,95 @@
+"""Whether one grant lies within another, a part at a time. Each answer is a proof, or else no.
+
+Loading, lint, `what-can` and `diff` all ask here. `conditions.claims` does the same for conditions.
+"""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from capgate_kg.rules import Budget, Capability
+from capgate_kg.syntax.numbers import Number
+
+
+class Needs(NamedTuple):
+    """What a holder must have in order to use a capability."""
+
+    rank: Number | None  # None if it is not known.
+    resources: Set[object]
+
+
+def needs_no_more(wide: Needs, narrow: Needs) -> bool:
+    known = wide.rank is not None and narrow.rank is not None
+    return known and _at_most(wide.rank, narrow.rank) and wide.resources <= narrow.resources
+
+
+def takes_amounts(wide: Capability, narrow: Capability) -> bool:
+    """Whether `wide` finds no fault with an amount or unit that `narrow` takes."""
+    if wide.amount_from != narrow.amount_from and (wide.amount_from or wide.limited):
+        return False
+    if not _at_most(narrow.limit, wide.limit) or (wide.limited and not narrow.limited):
+        return False
+    ours, theirs = _units(narrow), _units(wide)
+    return theirs is None or (ours is not None and ours <= theirs)
+
+
+def takes_arguments(wide: Capability, narrow: Capability) -> bool:
+    return wide.only_args is None or (narrow.only_args or {None}) <= wide.only_args
+
+
+def has_room(wide: Capability, narrow: Capability, same_holder: bool) -> bool:
+    """Whether the budgets of `wide` have room whenever those of `narrow` have."""
+    return all(
+        (budget.shared or same_holder) and any(_as_tight(each, budget) for each in narrow.budgets)
+        for budget in wide.budgets
+    )
+
+
+def pot_key(budget: Budget) -> tuple[object, ...]:
+    """Budgets that agree in this count the same spending."""
+    return budget.iri, budget.shared, budget.per
+
+
+def bounds_of(rule: Capability) -> list[str]:
+    return _named(
+        limit=rule.limit is not None, check=bool(_checks(rule)), budget=bool(rule.budgets)
+    )
+
+
+def voided_bounds(narrow: Capability, wide: Capability) -> list[str]:
+    """The bounds of `narrow` that `wide` loosens, if it sets no bound of its own in exchange."""
+    ours, theirs = _checks(narrow), _checks(wide)
+    if not (theirs <= ours and has_room(wide, narrow, same_holder=True)):
+        return []
+    if wide.limit is not None and not (wide.unit == narrow.unit and takes_amounts(wide, narrow)):
+        return []
+    fewer_budgets = len(wide.budgets) < len(narrow.budgets)
+    return _named(limit=wide.limit != narrow.limit, check=theirs < ours, budget=fewer_budgets)
+
+
+def _named(**present: bool) -> list[str]:
+    return [word for word, is_there in present.items() if is_there]
+
+
+def _checks(rule: Capability) -> set[object]:
+    return {*(check.tree for check in rule.checks), *filter(None, [rule.only_args])}
+
+
+def _units(rule: Capability) -> set[str] | None:
+    """The units that a request may name. None for any."""
+    if rule.unit is None:
+        return set() if rule.limited else None
+    return {rule.unit.casefold()}
+
+
+def _as_tight(new: Budget, old: Budget) -> bool:
+    return (
+        pot_key(new) == pot_key(old)
+        and _at_most(new.limit, old.limit)
+        and _at_most(new.max_calls, old.max_calls)
+        and _at_most(old.window, new.window)
+    )
+
+
+def _at_most(one: Number | None, other: Number | None) -> bool:
+    """None is without bound."""
+    return other is None or (one is not None and one <= other)
