@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from capgate_kg.decision.admission import Admission
     from capgate_kg.decision.decision import Decision
     from capgate_kg.decision.findings import Finding
-    from capgate_kg.enforce.refusals import Denied, Escalated
+    from capgate_kg.enforce.guard import Denied, Escalated
     from capgate_kg.gate import Gate
     from capgate_kg.gate.one_agent import agent_from_spec, authorize, can_do
 
@@ -52,8 +52,8 @@ __all__ = [
 _HOMES = {
     "Admission": "decision.admission",
     "Decision": "decision.decision",
-    "Denied": "enforce.refusals",
-    "Escalated": "enforce.refusals",
+    "Denied": "enforce.guard",
+    "Escalated": "enforce.guard",
     "Finding": "decision.findings",
     "Gate": "gate",
     "agent_from_spec": "gate.one_agent",

@@ -15,7 +15,7 @@ import pytest
 
 from capgate_kg import Gate, LedgerError, RemoteError, RequestError
 from capgate_kg.enforce.checkpoint import Checkpoint
-from capgate_kg.enforce.refusals import Escalated
+from capgate_kg.enforce.guard import Escalated
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, UnknownId
 from capgate_kg.gate.remote import RemoteGate
 from tests.support.service import serving
