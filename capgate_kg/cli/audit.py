@@ -18,6 +18,7 @@ from capgate_kg.cli.output import counted, print_json, print_table, say, wants_j
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger import Ledger, audit, verification
 from capgate_kg.ledger.export import export as export_log
+from capgate_kg.ledger.records import Entry
 
 app = typer.Typer()
 
@@ -66,8 +67,8 @@ def listing(
             raise UsageError(f"put the options after {context.invoked_subcommand}")
         return
     limit = limit or 100
-    with Ledger(ledger_location(ledger)) as books:
-        entries = audit.page(books, limit, newest_first=after is None, **_filters(context))
+    with Ledger(ledger_location(ledger)) as opened:
+        entries = audit.page(opened, limit, newest_first=after is None, **_filters(context))
     entries.sort(key=lambda entry: entry["seq"])
     if wants_json(format):
         print_json(entries)
@@ -77,7 +78,7 @@ def listing(
             first, last = entries[0]["seq"], entries[-1]["seq"]
             say(f"For more: {f'--before {first}' if after is None else f'--after {last}'}")
     else:
-        say_none("No entries.", books)
+        say_none("No entries.", opened)
 
 
 @app.command()
@@ -106,8 +107,8 @@ def export(
         principal = gate.authority.principal(name) if gate else None
         return principal.iri if principal else None
 
-    with _existing(ledger) as books:
-        for piece in export_log(books, format, iri_of, **_filters(context)):
+    with _existing(ledger) as opened:
+        for piece in export_log(opened, format, iri_of, **_filters(context)):
             sys.stdout.buffer.write(piece.encode())
 
 
@@ -116,8 +117,8 @@ def head(
     policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
 ) -> None:
     """Print the hash of the last entry. Keep it elsewhere, for verify --head."""
-    with _existing(ledger) as books:
-        found = audit.head(books)
+    with _existing(ledger) as opened:
+        found = audit.head(opened)
     if wants_json(format):
         print_json(found)
     else:
@@ -138,8 +139,8 @@ def verify(
 
     Exits 1 if there is one.
     """
-    with _existing(ledger) as books:
-        result = verification.verify(books, head)
+    with _existing(ledger) as opened:
+        result = verification.verify(opened, head)
     if wants_json(format):
         print_json(result)
     elif result["ok"]:
@@ -152,17 +153,17 @@ def verify(
 
 def _existing(ledger: str | None) -> Ledger:
     """A mistyped path must not pass for an empty log."""
-    books = Ledger(ledger_location(ledger))
-    if not books.exists():
-        raise LedgerError(f"{books.name}: it does not exist")
-    return books
+    opened = Ledger(ledger_location(ledger))
+    if not opened.exists():
+        raise LedgerError(f"{opened.name}: it does not exist")
+    return opened
 
 
 def _filters(context: typer.Context) -> dict[str, Any]:
     return {key: context.params[key] for key in _FILTERS}
 
 
-def _row(entry: dict[str, Any]) -> tuple[object, ...]:
+def _row(entry: Entry) -> tuple[object, ...]:
     details = [finding["code"] for finding in entry.get("findings", ())]
     if said := ": ".join(filter(None, (entry.get("approver"), entry.get("reason")))):
         details = [said]

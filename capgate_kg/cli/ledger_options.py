@@ -1,7 +1,7 @@
 """What the ledger's commands share."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import typer
@@ -39,7 +39,7 @@ def to_the_second(time: str | None) -> str | None:
     return time and f"{time[:19]}Z"
 
 
-def describe_call(call: dict[str, str | None]) -> str:
+def describe_call(call: Mapping[str, object]) -> str:
     """Of a held request or an audit entry, such as "bot calls refund for 600 USD"."""
     text = f"{call['agent']} calls {call['capability']}"
     if call.get("amount") is not None:

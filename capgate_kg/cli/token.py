@@ -1,7 +1,7 @@
 """`capgate-kg token`: create, list, expire and revoke."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,6 +12,7 @@ from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.authority import Authority
 from capgate_kg.ledger import Ledger, tokens
+from capgate_kg.ledger.records import TokenKind, TokenRecord
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import did_you_mean, quoted
 
@@ -55,14 +56,14 @@ def create(
     if (name is None) == (host is None):
         raise UsageError("give either a principal's NAME or --host LABEL")
     lifetime = None if expires is None else _span(expires)
-    kind: tokens.Kind = "host"
+    kind: TokenKind = "host"
     if name is not None:
         authority = load_gate(policy).authority
         kind = _kind_of(name, authority)
         if acting_for is not None:
             _kind_of(acting_for, authority)
-    with Ledger(ledger_location(ledger)) as books:
-        secret, token = tokens.create(books, kind, name or host or "", lifetime, acting_for)
+    with Ledger(ledger_location(ledger)) as opened:
+        secret, token = tokens.create(opened, kind, name or host or "", lifetime, acting_for)
     shown = token.to_dict(token.created)
     if format == "json":
         print_json({"token": secret, **shown})
@@ -77,14 +78,14 @@ def listing(
     policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
 ) -> None:
     """List the tokens, without their secrets."""
-    with Ledger(ledger_location(ledger)) as books:
-        found = tokens.listing(books)
+    with Ledger(ledger_location(ledger)) as opened:
+        found = tokens.listing(opened)
     if wants_json(format):
         print_json(found)
     elif found:
         _print(found)
     else:
-        say(f"No tokens in {books.name}.")
+        say(f"No tokens in {opened.name}.")
 
 
 @app.command()
@@ -113,15 +114,15 @@ def revoke(
 
 
 def _end(id: str, after: int | None, ledger: str | None, format: str | None) -> None:
-    with Ledger(ledger_location(ledger)) as books:
-        token = tokens.end(books, id, after)
+    with Ledger(ledger_location(ledger)) as opened:
+        token = tokens.end(opened, id, after)
     if wants_json(format):
         print_json(token)
     else:
         _print([token])
 
 
-def _kind_of(name: str, authority: Authority) -> tokens.Kind:
+def _kind_of(name: str, authority: Authority) -> TokenKind:
     principal = authority.principal(name)
     if principal is None:
         hint = did_you_mean(name, authority.principal_names())
@@ -137,7 +138,7 @@ def _span(text: str) -> int:
     return int(match[1]) * _SECONDS[match[2]] * SECOND
 
 
-def _print(found: list[dict[str, Any]]) -> None:
+def _print(found: list[TokenRecord]) -> None:
     rows = (
         (
             token["id"],

@@ -30,8 +30,7 @@ if TYPE_CHECKING:
     from capgate_kg.enforce.guard import Decorator
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
-    from capgate_kg.ledger.audit import Head
-    from capgate_kg.ledger.verification import Verification
+    from capgate_kg.ledger.records import Entry, Head, Verification
     from capgate_kg.questions.diff import Side
     from capgate_kg.questions.diff.report import Diff
     from capgate_kg.questions.drawing import View
@@ -227,7 +226,9 @@ class Gate:
             await asyncio.sleep(min(left, _POLL_SECONDS))
         return await asyncio.to_thread(self.request, id)
 
-    def audit(self, *, limit: int = 100, newest_first: bool = True, **filters: Any) -> list[Json]:
+    def audit(
+        self, *, limit: int = 100, newest_first: bool = True, **filters: Any
+    ) -> "list[Entry]":
         """A page of the log. Raises RequestError for a bad filter.
 
         Filters: `id`, `event`, `agent`, `capability`, `decision`, `approver`, the times `since`

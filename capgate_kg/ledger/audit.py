@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from capgate_kg.errors import RequestError
-from capgate_kg.ledger.ledger import Ledger
+from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.transaction import Transaction, encode, seq_of, stamp
 from capgate_kg.syntax.times import instant_of, parse_instant
 from capgate_kg.text import did_you_mean, quoted
+
+if TYPE_CHECKING:
+    from capgate_kg.ledger.records import Entry, Head
 
 CHOICES = {
     "event": ("admit", "approval", "asked", "rejection", "release", "expiry", "token"),
@@ -23,12 +26,7 @@ _PAGE = 500
 _SPAN = 20_000  # Entries searched in one transaction, so that a rare filter holds nobody up.
 
 
-class Head(TypedDict):
-    entries: int
-    head: str
-
-
-def head(ledger: Ledger) -> Head:
+def head(ledger: Connections) -> "Head":
     with ledger.reading() as transaction:
         return {"entries": transaction.seq, "head": transaction.hash}
 
@@ -38,14 +36,14 @@ def entry(transaction: Transaction, seq: int) -> dict[str, Any] | None:
     return json.loads(rows[0][0]) if rows else None
 
 
-def page(ledger: Ledger, limit: int, **filters: Any) -> list[dict[str, Any]]:
+def page(ledger: Connections, limit: int, **filters: Any) -> list["Entry"]:
     if not 0 <= limit < 2**31:
         raise RequestError(f"limit {limit} is not a number of entries")
     return list(islice(entries(ledger, **filters), limit))
 
 
 def entries(
-    ledger: Ledger,
+    ledger: Connections,
     *,
     newest_first: bool = False,
     after: int | None = None,
@@ -53,7 +51,7 @@ def entries(
     since: datetime | str | None = None,
     until: datetime | str | None = None,
     **fields: str | None,
-) -> Iterator[dict[str, Any]]:
+) -> Iterator["Entry"]:
     """The entries that pass every filter, each with its `hash`. Raises RequestError."""
     wanted = _checked(fields)
     # The database narrows by text, and the parsed entry has the last word.
@@ -70,12 +68,12 @@ def entries(
     high = head(ledger)["entries"]
     high = high if before is None else min(high, before - 1)
 
-    def found(low: int, high: int) -> Iterator[dict[str, Any]]:
+    def found(low: int, high: int) -> Iterator["Entry"]:
         while low <= high:
             span = (max(low, high - _SPAN), high) if newest_first else (low, min(high, low + _SPAN))
             with ledger.reading() as transaction:
                 rows = transaction.query(sql, (*span, *(value for _, value in tests)))
-                parsed = [{**json.loads(body), "hash": digest} for _, body, digest in rows]
+                parsed = [json.loads(body) | {"hash": digest} for _, body, digest in rows]
             yield from (
                 e for e in parsed if all(e.get(key) == value for key, value in wanted.items())
             )

@@ -6,7 +6,9 @@ from typing import Any
 from pyoxigraph import Literal, NamedNode
 
 from capgate_kg.errors import RequestError
-from capgate_kg.ledger import Ledger, audit
+from capgate_kg.ledger import audit
+from capgate_kg.ledger.connections import Connections
+from capgate_kg.ledger.records import Entry
 from capgate_kg.ledger.schema import GENESIS
 from capgate_kg.ledger.transaction import encode
 
@@ -24,11 +26,10 @@ _TEXTS = {
     "reason": "reason",
 }
 
-Entry = dict[str, Any]
 IriOf = Callable[[str], str | None]
 
 
-def export(ledger: Ledger, format: str, iri_of: IriOf, **filters: Any) -> Iterator[str]:
+def export(ledger: Connections, format: str, iri_of: IriOf, **filters: Any) -> Iterator[str]:
     """The log from its start, in pieces of text. `iri_of` finds a principal by its name."""
     entries = audit.entries(ledger, **filters)
     if format == "turtle":
@@ -54,8 +55,8 @@ def _described(entry: Entry, iri_of: IriOf) -> Iterator[tuple[str, object]]:
     if "policy" in entry:
         yield "prov:used", NamedNode(f"urn:{entry['policy']}")
     for key, name in _TEXTS.items():
-        if entry.get(key) is not None:
-            yield f"audit:{name}", _text(entry[key])
+        if isinstance(text := entry.get(key), str):
+            yield f"audit:{name}", _text(text)
     if "amount" in entry:
         yield "audit:amount", _decimal(entry["amount"])
     actor = entry["agent"] if entry["event"] == "admit" else entry.get("approver")

@@ -4,9 +4,12 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import TypeAlias
 
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger.database import Database
+
+Location: TypeAlias = str | os.PathLike[str] | None
 
 _MISTAKES = r"(?i)://|postgres(ql)?:|password\s*=|:memory:|:[^/\\]*@"
 
@@ -20,7 +23,7 @@ def default_path() -> Path:
     return folder / "capgate-kg" / "ledger.db"
 
 
-def database_at(location: str | os.PathLike[str] | None, timeout: float) -> Database:
+def database_at(location: Location, timeout: float) -> Database:
     """An unopened connection. None means CAPGATE_LEDGER, or else the default file."""
     if location is None:
         location = os.environ.get("CAPGATE_LEDGER") or default_path()

@@ -4,15 +4,14 @@ import json
 import re
 import secrets
 from time import sleep
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.errors import RequestError
 from capgate_kg.ledger.ledger import Ledger
+from capgate_kg.ledger.records import TokenKind, TokenRecord
 from capgate_kg.ledger.transaction import Transaction, encode, hash_of, stamp
 from capgate_kg.text import quoted
-
-Kind: TypeAlias = Literal["agent", "human", "host"]
 
 PREFIX = "cgt_"
 """Starts every secret, so that a scanner can find one that has leaked."""
@@ -27,23 +26,29 @@ class Token(NamedTuple):
     """What the ledger knows of a token. Times are in nanoseconds since 1970."""
 
     id: str
-    kind: Kind
+    kind: TokenKind
     name: str  # The principal's, or a host's label.
     created: int
     expires: int | None = None
     revoked: int | None = None
     acting_for: str | None = None  # The user whom an agent serves in every call with this token.
 
-    def status(self, now: int) -> str:
+    def status(self, now: int) -> Literal["active", "expired", "revoked"]:
         if self.revoked is not None:
             return "revoked"
         return "expired" if self.expires is not None and self.expires <= now else "active"
 
-    def to_dict(self, now: int) -> dict[str, Any]:
-        times = {"created_at": self.created, "expires_at": self.expires, "revoked_at": self.revoked}
-        shown = {key: None if time is None else stamp(time) for key, time in times.items()}
-        named = {"id": self.id, "kind": self.kind, "name": self.name, "acting_for": self.acting_for}
-        return {**named, "status": self.status(now), **shown}
+    def to_dict(self, now: int) -> TokenRecord:
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "name": self.name,
+            "acting_for": self.acting_for,
+            "status": self.status(now),
+            "created_at": stamp(self.created),
+            "expires_at": None if self.expires is None else stamp(self.expires),
+            "revoked_at": None if self.revoked is None else stamp(self.revoked),
+        }
 
     @property
     def owner(self) -> str:
@@ -54,7 +59,7 @@ class Token(NamedTuple):
 
 def create(
     ledger: Ledger,
-    kind: Kind,
+    kind: TokenKind,
     name: str,
     lifetime: int | None = None,
     acting_for: str | None = None,
@@ -71,7 +76,11 @@ def create(
 
 
 def insert(
-    transaction: Transaction, kind: Kind, name: str, lifetime: int | None, acting_for: str | None
+    transaction: Transaction,
+    kind: TokenKind,
+    name: str,
+    lifetime: int | None,
+    acting_for: str | None,
 ) -> tuple[str, Token]:
     """The row alone, without the checks and the audit entry of `create`."""
     secret, now = PREFIX + secrets.token_hex(32), transaction.clock.wall
@@ -90,14 +99,14 @@ def find(ledger: Ledger, secret: str) -> tuple[Token | None, int]:
         return Token(**json.loads(rows[0][0])) if rows else None, transaction.clock.wall
 
 
-def listing(ledger: Ledger) -> list[dict[str, Any]]:
+def listing(ledger: Ledger) -> list[TokenRecord]:
     """Every token, oldest first."""
     with ledger.reading() as transaction:
         tokens = sorted(_by_hash(transaction).values(), key=lambda token: token.created)
         return [token.to_dict(transaction.clock.wall) for token in tokens]
 
 
-def end(ledger: Ledger, id_or_secret: str, after: int | None = None) -> dict[str, Any]:
+def end(ledger: Ledger, id_or_secret: str, after: int | None = None) -> TokenRecord:
     """Revoke a token, or let it expire within `after` ns. Neither ever lengthens its life.
 
     It returns once no service can still go by what the token was.

@@ -8,12 +8,11 @@ import json
 import re
 from collections import defaultdict
 from decimal import Decimal
-from typing import Any
 
 from capgate_kg.errors import LedgerError, RequestError
-from capgate_kg.ledger.audit import Head
+from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.database import Row
-from capgate_kg.ledger.ledger import Ledger
+from capgate_kg.ledger.records import Entry, LoggedCharge, Verification
 from capgate_kg.ledger.schema import GENESIS
 from capgate_kg.ledger.transaction import Transaction, hash_of
 from capgate_kg.syntax.numbers import Number, spell, total
@@ -22,12 +21,7 @@ from capgate_kg.text import quoted, shorten
 _PAGE = 500
 
 
-class Verification(Head):
-    ok: bool
-    problem: str | None
-
-
-def verify(ledger: Ledger, known_head: str | None = None) -> Verification:
+def verify(ledger: Connections, known_head: str | None = None) -> Verification:
     """`known_head` is a head noted earlier, which the chain must pass through."""
     if known_head is not None:
         known_head = known_head.strip().lower()
@@ -49,7 +43,7 @@ def verify(ledger: Ledger, known_head: str | None = None) -> Verification:
 
 
 def _chain_problem(
-    ledger: Ledger, last: int, last_hash: str, known: str | None, replay: "_Replay"
+    ledger: Connections, last: int, last_hash: str, known: str | None, replay: "_Replay"
 ) -> str | None:
     previous, known_was_met = GENESIS, known in (None, GENESIS)
     for first in range(1, last + 1, _PAGE):
@@ -107,12 +101,12 @@ class _Replay:
             self._stored_releases.add_row(*row)
         self._marked = {seq for (seq,) in transaction.query("SELECT seq FROM capgate_releases")}
         self._charged = _Table()
-        self._first_charges: dict[str, dict[str, str]] = {}
+        self._first_charges: dict[str, LoggedCharge] = {}
         self._given_back: list[tuple[str, int, str]] = []
         self._marked_ids: list[str] = []
         self._released_ids: list[str] = []
 
-    def add(self, seq: int, entry: dict[str, Any]) -> None:
+    def add(self, seq: int, entry: Entry) -> None:
         if entry["event"] == "release":
             self._released_ids.append(entry["id"])
         elif entry["event"] == "admit":
@@ -125,7 +119,7 @@ class _Replay:
                 if seq in self._marked:
                     self._given_back.append(row)
 
-    def problem(self, ledger: Ledger) -> str | None:
+    def problem(self, ledger: Connections) -> str | None:
         """Once every entry has been added."""
         if sorted(self._marked_ids) != sorted(self._released_ids):
             return "the table of releases does not match the log"
@@ -140,7 +134,7 @@ class _Replay:
                 return f"the spending of {self._name(min(differing)[0])} does not match the log"
         return None
 
-    def _stored_charges(self, ledger: Ledger) -> _Table:
+    def _stored_charges(self, ledger: Connections) -> _Table:
         table = _Table()
         after: Row = ("", 0)
         while True:

@@ -1,0 +1,71 @@
+"""What the ledger gives to its callers, as JSON. Amounts are text, so that nobody rounds them."""
+
+from typing import Literal, NotRequired, TypeAlias
+
+from typing_extensions import TypedDict  # Pydantic refuses that of Python 3.11.
+
+TokenKind: TypeAlias = Literal["agent", "human", "host"]
+
+
+class TokenRecord(TypedDict):
+    id: str
+    kind: TokenKind
+    name: str
+    acting_for: str | None
+    status: Literal["active", "expired", "revoked"]
+    created_at: str
+    expires_at: str | None
+    revoked_at: str | None
+
+
+class LoggedFinding(TypedDict):
+    code: str
+    rule: str | None
+    message: NotRequired[str]
+
+
+class LoggedCharge(TypedDict):
+    budget: str
+    holder: str
+    pot: str
+    amount: str
+
+
+class Entry(TypedDict):
+    """One entry of the audit log. docs/audit.md says which events have which fields."""
+
+    at: str
+    seq: int
+    event: str
+    id: str
+    agent: str
+    capability: str
+    acting_for: NotRequired[str]
+    amount: NotRequired[str]
+    unit: NotRequired[str]
+    call: NotRequired[str]
+    policy: NotRequired[str]
+    decision: NotRequired[Literal["allow", "escalate", "deny"]]
+    status: NotRequired[str]
+    grant: NotRequired[str]
+    findings: NotRequired[list[LoggedFinding]]
+    values: NotRequired[dict[str, list[str]]]
+    charges: NotRequired[list[LoggedCharge]]
+    clock: NotRequired[str]
+    approver: NotRequired[str]
+    reason: NotRequired[str | None]
+    expires_at: NotRequired[str]
+    was: NotRequired[str]
+    token: NotRequired[TokenRecord]
+    previous: str
+    hash: str
+
+
+class Head(TypedDict):
+    entries: int
+    head: str
+
+
+class Verification(Head):
+    ok: bool
+    problem: str | None
