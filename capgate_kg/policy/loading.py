@@ -46,12 +46,14 @@ def load_policy(*sources: Source, use_stamp: bool = True) -> Policy:
     """
     documents = read_documents(sources)
     digest = digest_of(documents)
-    if not (use_stamp and is_stamped(digest)):
+    # The digest leaves out the files' names, but an import may go by one.
+    checked = " ".join([digest, *sorted({document.base for document in documents})])
+    if not (use_stamp and is_stamped(checked)):
         from capgate_kg.policy.validation import validate
 
         if violations := validate(documents):
             raise PolicyError(violation.problem for violation in violations)
-        write_stamp(digest)
+        write_stamp(checked)
     return Policy(documents, digest)
 
 

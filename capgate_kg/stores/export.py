@@ -8,6 +8,7 @@ import pyoxigraph as ox
 from capgate_kg.errors import GateError
 from capgate_kg.policy import Document, Policy
 from capgate_kg.policy.documents import prefixes_of
+from capgate_kg.policy.imports import unmet_imports
 from capgate_kg.policy.vocabulary import ONTOLOGY_FILE, SHAPES_FOLDER, XSD
 from capgate_kg.stores.formats import RDF_FORMATS, write_rdf
 from capgate_kg.stores.turtle import STANDARD_PREFIXES, known_prefixes
@@ -34,6 +35,9 @@ def export(policy: Policy | None, format: str, parts: Iterable[str]) -> str:
     if policy is not None and "policy" in parts:
         prefixes |= policy.prefixes
         triples += policy.triples()
+        # In one file, an import by a file's name or by a foreign ontology would be refused.
+        merged_away = unmet_imports(triples)
+        triples = [triple for triple in triples if triple not in merged_away]
     triples += (quad.triple for document in bundled for quad in document.parse())
     return write_rdf(dict.fromkeys(triples), format, prefixes).decode()
 

@@ -7,7 +7,15 @@ do in linear time: namespaces, untyped nodes, small languages, cycles and rules 
 from collections.abc import Sequence
 
 from capgate_kg.policy.documents import Document
-from capgate_kg.policy.validation import conditions, idle_rules, nodes, shacl, terms, values
+from capgate_kg.policy.validation import (
+    conditions,
+    idle_rules,
+    imports,
+    nodes,
+    shacl,
+    terms,
+    values,
+)
 from capgate_kg.policy.validation.explaining import explain
 from capgate_kg.policy.validation.nodes import UNTYPED
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed
@@ -20,7 +28,7 @@ def validate(documents: Sequence[Document]) -> list[Violation]:
     """Every violation, in file and line order. Raises PolicyError if a document does not parse."""
     graph = Parsed(documents)
     # Of two faults in one triple only the first is shown, so the most specific come first.
-    checks = (terms, nodes, shacl, values, conditions, idle_rules)
+    checks = (imports, terms, nodes, shacl, values, conditions, idle_rules)
     faults = [fault for check in checks for fault in check.faults(graph)]
     return explain(graph, _without_echoes(faults)) if faults else []
 
