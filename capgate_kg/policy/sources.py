@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from capgate_kg.errors import PolicyError, Problem
-from capgate_kg.policy.documents import RELATIVE_ROOT, Document
+from capgate_kg.policy.documents import RELATIVE_ROOT, Document, digest_of
 from capgate_kg.policy.spec import spec_file_document
+from capgate_kg.policy.stamp import is_stamped, write_stamp
+from capgate_kg.policy.stillness import Look, when_still
 from capgate_kg.policy.vocabulary import CG
 
 if TYPE_CHECKING:
@@ -28,12 +30,23 @@ _OTHER_SYNTAX = (
     *(turtle + packed for turtle in _TURTLE for packed in (".gz", ".bz2", ".xz", ".zst", ".zip")),
 )
 _MISNAMED = (".turtle", ".ntriples", ".ttl.txt", ".nt.txt")
+_RDF = _TURTLE + _OTHER_SYNTAX + _MISNAMED
+
+_HISTORIES = (".git", ".hg", ".svn", ".jj")
+# What editors, file managers, git mergetool and syncing programs call their copies.
+_COPY = (
+    r"(?i)^~|(?:~|\.(?:bak|backup|old|orig)|(?: -)? copy(?: \(?\d+\)?)?| \(copy(?: \d+)?\)"
+    r"|_(?:backup|base|local|remote)_\d+|\.sync-conflict-[\w-]+|conflicted copy[^)]*\))"
+    r"(?:\.ttl|\.nt)?$"
+)
 
 
 def read_documents(sources: Iterable[Source]) -> list[Document]:
-    """The bytes of every source, each file once. Raises PolicyError for what cannot be read."""
+    """The bytes of every source, each file once, at a moment when none of them is changing.
+
+    Raises PolicyError for what cannot be read.
+    """
     documents: list[Document] = []
-    files = _Files()
     paths = []
     for source in sources:
         if isinstance(source, Document):
@@ -47,33 +60,59 @@ def read_documents(sources: Iterable[Source]) -> list[Document]:
         else:
             kind = type(source).__name__
             raise PolicyError(f"a policy is a path or an rdflib.Graph, not a {kind}")
-    for path in sorted(paths):
-        files.add(path)
-    documents += files.read()
-    if files.problems:
-        raise PolicyError(files.problems)
+    hidden: list[Document] = []
+    if paths:
+        files = when_still(lambda look: _Files(sorted(paths), look))
+        if files.problems:
+            raise PolicyError(files.problems)
+        documents += files.documents
+        hidden = files.hidden
     if not documents:
         raise PolicyError("no policy was given")
     if sum(len(document.data) for document in documents) > MAX_BYTES:
         raise _too_large()
+    if hidden:
+        _refuse_missed_restrictions(hidden, documents)
     return list(dict.fromkeys(documents))
 
 
+def _refuse_missed_restrictions(hidden: list[Document], rest: list[Document]) -> None:
+    # An editor's history can hold hundreds of versions, which should be parsed only once.
+    checked = f"{digest_of(rest)} lacks nothing of {digest_of(hidden)}"
+    if not is_stamped(checked):
+        from capgate_kg.policy.hidden import missed_restrictions
+
+        if problems := list(missed_restrictions(hidden, rest)):
+            raise PolicyError(problems)
+        write_stamp(checked)
+
+
 class _Files:
-    """The policy files found so far. Each has a path to show and a path to open."""
+    """One reading of some paths. Each file has a path to show and a path to open."""
 
-    def __init__(self) -> None:
+    def __init__(self, sources: list[str], look: Look) -> None:
         self.problems: list[Problem] = []
+        self.documents: list[Document] = []
+        self.hidden: list[Document] = []
+        self._look = look
         self._found: dict[tuple[int, int], tuple[Path, Path]] = {}
+        self._visited: set[tuple[int, int]] = set()
+        self._set_aside: list[tuple[Path, Path]] = []
         self._bytes = 0
+        for source in sources:
+            self._add(source)
+        if self._found:
+            self._read()
+        look.failed = bool(self.problems)
 
-    def add(self, source: str) -> None:
+    def _add(self, source: str) -> None:
         if not source or "\0" in source or "\n" in source:
             # An empty path would mean the working directory, as from an unset shell variable.
             self.problems.append(Problem("a policy path is empty, or is text and not a path"))
             return
         path = Path(source)
         try:
+            self._look.repositories_around(path)
             status = path.stat()
         except OSError as error:
             self._unreadable(path, error)
@@ -83,26 +122,27 @@ class _Files:
         else:
             self._add_file(path, path, status)
 
-    def read(self) -> list[Document]:
-        if not self._found:
-            return []
+    def _read(self) -> None:
         files = sorted(self._found.values())
         places = [os.path.abspath(shown) for shown, _ in files]  # noqa: PTH100 (keeps symlinks)
         common = os.path.commonpath([Path(place).parent for place in places])
-        documents = []
         for (shown, real), place in zip(files, places, strict=True):
             try:
-                data = real.read_bytes()
+                with real.open("rb", buffering=0) as file:
+                    data = file.readall()
+                    self._look.file(shown, os.fstat(file.fileno()))
                 if shown.suffix.lower() == ".json":
-                    documents.append(spec_file_document(str(shown), data))
+                    self.documents.append(spec_file_document(str(shown), data))
                 else:
                     base = _base(Path(place).relative_to(common))
-                    documents.append(Document(str(shown), data, base))
+                    self.documents.append(Document(str(shown), data, base))
             except OSError as error:
                 self._unreadable(shown, error)
             except PolicyError as error:
                 self.problems += error.problems
-        return documents
+        # These come last, because one that is also named or linked to is part of the policy.
+        while self._set_aside:
+            self._read_hidden(*self._set_aside.pop(), common)
 
     def _add_folder(self, top: Path) -> None:
         visited = set()
@@ -112,22 +152,56 @@ class _Files:
         while pending:
             shown, real = pending.pop()
             try:
-                status = real.stat()
+                status = real.lstat()
+                self._look.entry(status)
+                if shown is not top and _is_set_aside(shown.name):
+                    self._set_aside.append((shown, real))
+                    continue
+                if stat.S_ISLNK(status.st_mode):
+                    self._look.repositories_around(real)
+                    status = real.stat()
                 if not stat.S_ISDIR(status.st_mode):
-                    if shown.name.lower().endswith(_TURTLE + _OTHER_SYNTAX + _MISNAMED):
+                    if shown.name.lower().endswith(_RDF):
                         any_policy = True
                         self._add_file(shown, real, status, in_folder=True)
                     elif stat.S_ISREG(status.st_mode) and _is_rdf_in_disguise(real):
                         self._refuse_syntax(shown)
                 elif (status.st_dev, status.st_ino) not in visited:
                     visited.add((status.st_dev, status.st_ino))
-                    entries = sorted(_entries(real), key=lambda entry: entry.name, reverse=True)
+                    entries = _entries(real)
+                    self._look.folder(real, entries)
                     pending += [(shown / entry.name, entry) for entry in entries]
             except OSError as error:
                 # A broken link counts too: it may have led to a folder of prohibitions.
                 self._unreadable(shown, error)
+        self._visited |= visited
         if not any_policy and len(self.problems) == problems_before:
-            self.problems.append(Problem("the folder holds no .ttl or .nt file", str(top)))
+            hint = "hidden files and backups do not count" if self._set_aside else None
+            message = "the folder holds no .ttl or .nt file"
+            self.problems.append(Problem(message, str(top), hint=hint))
+
+    def _read_hidden(self, shown: Path, real: Path, common: str) -> None:
+        try:
+            status = real.stat()
+            identity = status.st_dev, status.st_ino
+            if identity in self._found or identity in self._visited or shown.name in _HISTORIES:
+                return
+            self._visited.add(identity)
+            if stat.S_ISDIR(status.st_mode):
+                self._set_aside += [(shown / entry.name, entry) for entry in _entries(real)]
+            elif stat.S_ISREG(status.st_mode) and (
+                shown.name.lower().endswith(_RDF) or _is_rdf_in_disguise(real)
+            ):
+                self._bytes += status.st_size
+                if self._bytes > MAX_BYTES:
+                    raise _too_large()
+                if CG.encode() in (data := real.read_bytes()):
+                    base = _base(Path(os.path.relpath(shown, common)))
+                    self.hidden.append(Document(str(shown), data, base))
+        except FileNotFoundError:
+            pass  # Emacs locks a file with a hidden link to nowhere.
+        except OSError as error:
+            self._unreadable(shown, error)
 
     def _add_file(
         self, shown: Path, real: Path, status: os.stat_result, in_folder: bool = False
@@ -155,6 +229,14 @@ class _Files:
         self.problems.append(Problem(f"cannot be read: {cause}", str(path)))
 
 
+def _is_set_aside(name: str) -> bool:
+    """Whether a name in a folder is that of something hidden, or of a stale copy."""
+    stem, _, suffix = name.partition(".")
+    if stem.replace("-", "").isalnum() and suffix in ("ttl", "jsonl"):
+        return False  # Compiling the pattern would add to every start.
+    return name.startswith(".") or re.search(_COPY, name) is not None
+
+
 def _is_rdf_in_disguise(path: Path) -> bool:
     """RDF/XML and JSON-LD are often saved under names that other files share."""
     if path.suffix.lower() not in (".xml", ".json"):
@@ -165,14 +247,14 @@ def _is_rdf_in_disguise(path: Path) -> bool:
 
 
 def _entries(folder: Path) -> list[Path]:
+    """In reverse order of name, for a stack."""
     entries = list(folder.iterdir())
-    current = folder / "..data"
-    if current not in entries or not current.is_symlink():
-        return entries
-    # A Kubernetes volume holds old and new versions during an update. Following its link
-    # once gives all the files of one version.
-    version = folder / current.readlink()
-    return [*version.iterdir(), *(entry for entry in entries if not _is_volume_plumbing(entry))]
+    if (current := folder / "..data").is_symlink():
+        # A Kubernetes volume holds old and new versions during an update. Following its link
+        # once gives all the files of one version.
+        others = [entry for entry in entries if not _is_volume_plumbing(entry)]
+        entries = [*(folder / current.readlink()).iterdir(), *others]
+    return sorted(entries, key=lambda entry: entry.name, reverse=True)
 
 
 def _is_volume_plumbing(entry: Path) -> bool:

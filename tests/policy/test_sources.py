@@ -22,9 +22,9 @@ def names(*sources):
 
 
 def test_a_folder_gives_turtle_at_any_depth_in_any_case(tmp_path):
-    (tmp_path / ".more rules").mkdir()
+    (tmp_path / "more rules").mkdir()
     write_policy(tmp_path, BOT, "who.TTL")
-    (tmp_path / ".more rules" / "é.nt").write_text("<urn:a> <urn:b> <urn:c> .")
+    (tmp_path / "more rules" / "é.nt").write_text("<urn:a> <urn:b> <urn:c> .")
     (tmp_path / "cases.jsonl").write_text("{}")
     (tmp_path / "agent.json").write_text("{}")
     assert names(tmp_path) == ["who.TTL", "é.nt"]
