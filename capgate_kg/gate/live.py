@@ -5,20 +5,20 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import Event, Lock, Thread
-from time import sleep, thread_time
+from time import monotonic, thread_time
 from typing import Any, Self
 
 from capgate_kg.admission.books import LedgerSource
 from capgate_kg.errors import GateError, PolicyError
 from capgate_kg.gate.gate import Gate
+from capgate_kg.gate.loosening import losses
 from capgate_kg.gate.sources import fetch, is_url, store_revisions
 from capgate_kg.policy import Document, Source, digest_of, load_policy
 from capgate_kg.text import printable
 
 INTERVAL = 0.5
+STILLNESS = 5.0
 
-_FIRST_PAUSE = 0.05
-_FIRST_TRIES = 100
 _REST_PER_READ = 20  # Watching a huge policy takes at most a twentieth of a core.
 
 
@@ -30,8 +30,9 @@ def _to_stderr(text: str) -> None:
 class LiveGate:
     """`current` is the gate in force. Take it once for each request.
 
-    Within `with`, a thread looks for changes every `interval` seconds. A file caught half-written
-    can be valid and lack its prohibitions, so only what two looks in a row agree on is loaded.
+    Within `with`, a thread looks for changes every `interval` seconds, and loads what two looks
+    in a row agree on. Half of a change can be valid and lack its prohibitions, so a policy that
+    may allow more comes into force only once the sources have been still for `stillness` seconds.
     A policy that does not load leaves `current` as it was, and sets `error`.
     """
 
@@ -41,6 +42,7 @@ class LiveGate:
         ledger: LedgerSource = None,
         *,
         interval: float = INTERVAL,
+        stillness: float = STILLNESS,
         on_reload: Callable[[Gate], None] | None = None,
         report: Callable[[str], None] = _to_stderr,
     ) -> None:
@@ -49,6 +51,9 @@ class LiveGate:
         self._stores = [source for source in sources if is_url(source)]
         self._others = [_pinned(source) for source in sources if not is_url(source)]
         self._interval = interval
+        self._stillness = stillness
+        self._still_since = monotonic()
+        self._waiting: tuple[Gate, list[str]] | None = None
         self._report = report
         self._stop = Event()
         self._polling = Lock()
@@ -57,8 +62,8 @@ class LiveGate:
         self._revisions: tuple[str, ...] = ()
         self._downloaded: list[Document] = []
         self._downloads_agree = False
-        self._seen: list[Document] | str = self._settled()
-        self._tried: list[Document] | str = self._seen
+        self._seen: list[Document] | str = self._read()
+        self._tried: list[Document] | str | None = self._seen
         self.current = Gate(load_policy(*self._seen), ledger)
         self.on_reload = on_reload
         self.error: str | None = None
@@ -100,7 +105,12 @@ class LiveGate:
                 self._seen = self._read()
             except (GateError, OSError) as error:
                 self._seen = _describe(error)
-            if self._seen != before or self._seen == self._tried:
+            if self._seen != before:
+                self._still_since, self._waiting, self._tried = monotonic(), None, None
+                return False
+            if self._waiting is not None:
+                return self._is_still() and self._enforce(*self._waiting)
+            if self._seen == self._tried:
                 return False
             self._tried = self._seen
             if isinstance(self._seen, str):
@@ -108,20 +118,33 @@ class LiveGate:
                 return False
             return self._load(self._seen)
 
+    def _is_still(self) -> bool:
+        return monotonic() - self._still_since >= self._stillness
+
     def _load(self, documents: list[Document]) -> bool:
         if digest_of(documents) == self.current.policy.digest:
             if self.error is not None:
                 self.error = None
                 self._say("the policy is readable again, and is the one in force")
             return False
+        # Taken now: what happens to the sources during a long validation has not been seen.
+        is_still = self._is_still()
         try:
             gate = Gate(load_policy(*documents), self.current.ledger)
         except PolicyError as error:
             self._fail(_describe(error))
             return False
-        self.current, self.error = gate, None
+        lost = losses(self.current, gate)
+        if is_still or not lost:
+            return self._enforce(gate, lost)
+        self._waiting, self.error = (gate, lost), None
+        self._say(f"the edit may allow more, so it waits for {self._stillness:g} s of stillness")
+        return False
+
+    def _enforce(self, gate: Gate, lost: list[str]) -> bool:
+        self.current, self.error, self._waiting = gate, None, None
         self.reloads += 1
-        self._say(f"policy reloaded: {gate.policy.digest}")
+        self._say("\n".join([f"policy reloaded: {gate.policy.digest}", *lost]))
         if self.on_reload is not None:
             self.on_reload(gate)
         return True
@@ -131,7 +154,7 @@ class LiveGate:
             try:
                 self.poll()
             except BaseException as error:  # noqa: BLE001 - Not even a panic may end the watch.
-                self._tried = ""
+                self._tried = None
                 self._fail(_describe(error))
 
     def _fail(self, error: str) -> None:
@@ -144,15 +167,6 @@ class LiveGate:
     def _say(self, text: str) -> None:
         with suppress(OSError, ValueError):  # A closed stderr must not stop the reloading.
             self._report(text)
-
-    def _settled(self) -> list[Document]:
-        documents = self._read()
-        for _ in range(_FIRST_TRIES):
-            sleep(_FIRST_PAUSE)
-            before, documents = documents, self._read()
-            if documents == before:
-                return documents
-        raise PolicyError("the policy kept changing while it was being read")
 
     def _read(self) -> list[Document]:
         revisions = store_revisions(self._stores)

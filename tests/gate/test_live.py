@@ -4,6 +4,7 @@ import pytest
 import rdflib
 
 from capgate_kg import Gate, PolicyError
+from capgate_kg.gate import loosening
 from capgate_kg.gate.live import LiveGate
 from tests.support import write_policy
 from tests.support.stores import oxigraph
@@ -26,7 +27,17 @@ def said():
 
 @pytest.fixture
 def live(tmp_path, said):
-    return LiveGate([write_policy(tmp_path, forbidding("wipe"))], interval=0.01, report=said.append)
+    path = write_policy(tmp_path, forbidding("wipe"))
+    return LiveGate([path], interval=0.01, stillness=0, report=said.append)
+
+
+@pytest.fixture
+def patient(tmp_path, said, monkeypatch):
+    """A live gate with the default wait, and a clock that moves only when `now` is changed."""
+    gate = LiveGate([write_policy(tmp_path, forbidding("wipe"))], report=said.append)
+    gate.now = 0
+    monkeypatch.setattr("capgate_kg.gate.live.monotonic", lambda: gate.now)
+    return gate
 
 
 def polls(live, times=3):
@@ -49,6 +60,46 @@ def test_a_half_written_file_is_never_in_force(live, tmp_path, said):
         live.poll()
         assert live.current.authorize("bot", "wipe").verdict == "deny"
     assert said == []
+
+
+def test_a_tightening_does_not_wait(patient, tmp_path):
+    write_policy(tmp_path, forbidding("wipe") + 'ex:Never cg:forbids "burn" .')
+    assert polls(patient) == [False, True, False]
+    assert patient.current.authorize("bot", "burn").verdict == "deny"
+
+
+def test_a_loosening_waits_for_stillness_and_says_what_was_lost(patient, tmp_path, said):
+    write_policy(tmp_path, GRANTS)
+    assert not any(polls(patient))
+    patient.now = 4
+    write_policy(tmp_path, GRANTS + "# Still at work.")
+    assert not any(polls(patient))
+    patient.now = 8
+    assert not any(polls(patient))
+    patient.now = 9
+    assert polls(patient) == [True, False, False]
+    assert patient.current.authorize("bot", "wipe")
+    assert all(word in said[-1] for word in ("may allow more", "bot", "Never"))
+
+
+def test_a_loosening_that_is_undone_is_never_in_force(patient, tmp_path):
+    first = patient.current
+    for patient.now, turtle in enumerate((GRANTS, forbidding("wipe"))):
+        write_policy(tmp_path, turtle)
+        polls(patient)
+    patient.now = 100
+    assert not any(polls(patient))
+    assert patient.current is first
+
+
+@pytest.mark.parametrize("bound", ["MAX_BYTES", "MAX_SECONDS"])
+def test_an_edit_too_large_to_compare_waits(patient, tmp_path, said, monkeypatch, bound):
+    monkeypatch.setattr(loosening, bound, -1)
+    write_policy(tmp_path, forbidding("burn"))
+    assert not any(polls(patient))
+    patient.now = 5
+    assert patient.poll()
+    assert 'Never> no longer forbids "wipe"' in said[-1]
 
 
 def test_each_failure_is_told_once_and_the_last_good_policy_stays(live, tmp_path, said):
@@ -104,7 +155,7 @@ def test_a_policy_that_is_broken_at_the_start_is_an_error(tmp_path):
 def test_a_store_is_followed_and_its_loss_keeps_the_last_good_policy(tmp_path, said):
     with oxigraph() as store:
         Gate.load(write_policy(tmp_path, forbidding("wipe"))).push(store.url)
-        live = LiveGate([store.url], report=said.append)
+        live = LiveGate([store.url], stillness=0, report=said.append)
         assert not any(polls(live))
         Gate.load(write_policy(tmp_path, forbidding("burn"))).push(store.url)
         assert polls(live) == [False, True, False]

@@ -48,7 +48,7 @@ class Running:
 @contextmanager
 def running(policy, ledger, *, allowed_hosts=(), watch=False):
     """A service in a thread. Unless `watch` is set, `reload(service)` takes up an edit."""
-    live = LiveGate([policy], ledger, report=lambda text: None)
+    live = LiveGate([policy], ledger, stillness=0, report=lambda text: None)
     live.current.ledger.check()
     listings = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
     app, ready = create_app(live, listings, allowed_hosts), threading.Event()
