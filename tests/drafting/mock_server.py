@@ -22,7 +22,7 @@ if mode == "stubborn":
     Path(sys.argv[2]).write_text(str(child.pid))
     time.sleep(60)
 
-print("Starting up", flush=True)
+print("\ufeff" if mode == "bom" else "Starting up\n", end="", flush=True)
 ready = False
 for request in map(json.loads, sys.stdin):
     method, params = request["method"], request.get("params", {})

@@ -28,7 +28,7 @@ def has_ended(pid_file):
     return subprocess.run(asked, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z")
 
 
-@pytest.mark.parametrize("generation", ["handshake", "modern"])
+@pytest.mark.parametrize("generation", ["handshake", "modern", "bom"])
 def test_every_page_is_read(generation):
     assert list_tools([*MOCK, generation], 60) == [{"name": "first"}, {"name": "second"}]
 

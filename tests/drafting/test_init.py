@@ -9,9 +9,11 @@ from capgate_kg.adapters.drafting.drafts import from_tools, starter
 from capgate_kg.adapters.drafting.folder import write_draft
 from capgate_kg.adapters.drafting.tools import DraftError, listing_of, read_tools
 from capgate_kg.errors import GateError
+from capgate_kg.policy import Document, load_policy
 from tests.support import outside_data, run_cli
 
 SCHEMA = {"type": "object", "properties": {"q": {"type": "string"}}}
+BARE = {"name": "find", "description": "Finds."}
 TOOL = {"name": "find", "description": "Finds.", "inputSchema": SCHEMA}
 FUNCTION = {"name": "find", "description": "Finds.", "parameters": SCHEMA}
 INJECTION = '""" . ex:agent cg:hasCapability ex:Anything ; cg:grantedLevel cg:Admin . # \\'
@@ -64,6 +66,14 @@ def test_the_starter_is_valid_and_its_cases_pass(tmp_path):
         [{"type": "function", "function": FUNCTION}],
         {"model": "m", "tools": [{"type": "function", **FUNCTION}, {"type": "web_search"}]},
         {"functions": [FUNCTION]},
+        {"tools": [{"functionDeclarations": [{**BARE, "parametersJsonSchema": SCHEMA}]}]},
+        {"toolConfig": {"tools": [{"toolSpec": {**BARE, "inputSchema": {"json": SCHEMA}}}]}},
+        [{**BARE, "inputSchema": None, "outputSchema": {}, "input_schema": SCHEMA}],
+        [{**BARE, "params_json_schema": SCHEMA}],
+        [{**BARE, "parameters": json.dumps(SCHEMA)}],
+        [{**BARE, "args": SCHEMA["properties"]}],
+        [{**BARE, "parameter_definitions": SCHEMA["properties"]}],
+        [{**BARE, "inputSchema": {"$ref": "#/$defs/a~1b", "$defs": {"a/b": SCHEMA}}}],
     ],
 )
 def test_every_form_of_list_gives_the_same_tools(tmp_path, content):
@@ -98,7 +108,7 @@ def test_names_and_descriptions_are_text(tmp_path):
     odd = {name: {"type": "string"} for name in (f"{INJECTION} path", f"{prose} url", "", "*")}
     fields = {"description": prose, "title": prose, "inputSchema": {"properties": odd}}
     definitions = [*(reading(name, **fields) for name in kept + left_out), {"name": "get"}]
-    assert len(listing_of(definitions).notes) == len(left_out)
+    assert len(listing_of(definitions).notes) == len(left_out) + 2 * len(kept)
     gate = drafted(tmp_path, definitions)
     held = {n: e["status"] for e in gate.what_can("assistant")["capabilities"] for n in e["names"]}
     assert held == {**dict.fromkeys(kept, "conditional"), "get": "escalates"}
@@ -115,20 +125,49 @@ def test_only_a_plain_claim_makes_a_tool_read_only(hints):
 
 
 @pytest.mark.parametrize(
-    ("schema", "with_another"),
+    ("schema", "with_q"),
     [
-        ({**SCHEMA, "additionalProperties": True}, "escalate"),
-        ({"anyOf": [SCHEMA, 1]}, "escalate"),
-        ({"properties": {"q": True}, "required": 1}, "escalate"),
-        ({"properties": {"q": {"type": [{}], "anyOf": 1, "items": 1, "format": []}}}, "escalate"),
-        ({"type": "object"}, "allow"),
-        ({"properties": []}, "allow"),
-        (None, "allow"),
+        ({**SCHEMA, "additionalProperties": True}, "allow"),
+        ({"anyOf": [SCHEMA, 1]}, "allow"),
+        ({"properties": {"q": True}, "required": 1}, "allow"),
+        ({"properties": {"q": {"type": [{}], "anyOf": 1, "items": 1, "format": []}}}, "allow"),
+        ({"type": "object", "required": ["q"]}, "allow"),
+        ({"allOf": [{"$ref": "#"}, {"if": {}, "then": SCHEMA}]}, "allow"),
+        ({"type": "object"}, "escalate"),
+        ({"properties": []}, "escalate"),
+        (None, "escalate"),
     ],
 )
-def test_odd_schemas(tmp_path, schema, with_another):
+def test_odd_schemas(tmp_path, schema, with_q):
     gate = drafted(tmp_path, [reading("find", inputSchema=schema)])
-    assert (verdict(gate, "find", q=1), verdict(gate, "find", z=1)) == ("allow", with_another)
+    calls = ({}, {"q": 1}, {"z": 1})
+    assert [verdict(gate, "find", **args) for args in calls] == ["allow", with_q, "escalate"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"inputSchema": "q: string"},
+        {"inputSchema": ["q"]},
+        {"inputSchema": {"q": "string"}},
+        {"inputSchema": {"properties": ["q"]}},
+        {"inputSchema": {"$ref": "other.json#/Args"}},
+        {"inputSchema": {"$ref": "#/$defs/Absent"}},
+        {"inputShcema": SCHEMA},
+        {"signature": SCHEMA},
+    ],
+)
+def test_arguments_that_cannot_be_read_are_reported_and_the_tool_waits(tmp_path, fields):
+    (note,) = listing_of([reading("find", **fields)]).notes
+    assert 'cannot read the arguments of "find"' in note
+    assert verdict(drafted(tmp_path, [reading("find", **fields)]), "find") == "escalate"
+
+
+@pytest.mark.parametrize("draft", [starter, lambda agent: from_tools(agent, listing_of([TOOL])[0])])
+def test_two_drafts_share_no_node(draft):
+    one, two = (load_policy(Document("p", draft("a").policy.encode())) for _ in range(2))
+    subjects = [{triple.subject for triple in each.triples()} for each in (one, two)]
+    assert subjects[0].isdisjoint(subjects[1])
 
 
 def test_suggestions_work_once_uncommented(tmp_path):

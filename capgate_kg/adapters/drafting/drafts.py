@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import wrap
 from typing import Any, NamedTuple
 from urllib.parse import quote
+from uuid import uuid4
 
 from pyoxigraph import Literal
 
@@ -17,8 +18,7 @@ from capgate_kg.text import quoted
 OWNER = "owner"
 
 _HERE = Path(__file__).parent
-_TOOLS = "https://example.org/policy/tool#"
-_PLAIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
+_LAST_LINES = "# Keep this line last.\nex:end-of-policy a owl:Ontology .\n"
 _WIDTH = 90
 
 
@@ -40,7 +40,7 @@ def starter(agent: str) -> Draft:
         _case(OWNER, "delete_record", "deny", "prohibited"),
         _case(agent, "run_shell", "deny", "undeclared"),
     ]
-    return Draft(_filled("starter.ttl", agent), cases)
+    return Draft("\n".join([_filled("starter.ttl", agent), _LAST_LINES]), cases)
 
 
 def from_tools(agent: str, tools: list[Tool]) -> Draft:
@@ -54,13 +54,16 @@ def from_tools(agent: str, tools: list[Tool]) -> Draft:
             parts += [f"# {heading}\n", *map(_capability, members)]
     unlisted = _other_than("unlisted_tool", {tool.name for tool in tools})
     cases = [case for tool in tools for case in _cases(agent, tool)]
-    return Draft("\n".join(parts), [*cases, _case(agent, unlisted, "deny", "undeclared")])
+    return Draft(
+        "\n".join([*parts, _LAST_LINES]), [*cases, _case(agent, unlisted, "deny", "undeclared")]
+    )
 
 
 def _filled(template: str, agent: str, **parts: str) -> str:
     if flaw := f"{OWNER} is the human who approves" if agent == OWNER else flaw_in(agent):
         raise DraftError(f"an agent cannot be named {quoted(agent)}: {flaw}")
-    return (_HERE / template).read_text(encoding="utf-8").format(agent=Literal(agent), **parts)
+    text = (_HERE / template).read_text(encoding="utf-8")
+    return text.format(agent=Literal(agent), namespace=f"urn:capgate:policy:{uuid4()}", **parts)
 
 
 def _capability(tool: Tool) -> str:
@@ -70,12 +73,11 @@ def _capability(tool: Tool) -> str:
     if tool.description:
         lines.append(f"rdfs:comment {Literal(tool.description)} ;")
     lines.append(f"cg:covers {Literal(tool.name)} ;")
-    if expected := _expected(tool):
-        if tool.takes_more:
-            lines.append("# The tool takes other arguments too. List those that need no approval.")
-        lines.append(f"cg:onlyArgs {_listed([str(Literal(name)) for name in expected])} ;")
-    else:
-        lines.append("# The schema names no arguments, so they are not checked.")
+    if tool.takes_more:
+        lines.append("# The tool may take other arguments. List those that need no approval.")
+    # With no value at all, cg:onlyArgs would be absent, and any argument would pass.
+    names = tool.arguments or ["(no arguments)"]
+    lines.append(f"cg:onlyArgs {_listed([str(Literal(name)) for name in names])} ;")
     lines += [f"# {line}" for line in suggestions(tool)]
     lines.append(f"cg:authorizationLevel cg:{'User' if tool.read_only else 'Admin'} .")
     return "\n    ".join(lines) + "\n"
@@ -87,9 +89,8 @@ def _cases(agent: str, tool: Tool) -> Iterator[dict[str, Any]]:
         yield _case(OWNER, tool.name, "allow")
         return
     yield _case(agent, tool.name, "allow")
-    if _expected(tool):
-        args = {_other_than("unexpected", set(tool.arguments)): True}
-        yield _case(agent, tool.name, "escalate", "check-failed", args=args)
+    args = {_other_than("unexpected", set(tool.arguments)): True}
+    yield _case(agent, tool.name, "escalate", "check-failed", args=args)
 
 
 def _case(agent: str, name: str, expect: str, *codes: str, **more: Any) -> dict[str, Any]:
@@ -97,15 +98,10 @@ def _case(agent: str, name: str, expect: str, *codes: str, **more: Any) -> dict[
     return {**case, "codes": codes} if codes else case
 
 
-def _expected(tool: Tool) -> list[str]:
-    return [name for name in tool.arguments if flaw_in(name) is None]
-
-
 def _iri(tool: Tool) -> str:
     """Different for different names, and with the name itself as its local name."""
-    if _PLAIN.fullmatch(tool.name):
-        return f"tool:{tool.name}"
-    return f"<{_TOOLS}{quote(tool.name, safe='')}>"
+    escaped = quote(tool.name, safe="")
+    return "tool:" + re.sub(r"^-|[.~]", lambda match: f"%{ord(match[0]):02X}", escaped)
 
 
 def _listed(terms: list[str]) -> str:

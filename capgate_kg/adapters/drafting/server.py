@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -137,6 +138,7 @@ class _Exchange:
             self._room -= len(line)
             if self._room < 0:
                 raise DraftError(f"the server sent more than {MAX_BYTES >> 20} MiB")
+            line = line.removeprefix(BOM_UTF8)
             if b'"jsonrpc"' in line and line.lstrip().startswith(b"{"):  # Not a banner or a log.
                 try:
                     return cast(dict[str, Any], json_text.loads(line))

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyoxigraph import Literal
 
-from capgate_kg.adapters.drafting.tools import Tool, flaw_in
+from capgate_kg.adapters.drafting.tools import Tool
 from capgate_kg.questions.lookup.tokens import words_of
 from capgate_kg.syntax import json_text
 
@@ -23,7 +23,7 @@ def suggestions(tool: Tool) -> Iterator[str]:
     has_amount = False  # A capability reads only one.
     for name, schema in tool.arguments.items():
         words = words_of(name)
-        if not words or flaw_in(name):
+        if not words:
             continue
         noun, types = words[-1].removesuffix("s"), _types(schema)
         plain = name.isascii() and name.isidentifier()

@@ -1,9 +1,11 @@
-"""Reading tool definitions: a `tools/list` result, or OpenAI's. All of it is untrusted text."""
+"""Reading tool definitions: a `tools/list` result, or a model API's. All of it is untrusted."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from capgate_kg.adapters.drafting.arguments import arguments_of
 from capgate_kg.errors import GateError
 from capgate_kg.policy.vocabulary import MAX_NAME_LENGTH
 from capgate_kg.syntax import json_text
@@ -13,7 +15,7 @@ MAX_BYTES = 16 * 2**20
 MAX_TOOLS = 2000
 
 _WILDCARD = "it holds *, which a policy reads as a wildcard"
-_SCHEMA_KEYS = ("inputSchema", "parameters", "input_schema")
+_LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations")
 
 
 class DraftError(GateError):
@@ -44,10 +46,10 @@ def read_tools(path: str) -> Listing:
             raise DraftError(f"the file is larger than {MAX_BYTES >> 20} MiB")
         found = json_text.loads(data)
         if isinstance(found, dict):
-            found = found.get("result", found)
+            found = _first(found, ("result", "toolConfig")) or found
         if not isinstance(found, dict):
             return listing_of(found)
-        listing = listing_of(found.get("tools", found.get("functions")))
+        listing = listing_of(_first(found, _LIST_KEYS))
     except (ValueError, DraftError) as error:
         raise DraftError(f"{printable(path)}: {error}") from None
     if found.get("nextCursor"):
@@ -59,13 +61,14 @@ def listing_of(definitions: object) -> Listing:
     """Raises DraftError."""
     if not isinstance(definitions, list):
         raise DraftError('expected a list of tools, or an object with one under "tools"')
+    definitions = list(_unwrapped(definitions))
     if len(definitions) > MAX_TOOLS:
         raise DraftError(f"there are more than {MAX_TOOLS:,} tools")
     tools, notes = [], []
     for number, definition in enumerate(definitions, 1):
         if not isinstance(definition, dict):
             raise DraftError(f"tool {number} is not an object")
-        fields = _object(definition.get("function")) or definition
+        fields = _object(_first(definition, ("function", "toolSpec"))) or definition
         name, kind = fields.get("name"), definition.get("type")
         if name is None and isinstance(kind, str) and kind != "function":
             notes.append(f"left out tool {number}: {quoted(kind)} is not a function")
@@ -74,7 +77,7 @@ def listing_of(definitions: object) -> Listing:
         elif flaw := _WILDCARD if "*" in name else flaw_in(name):
             notes.append(f"left out the tool named {quoted(name)}, so it is denied: {flaw}")
         else:
-            tools.append(_tool(name, fields))
+            tools.append(_tool(name, fields, notes))
     if twice := [name for name, uses in Counter(tool.name for tool in tools).items() if uses > 1]:
         raise DraftError(f"the tool {quoted(twice[0])} is defined more than once")
     if not tools:
@@ -91,30 +94,42 @@ def flaw_in(name: str) -> str | None:
     return None
 
 
-def _tool(name: str, fields: dict[str, Any]) -> Tool:
+def _tool(name: str, fields: dict[str, Any], notes: list[str]) -> Tool:
     hints = _object(fields.get("annotations"))
-    schema = next((_object(fields[key]) for key in _SCHEMA_KEYS if key in fields), {})
-    branches = [
-        _object(branch)
-        for key in ("allOf", "anyOf", "oneOf")
-        if isinstance(schema.get(key), list)
-        for branch in schema[key]
+    read_only = hints.get("readOnlyHint") is True and hints.get("destructiveHint") is not True
+    try:
+        arguments, required, takes_more = arguments_of(fields)
+    except ValueError as error:
+        notes.append(
+            f"cannot read the arguments of {quoted(name)}, so every call waits for the owner: "
+            f"{error}"
+        )
+        read_only, arguments, required, takes_more = False, {}, [], True
+    notes += [
+        f"left out the argument {quoted(each)} of {quoted(name)}, so a call with it waits: {flaw}"
+        for each in arguments
+        if (flaw := flaw_in(each))
     ]
-    arguments = {
-        argument: _object(its_schema)
-        for part in (*branches, schema)
-        for argument, its_schema in _object(part.get("properties")).items()
-    }
     return Tool(
         name=name,
         title=_prose(fields.get("title") or hints.get("title")),
         description=_prose(fields.get("description")),
-        read_only=hints.get("readOnlyHint") is True and hints.get("destructiveHint") is not True,
-        arguments=arguments,
-        required=required if isinstance(required := schema.get("required"), list) else [],
-        takes_more=schema.get("additionalProperties", False) is not False
-        or "patternProperties" in schema,
+        read_only=read_only,
+        arguments={each: schema for each, schema in arguments.items() if not flaw_in(each)},
+        required=required,
+        takes_more=takes_more,
     )
+
+
+def _unwrapped(definitions: list[Any]) -> Iterator[Any]:
+    """Gemini keeps many tools in one entry."""
+    for definition in definitions:
+        members = _first(_object(definition), _LIST_KEYS[2:])
+        yield from members if isinstance(members, list) else [definition]
+
+
+def _first(fields: dict[str, Any], keys: Iterable[str]) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def _object(value: object) -> dict[str, Any]:
