@@ -46,6 +46,7 @@ class Ability(TypedDict):
     restricted_by: list[str]
     delegation: list[str]
     roles: list[str]
+    arguments: list[str]  # The paths into `args` that it reads.
 
 
 class Restraint(TypedDict):
@@ -56,6 +57,7 @@ class Restraint(TypedDict):
     names: list[str]
     when: str
     message: str | None
+    arguments: list[str]
 
 
 class WhatCan(TypedDict):
@@ -153,8 +155,12 @@ def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) ->
                 "restricted_by": list(restricted),
                 "delegation": delegation,
                 "roles": roles,
+                "arguments": [],
             }
         entries[key]["names"].append(pattern)
+        bearing = (grant, *(g for link in chain[1:] for g in link.grants.overlapping(pattern)))
+        read = _arguments(Standing("", None, grants=bearing))
+        entries[key]["arguments"] = sorted({*entries[key]["arguments"], *read})
     return list(entries.values())
 
 
@@ -242,7 +248,12 @@ def _restriction(rule: Restriction) -> Restraint:
         "names": sorted(rule.patterns),
         "when": trigger_of(rule),
         "message": rule.message,
+        "arguments": _arguments(Standing("", None, prohibitions=(rule,))),
     }
+
+
+def _arguments(rules: Standing) -> list[str]:
+    return sorted(path.text for path in rules.paths() if path.root == "args")
 
 
 def _in_date(dates: Dates | None, at: int) -> bool:
