@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from capgate_kg.admission.plans import MAX_STEPS
+from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate import Gate
@@ -22,6 +23,8 @@ except ImportError as error:
     raise MissingExtra("mcp") from error
 
 MAX_HITS = 20
+
+_BOUND = "The user whom you serve must be allowed the call too: ask authorize."
 
 
 def _object(properties: dict[str, Any], *required: str) -> dict[str, Any]:
@@ -78,6 +81,7 @@ class Questions:
     ) -> None:
         self._gate = gate
         self._agent = agent
+        self._acting_for = acting_for
         self._host = {"agent": agent, "acting_for": acting_for, "facts": facts}
 
     def answer(self, tool: str, arguments: Mapping[str, Any]) -> str:
@@ -87,18 +91,40 @@ class Questions:
         gate = self._gate()
         if tool == "authorize":
             decision: Any = gate.authorize(**self._request(arguments))
-            return json_text.dumps(gate.report(decision))
+            return json_text.dumps(report_for_agent(gate.report(decision)))
         given = checked_fields(arguments, tuple(_TOOLS[tool][1]["properties"]))
         if tool == "what-can":
-            return json_text.dumps(gate.what_can(self._agent))
+            return json_text.dumps(self._what_can(gate))
         if tool == "plan":
             if not isinstance(steps := given.get("steps"), list):
                 raise RequestError("steps must be a list of calls")
-            return json_text.dumps(gate.plan(list(map(self._request, steps))))
+            return json_text.dumps(report_for_agent(gate.plan(list(map(self._request, steps)))))
         query, k = given.get("query"), given.get("k", 5)
         if not (isinstance(query, str) and type(k) is int and 0 < k <= MAX_HITS):
             raise RequestError(f"query must be text, and k a whole number from 1 to {MAX_HITS}")
-        return json_text.dumps(gate.lookup(query, self._agent, k))
+        if self._acting_for is None:
+            return json_text.dumps(gate.lookup(query, self._agent, k))
+        held = self._what_can(gate)["capabilities"]
+        usable = {entry["iri"] for entry in held if entry["status"] != "denied"}
+        hits: Any = gate.lookup(query, self._agent, MAX_HITS)
+        hits = [hit for hit in hits if not usable.isdisjoint(hit["iris"])][:k]
+        return json_text.dumps([{**hit, "text": f"{hit['text']} {_BOUND}"} for hit in hits])
+
+    def _what_can(self, gate: Gate | RemoteGate) -> Mapping[str, Any]:
+        """With a user, no more than the two can do together. The user's own terms stay private."""
+        own, user = gate.what_can(self._agent), self._acting_for
+        if user is None:
+            return own
+        entries: list[object] = []
+        for entry in own["capabilities"]:
+            status = "conditional" if entry["status"] == "allowed" else entry["status"]
+            by_status: dict[str, list[str]] = {}
+            for name in entry["names"]:
+                is_denied = "*" not in name and gate.always_denied(self._agent, name, user)
+                by_status.setdefault("denied" if is_denied else status, []).append(name)
+            bound = {**entry, "delegation": [*entry["delegation"], _BOUND]}
+            entries += ({**bound, "status": s, "names": names} for s, names in by_status.items())
+        return {**own, "capabilities": entries}
 
     def _request(self, call: object) -> dict[str, Any]:
         return {**checked_fields(call, tuple(_CALL["properties"])), **self._host}

@@ -9,7 +9,8 @@ from mcp import Client, StdioServerParameters
 
 from capgate_kg import Gate
 from capgate_kg.adapters.mcp_server import Questions, build_server
-from tests.support import COMMAND
+from tests.proxy.support import POLICY
+from tests.support import COMMAND, write_policy
 from tests.support.service import running
 
 pytestmark = pytest.mark.anyio
@@ -73,3 +74,12 @@ async def test_the_hosts_facts_count_and_the_model_can_bring_none(policy):
                 assert "unknown key" in result.content[0].text
         for tool, arguments in [("approve", {}), ("plan", {}), ("lookup", {"query": "a", "k": 0})]:
             assert (await client.call_tool(tool, arguments)).is_error
+
+
+def test_an_agent_is_shown_no_more_than_its_user_leaves_it(tmp_path):
+    questions = Questions(lambda: Gate.load(write_policy(tmp_path, POLICY)), "bot", "lead")
+    held = json.loads(questions.answer("what-can", {}))["capabilities"]
+    statuses = {entry["capability"]: entry["status"] for entry in held}
+    assert (statuses["refund"], statuses["echo"]) == ("conditional", "denied")
+    hits = json.loads(questions.answer("lookup", {"query": "echo refund"}))
+    assert [hit["capability"] for hit in hits] == ["refund"]
