@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from capgate_kg.adapters.proxy.stdio import Proxy
+from capgate_kg.adapters.proxy.target import server_environment, target_of
 from capgate_kg.adapters.settings import check_names, connect, read_facts
 from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.loading import ledger_location, policy_sources
+from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
@@ -50,15 +52,29 @@ def proxy(
     facts: options.Facts = None,
     ledger: options.Ledger = None,
     server: Server = None,
+    target: Annotated[
+        str | None,
+        typer.Option(
+            "--target",
+            metavar="NAME",
+            help="The server's name for approvers. Proxies that give one name share approvals.",
+        ),
+    ] = None,
 ) -> None:
     """Start a stdio MCP server, and admit each tool call before the server sees it.
 
     Edits to the policy take effect without a restart.
     """
     known = read_facts(facts)
+    if target is None:
+        target = target_of(command, server_environment())
+    elif not (target.strip() and target.isprintable() and len(target) <= MAX_NAME_LENGTH):
+        raise UsageError(f"--target takes a name of 1 to {MAX_NAME_LENGTH:,} printable characters")
 
     def proxy_of(gate: Callable[[], "Gate | RemoteGate"]) -> Proxy:
-        checkpoint = Checkpoint(gate, agent, acting_for=acting_for, facts=known, approver=approver)
+        checkpoint = Checkpoint(
+            gate, agent, acting_for=acting_for, facts=known, approver=approver, target=target
+        )
         return Proxy(checkpoint, lambda name: gate().always_denied(agent, name, acting_for))
 
     if server is not None:
@@ -69,9 +85,7 @@ def proxy(
     with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
         check_names(live.current, agent, acting_for, approver)
         live.current.ledger.check()
-        running = proxy_of(lambda: live.current)
-        live.on_reload = lambda _: running.relay.session.tools_changed()
-        running.run(command)
+        proxy_of(lambda: live.current).run(command)
 
 
 def connected(

@@ -1,12 +1,14 @@
 """The proxy's framing: lines from both sides, through a real relay, gate and ledger."""
 
 import json
+from codecs import BOM_UTF8
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from capgate_kg import Gate
+from capgate_kg.adapters.proxy.methods import HARMLESS_NOTIFICATIONS, HARMLESS_REQUESTS, LISTEN
 from capgate_kg.adapters.proxy.relay import Relay
 from capgate_kg.enforce.checkpoint import Checkpoint
 from tests.fuzz.target import as_bytes, target
@@ -57,7 +59,7 @@ def proxy(text):
     for line in as_bytes(text).split(b"\n"):
         if line.startswith(b"<"):
             relay.from_server(line[1:])
-            assert len(to_client) == 1 and not to_server
+            assert len(to_client) == bool(line[1:].removeprefix(BOM_UTF8).strip()) and not to_server
         else:
             relay.from_client(line)
             assert len(to_server) + len(to_client) <= 1
@@ -91,7 +93,9 @@ def _loosely(name):
 def _check_call(message):
     """Whichever of two like keys a server takes, it runs only what the policy allows."""
     method = _loosely(message.get("method", "")).strip()
-    assert method not in ("resources/read", "prompts/get")
+    assert method in map(
+        _loosely, ("", "tools/call", LISTEN, *HARMLESS_REQUESTS, *HARMLESS_NOTIFICATIONS)
+    )
     if method == "tools/call":
         assert message["params"]["name"] == "pay"
         assert 0 <= Decimal(message["params"]["arguments"]["n"]) <= 500

@@ -40,6 +40,9 @@ def call(id, params):
         time.sleep(120)
 
 
+if os.environ.get("WITH_BOM"):
+    sys.stdout.buffer.write(b"\xef\xbb\xbf")
+
 for line in sys.stdin.buffer:
     with Path(sys.argv[1]).open("ab") as received:
         received.write(line)

@@ -9,6 +9,8 @@ from queue import SimpleQueue
 from threading import Thread
 
 from capgate_kg import Gate
+from capgate_kg.adapters.proxy.relay import Relay
+from capgate_kg.enforce.checkpoint import Checkpoint
 from tests.support import COMMAND
 
 ECHO_SERVER = [sys.executable, str(Path(__file__).with_name("echo_server.py"))]
@@ -55,7 +57,7 @@ def refusal(reply):
 
 
 class Wire:
-    def __init__(self, folder, *options, env=None):
+    def __init__(self, folder, *options, env=None, cwd=None):
         self.folder = folder
         self._received = folder / "received"
         self._received.touch()
@@ -66,6 +68,7 @@ class Wire:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 env=env,
+                cwd=cwd,
             )
         self._lines = SimpleQueue()
         Thread(target=lambda: [*map(self._lines.put, self.process.stdout)], daemon=True).start()
@@ -85,7 +88,7 @@ class Wire:
         self.send_line(json.dumps({"jsonrpc": "2.0", **message}).encode())
 
     def receive(self):
-        return json.loads(self._lines.get(timeout=60))
+        return json.loads(self._lines.get(timeout=60).decode())
 
     def ask(self, method, id=1, **params):
         self.send(id=id, method=method, params=params)
@@ -116,3 +119,37 @@ class Wire:
 
     def spent(self):
         return int(self.gate().budgets("bot")[0]["spent"])
+
+
+class Between:
+    """A relay in this process. The test plays both the client and the server."""
+
+    def __init__(self, gate, **host):
+        self.gate, self.forwarded, self.replies, self.log = gate, [], [], []
+        self.relay = Relay(
+            Checkpoint(lambda: self.gate, "bot", **host),
+            lambda name: self.gate.always_denied("bot", name),
+            lambda line: self.forwarded.append(json.loads(line)) or True,
+            lambda line: self.replies.append(json.loads(line)),
+            self.log.append,
+        )
+
+    def passes(self, **message):
+        before = len(self.forwarded)
+        self.relay.from_client(json.dumps(message).encode())
+        return len(self.forwarded) > before
+
+    def ask(self, method, result=None, **params):
+        """The client's reply. If the request reaches the server, that gives `result`."""
+        if self.passes(id=1, method=method, params=params):
+            self.relay.from_server(json.dumps({"id": 1, "result": result or {}}).encode())
+        return self.replies.pop()
+
+    def call(self, name, arguments):
+        """The words of the refusal, or None if the call ran."""
+        reply = self.ask("tools/call", name=name, arguments=arguments)
+        return refusal(reply) if reply["result"] else None
+
+    def lists(self, **schemas):
+        tools = [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
+        return self.ask("tools/list", {"tools": tools})["result"]

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.proxy.support import Wire, refusal
-from tests.support import run_cli
+from tests.proxy.support import NO_REFUNDS, POLICY, Wire, eventually, refusal
+from tests.support import run_cli, write_policy
 from tests.support.service import running
 
 BIG = {"amount": 600}
@@ -61,3 +61,13 @@ def test_a_token_made_for_one_user_may_act_for_that_user(tmp_path, policy):
             wire.call("refund", {"amount": 1})
             assert len(wire.calls()) == 1
         assert service.live.current.audit(event="admit")[0]["acting_for"] == "lead"
+
+
+def test_the_client_hears_of_an_edit_to_the_services_policy(tmp_path, policy):
+    with running(policy, tmp_path / "ledger.db") as service:
+        env = {**os.environ, "CAPGATE_TOKEN": service.token("bot")}
+        with Wire(tmp_path, "--server", service.url, "--agent", "bot", env=env) as wire:
+            wire.initialize()
+            write_policy(tmp_path, POLICY + NO_REFUNDS)
+            eventually(lambda: service.live.poll() or service.live.reloads)
+            assert wire.receive()["method"] == "notifications/tools/list_changed"

@@ -59,6 +59,37 @@ def test_the_client_can_leave_while_the_server_is_not_reading(tmp_path, policy, 
     assert len(Gate.load(policy).audit(event="release")) == 1
 
 
+@pytest.mark.parametrize("client", ["is a file", "writes on", "stays"])
+def test_the_proxy_ends_when_its_server_takes_no_input(tmp_path, policy, client):
+    script = (
+        "from capgate_kg.adapters.proxy import stdio; from capgate_kg.cli import main; "
+        f"stdio.FINISH_SECONDS = 2; stdio.DEAF_SECONDS = {2 if client == 'stays' else 600}; main()"
+    )
+    options = ["proxy", "-p", policy, "--agent", "bot", "--", "sleep", "600"]
+    params = {"name": "refund", "arguments": {"amount": 5, "note": "x" * 2**20}}
+    calls = ({"id": id, "method": "tools/call", "params": params} for id in range(4))
+    lines = "".join(f"{json.dumps(call)}\n" for call in calls).encode()
+    (tmp_path / "calls").write_bytes(lines)
+    with (tmp_path / "calls").open("rb") as file:
+        stdin = file if client == "is a file" else subprocess.PIPE
+        command = [sys.executable, "-c", script, *options]
+        with subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE) as proxy:
+            try:
+                if proxy.stdin:
+                    proxy.stdin.write(lines)
+                    proxy.stdin.flush() if client == "stays" else proxy.stdin.close()
+                assert proxy.wait(60) == (client == "stays")
+            finally:
+                proxy.terminate()
+    assert int(Gate.load(policy).budgets("bot")[0]["spent"]) == 0
+
+
+def test_a_servers_byte_order_mark_does_not_reach_the_client(tmp_path, policy):
+    env = {**os.environ, "WITH_BOM": "1"}
+    with Wire(tmp_path, "-p", policy, "--agent", "bot", env=env) as wire:
+        assert wire.ask("ping")["id"] == 1
+
+
 def test_a_call_larger_than_the_pipe_arrives_whole(wire):
     wire.call("echo", {"text": "x" * 2**20})
     assert wire.calls()[0]["arguments"] == {"text": "x" * 2**20}
@@ -127,6 +158,7 @@ def test_a_broken_ledger_blocks_the_call(tmp_path, policy):
         (["--agent", "bot", "--facts", "[]", "--", "true"], 1, "--facts: its value must be"),
         (["--agent", "bot", "--", "no-such-server", "-p", "x"], 1, "cannot start the server"),
         (["--agent", "bot", "--server", "http://127.0.0.1", "--", "true"], 2, "does not go with"),
+        (["--agent", "bot", "--target", "", "--", "true"], 2, "--target takes a name"),
         (["--agent", "bot"], 2, "COMMAND"),
     ],
 )

@@ -41,9 +41,9 @@ def wire(tmp_path_factory):
         (b'{"id":5,"method":"tools/call","params":{"name":["wipe"]}}', 5),
         (b'{"id":null,%b}' % WIPE, None),
         (b'{"id":true,%b}' % WIPE, None),
-        (b'{%b"arguments":{"a":NaN}}}' % ECHO, None),
+        (b'{%b"arguments":{"a":NaN}}}' % ECHO, 5),
         (b'{%b"arguments":{"a":1e99999999999999999999}}}' % ECHO, None),
-        (b'{%b"arguments":{"a":"\xff"}}}' % ECHO, None),
+        (b'{%b"arguments":{"a":"\xff"}}}' % ECHO, 5),
         (b'{"id":4,"method":"ping"}\r{"id":5,%b}' % WIPE, None),
         pytest.param(b"[" * 100_000, None, id="deep"),
         pytest.param(b'{%b"x":"%b"}}' % (ECHO, b"a" * MAX_LINE_BYTES), 5, id="oversized"),
@@ -54,7 +54,7 @@ def wire(tmp_path_factory):
 def test_an_unfit_line_gets_an_error_and_goes_no_further(wire, line, id):
     wire.send_line(line)
     reply = wire.receive()
-    assert reply["id"] == id
+    assert reply.get("id", "left out") == (id or "left out")
     assert "not passed on" in reply["error"]["message"]
     assert wire.received() == []
 

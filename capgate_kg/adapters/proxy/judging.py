@@ -2,65 +2,25 @@
 
 from collections.abc import Callable
 from secrets import token_hex
-from typing import Any, NamedTuple
 
 from capgate_kg.adapters.proxy import tickets, wire
+from capgate_kg.adapters.proxy.methods import RETRY_KEYS, TOOL_CALL, McpRequest, is_modern
 from capgate_kg.adapters.proxy.tickets import Ticket, Tickets
-from capgate_kg.adapters.proxy.vetting import TOOL_CALL, ambiguity
+from capgate_kg.adapters.proxy.tools import Tools
 from capgate_kg.adapters.proxy.wire import Id, Json, member
-from capgate_kg.decision.values import snapshot
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import RequestError
-from capgate_kg.ledger.digests import digest_of
+from capgate_kg.errors import GateError, RequestError
+from capgate_kg.text import printable, shorten
 
 MAX_QUESTION_LENGTH = 4000
 MAX_QUESTIONS = 1000
+MAX_TASKS = 1000
 ANSWER_KEY = "capgate-approval"
 
-_VERSION = "io.modelcontextprotocol/protocolVersion"
 _CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
-_RETRY_KEYS = ("requestState", "inputResponses")
 _NOTE_LENGTH = 500
 _NOTE = {"type": "string", "title": "Note for the log (optional)", "maxLength": _NOTE_LENGTH}
-
-
-class McpRequest(NamedTuple):
-    """A request, with the name and arguments under which it is judged."""
-
-    message: Json
-    name: str
-    args: Any
-
-    @classmethod
-    def of(cls, message: Json) -> "McpRequest":
-        method, params = message["method"], message["params"]
-        if method == TOOL_CALL:
-            arguments = params.get("arguments")
-            return cls(message, params["name"], {} if arguments is None else arguments)
-        return cls(message, method, _without(params, ("_meta", *_RETRY_KEYS)))
-
-    @property
-    def id(self) -> Id:
-        id: Id = self.message["id"]
-        return id
-
-    @property
-    def params(self) -> Json:
-        params: Json = self.message["params"]
-        return params
-
-    @property
-    def is_modern(self) -> bool:
-        """From 2026-07-28 on, each request says its version, and a question ends the request."""
-        return member(self.params, "_meta", _VERSION) is not None
-
-    def digest(self) -> str:
-        return digest_of([self.message["method"], self.name, snapshot("args", self.args)])
-
-    def retried_with(self, retry: Json) -> "McpRequest":
-        params = {**_without(self.params, _RETRY_KEYS), **retry}
-        return self._replace(message={**self.message, "params": params})
 
 
 class Judge:
@@ -69,26 +29,31 @@ class Judge:
     def __init__(
         self,
         checkpoint: Checkpoint,
+        tools: Tools,
         forward: Callable[[Json], bool],
         reply: Callable[[Json], object],
         log: Callable[[str], None],
     ) -> None:
         self._checkpoint = checkpoint
+        self._tools = tools
         self._forward = forward
         self._reply = reply
         self._log = log
         self._tickets = Tickets()
         self._own_ids = f"{tickets.PREFIX}{token_hex(8)}-"
         self._questions: dict[str, tuple[McpRequest, str | None]] = {}
+        self._tasks: dict[str, McpRequest] = {}
+        self._checked_under = ""
         self.client_capabilities: object = None
-        self.schemas: dict[str, object] = {}
 
     def judge(self, message: Json) -> None:
         call = McpRequest.of(message)
-        if fault := ambiguity(call.args, self.schemas.get(call.name)):
-            self._refuse(call, Outcome(call.name, "failed", error=RequestError(fault)))
+        if self._follows_admitted(call):
+            self._forward(message)
             return
-        state, answers = map(call.params.get, _RETRY_KEYS)
+        if self._slips(call):
+            return
+        state, answers = map(call.params.get, RETRY_KEYS)
         answer = member(answers, ANSWER_KEY)
         if answer is None and not (isinstance(state, str) and state.startswith(tickets.PREFIX)):
             self._settle(call, self._checkpoint.admit(call.name, call.args))
@@ -105,6 +70,15 @@ class Judge:
         upstream = {key: result[key] for key in result.keys() & {"requestState"}}
         ticket = Ticket(McpRequest.of(request).digest(), None, upstream)
         return {**result, "requestState": self._tickets.issue(ticket)}
+
+    def note_task(self, request: Json, result: Json) -> None:
+        """Remember the task that an admitted call became, if it did."""
+        task = result if result.get("resultType") == "task" else result.get("task")
+        id = member(task, "taskId")
+        if isinstance(id, str) and not request["method"].startswith("tasks/"):
+            self._tasks[id] = McpRequest.of(request)
+            if len(self._tasks) > MAX_TASKS:
+                del self._tasks[next(iter(self._tasks))]
 
     def take_answer(self, response: Json) -> bool:
         """Whether a response of the client's was to the proxy. The server never sees those."""
@@ -128,11 +102,41 @@ class Judge:
                 return True
         return False
 
+    def _follows_admitted(self, call: McpRequest) -> bool:
+        """Whether it only follows tasks that are paid for, and have not come to be denied."""
+        if (tasks := call.tasks_followed()) is None:
+            return False
+        origins = (self._tasks.get(id) if isinstance(id, str) else None for id in tasks)
+        return all(
+            origin is not None
+            and (
+                call.method == "tasks/cancel"
+                or self._checkpoint.preview(origin.name, origin.args).verdict != "deny"
+            )
+            for origin in origins
+        )
+
+    def _slips(self, call: McpRequest, policy: str | None = None) -> bool:
+        """Refuse a call that a spelling could take past a rule. True if it was refused."""
+        try:
+            self._checked_under = policy or self._tools.policy()
+            miss = self._tools.miss(call.name, call.args, self._checked_under)
+        except GateError as error:
+            self._refuse(call, Outcome(call.name, "failed", error=error))
+            return True
+        if miss is not None and miss.is_the_callers:
+            self._refuse(call, Outcome(call.name, "failed", error=RequestError(miss.words)))
+        elif miss is not None:
+            why = f"The policy's owner must first correct a rule that cannot fire: {miss.words}."
+            self._say_no(call, printable(f"capgate-kg: {shorten(call.name)} did not run. {why}"))
+        return miss is not None
+
     def _answered(self, call: McpRequest, held: str | None, answer: object) -> None:
         action, note = member(answer, "action"), member(answer, "content", "note")
         note = note[:_NOTE_LENGTH] if isinstance(note, str) else None
         if action == "accept":
-            self._settle(call, self._checkpoint.resume(held, call.name, call.args, note))
+            if not self._slips(call):
+                self._settle(call, self._checkpoint.resume(held, call.name, call.args, note))
         elif action == "decline":
             self._refuse(call, self._checkpoint.reject(held, call.name, note))
         else:  # Not admitted again: a call that the approver dismissed must not run now.
@@ -152,9 +156,12 @@ class Judge:
 
     def _settle(self, call: McpRequest, outcome: Outcome) -> None:
         if outcome:
-            if not self._forward(call.message):
+            # The policy may have been edited since the call was checked for slips.
+            policy = getattr(outcome.decision, "policy", "")
+            slips = policy != self._checked_under and self._slips(call, policy)
+            if slips or not self._forward(call.message):
                 self._checkpoint.release(outcome)
-        elif not (outcome.may_ask and self._can_elicit(call)):
+        elif not (outcome.may_ask and "id" in call.message and self._can_elicit(call)):
             self._refuse(call, outcome)
         elif len(question := outcome.question) > MAX_QUESTION_LENGTH:
             self._say_no(call, f"{outcome.refusal} It is too long to show in a prompt.")
@@ -163,7 +170,7 @@ class Judge:
 
     def _can_elicit(self, call: McpRequest) -> bool:
         declared = self.client_capabilities
-        if call.is_modern:
+        if is_modern(call.message):
             declared = member(call.params, "_meta", _CAPABILITIES)
         elif len(self._questions) >= MAX_QUESTIONS:
             return False
@@ -174,8 +181,8 @@ class Judge:
         text = f"{question}\nAccept to run it once, as approved by {self._checkpoint.approver}."
         form = {"type": "object", "properties": {"note": _NOTE}}
         ask = {"method": "elicitation/create", "params": {"message": text, "requestedSchema": form}}
-        if call.is_modern:
-            upstream = {key: call.params[key] for key in _RETRY_KEYS if key in call.params}
+        if is_modern(call.message):
+            upstream = {key: call.params[key] for key in RETRY_KEYS if key in call.params}
             state = self._tickets.issue(Ticket(call.digest(), held, upstream))
             pause = {"resultType": "input_required", "inputRequests": {ANSWER_KEY: ask}}
             self._reply(wire.result(call.id, {**pause, "requestState": state}))
@@ -191,13 +198,12 @@ class Judge:
 
     def _say_no(self, call: McpRequest, words: str) -> None:
         self._log(words.removeprefix("capgate-kg: "))
-        if call.message["method"] != TOOL_CALL:
+        if "id" not in call.message:
+            return
+        # Before 2026-07-28, the only result that a call with `task` may get is a task.
+        if call.method != TOOL_CALL or call.params.get("task") is not None:
             self._reply(wire.error(call.id, wire.REFUSED, words))
             return
-        kind = {"resultType": "complete"} if call.is_modern else {}
+        kind = {"resultType": "complete"} if is_modern(call.message) else {}
         content = [{"type": "text", "text": words}]
         self._reply(wire.result(call.id, {**kind, "content": content, "isError": True}))
-
-
-def _without(members: Json, keys: tuple[str, ...]) -> Json:
-    return {key: value for key, value in members.items() if key not in keys}

@@ -1,5 +1,6 @@
 """A session whose messages come and go as lines of JSON."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -39,6 +40,9 @@ class Relay:
 
     def from_server(self, line: bytes) -> None:
         """The server's own bytes go on, but for the few results that the proxy must change."""
+        line = line.removeprefix(BOM_UTF8)
+        if not line.strip():
+            return
         with suppress(ValueError, RecursionError):
             message = wire.decode(line)
             if isinstance(message, dict) and (changed := self.session.from_server(message)):

@@ -5,12 +5,16 @@ from typing import Any
 
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.judging import Judge
-from capgate_kg.adapters.proxy.vetting import JUDGED, Unfit
+from capgate_kg.adapters.proxy.methods import is_harmless, is_modern
+from capgate_kg.adapters.proxy.tools import Tools
+from capgate_kg.adapters.proxy.vetting import Unfit
 from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.errors import GateError
 
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+# What was judged or filtered depends on the agent, and on a policy that can change at any time.
+_CACHING = {"ttlMs": 0, "cacheScope": "private"}
 _TOOLS_CHANGED = "notifications/tools/list_changed"
 
 
@@ -29,11 +33,11 @@ class Session:
         to_client: Callable[[Any], object],
         log: Callable[[str], None],
     ) -> None:
-        self._is_hidden = is_hidden
+        self._tools = Tools(checkpoint, is_hidden, log)
         self._to_server = to_server
         self._reply = to_client
         self._log = log
-        self._judge = Judge(checkpoint, self._forward, self._reply, log)
+        self._judge = Judge(checkpoint, self._tools, self._forward, self._reply, log)
         self._in_flight: dict[Id, Json] = {}
         self._subscriptions: set[Id] = set()
         self._announces_tools = False
@@ -53,8 +57,10 @@ class Session:
         result = self._changed_result(message)
         return None if result is None else {**message, "result": result}
 
-    def tools_changed(self) -> None:
-        """Have the client list the tools again."""
+    def look_for_changes(self) -> None:
+        """Have the client list the tools again if need be. Any thread calls it once a second."""
+        if not self._tools.is_stale():
+            return
         if self._announces_tools:
             self._reply(wire.notification(_TOOLS_CHANGED, {}))
         for id in self._subscriptions.copy():
@@ -73,7 +79,7 @@ class Session:
                 return
         elif id is not None and (id in self._in_flight or id in self._judge.waiting()):
             raise Unfit("its id is that of a request that is still open", message)
-        elif method in JUDGED:
+        elif not is_harmless(message):
             self._judge.judge(message)
             return
         elif method == "initialize":
@@ -84,18 +90,18 @@ class Session:
                 if self._judge.cancel(cancelled):
                     return
                 self._forget(cancelled)
-        if method is not None and id is not None:
-            self._forward(message)
-        else:
-            self._to_server(message)
+        self._forward(message)
 
-    def _forward(self, request: Json) -> bool:
-        self._in_flight[request["id"]] = request
+    def _forward(self, message: Json) -> bool:
+        id = message.get("id") if "method" in message else None
+        if id is not None:
+            self._in_flight[id] = message
         try:
-            return self._to_server(request)
+            return self._to_server(message)
         except RecursionError:
-            self._forget(request["id"])
-            self.turn_away(Unfit("it is nested too deeply", request))
+            if id is not None:
+                self._forget(id)
+            self.turn_away(Unfit("it is nested too deeply", message))
             return False
 
     def _forget(self, id: Id) -> Json | None:
@@ -114,26 +120,20 @@ class Session:
         if request is None or not isinstance(result, dict):
             return None
         method = request["method"]
-        if method in JUDGED and result.get("resultType") == "input_required":
-            return self._judge.needs_input(request, result)
+        if not is_harmless(request):
+            if result.get("resultType") == "input_required":
+                return self._judge.needs_input(request, result)
+            self._judge.note_task(request, result)
+            is_cacheable = method == "resources/read" and is_modern(request)
+            return result | _CACHING if is_cacheable or _CACHING.keys() & result.keys() else None
         if method == "tools/list" and isinstance(result.get("tools"), list):
-            # The list now depends on the agent, and on a policy that can change at any time.
-            caching = {"ttlMs": 0, "cacheScope": "private"} if "ttlMs" in result else {}
-            return {**result, **caching, "tools": self._offered(result["tools"])}
+            is_first_page = member(request, "params", "cursor") is None
+            result = {**result, "tools": self._tools.offered(result["tools"], is_first_page)}
+            return result | _CACHING if is_modern(request) or "ttlMs" in result else result
         if method == "initialize" and isinstance(member(result, "capabilities", "tools"), dict):
             result["capabilities"]["tools"]["listChanged"] = self._announces_tools = True
             return result
         return None
-
-    def _offered(self, tools: list[Any]) -> list[Any]:
-        named = {tool["name"]: tool for tool in tools if isinstance(member(tool, "name"), str)}
-        self._judge.schemas |= {name: tool.get("inputSchema") for name, tool in named.items()}
-        try:
-            hidden = [name for name in named if self._is_hidden(name)]
-        except GateError as error:  # Hiding is a courtesy: every call is judged anyway.
-            self._log(f"no tool was hidden: {error}")
-            return tools
-        return [tool for tool in tools if member(tool, "name") not in hidden]
 
     def turn_away(self, unfit: Unfit) -> None:
         self._log(str(unfit))

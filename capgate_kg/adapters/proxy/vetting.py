@@ -5,22 +5,23 @@ letter case; C's end a text at NUL.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from capgate_kg.adapters.proxy import wire
+from capgate_kg.adapters.proxy.methods import KNOWN, TOOL_CALL, is_harmless
+from capgate_kg.adapters.proxy.schemas import Shape
 from capgate_kg.adapters.proxy.wire import Json, as_id, member
 from capgate_kg.decision.request import MAX_REQUEST_BYTES
 from capgate_kg.syntax import json_text
 from capgate_kg.text import quoted
 
-TOOL_CALL = "tools/call"
-JUDGED = (TOOL_CALL, "resources/read", "prompts/get")
 MAX_LINE_BYTES = MAX_REQUEST_BYTES
 
 _ENVELOPES = ({"jsonrpc", "id", "method", "params"}, {"jsonrpc", "id", "result", "error"})
 _ENDS = {"result", "error"}
-_PARAMETERS = ("name", "arguments", "uri", "_meta", "requestState", "inputResponses")
+_PARAMETERS = ("name", "arguments", "uri", "_meta", "requestState", "inputResponses", "taskId")
+_SPELLINGS = {method.lower(): method for method in KNOWN}
 _METHOD = re.compile(r"[!-~]+")
 _REQUEST_START = re.compile(rb'(\{[^{\[]{0,200}"id"[^{\[]{0,200}),\s*"params"')
 
@@ -68,48 +69,50 @@ def _fault(message: Any) -> str | None:
         return "its method is not a plain name"
     if "id" in message and as_id(message["id"]) is None:
         return "its id is neither text nor an integer"
-    if method.lower() not in JUDGED:
+    if is_harmless(message):
         return None
-    if method not in JUDGED:
-        return f"the method is spelt {method.lower()}"
-    if "id" not in message:
-        return f"{method} needs an id"
+    if (spelling := _SPELLINGS.get(method.lower(), method)) != method:
+        return f"the method is spelt {spelling}"
+    if "id" not in message and not method.startswith("notifications/"):
+        return f"{quoted(method)} needs an id"
+    params = {} if params is None else params
     if not isinstance(params, dict):
-        return f"the params of {method} must be an object"
+        return f"the params of {quoted(method)} must be an object"
     if method == TOOL_CALL and not isinstance(params.get("name"), str):
         return "it names no tool"
+    if method == TOOL_CALL and params["name"] in KNOWN:
+        return "a tool cannot have the name of a method, whose grant would open it"
     return _misspelt(params, _PARAMETERS)
 
 
-def ambiguity(value: object, schema: object = None, depth: int = 64) -> str | None:
+def ambiguity(value: object, shape: Shape, depth: int = 64) -> str | None:
     """Why a server might take one key of these arguments for another, if it might.
 
     The gate itself refuses arguments that go deeper than `depth`.
     """
-    parts: Iterable[tuple[object, object]] = ()
+    parts: Iterable[tuple[object, Shape]] = ()
     if isinstance(value, dict):
-        declared = member(schema, "properties")
-        declared = declared if isinstance(declared, dict) else {}
-        if fault := _misspelt(value, declared) or _twins(value):
+        if fault := _misspelt(value, shape.names) or _twins(value):
             return fault
-        parts = ((item, declared.get(key)) for key, item in value.items())
+        parts = ((item, shape.member(key)) for key, item in value.items())
     elif isinstance(value, list):
-        parts = ((item, member(schema, "items")) for item in value)
-    for item, its_schema in parts if depth else ():
-        if isinstance(item, dict | list) and (fault := ambiguity(item, its_schema, depth - 1)):
+        parts = ((item, shape.items) for item in value)
+    for item, its_shape in parts if depth else ():
+        if isinstance(item, dict | list) and (fault := ambiguity(item, its_shape, depth - 1)):
             return fault
     return None
 
 
-def _folded(key: str) -> str:
+def folded(key: str) -> str:
+    """Equal for keys that some parser takes for one."""
     return key.partition("\0")[0].upper().casefold()
 
 
-def _misspelt(keys: Iterable[str], known: Json | tuple[str, ...]) -> str | None:
+def _misspelt(keys: Iterable[str], known: Collection[str]) -> str | None:
     if others := [key for key in keys if key not in known]:
-        by_folded = {_folded(name): name for name in known}
+        by_folded = {folded(name): name for name in known}
         for key in others:
-            if (name := by_folded.get(_folded(key))) is not None:
+            if (name := by_folded.get(folded(key))) is not None:
                 return f"the key {quoted(key)} is spelt {quoted(name)}"
     return None
 
@@ -117,6 +120,6 @@ def _misspelt(keys: Iterable[str], known: Json | tuple[str, ...]) -> str | None:
 def _twins(keys: Iterable[str]) -> str | None:
     seen: dict[str, str] = {}
     for key in keys:
-        if (first := seen.setdefault(_folded(key), key)) != key:
+        if (first := seen.setdefault(folded(key), key)) != key:
             return f"a server could take the keys {quoted(first)} and {quoted(key)} for one"
     return None

@@ -12,15 +12,16 @@ Id: TypeAlias = str | int
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 INTERNAL_ERROR = -32603
-REFUSED = -32001
+REFUSED = -31403
+"""MCP keeps -32768 to -32000 for itself, and its SDKs read -32001 as a time-out."""
 
-_LENIENT = json.JSONDecoder(parse_float=Spelt, parse_int=Spelt.integer, parse_constant=int)
+_LENIENT = json.JSONDecoder(parse_float=Spelt, parse_int=Spelt.integer, parse_constant=Spelt)
 
 
 def decode(line: bytes) -> Any:
     """What a forgiving reader makes of a line, or None. A client's line needs `read_message`."""
     try:
-        return _LENIENT.decode(line.decode("utf-8-sig"))
+        return _LENIENT.decode(line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError, ArithmeticError):
         return None
 
@@ -47,7 +48,9 @@ def result(id: Id, value: Json) -> Json:
 
 
 def error(id: Id | None, code: int, message: str) -> Json:
-    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}
+    """MCP leaves out an id that is not known. It is never null."""
+    known = {} if id is None else {"id": id}
+    return {"jsonrpc": "2.0", **known, "error": {"code": code, "message": message}}
 
 
 def notification(method: str, params: Json) -> Json:

@@ -1,0 +1,89 @@
+"""A server's tools as one agent may see them, under whichever policy is in force."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from capgate_kg.adapters.proxy.misses import Miss, Misses
+from capgate_kg.adapters.proxy.schemas import NO_SHAPE, Shape
+from capgate_kg.adapters.proxy.vetting import ambiguity
+from capgate_kg.adapters.proxy.wire import member
+from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.errors import GateError, RequestError
+
+_REMOTE_LOOKS = 30  # Asking a service about each tool is too dear to do at every look.
+
+
+class Tools:
+    """Threads share it, so each field is replaced and never changed in place."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, is_hidden: Callable[[str], bool], log: Callable[[str], None]
+    ) -> None:
+        self._checkpoint = checkpoint
+        self._is_hidden = is_hidden
+        self._log = log
+        self._shapes: dict[str, Shape] = {}
+        self._hidden: dict[str, bool] = {}
+        self._misses: tuple[str, object, Misses] | None = None
+        self._announced: str | None = None
+        self._looks = 0
+
+    def offered(self, tools: list[Any], is_first_page: bool) -> list[Any]:
+        """Learn a page of the server's list, and leave out what is always denied."""
+        named = {tool["name"]: tool for tool in tools if isinstance(member(tool, "name"), str)}
+        shapes = {name: Shape(tool.get("inputSchema")) for name, tool in named.items()}
+        self._shapes = shapes if is_first_page else self._shapes | shapes
+        try:
+            hidden = {name: self._is_hidden(name) for name in named}
+            self._hidden = hidden if is_first_page else self._hidden | hidden
+            misses = self._misses_under(self.policy())
+        except GateError as error:  # Hiding is a courtesy: every call is judged anyway.
+            self._log(f"no tool was hidden: {error}")
+            return tools
+        for name in named:
+            if miss := misses.find(name):
+                self._log(f"{name} will not run until the policy is corrected: {miss.words}")
+        left_out = [name for name in named if hidden[name]]
+        return [tool for tool in tools if member(tool, "name") not in left_out]
+
+    def miss(self, name: str, args: object, policy: str) -> Miss | None:
+        """Why a call could slip past the rules of that policy. Raises GateError."""
+        if fault := ambiguity(args, self._shapes.get(name, NO_SHAPE)):
+            return Miss(fault, is_the_callers=True)
+        return self._misses_under(policy).find(name, args)
+
+    def is_stale(self) -> bool:
+        """Whether an edit, or a grant's dates, may have outdated the list since the last look."""
+        self._looks += 1
+        with suppress(GateError):
+            before, self._announced = self._announced, self.policy()
+            is_due = self._checkpoint.gate.is_local or self._looks % _REMOTE_LOOKS == 0
+            listed = self._hidden.items() if is_due else ()
+            is_edited = before not in (None, self._announced)
+            if is_edited or any(self._is_hidden(name) != was for name, was in listed):
+                self._hidden = {}
+                return True
+        return False
+
+    def policy(self) -> str:
+        """The digest of the one in force. Raises GateError."""
+        gate: Any = self._checkpoint.gate
+        return str(gate.policy.digest if gate.is_local else gate.me().get("policy"))
+
+    def _misses_under(self, policy: str) -> Misses:
+        known, shapes = self._misses, self._shapes
+        if known is None or known[0] != policy or known[1] is not shapes:
+            known = self._misses = (policy, shapes, Misses(self._callers(), shapes))
+        return known[2]
+
+    def _callers(self) -> list[Any]:
+        gate: Any = self._checkpoint.gate
+        names = [self._checkpoint.agent]
+        # A service tells an agent's token about that agent alone.
+        if self._checkpoint.acting_for and (gate.is_local or gate.me().get("kind") != "agent"):
+            names.append(self._checkpoint.acting_for)
+        try:
+            return [gate.what_can(name) for name in names]
+        except RequestError:  # The policy lacks the principal, and so denies every call.
+            return []
