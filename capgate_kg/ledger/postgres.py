@@ -2,6 +2,9 @@
 
 Statements go through libpq's pipeline, so that all those between two answers share one round
 trip, and so that waiting for a server that has gone silent has a deadline.
+
+Behind a pooler, each transaction may meet another session, which other clients use too. There
+nothing outlives a transaction. A direct connection keeps its settings and its plans, for speed.
 """
 
 import re
@@ -26,6 +29,14 @@ except ImportError:
 _WRITERS_LOCK = int.from_bytes(b"capgate")
 _INTEGER_TYPES = frozenset((20, 21, 23))
 _GRACE = 1  # Seconds for the server's own timeout, which names the cause, to arrive first.
+_SERVER_SETTINGS = {
+    # A gate that freezes while it holds the lock must not stop the others for good.
+    "idle_in_transaction_session_timeout": "'30s'",
+    "plan_cache_mode": "'force_generic_plan'",
+    "enable_seqscan": "'off'",  # A plan made while a table is small is kept when it is large.
+    "jit": "'off'",
+    "synchronous_commit": "replace(current_setting('synchronous_commit'), 'off', 'on')",
+}
 
 
 class Postgres(Database):
@@ -38,6 +49,7 @@ class Postgres(Database):
         self._settings = _settings_of(url)
         self._connection: psycopg.Connection[Any] | None = None
         self._selector: DefaultSelector | None = None
+        self._is_pooled = True
         self._prepared: dict[str, bytes] = {}
         self._queue: list[tuple[str, Parameters]] = []
         super().__init__(timeout)
@@ -61,18 +73,12 @@ class Postgres(Database):
             raise self.failure(error) from None
         self._selector = DefaultSelector()
         self._selector.register(self._connection.pgconn.socket, EVENT_READ)
-        milliseconds = ceil(self.timeout * 1000)
-        self.execute(f"SET lock_timeout = {milliseconds}")
-        # A gate that freezes while it holds the lock must not stop the others for good.
-        self.execute("SET idle_in_transaction_session_timeout = '30s'")
-        self.execute("SET plan_cache_mode = force_generic_plan")
-        # A plan made while a table is small is kept when it is large.
-        self.execute("SET enable_seqscan = off")
-        self.execute("SET jit = off")
-        self.query(
-            "SELECT set_config('synchronous_commit', 'on', false) "
-            "WHERE current_setting('synchronous_commit') = 'off'"
-        )
+        self._is_pooled = True
+        # A pooler makes up the process id that it tells a client at the start.
+        if self.query("SELECT pg_backend_pid()") == [(self._connection.pgconn.backend_pid,)]:
+            self._is_pooled = False
+            self._configure(for_transaction=False)
+            self._exchange()
         return True
 
     def close(self) -> None:
@@ -92,11 +98,12 @@ class Postgres(Database):
         return bool(names)
 
     def begin(self, write: bool) -> None:
+        level = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
+        self.execute(f"BEGIN ISOLATION LEVEL {level}")
+        if self._is_pooled:
+            self._configure(for_transaction=True)
         if write:
-            self.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
             self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
-        else:
-            self.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def execute(self, sql: str, parameters: Parameters = ()) -> None:
         self._queue.append((sql, parameters))
@@ -125,6 +132,11 @@ class Postgres(Database):
                 text = text.replace(secret, "***")
         return super().failure(printable(text.strip().partition("\n")[0]))
 
+    def _configure(self, for_transaction: bool) -> None:
+        values = {"lock_timeout": f"'{ceil(self.timeout * 1000)}'", **_SERVER_SETTINGS}
+        calls = (f"set_config('{key}', {sql}, {for_transaction})" for key, sql in values.items())
+        self.execute(f"SELECT {', '.join(calls)}")
+
     def _exchange(self) -> PGresult:
         """Send the queue, and give the last result."""
         assert self._connection is not None
@@ -132,11 +144,14 @@ class Postgres(Database):
         queue, self._queue = self._queue, []
         try:
             for sql, parameters in queue:
+                values = [None if each is None else str(each).encode() for each in parameters]
+                if self._is_pooled:
+                    link.send_query_params(_numbered(sql), values)
+                    continue
                 name = self._prepared.get(sql)
                 if name is None:
                     name = self._prepared[sql] = b"s%d" % len(self._prepared)
                     link.send_prepare(name, _numbered(sql))
-                values = [None if each is None else str(each).encode() for each in parameters]
                 link.send_query_prepared(name, values)
             link.pipeline_sync()
             return self._receive(link, monotonic() + self.timeout + _GRACE)
