@@ -7,8 +7,10 @@ import pyoxigraph as ox
 
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.policy.documents import Document
+from capgate_kg.policy.turtle import Properties, described, to_turtle
 from capgate_kg.policy.vocabulary import BUILT_IN_LEVELS, CG, MAX_NAME_LENGTH
-from capgate_kg.syntax.numbers import as_number, spell
+from capgate_kg.syntax.json_text import dumps, loads
+from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.text import did_you_mean, quoted, shorten
 
 _AGENT_KEYS = ("id", "granted_level", "granted_resources", "capabilities")
@@ -26,8 +28,6 @@ def spec_document(spec: Mapping[str, object], name: str = "<spec>") -> Document:
 
 def spec_file_document(name: str, data: bytes) -> Document:
     """The same, from the bytes of a JSON file."""
-    from capgate_kg.syntax.json_text import loads
-
     try:
         spec = loads(data)
     except ValueError as error:
@@ -47,27 +47,25 @@ class _SpecWriter:
             return ""
         agent = self._required_name(fields, "id", None)
         capabilities = self._capabilities(agent, fields.get("capabilities", []))
-        agent_block = _block(
-            _iri("agent", agent),
-            "Agent",
-            name=[_text(agent)],
-            grantedLevel=[self._level(fields, "granted_level", None)],
-            grantedResource=self._resource_iris(fields, "granted_resources", None),
-            hasCapability=list(capabilities),
-        )
-        resources = [
-            _block(_iri("resource", name), "Resource", name=[_text(name)])
-            for name in sorted(self._resources)
-        ]
-        return "\n".join(
-            [f"@prefix cg: <{CG}> .\n", agent_block, *capabilities.values(), *resources]
-        )
+        nodes: dict[ox.NamedNode, Properties] = {
+            _iri("agent", agent): {
+                "a": ox.NamedNode(f"{CG}Agent"),
+                "name": agent,
+                "grantedLevel": self._level(fields, "granted_level", None),
+                "grantedResource": self._resource_iris(fields, "granted_resources", None),
+                "hasCapability": list(capabilities),
+            },
+            **capabilities,
+        }
+        for name in sorted(self._resources):
+            nodes[_iri("resource", name)] = {"a": ox.NamedNode(f"{CG}Resource"), "name": name}
+        return to_turtle((each for node in nodes.items() for each in described(*node)), {"cg": CG})
 
-    def _capabilities(self, agent: str, entries: object) -> dict[str, str]:
+    def _capabilities(self, agent: str, entries: object) -> dict[ox.NamedNode, Properties]:
         if not isinstance(entries, list | tuple):
             self._refuse(None, '"capabilities" must be a list')
             return {}
-        blocks = {}
+        blocks: dict[ox.NamedNode, Properties] = {}
         for index, entry in enumerate(entries):
             place = f"capabilities[{index}]"
             fields = self._fields(entry, _CAPABILITY_KEYS, place)
@@ -80,15 +78,14 @@ class _SpecWriter:
             if name and iri in blocks:
                 self._refuse(place, f"the capability {quoted(name)} is listed twice")
             unit = fields.get("limit_unit")
-            blocks[iri] = _block(
-                iri,
-                "Capability",
-                covers=[_text(name)],
-                authorizationLevel=[self._level(fields, "authorization_level", place)],
-                requires=self._resource_iris(fields, "requires", place),
-                limit=self._limit(fields, place),
-                unit=[] if unit in (None, "") else [_text(self._name(unit, "limit_unit", place))],
-            )
+            blocks[iri] = {
+                "a": ox.NamedNode(f"{CG}Capability"),
+                "covers": name,
+                "authorizationLevel": self._level(fields, "authorization_level", place),
+                "requires": self._resource_iris(fields, "requires", place),
+                "limit": self._limit(fields, place),
+                "unit": None if unit in (None, "") else self._name(unit, "limit_unit", place),
+            }
         return blocks
 
     def _fields(
@@ -128,33 +125,34 @@ class _SpecWriter:
             return value
         return ""
 
-    def _level(self, fields: dict[str, object], key: str, place: str | None) -> str:
+    def _level(self, fields: dict[str, object], key: str, place: str | None) -> ox.NamedNode | None:
         value = fields.get(key, "Public")
         for level in BUILT_IN_LEVELS:
             if isinstance(value, str) and value.strip().lower() == level.lower():
-                return f"cg:{level}"
+                return ox.NamedNode(CG + level)
         near = did_you_mean(value, BUILT_IN_LEVELS) if isinstance(value, str) else None
         hint = near or f"use {', '.join(BUILT_IN_LEVELS)}"
         self._refuse(place, f'unknown level {_shown(value)} for "{key}"', hint)
-        return ""
+        return None
 
-    def _resource_iris(self, fields: dict[str, object], key: str, place: str | None) -> list[str]:
+    def _resource_iris(
+        self, fields: dict[str, object], key: str, place: str | None
+    ) -> list[ox.NamedNode]:
         value = fields.get(key, [])
         items = value if isinstance(value, list | tuple | set | frozenset) else [value]
         names = {self._name(item, key, place) for item in items}
         self._resources |= names
         return [_iri("resource", name) for name in sorted(names)]
 
-    def _limit(self, fields: dict[str, object], place: str) -> list[str]:
+    def _limit(self, fields: dict[str, object], place: str) -> Number | None:
         value = fields.get("limit")
         # Beside a unit, null is more likely a lost number than a wish for no limit.
         if value is None and not ("limit" in fields and fields.get("limit_unit")):
-            return []
+            return None
         number = as_number(value)
         if number is None or number < 0:
             self._refuse(place, f'"limit" must be a number, 0 or more, not {_shown(value)}')
-            return []
-        return [spell(number)]
+        return number
 
     def _refuse(self, place: str | None, message: str, hint: str | None = None) -> None:
         self.problems.append(Problem(message, self._file, None, place, hint))
@@ -165,27 +163,15 @@ def _fold(key: str) -> str:
 
 
 def _shown(value: object) -> str:
-    from capgate_kg.syntax.json_text import dumps
-
     try:
         return quoted(value) if isinstance(value, str) else shorten(dumps(value))
     except (TypeError, ValueError, RecursionError):
         return f"this {type(value).__name__}"
 
 
-def _text(value: str) -> str:
-    return str(ox.Literal(value))
-
-
-def _iri(kind: str, *names: str) -> str:
+def _iri(kind: str, *names: str) -> ox.NamedNode:
     escaped = (
         re.sub(rb"[^\w.~-]", lambda match: b"%%%02X" % match[0][0], name.encode()).decode()
         for name in names
     )
-    return f"<urn:capgate:{kind}:{':'.join(escaped)}>"
-
-
-def _block(iri: str, kind: str, **properties: list[str]) -> str:
-    separator = " ,\n        "
-    lines = [f"cg:{term} {separator.join(values)}" for term, values in properties.items() if values]
-    return " ;\n    ".join([f"{iri} a cg:{kind}", *lines]) + " .\n"
+    return ox.NamedNode(f"urn:capgate:{kind}:{':'.join(escaped)}")

@@ -9,9 +9,9 @@ from capgate_kg.errors import GateError
 from capgate_kg.policy import Document, Policy
 from capgate_kg.policy.documents import prefixes_of
 from capgate_kg.policy.imports import unmet_imports
+from capgate_kg.policy.turtle import STANDARD_PREFIXES
 from capgate_kg.policy.vocabulary import ONTOLOGY_FILE, SHAPES_FOLDER, XSD
 from capgate_kg.stores.formats import RDF_FORMATS, write_rdf
-from capgate_kg.stores.turtle import STANDARD_PREFIXES, known_prefixes
 from capgate_kg.text import quoted
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def rdflib_graph(policy: Policy) -> "rdflib.Graph":
         return rdflib.Literal(term.value, term.language, datatype, normalize=False)
 
     graph = rdflib.Graph()
-    for prefix, namespace in known_prefixes(policy).items():
+    for prefix, namespace in (STANDARD_PREFIXES | policy.prefixes).items():
         graph.bind(prefix, namespace, replace=True)
     for quad in policy.store:
         graph.add((convert(quad.subject), convert(quad.predicate), convert(quad.object)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import pyoxigraph as ox
 
 from capgate_kg.errors import GateError
-from capgate_kg.stores.turtle import to_turtle
+from capgate_kg.policy.turtle import to_turtle
 from capgate_kg.text import quoted
 
 RESULT_FORMATS = {

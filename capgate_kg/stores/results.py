@@ -13,8 +13,8 @@ import pyoxigraph as ox
 
 from capgate_kg.errors import GateError, QueryError
 from capgate_kg.graph.sparql import scalar
+from capgate_kg.policy.turtle import Names
 from capgate_kg.stores.formats import RDF_FORMATS, RESULT_FORMATS, faithful_xml, write_rdf
-from capgate_kg.stores.turtle import Names
 
 Value: TypeAlias = str | bool | int | Decimal | None
 

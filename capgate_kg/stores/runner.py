@@ -17,8 +17,8 @@ import pyoxigraph as ox
 
 from capgate_kg.errors import QueryError
 from capgate_kg.policy import Policy
+from capgate_kg.policy.turtle import STANDARD_PREFIXES
 from capgate_kg.stores.results import QueryResult
-from capgate_kg.stores.turtle import known_prefixes
 
 MAX_QUERY_BYTES = 256 * 2**10
 MAX_AT_ONCE = 4
@@ -51,7 +51,7 @@ class Runner:
     def run(self, text: str, limits: Limits = DEFAULT_LIMITS) -> QueryResult:
         """Raises QueryError if the query is refused, fails, or runs out of time or memory."""
         text = _checked(text, limits)
-        prefixes = known_prefixes(self._policy)
+        prefixes = STANDARD_PREFIXES | self._policy.prefixes
         graph = self._serialised()
         job = {
             "text": text,

@@ -8,8 +8,8 @@ import pytest
 import rdflib
 
 from capgate_kg import Gate, GateError
+from capgate_kg.policy.turtle import to_turtle
 from capgate_kg.stores.formats import RDF_FORMATS
-from capgate_kg.stores.turtle import to_turtle
 from tests.stores.samples import AWKWARD, canonical, outcomes, random_worlds
 from tests.support import DATA, run_cli, write_policy
 

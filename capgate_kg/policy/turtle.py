@@ -1,4 +1,4 @@
-"""Turtle as a person would write it.
+"""The one Turtle writer. It writes as a person would.
 
 rdflib's writer rounds doubles, and pyoxigraph's nests no blank nodes, so conditions written by
 either could not be trusted or could not be read.
@@ -6,13 +6,13 @@ either could not be trusted or could not be read.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 import pyoxigraph as ox
 
-from capgate_kg.policy import Policy
 from capgate_kg.policy.vocabulary import CG, RDF, RDFS, XSD
+from capgate_kg.syntax.numbers import Number, spell
 
 STANDARD_PREFIXES = {
     "cg": CG,
@@ -27,20 +27,51 @@ STANDARD_PREFIXES = {
 }
 
 _TYPE, _FIRST, _REST, _NIL = (ox.NamedNode(RDF + name) for name in ("type", "first", "rest", "nil"))
+# Not compiled here, since every start imports this module.
 _BARE = {
-    f"{XSD}integer": re.compile(r"[+-]?[0-9]+"),
-    f"{XSD}decimal": re.compile(r"[+-]?[0-9]*\.[0-9]+"),
-    f"{XSD}boolean": re.compile("true|false"),
+    f"{XSD}integer": r"[+-]?[0-9]+",
+    f"{XSD}decimal": r"[+-]?[0-9]*\.[0-9]+",
+    f"{XSD}boolean": "true|false",
 }
-_LOCAL_NAME = re.compile(r"(?:\w(?:[\w.-]*[\w-])?)?", re.ASCII)
+_LOCAL_NAME = r"(?a)(?:\w(?:[\w.-]*[\w-])?)?"
 _INDENT = "    "
 _WIDTH = 100
 _DEEPEST = 24  # Below this a blank node gets a label, which bounds recursion and indentation.
 
 
-def known_prefixes(policy: Policy) -> dict[str, str]:
-    """The standard prefixes and the policy's own, which win."""
-    return STANDARD_PREFIXES | policy.prefixes
+Properties: TypeAlias = Mapping[str, object]
+"""Values by `a`, a property's IRI, or its name in the vocabulary.
+
+A value is a term, text, a boolean, a number, more properties (a blank node), or a list of those.
+"""
+
+
+def described(
+    subject: ox.NamedNode | ox.BlankNode, properties: Properties, vocabulary: str = CG
+) -> Iterator[ox.Triple]:
+    """The triples that say these things of `subject`. None says nothing, and a `str` is text."""
+    for key, given in properties.items():
+        predicate = _TYPE if key == "a" else ox.NamedNode(key if ":" in key else vocabulary + key)
+        values: Iterable[Any] = given if isinstance(given, list | tuple) else [given]
+        for value in values:
+            if isinstance(value, Mapping):
+                yield ox.Triple(subject, predicate, node := ox.BlankNode())
+                yield from described(node, value, vocabulary)
+            elif value is not None:
+                yield ox.Triple(subject, predicate, _as_term(value))
+
+
+def typed(text: str, datatype: str) -> ox.Literal:
+    """A literal of one of the XSD types."""
+    return ox.Literal(text, datatype=ox.NamedNode(XSD + datatype))
+
+
+def _as_term(value: ox.NamedNode | ox.Literal | str | Number) -> ox.NamedNode | ox.Literal:
+    if isinstance(value, ox.NamedNode | ox.Literal):
+        return value
+    if isinstance(value, str | bool):
+        return ox.Literal(value)
+    return typed(text := spell(value), "decimal" if "." in text else "integer")
 
 
 class Names:
@@ -58,7 +89,7 @@ class Names:
 
     def _shortest(self, iri: str) -> str:
         for prefix, namespace in self._prefixes:
-            if iri.startswith(namespace) and _LOCAL_NAME.fullmatch(iri, len(namespace)):
+            if iri.startswith(namespace) and re.fullmatch(_LOCAL_NAME, iri[len(namespace) :]):
                 self.used[prefix] = namespace
                 return f"{prefix}:{iri[len(namespace) :]}"
         return f"<{iri}>"
@@ -139,7 +170,7 @@ class _Writer:
         datatype = literal.datatype.value
         if literal.language or datatype == f"{XSD}string":
             return str(literal)
-        if datatype in _BARE and _BARE[datatype].fullmatch(literal.value):
+        if datatype in _BARE and re.fullmatch(_BARE[datatype], literal.value):
             return literal.value
         return f"{ox.Literal(literal.value)}^^{self._names.spell(datatype)}"
 
