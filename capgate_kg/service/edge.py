@@ -28,6 +28,8 @@ SECURITY_HEADERS = (
 )
 
 _HOST = re.compile(r"([a-z0-9_.-]{1,253}|\[[0-9a-f:.]{2,45}\])(?::[0-9]{1,5})?")
+_PROBES = ("/healthz", "/readyz")
+_ADDRESS = re.compile(rb"(?:[0-9.]{7,15}|\[[0-9A-Fa-f:.]{2,45}\])(?::[0-9]{1,5})?|")
 _REQUEST_ID = re.compile(rb"[!-~](?:[ -~]{0,254}[!-~])?")
 
 
@@ -65,7 +67,8 @@ class Edge:
                     marked.append((b"x-request-id", given))
             await send(message)
 
-        objection = self._objection(headers.get(b"host", b""), headers.get(b"origin"))
+        is_probe = scope["path"] in _PROBES
+        objection = self._objection(headers.get(b"host", b""), headers.get(b"origin"), is_probe)
         app = self._app if objection is None else error_reply(*objection)
         try:
             await app(scope, receive, send_marked)
@@ -77,7 +80,12 @@ class Edge:
             route = getattr(scope.get("route"), "path", None) or "other"
             self._metrics.answered(route, status, perf_counter() - started)
 
-    def _find_objection(self, host: bytes, origin: bytes | None) -> tuple[int, str, str] | None:
+    def _find_objection(
+        self, host: bytes, origin: bytes | None, is_probe: bool
+    ) -> tuple[int, str, str] | None:
+        # A probe knows only an address. A page that rebinds DNS must come by a name.
+        if is_probe and origin is None and _ADDRESS.fullmatch(host):
+            return None
         try:
             name = host_name(host.decode("latin-1"))
         except GateError:

@@ -94,9 +94,9 @@ def test_searches_agree_with_evaluation_and_are_paged(host):
     assert subjects("agent", 1) == (["chat-agent", "refund-agent"], "")
     assert subjects("agent", 600) == ([], "")
     assert subjects("user", 2500) == (["finance-lead"], "")
-    first, token = subjects("any", 1, limit=3)
-    assert first == ["chat-agent", "finance-lead", "refund-agent"]
-    assert subjects("any", 1, limit=3, token=token) == (["team-lead"], "")
+    first, token = subjects("user", 1, limit=1)
+    assert first == ["finance-lead"]
+    assert subjects("user", 1, limit=1, token=token) == (["team-lead"], "")
 
     for name, expected in (
         ("finance-lead", ["refund", "send_voucher"]),
@@ -106,6 +106,28 @@ def test_searches_agree_with_evaluation_and_are_paged(host):
         request = asking(1, subject={"type": "user", "id": name})
         found = host.post("/access/v1/search/action", json=request).json()["results"]
         assert [each["name"] for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "known"),
+    [
+        ("user", "finance-lead", True),
+        ("human", "finance-lead", True),
+        ("agent", "finance-lead", False),
+        ("service-account", "finance-lead", False),
+        ("service-account", "refund-agent", False),
+        ("user", "refund-agent", False),
+    ],
+)
+def test_an_id_is_scoped_to_its_type(host, kind, name, known):
+    def post(path, **more):
+        request = asking(1, subject={"type": kind, "id": name}, **more)
+        return host.post(f"/access/v1/{path}", json=request).raise_for_status().json()
+
+    assert post("evaluation")["decision"] is known
+    assert post("evaluations", evaluations=[{}])["evaluations"][0]["decision"] is known
+    assert bool(post("search/action")["results"]) is known
+    assert ({"type": kind, "id": name} in post("search/subject")["results"]) is known
 
 
 def test_discovery_names_endpoints_that_answer(service, host):

@@ -42,6 +42,13 @@ def test_the_host_header_must_be_one_of_ours(policy, tmp_path):
     assert seen == expected
 
 
+@pytest.mark.parametrize("address", ["10.1.2.3:8642", "10.1.2.3", "[fd00::1]:8642"])
+def test_only_the_probes_answer_to_any_address(agent, address):
+    paths = ("/healthz", "/readyz", "/v1/me", "/")
+    seen = [agent.get(path, headers={"Host": address}).status_code for path in paths]
+    assert seen == [200, 200, 421, 421]
+
+
 def test_a_foreign_origin_is_refused_even_with_a_token(service, agent, host):
     for origin in ("https://other.example", "null", "http://127.0.0.1:1", service.url + "0"):
         response = agent.post("/v1/admit", json=refund(1), headers={"Origin": origin})

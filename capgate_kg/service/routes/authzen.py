@@ -1,18 +1,22 @@
 """The OpenID AuthZEN Authorization API 1.0. It asks, as `authorize` does, and writes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
 from fastapi import Response
 
+from capgate_kg.decision.findings import Finding
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import RequestError
+from capgate_kg.gate import Gate
+from capgate_kg.rules import Principal
 from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import MAX_EVALUATIONS, MAX_PAGE, SEMANTICS, body
 from capgate_kg.service.calls import ANYONE, HOSTS, Call, new_router, open_to
 from capgate_kg.service.replies import Refusal, reply
 from capgate_kg.syntax import json_text
+from capgate_kg.text import quoted
 
 MAX_EXPANDED_BYTES = 16 * 2**20
 """Of a batch, with its defaults written out in every item."""
@@ -78,10 +82,8 @@ async def search_subject(call: Call) -> Response:
         request = _request({**asked, "subject": {"type": kind, "id": _ANY}})
 
         def allowed(name: str) -> bool:
-            decision = gate.decide(request.asked_by(name), gate.books)
-            who = decision.rulings[0].standing.principal
-            other_kind = who is None or _IS_HUMAN.get(kind, who.is_human) != who.is_human
-            return bool(decision) and not other_kind
+            known = _subject(gate, kind, name) is not None
+            return known and bool(gate.decide(request.asked_by(name), gate.books))
 
         names, page = _page(asked, gate.authority.holders(request.capability), allowed)
         return {"results": [{"type": kind, "id": name} for name in names], "page": page}
@@ -101,7 +103,7 @@ async def search_action(call: Call) -> Response:
     def work() -> object:
         asked, gate, authority = _body(call), call.gate, call.gate.authority
         request = _request({**asked, "action": {"name": _ANY}})
-        principal = authority.principal(request.agent)
+        principal = _subject(gate, asked["subject"]["type"], request.agent)
         held = authority.capabilities_of(principal) if principal else []
         covered = {name for iri in held for name in authority.rules.capability(iri).covers}
 
@@ -150,11 +152,28 @@ def _request(asked: Json) -> Request:
 
 
 def _evaluate(call: Call, asked: Json) -> Json:
-    decision = call.gate.decide(_request(asked), call.gate.books)
-    report = call.gate.report(decision)
-    call.service.metrics.decided("authzen", decision.verdict)
-    context = {key: report[key] for key in ("reasons", "findings", "approvers", "policy")}
-    return {"decision": bool(decision), "context": {"verdict": decision.verdict, **context}}
+    gate, request, kind = call.gate, _request(asked), asked["subject"]["type"]
+    report: Mapping[str, Any]
+    if _subject(gate, kind, request.agent) is None:
+        words = (
+            f"the policy has no subject of the type {quoted(kind)} named {quoted(request.agent)}"
+        )
+        words += "" if kind in _IS_HUMAN else f" (the types are {', '.join(_IS_HUMAN)})"
+        findings = [Finding("unknown-agent", None, words).to_dict()]
+        report = {"decision": "deny", "reasons": [words], "findings": findings, "approvers": []}
+    else:
+        report = gate.report(gate.decide(request, gate.books))
+    verdict = report["decision"]
+    call.service.metrics.decided("authzen", verdict)
+    grounds = {key: report[key] for key in ("reasons", "findings", "approvers")}
+    context = {"verdict": verdict, **grounds, "policy": gate.policy.digest}
+    return {"decision": verdict == "allow", "context": context}
+
+
+def _subject(gate: Gate, kind: str, name: str) -> Principal | None:
+    """An id is scoped to its type: the service account alice is not the user alice."""
+    principal = gate.authority.principal(name)
+    return principal if principal and principal.is_human is _IS_HUMAN.get(kind) else None
 
 
 def _evaluate_all(call: Call, asked: Json) -> Json:

@@ -1,11 +1,13 @@
 """Authorize, admit, plan and release."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import Response
 
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import KEYS, Request, checked_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.service import bodies, schemas, shortcut
@@ -80,7 +82,7 @@ async def plan(call: Call) -> Response:
         steps = checked_fields(call.parsed(), ("steps",)).get("steps")
         if not isinstance(steps, list):
             raise RequestError('"steps" must be a list of requests')
-        return call.lister.plan(as_question(call.caller, step) for step in steps)
+        return _told(call, call.lister.plan(as_question(call.caller, step) for step in steps))
 
     return await call.answer(call.service.reviews, work)
 
@@ -121,7 +123,11 @@ def _question(call: Call) -> Request:
     return Request(**checked_fields(as_question(call.caller, call.parsed())))
 
 
-def _reported(call: Call, api: str, decision: Decision) -> dict[str, Any]:
+def _reported(call: Call, api: str, decision: Decision) -> Mapping[str, Any]:
     report = call.gate.report(decision)
     call.service.metrics.decided(api, decision.verdict)
-    return report
+    return _told(call, report)
+
+
+def _told(call: Call, report: Mapping[str, Any]) -> Mapping[str, Any]:
+    return report_for_agent(report) if call.caller.kind == "agent" else report

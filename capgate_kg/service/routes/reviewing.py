@@ -1,6 +1,6 @@
 """Budgets, the audit log, and who can do what."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
@@ -18,6 +18,9 @@ from capgate_kg.syntax.paths import parse_path
 router = new_router("Reviewing")
 
 Seq = Annotated[int | None, Query(ge=0, le=10**15)]
+Meter = Mapping[str, Any]
+
+_OF_ONE_POT = ("holder", "key", "spent", "left", "calls", "calls_left", "room_at")
 
 
 @router.get("/v1/budgets", response_model=schemas.Budgets)
@@ -27,17 +30,24 @@ async def budgets(call: Call, agent: str | None = None) -> Response:
 
     def work() -> object:
         meters = call.lister.budgets(subject_for(call.caller, agent))
-        return {"budgets": [meter for meter in meters if _may_see(call.caller, meter)]}
+        is_agent = call.caller.kind == "agent"
+        return {"budgets": _as_an_agent_sees(call.caller, meters) if is_agent else meters}
 
     return await call.answer(call.service.reviews, work)
 
 
-def _may_see(caller: Token, meter: Mapping[str, Any]) -> bool:
-    """A pot's key can be one of the host's facts, or come from a call by or for somebody else."""
-    if caller.kind != "agent" or meter["key"] is None:
-        return True
-    is_own = meter["holder"] == caller.name and caller.acting_for is None
-    return is_own and parse_path(meter["per"]).root == "args"
+def _as_an_agent_sees(caller: Token, meters: Iterable[Meter]) -> list[Meter]:
+    """Its own pots. Where others' calls or a host's facts count, only the budget's terms."""
+    shown: dict[tuple[str, str | None], Meter] = {}
+    for meter in meters:
+        is_own = not meter["shared"] and meter["holder"] in (None, caller.name)
+        if (per := meter["per"]) and meter["key"] is not None:
+            is_own &= caller.acting_for is None and parse_path(per).root == "args"
+        if is_own:
+            shown[meter["budget"], meter["key"]] = meter
+        else:
+            shown.setdefault((meter["budget"], None), {**meter, **dict.fromkeys(_OF_ONE_POT)})
+    return list(shown.values())
 
 
 @router.get("/v1/audit", response_model=schemas.Audit)
@@ -86,7 +96,9 @@ async def who_can(call: Call) -> Response:
     """Each principal that is allowed a call, then each for whom it escalates."""
 
     def work() -> object:
-        fields = checked_fields(call.parsed(), tuple(key for key in KEYS if key != "agent"))
+        fields = checked_fields(
+            call.parsed(), tuple(key for key in KEYS if key not in ("agent", "target"))
+        )
         return {"principals": call.gate.who_can(**fields)}
 
     return await call.answer(call.service.reviews, work)
