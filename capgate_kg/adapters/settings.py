@@ -38,7 +38,15 @@ def check_names(gate: Gate, agent: str, acting_for: str | None, approver: str | 
 def connect(
     server: str, agent: str, acting_for: str | None, facts: Mapping[str, Any] | None
 ) -> tuple["RemoteGate", bool]:
-    """The gate of `--server`, and whether the token is a host's, which alone may supply facts.
+    """The gate of `--server`, and whether the token is a host's, which alone may supply facts."""
+    remote, me = signed_in(server, agent, acting_for, facts)
+    return remote, me["kind"] == "host"
+
+
+def signed_in(
+    server: str, agent: str, acting_for: str | None, facts: Mapping[str, Any] | None
+) -> tuple["RemoteGate", Mapping[str, Any]]:
+    """The gate of `--server`, and what it says of the token.
 
     Raises a GateError if the token cannot make such calls.
     """
@@ -47,7 +55,7 @@ def connect(
     remote = Gate.connect(server)
     me = remote.me()
     if me.get("kind") == "host":
-        return remote, True
+        return remote, me
     whose = f"CAPGATE_TOKEN is that of {quoted(str(me.get('name')))}"
     if me.get("name") != agent:
         raise RequestError(f"--agent {quoted(agent)} needs its own token or a host's: {whose}")
@@ -55,4 +63,4 @@ def connect(
         raise RequestError(f"--facts needs a host's token: {whose}")
     if acting_for not in (None, me.get("acting_for")):
         raise RequestError(f"--acting-for needs a host's token, or one made for that user: {whose}")
-    return remote, False
+    return remote, me

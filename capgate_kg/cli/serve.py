@@ -2,6 +2,7 @@
 
 import logging
 import signal
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.loading import ledger_location, policy_sources
 from capgate_kg.cli.output import warn
 from capgate_kg.gate.live import LiveGate
+from capgate_kg.gate.own_files import own_files
 from capgate_kg.ledger import Ledger, tokens
 
 PORT = 8642
@@ -74,7 +76,9 @@ def serve(
                 warn(f"capgate-kg: {line}")
 
         tls = None if tls_cert is None else (tls_cert, tls_key)
-        application = create_app(live, Ledger(ledger_location(ledger)), names)
+        keys = [path for path in (tls_cert, tls_key) if path]
+        files = partial(own_files, policy_sources(policy), ledger_location(ledger), keys)
+        application = create_app(live, Ledger(ledger_location(ledger)), names, files)
         server = Server(application, host, port, tls, announce)
         # Uvicorn raises the signal again once it has stopped, and a clean stop is a success.
         for stop in (signal.SIGINT, signal.SIGTERM):

@@ -1,6 +1,6 @@
 """The application: routes, the console, and the edge around them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from fastapi import FastAPI, Request, Response
@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from capgate_kg.gate.live import LiveGate
+from capgate_kg.gate.own_files import OwnFiles, own_files
 from capgate_kg.ledger import Ledger
 from capgate_kg.service import console
 from capgate_kg.service.calls import GuardedRoute
@@ -18,14 +19,20 @@ from capgate_kg.service.routes import authzen, deciding, held, operations, revie
 from capgate_kg.service.state import Service
 
 
-def create_app(live: LiveGate, listings: Ledger, allowed_hosts: Iterable[str] = ()) -> FastAPI:
+def create_app(
+    live: LiveGate,
+    listings: Ledger,
+    allowed_hosts: Iterable[str] = (),
+    files: Callable[[], OwnFiles] = lambda: own_files((), None),
+) -> FastAPI:
     """It answers to loopback names and `allowed_hosts`. The caller starts and closes `live`.
 
-    `listings` is a second connection to the ledger of `live`.
+    `listings` is a second connection to the ledger of `live`. `files` finds what a hook must
+    keep its agent from.
     """
     hosts = [host_name(host) for host in allowed_hosts]
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.service = service = Service(live, listings)
+    app.state.service = service = Service(live, listings, files)
     app.router.route_class = GuardedRoute
     for module in (deciding, operations, authzen, held, reviewing, sparql):
         app.router.routes.extend(module.router.routes)

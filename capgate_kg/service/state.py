@@ -1,9 +1,11 @@
 """What one running service shares between requests. None of it is needed by another replica."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
+from capgate_kg.gate.own_files import OwnFiles
 from capgate_kg.ledger import Ledger
 from capgate_kg.service.identity import Identities
 from capgate_kg.service.lanes import Lane
@@ -13,8 +15,9 @@ from capgate_kg.stores.runner import MAX_AT_ONCE
 
 
 class Service:
-    def __init__(self, live: LiveGate, listings: Ledger) -> None:
+    def __init__(self, live: LiveGate, listings: Ledger, own_files: Callable[[], OwnFiles]) -> None:
         self.live = live
+        self.own_files = own_files
         self._listings = listings
         # A ledger has one reader at a time, and a long listing must not keep a verdict from it.
         self.for_listing = lru_cache(1)(self._on_listings)

@@ -54,6 +54,11 @@ def at(tool, path):
     [
         ("{}/src/app.py", "allow"),
         ("src/new.py", "allow"),
+        ("/{}/src/app.py", "allow"),
+        ("//{}//src/./app.py", "allow"),
+        ("//", "ask"),
+        ("//etc/passwd", "ask"),
+        pytest.param("{}/" + "a" * 300, "ask", id="long"),
         ("{}/../other/notes.txt", "ask"),
         ("{}-old/a.py", "ask"),
         ("{}/out/notes.txt", "ask"),
@@ -63,6 +68,8 @@ def at(tool, path):
             (path, "deny")
             for path in [
                 "{}/.env",
+                "/{}/.env",
+                "/{}/policy/policy.ttl",
                 "{}/.ENV",
                 "{}/.env ",
                 "{}/src/../.env/.",
@@ -84,6 +91,141 @@ def at(tool, path):
 def test_every_file_tool(call, project, path, wanted):
     answers = {tool: call(tool, **at(tool, path.format(project))) for tool in FILE_TOOLS}
     assert answers == dict.fromkeys(FILE_TOOLS, wanted)
+
+
+SECRETS = [
+    ".env~",
+    ".env-prod",
+    ".env_old",
+    ".env.bak",
+    ".env2",
+    "..env.swp",
+    ".env.swp",
+    "#.env#",
+    ".#.env",
+    "._.env",
+    "prod.env",
+    "prod.env.1",
+    ".env.example.bak",
+    ".envrc~",
+    "id_rsa.bak",
+    "old_id_rsa",
+    "id_rsa_work",
+    ".id_rsa.swp",
+    "id_dsa",
+    "id_ed25519_sk",
+    "tls.key.orig",
+    "tls.key~",
+    ".tls.key.swo",
+    "tls.pem-2024",
+    "#tls.p12#",
+    "a.ppk",
+    "a.keystore",
+    ".netrc.old",
+    "_netrc",
+    ".npmrc~",
+    "terraform.tfstate.1.backup",
+    "a.auto.tfvars.json",
+    "secrets.prod.yaml",
+    "secrets.yml.bak",
+    "credentials.json~",
+    "kubeconfig.yaml",
+    ".htpasswd",
+    "service-account.json",
+    ".ssh.bak/config",
+    ".git/config.bak",
+]
+ORDINARY = [
+    ".env.example",
+    ".env.sample",
+    "id_rsa.pub",
+    "env.py",
+    "environment.yml",
+    "api.key.ts",
+    "vite-env.d.ts",
+    "keys.py",
+    "keyboard.json",
+    "secrets.py",
+    "credentials.ts",
+    "credentials/README.md",
+    "monkey.txt",
+]
+
+
+@pytest.mark.parametrize("tool", ["Read", "Grep", "Glob"])
+def test_a_secret_under_its_other_names(call, tool):
+    answers = {name: call(tool, **at(tool, name)) for name in (*SECRETS, ".env copy", *ORDINARY)}
+    assert [name for name, answer in answers.items() if answer != "deny"] == ORDINARY
+    assert {answers[name] for name in ORDINARY} == {"allow"}
+
+
+def test_a_search_by_type_reads_no_secret_of_that_type(call, project):
+    (project / "web").mkdir()
+    (project / "web/.env.js").touch()
+    for args in ({"type": "js"}, {"glob": "**/*.js"}):
+        assert call("Grep", pattern="KEY", **args) == "ask"
+        assert call("Grep", pattern="KEY", path="src", **args) == "allow"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "wanted"),
+    [
+        *(
+            ("guide.md", text, "ask")
+            for text in [
+                *("@.env", "See @./.env#top", "**@.env**", "`x`@.env", "[@.env](x)", "\ufeff@.env"),
+                *("@id_rsa", "@~/.aws/credentials", "@../other/notes.txt", "@/etc/passwd"),
+                *("@notes.txt", "@out/notes.txt", "@policy/policy.ttl", "@my\\ keys/a.pem"),
+                *("@chain.txt", "@notes.txt*x*", "<!-- --> @note<!-- -->s.txt", "@notes.txt\r"),
+            ]
+        ),
+        ("src/lib.py", "# @../.env", "ask"),
+        ("lib.py", "@notes.txt", "ask"),
+        ("guide.md", "Ask @ada or ada@example.env, and see @src/app.py and `@/parts`...", "allow"),
+        ("guide.md", "```py\n@app.get('/a')\n@pytest.fixture\n```\n@.env.example", "allow"),
+        ("lib.py", "@cache.key\n@credentials.setter\ndef f(a):\n    return a @ a", "allow"),
+        ("lib.ts", 'import a from "@/lib/a"; // @param, @types/node', "allow"),
+    ],
+)
+def test_an_import_may_bring_in_only_what_may_be_read(call, project, name, text, wanted):
+    (project / "chain.txt").write_text("@.env")
+    assert call("Write", file_path=name, content=text) == wanted
+    assert call("Edit", file_path=name, old_string="", new_string=text) == wanted
+    assert call("NotebookEdit", notebook_path=name, new_source=text) == wanted
+
+
+@pytest.mark.parametrize(
+    ("before", "edits", "wanted"),
+    [
+        ("@X", [("X", ".env")], "ask"),
+        ("X.env", [("X", "@")], "ask"),
+        ("me@.env", [("me", "")], "ask"),
+        ("X", [("X", "@Y"), ("Y", ".eZ"), ("Z", "nv")], "ask"),
+        ("@.eX\nnv", [("X", "")], "ask"),
+        ("Xnv", [("X", "@.e ")], "ask"),
+        ("\u201cX\u201d.env", [('"X"', "@")], "ask"),
+        ("```\n@.env\n```\n", [("```", "")], "ask"),
+        ("@~/mine.md\nOld\n", [("Old", "New")], "allow"),
+        ("@.env\n", [("@.env", "")], "allow"),
+    ],
+)
+def test_an_edit_is_judged_by_the_file_that_it_leaves(call, project, before, edits, wanted):
+    (project / "pieces.md").write_text(before)
+    edits = [{"old_string": old, "new_string": new, "replace_all": True} for old, new in edits]
+    assert call("MultiEdit", file_path="pieces.md", edits=edits) == wanted
+    if len(edits) == 1:
+        assert call("Edit", file_path="pieces.md", **edits[0]) == wanted
+
+
+def test_a_link_out_of_the_policys_folder_leads_to_a_gate_file(call, project):
+    (project / "shared").mkdir()
+    (project / "policy/shared").symlink_to("../shared")
+    assert call("Write", file_path="shared/more.ttl", content="") == "deny"
+
+
+def test_another_hosts_arguments_are_not_taken_for_claude_codes(call):
+    assert call("Read", file_path="src/app.py", path=".env") == "ask"
+    assert call("Grep", pattern="KEY", type="py", paths=["/etc"]) == "ask"
 
 
 def test_files_that_run_by_themselves(call, project):

@@ -18,6 +18,13 @@ ex:refund-agent a cg:Agent ; cg:hasCapability ex:Read .
 ex:Read a cg:Capability ; cg:authorizationLevel cg:Public ; cg:onlyArgs "file_path" ;
     cg:check [ cg:value "$.args.file_path" ; cg:under "/srv" ] .
 """
+CODE = """
+ex:refund-agent a cg:Agent ; cg:hasCapability ex:refund .
+ex:team-lead a cg:Human ; cg:hasCapability ex:Any .
+ex:Any a cg:Capability ; cg:covers "refund" ; cg:authorizationLevel cg:Public .
+ex:refund a cg:Capability ; cg:authorizationLevel cg:Public ;
+    cg:check [ cg:value "$.facts.otp" ; cg:oneOf [ cg:from "$.args.otp" ] ] .
+"""
 
 
 def read(path, **changes):
@@ -89,16 +96,52 @@ def test_hold_approve_and_retry(hook, gate):
     assert [decision(hook(event(600))) for _ in range(2)] == ["silent", "deny"]
 
 
-@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "dontAsk"])
+@pytest.mark.parametrize("mode", ["bypassPermissions", "auto", "dontAsk", "yolo", "Default"])
 def test_a_mode_that_may_not_prompt_holds_the_call(hook, spent, mode):
     done = hook(event(600, permission_mode=mode), *LEAD)
     assert (decision(done), spent()) == ("deny", 0)
     assert f"permission mode {mode}" in done.stderr
 
 
-@pytest.mark.parametrize("mode", ["acceptEdits", "plan", None])
-def test_every_other_mode_asks(hook, mode):
+@pytest.mark.parametrize("mode", ["acceptEdits", "plan"])
+def test_a_mode_that_prompts_asks(hook, mode):
     assert decision(hook(event(600, permission_mode=mode), *LEAD)) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("fields", "variables", "own_form"),
+    [
+        ({"turn_id": "1"}, {}, {}),
+        ({"permission_mode": None}, {}, {}),
+        ({"permission_mode": "dontAsk"}, {}, {}),
+        ({"timestamp": "now", "permission_mode": None}, {}, {"permissionDecision": "deny"}),
+        ({"conversation_id": "1", "cwd": ""}, {}, {"permission": "deny"}),
+        ({"hook_event_name": "preToolUse"}, {}, {"permission": "deny"}),
+        ({"hook_event_name": "BeforeTool", "timestamp": "now"}, {}, {"decision": "deny"}),
+        ({}, {"CLAUDE_CODE_SESSION_ATTENDED": "0"}, {}),
+        ({}, {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}, {}),
+    ],
+)
+def test_where_no_prompt_is_known_the_call_is_held(hook, gate, spent, fields, variables, own_form):
+    done = hook(event(600, **fields), *LEAD, "--ask-in", "dontAsk", env=os.environ | variables)
+    (held,) = gate.requests()
+    assert (decision(done), spent()) == ("deny", 0)
+    assert held["id"] in done.stderr
+    assert own_form.items() <= json.loads(done.stdout).items()
+
+
+def test_a_fact_is_quoted_only_in_a_prompt_that_the_model_cannot_see(hook, tmp_path):
+    policy = write_policy(tmp_path, CODE)
+
+    def said(*options, attended=None, **fields):
+        env = os.environ | ({"CLAUDE_CODE_SESSION_ATTENDED": attended} if attended else {})
+        text = event(tool_input={"otp": "1"}, **fields)
+        done = hook(text, "--facts", '{"otp": "481516"}', *options, policy=policy, env=env)
+        return decision(done), "481516" in done.stdout + done.stderr
+
+    assert said() == said(*LEAD, attended="0") == ("deny", False)
+    assert said(*LEAD) == said(*LEAD, attended="1", agent_type="helper") == ("ask", False)
+    assert said(*LEAD, attended="1") == ("ask", True)
 
 
 def test_ask_in_adds_a_mode(hook):
@@ -120,10 +163,12 @@ def test_a_limit_with_no_amount_leads_to_amount_from(hook, tmp_path):
 
 @pytest.mark.parametrize(("options", "wanted"), [(LEAD, "ask"), ((), "deny"), (None, None)])
 def test_a_presumed_approval_that_was_left_over_is_not_used(hook, gate, spent, options, wanted):
-    held = gate.admit("refund-agent", "refund", args={"amount": 600})
+    target = f"{os.uname().nodename}:{os.path.realpath('/srv')}"
+    held = gate.admit("refund-agent", "refund", args={"amount": 600}, target=target)
     gate.approve(held.id, "team-lead", presumed=True)
     if options is None:
-        assert Checkpoint(gate, "refund-agent").admit("refund", {"amount": 600}).status == "held"
+        checkpoint = Checkpoint(gate, "refund-agent", target=target)
+        assert checkpoint.admit("refund", {"amount": 600}).status == "held"
     else:
         assert decision(hook(event(600), *options)) == wanted
     assert spent() == (600 if wanted == "ask" else 0)
@@ -140,6 +185,8 @@ def test_a_presumed_approval_that_was_left_over_is_not_used(hook, gate, spent, o
         (event(cwd="here"), "cwd"),
         (event(hook_event_name="PostToolUse"), "PostToolUse"),
         (read("/a\0"), "needs a path"),
+        (read("/a\ud800"), "needs a path"),
+        (read("a", cwd="/a\0"), "needs a path"),
         (read(["/a"]), "needs a path"),
         pytest.param(" " * 2**24 + event(), "16 MiB", id="oversized"),
     ],

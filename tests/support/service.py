@@ -3,10 +3,12 @@
 import subprocess
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 
 from capgate_kg.gate.live import LiveGate
+from capgate_kg.gate.own_files import own_files
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.service.app import create_app
 from capgate_kg.service.server import Server
@@ -51,7 +53,8 @@ def running(policy, ledger, *, allowed_hosts=(), watch=False):
     live = LiveGate([policy], ledger, stillness=0, report=lambda text: None)
     live.current.ledger.check()
     listings = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-    app, ready = create_app(live, listings, allowed_hosts), threading.Event()
+    files = partial(own_files, [str(policy)], None if listings is ledger else str(ledger))
+    app, ready = create_app(live, listings, allowed_hosts, files), threading.Event()
     server = Server(app, on_ready=lambda url: ready.set())
     thread = threading.Thread(target=server.listen, daemon=True)
     service = Running(server.url, live.current.ledger, lambda: live.current)

@@ -2,20 +2,26 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from threading import Timer
+from typing import Any, cast
 
-from capgate_kg.adapters import hook
-from capgate_kg.adapters.settings import connect, read_facts
-from capgate_kg.adapters.targets import Places, readings
+from capgate_kg.adapters.hook.answers import Reply, answer
+from capgate_kg.adapters.hook.events import read_event
+from capgate_kg.adapters.hook.facts import FACTS, facts_of
+from capgate_kg.adapters.hook.service_files import touches_service
+from capgate_kg.adapters.hook.targets import Workplace
+from capgate_kg.adapters.settings import read_facts, signed_in
 from capgate_kg.cli import UsageError
 from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
 from capgate_kg.decision.request import MAX_REQUEST_BYTES
+from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint, Gatekeeper
-from capgate_kg.gate.sources import is_url
-from capgate_kg.ledger.location import default_path
-from capgate_kg.policy.stamp import cache_home
+from capgate_kg.errors import GateError
+from capgate_kg.gate.own_files import OwnFiles, own_files
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.numbers import as_number
 
@@ -23,6 +29,10 @@ BLOCKED = 2
 DEADLINE = "20"
 
 _LONGEST_DEADLINE = 3600
+_SERVICE_FILE = (
+    "capgate-kg: the call did not run. It is denied: it names what is, or looks like, the gate's "
+    "own policy, ledger, code or token. No approval can change that."
+)
 
 
 def run(
@@ -42,7 +52,7 @@ def run(
     if server is not None and (policy or ledger or approver):
         raise UsageError("--server cannot go with -p, --ledger or --approver: the server has those")
     known = dict(read_facts(facts) or {})
-    if taken := known.keys() & hook.FACTS:
+    if taken := known.keys() & FACTS:
         raise UsageError(f'--facts cannot set "{min(taken)}": the hook supplies it')
     timer = _start_timer(deadline)
     try:
@@ -50,25 +60,37 @@ def run(
         if project := os.environ.get("CLAUDE_PROJECT_DIR"):
             project = str(Path(project).absolute())
             os.chdir(project)
-        event = hook.read_event(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1))
+        event = read_event(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), os.environ)
+        project = project or event.workspace or event.cwd
         gate: Gatekeeper
         if server is None:
-            gate, files, takes_facts = load_gate(policy, ledger), _gate_files(policy, ledger), True
+            gate, takes_facts = load_gate(policy, ledger), True
+            own = own_files(policy_sources(policy), ledger_location(ledger))
         else:
-            (gate, takes_facts), files = connect(server, agent, acting_for, known), []
-        if takes_facts:
-            project = project or event.cwd
-            known |= hook.facts_of(event, Places(project, files, _gate_code()) if project else None)
-        checkpoint = Checkpoint(gate, agent, acting_for=acting_for, facts=known, approver=approver)
-        reply = hook.answer(checkpoint, event, ask_in or ())
+            gate, me = signed_in(server, agent, acting_for, known)
+            takes_facts, own = me["kind"] == "host", _files_of_service(me)
+        checkpoint = partial(Checkpoint, gate, agent, acting_for=acting_for, target=_name(project))
+
+        def may_read(path: str, about: dict[str, Any]) -> bool:
+            return (
+                checkpoint(facts=known | about).preview("Read", {"file_path": path}).verdict
+                == "allow"
+            )
+
+        if server is not None and touches_service(event, own):
+            reply: Reply | None = Reply("deny", _SERVICE_FILE)
+        else:
+            if takes_facts:
+                known |= facts_of(event, Workplace(project, own) if project else None, may_read)
+            reply = answer(checkpoint(facts=known, approver=approver), event, ask_in or ())
     finally:
         timer.cancel()
     if reply is None:
         return 0
-    print(json_text.dumps(reply.to_dict()))
+    print(json_text.dumps(reply.to_dict(event.host)))
     if reply.decision == "ask":
         return 0
-    print(reply.reason, file=sys.stderr)  # The code blocks even where the JSON is not understood.
+    print(reply.reason, file=sys.stderr)  # Every host blocks on this code with these words.
     return BLOCKED
 
 
@@ -90,16 +112,14 @@ def _start_timer(deadline: str) -> Timer:
     return timer
 
 
-def _gate_files(policy: Sequence[str] | None, ledger: str | None) -> list[str]:
-    """The policy, the ledger, and the cache that says which policies are valid."""
-    files = [source for source in policy_sources(policy) if not is_url(source)]
-    if "://" not in (location := ledger_location(ledger) or str(default_path())):
-        for path in readings(location):
-            files += (path + suffix for suffix in ("", "-wal", "-shm", "-journal"))
-    return [*files, str(cache_home() / "capgate-kg")]
+def _name(project: str | None) -> str:
+    """The target that held calls belong to. Two machines can have projects at one path."""
+    name = f"{os.uname().nodename}:{os.path.realpath(project or '.')}"
+    return name if len(name) <= MAX_NAME_LENGTH else sha256(os.fsencode(name)).hexdigest()
 
 
-def _gate_code() -> list[str]:
-    """This package, and its virtual environment, where a file can run at Python's next start."""
-    package = str(Path(__file__).parents[2])
-    return [package] if sys.prefix == sys.base_prefix else [package, sys.prefix]
+def _files_of_service(me: Mapping[str, Any]) -> OwnFiles:
+    if "own_files" not in me:
+        raise GateError("the service is too old to say which files are its own: upgrade it")
+    own, here = cast(OwnFiles, me["own_files"]), own_files((), None)
+    return {**own, "code": own["code"] + here["code"], "files": own["files"] + here["files"]}

@@ -73,6 +73,7 @@ async def me(call: Call) -> Response:
             "expires_at": caller.expires and stamp(caller.expires),
             "policy": call.gate.policy.digest,
             "reload_error": None if caller.kind == "agent" else call.service.live.error,
+            "own_files": call.service.own_files(),
         }
 
     return await call.answer(call.service.lookups, work)

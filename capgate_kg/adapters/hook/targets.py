@@ -1,0 +1,134 @@
+"""Where one of Claude Code's own tools would work, as facts."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from capgate_kg.errors import RequestError
+from capgate_kg.gate.own_files import OwnFiles, is_gate_code, is_gate_file
+from capgate_kg.syntax.folders import MAX_PATH_LENGTH, FolderSet
+from capgate_kg.syntax.spellings import folded, readings
+
+FILE_ARGUMENTS = {
+    "Read": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "Write": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+SOURCE_TYPES = {
+    "py": (".py", ".pyi"),
+    "js": (".js", ".jsx", ".cjs", ".mjs", ".vue"),
+    "ts": (".ts", ".tsx", ".cts", ".mts"),
+    "go": (".go",),
+    "rust": (".rs",),
+    "java": (".java", ".jsp", ".jspx", ".properties"),
+    "c": (".c", ".h", ".c.in", ".h.in", ".cats"),
+    "cpp": (".cpp", ".cc", ".cxx", ".c", ".h", ".hh", ".hpp", ".hxx", ".inl", ".in"),
+    "ruby": (".rb", ".rbw", ".rake", ".gemspec", ".irbrc", "config.ru", "gemfile", "rakefile"),
+    "md": (".md", ".markdown", ".mdown", ".mdwn", ".mdx", ".mkd", ".mkdn"),
+}
+"""How the names end of the files that ripgrep reads for a type."""
+
+UNUSABLE = re.compile("[\0\ud800-\udfff]")
+"""What no file's name holds."""
+
+_SOURCES = tuple({*sum(SOURCE_TYPES.values(), ())} - {".properties", ".in"})
+_WILDCARDS = frozenset("*?[{(")
+_LONGEST_NAME = 255
+
+
+class Workplace(NamedTuple):
+    """The project's folder, and the files of the gate itself."""
+
+    project: str
+    own: OwnFiles
+
+    def describe(self, paths: list[str]) -> dict[str, Any]:
+        """`$.facts.target`, for every reading of one path."""
+        roots = readings(self.project)
+        within = [_within(path, roots) for path in paths]
+        inside = None not in within and _in_project(paths, roots)
+        return {
+            **spelt(paths),
+            "in_project": inside,
+            "within": _all_folded(path or "" for path in within) if inside else [],
+            "is_file": all(map(os.path.isfile, paths)),
+            "is_gate_file": is_gate_file(self.own, paths),
+            "is_gate_code": is_gate_code(self.own, paths),
+        }
+
+
+def spelt(paths: list[str]) -> dict[str, list[str]]:
+    """The part of `$.facts.target` that needs no look at the disk."""
+    lower = _all_folded(paths)
+    names = {name for path in lower for name in _originals(path.rpartition("/")[2])}
+    return {"paths": paths, "folded": lower, "names": sorted(names)}
+
+
+def paths_of(tool: str, args: Mapping[str, Any], cwd: str) -> list[str]:
+    """Empty for a call that names no place. Raises RequestError for a path that cannot be read."""
+    # Copilot gives its tools Claude Code's names, but takes their places from other arguments.
+    if tool in FILE_ARGUMENTS:
+        path = None if "path" in args else args.get(FILE_ARGUMENTS[tool])
+    elif tool in ("Glob", "Grep") and "paths" not in args:
+        path = cwd if args.get("path") in (None, "") else args["path"]
+    else:
+        path = cwd if tool == "Bash" else None
+    if path is None:
+        return []
+    paths = readings(checked_path(path, tool), cwd)
+    if tool == "Glob" and args.get("pattern") is not None:
+        start = _fixed_start(checked_path(args["pattern"], tool))
+        paths = sorted({*paths, *(each for base in paths for each in readings(start, base))})
+    return paths
+
+
+def is_path(text: str) -> bool:
+    return 0 < len(text) <= MAX_PATH_LENGTH and not UNUSABLE.search(text)
+
+
+def checked_path(path: object, owner: str) -> str:
+    if not isinstance(path, str) or not is_path(path):
+        limits = f"Unicode text of 1 to {MAX_PATH_LENGTH:,} characters, with no NUL"
+        raise RequestError(f"{owner} needs a path: {limits}")
+    return path
+
+
+def _originals(name: str) -> set[str]:
+    """A name, and those of which it could be a copy: #tls.key#, .tls.key.swp and tls.key-old."""
+    if name.endswith(_SOURCES):  # api.key.ts is no copy of api.key.
+        return {name}
+    name = name[:_LONGEST_NAME]
+    bare = name.lstrip(".#_~")
+    wholes = {name, bare, "." + bare} if bare != name else {name}
+    cuts = ((whole, cut.end()) for whole in wholes for cut in re.finditer("[a-z]+|[0-9]+", whole))
+    return wholes | {whole[:end] for whole, end in cuts}
+
+
+def _in_project(paths: list[str], roots: list[str]) -> bool:
+    # Starting Claude Code in the home folder, or above it, must not hand over all of that.
+    homes = map(Path, readings(str(Path.home())))
+    if any(home.is_relative_to(root) for home in homes for root in roots):
+        return False
+    try:
+        return all(map(FolderSet(roots).contains, paths))
+    except ValueError:
+        return False
+
+
+def _within(path: str, roots: list[str]) -> str | None:
+    tails = (path[len(root) :] for root in roots if Path(path).is_relative_to(root))
+    return max(tails, key=len, default=None)
+
+
+def _all_folded(paths: Iterable[str]) -> list[str]:
+    return sorted(set(map(folded, paths)))
+
+
+def _fixed_start(pattern: str) -> str:
+    """The folders that a pattern names before its first wildcard."""
+    return str(Path(*takewhile(_WILDCARDS.isdisjoint, Path(pattern.strip()).parts)))
