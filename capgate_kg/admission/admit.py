@@ -1,125 +1,262 @@
 """The rules of `admit`, the same on every database."""
 
+from copy import copy
+from decimal import Decimal
 from functools import lru_cache
 from time import time_ns
 from typing import Any
 
+from capgate_kg.admission.costs import approved_charges, must_state, why_uncharged
 from capgate_kg.decision.admission import Admission
-from capgate_kg.decision.budgets import Books, Charge
+from capgate_kg.decision.budgets import UNSPENT, Books, Charge
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import LedgerError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
-from capgate_kg.ledger.digests import call_digest, facts_digest, with_facts
+from capgate_kg.ledger.credentials import masked
+from capgate_kg.ledger.digests import call_digest, digest_of, facts_digest, with_facts
 from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.spending import Spending
-from capgate_kg.ledger.transaction import Transaction
+from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
+from capgate_kg.syntax import json_text
 from capgate_kg.syntax.numbers import Number, spell
 from capgate_kg.syntax.paths import Path, parse_path
+from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import printable, shorten
 
+MAX_HELD_BYTES = 8 * 2**20
+"""Of all the calls that one agent has waiting, as JSON."""
+
 _NAMED_APPROVERS = 10
+_MEMO_SIZE = 4096
+
+
+def is_ours(engine: Engine, agent: str, owner: str) -> bool:
+    """Whether a call belongs to this policy. Names recur between policies, and IRIs do not."""
+    principal = engine.authority.principal(agent)
+    return principal is not None and (
+        owner == principal.iri or owner in engine.authority.capabilities_of(principal)
+    )
+
+
+def as_approver(
+    engine: Engine, request: Request, name: str, amount: Number | None, books: Books
+) -> Decision | None:
+    """The call as `name` would make it. An amount that they state counts against their limits."""
+    theirs = engine.as_approver(request, name, books)
+    if theirs and amount is not None and amount > (request.amount or 0) and request.unit is None:
+        request = copy(request)
+        request.amount = amount
+        return engine.as_approver(request, name, books)
+    return theirs
+
+
+class Call:
+    """One request, with all that can be worked out before the ledger is locked."""
+
+    def __init__(self, engine: Engine, request: Request, fact_paths: list[Path]) -> None:
+        self.request, self.fact_paths = request, fact_paths
+        self._engine = engine
+        principal = engine.authority.principal(request.agent)
+        self.owner = "" if principal is None else principal.iri
+        self.target = masked(request.target)
+        self._anywhere = call_digest(request)
+        self._here = digest_of([self._anywhere, self.owner, request.target])
+        self._facts = facts_digest(request, fact_paths) if request.facts else ""
+
+    def digest(self, transaction: Transaction) -> str:
+        """Of the call in its policy and at its target, without its facts."""
+        return transaction.salted(self._here)
+
+    def subject(self, transaction: Transaction, admission: Admission) -> dict[str, str]:
+        request, (amount, unit) = self.request, _counted(admission)
+        fields = {
+            "id": admission.id,
+            "agent": request.agent,
+            "capability": request.capability,
+            "acting_for": request.acting_for,
+            "target": self.target,
+            "amount": None if amount is None else spell(amount),
+            "unit": None if amount is None else unit,
+            "call": with_facts(self.digest(transaction), self._facts),
+        }
+        return {key: value for key, value in fields.items() if value is not None}
+
+    def earlier(self, transaction: Transaction) -> HeldCall | None:
+        """The open hold of this very call. A rejection comes before any other.
+
+        A call from format 1 names no policy or target, so it is found by a digest without them.
+        """
+        request, same = self.request, []
+        digests = self.digest(transaction), transaction.salted(self._anywhere)
+        for each in held.open_for(transaction, digests):
+            # By the facts that were read then, so that no edit to the policy lifts a rejection.
+            facts = facts_digest(request, map(parse_path, each.facts_read))
+            if each.subject["call"] == with_facts(each.digest, facts):
+                if each.status == "rejected":
+                    return each
+                if is_ours(self._engine, request.agent, each.owner):
+                    same.append(each)
+        for each in sorted(same, key=lambda each: each.status != "approved"):
+            since = [path for path in self.fact_paths if path.text not in each.facts_read]
+            if not since or facts_digest(request, since) == facts_digest(
+                each.body(transaction).request, since
+            ):
+                return each
+        return None
+
+    def answered(
+        self, decision: Decision, earlier: HeldCall, books: Books
+    ) -> tuple[Admission, list[Charge]] | str:
+        """The call as rejected or approved, and its cost, or else why the approval is void."""
+        vote = earlier.votes[-1]
+        answer = vote.approver, vote.reason, vote.kind == "asked"
+        if earlier.status == "rejected":
+            return Admission(decision, earlier.id, "rejected", *answer), []
+        amount = None if vote.amount is None else Decimal(vote.amount)
+        theirs = as_approver(self._engine, self.request, vote.approver, amount, books)
+        human = self._engine.authority.principal(vote.approver)
+        if not theirs or human is None or vote.iri not in (None, human.iri):
+            return "can no longer make it"
+        return why_uncharged(must_state(decision, theirs), amount, vote.per) or (
+            Admission(decision, earlier.id, "approved", *answer),
+            approved_charges(decision, theirs, amount, vote.per),
+        )
 
 
 class Admitter:
     def __init__(self, engine: Engine, ledger: Ledger) -> None:
         self._engine = engine
         self._ledger = ledger
-        self._answers = Answers(engine)
+        self._paths = lru_cache(_MEMO_SIZE)(self._read_paths)
+        self._fact_paths = lru_cache(_MEMO_SIZE)(self._read_fact_paths)
+
+    def call(self, request: Request) -> Call:
+        names = request.capability, request.agent, request.acting_for
+        self._paths(*names)  # The graph's rows are memoised, and so are read before the lock.
+        return Call(self._engine, request, self._fact_paths(*names))
 
     def admit(self, request: Request) -> Admission:
-        # Whatever needs no lock comes first. That includes the graph's rows, which are memoised.
-        self._answers.paths(request.capability, request.agent, request.acting_for)
-        call = call_digest(request)
-        facts = facts_digest(request, self._answers.fact_paths(request)) if request.facts else ""
-        with self._ledger.writing() as transaction:
-            request.at = time_ns()
-            held.expire(transaction)
-            call = transaction.salted(call)
-            admission, is_new = self._admit(transaction, request, call, with_facts(call, facts))
-        if is_new and self._ledger.webhook:
-            self._announce(admission, self._ledger.webhook)
+        call, body = self.call(request), None
+        while True:
+            with self._ledger.writing() as transaction:
+                request.at = time_ns()
+                held.expire(transaction)
+                spending = Spending(transaction)
+                decision = self._engine.decide(request, spending)
+                earlier = call.earlier(transaction)
+                charges = decision.charges() if decision else []
+                if earlier is not None:
+                    admission, charges = self._resume(transaction, call, decision, earlier)
+                elif decision.verdict != "escalate":
+                    admission = _settled(decision, transaction.new_id())
+                else:
+                    admission = self._hold(transaction, call, decision, body) if body else None
+                if admission is not None:
+                    entry = self._entry(transaction, call, admission)
+                    if charges:
+                        entry["charges"] = [spending.charge(charge) for charge in charges]
+                        entry["clock"] = str(transaction.now)
+                    transaction.append("admit", entry)
+                    break
+            body = self._body(decision)  # Slow work, so the lock is let go and the call rejudged.
+        is_news = admission.status == "held" and (earlier is None or earlier.status != "held")
+        if is_news and self._ledger.webhook:
+            self._announce(call, admission, self._ledger.webhook)
         return admission
 
-    def _admit(
-        self, transaction: Transaction, request: Request, call: str, digest: str
-    ) -> tuple[Admission, bool]:
-        """The admission, and whether it has just been held."""
-        spending = Spending(transaction)
-        decision = self._engine.decide(request, spending)
-        earlier = self._answers.earlier(transaction, request, call)
-        was_waiting = earlier is not None and earlier.status == "held"
-        charges = decision.charges() if decision else []
-        if earlier is not None:
-            admission, charges = self._resume(transaction, spending, decision, earlier)
-        elif decision.verdict == "escalate":
-            admission = self._hold(transaction, decision, call, digest)
-        else:
-            admission = Admission(
-                decision, transaction.new_id(), "allowed" if decision else "denied"
-            )
-        entry = self._entry(admission, digest)
-        if charges:
-            entry["charges"] = [spending.charge(charge) for charge in charges]
-            entry["clock"] = str(transaction.now)
-        transaction.append("admit", entry)
-        return admission, admission.status == "held" and not was_waiting
-
     def _resume(
-        self, transaction: Transaction, spending: Spending, decision: Decision, earlier: HeldCall
-    ) -> tuple[Admission, list[Charge]]:
+        self, transaction: Transaction, call: Call, decision: Decision, earlier: HeldCall
+    ) -> tuple[Admission | None, list[Charge]]:
         """A call that was held before, and what it costs if it may run now."""
-        is_stale = earlier.status == "approved" and not earlier.is_in_date(transaction)
-        if not is_stale and (answered := self._answers.apply(decision, earlier, spending)):
-            admission, charges = answered
-        elif decision.verdict != "escalate":
-            admission = Admission(decision, earlier.id, "allowed" if decision else "denied")
-            charges = decision.charges() if decision else []
-        elif earlier.status == "held":
+        admission, charges = _settled(decision, earlier.id), decision.charges() if decision else []
+        is_escalated = decision.verdict == "escalate"
+        if earlier.status != "rejected" and earlier.digest != call.digest(transaction):
+            # From format 1. It now gets a policy and a target, which its approver will be shown.
+            earlier = earlier._replace(
+                digest=call.digest(transaction),
+                owner=call.owner,
+                subject=call.subject(transaction, admission),
+                facts_read=[path.text for path in call.fact_paths],
+            ).saved(transaction)
+        if is_escalated and earlier.status == "held":
             return Admission(decision, earlier.id, "held"), []
-        else:
-            why = "but the clock has jumped since" if is_stale else "but can no longer make it"
-            return self._hold_again(transaction, decision, earlier, why), []
+        if is_escalated or earlier.status == "rejected":
+            vote = earlier.votes[-1]
+            answered = call.answered(decision, earlier, Spending(transaction))
+            if not vote.is_in_date(transaction.clock):
+                answered = "the clock has jumped since"
+            if isinstance(answered, str):
+                earlier._replace(votes=[]).moved(transaction, "held", self._hold_time)
+                reason = f"{vote.approver} approved this call, but {answered}"
+                return Admission(decision, earlier.id, "held", reason=reason), []
+            admission, charges = answered
         if admission.status != "rejected":
-            earlier.record["last_admit"] = transaction.seq + 1
-            earlier.move(
-                transaction, "used" if admission.status == "approved" else admission.status
+            earlier._replace(last_admit=transaction.seq + 1).moved(
+                transaction, "used" if is_escalated else "allowed" if decision else "denied"
             )
         return admission, charges
 
-    def _hold_again(
-        self, transaction: Transaction, decision: Decision, earlier: HeldCall, why: str
-    ) -> Admission:
-        """Void an approval. The request keeps its id."""
-        reason = f"{earlier.record.pop('answer')['approver']} approved this call, {why}"
-        earlier.move(transaction, "held", self._ledger.hold_seconds)
-        return Admission(decision, earlier.id, "held", reason=reason)
-
     def _hold(
-        self, transaction: Transaction, decision: Decision, call: str, digest: str
+        self, transaction: Transaction, call: Call, decision: Decision, body: str
     ) -> Admission:
-        request, cap = decision.request, self._ledger.max_held
-        if held.count_waiting(transaction, request.agent) >= cap:
-            reason = (
-                f"this call was not held: {request.agent} already has {cap} waiting, the most "
-                "allowed; ask again when some are answered"
-            )
-            return Admission(decision, transaction.new_id(), "not-held", reason=reason)
-        admission = Admission(decision, transaction.new_id(), "held")
-        paths = self._answers.fact_paths(request)
-        record = {**_subject(admission, digest), "facts_read": [path.text for path in paths]}
-        findings = [finding.to_dict() for finding in decision.findings]
-        held.hold(transaction, record, call, request, findings, self._ledger.hold_seconds)
-        return admission
+        agent, cap, call_id = call.request.agent, self._ledger.max_held, transaction.new_id()
+        waiting = held.waiting(transaction, agent)
+        sizes = [each.size for each in waiting if is_ours(self._engine, agent, each.owner)]
+        room = f"the {MAX_HELD_BYTES >> 20} MiB that {agent} may have waiting"
+        if len(body) > MAX_HELD_BYTES:
+            why = f"it is larger than {room}"
+        elif len(sizes) >= cap:
+            why = f"{agent} already has {cap} waiting, the most allowed"
+            why += "; ask again when some are answered"
+        elif sum(sizes) + len(body) > MAX_HELD_BYTES:
+            why = f"it would go over {room}; ask again when some calls are answered"
+        else:
+            admission = Admission(decision, call_id, "held")
+            HeldCall(
+                seq=seq_of(call_id),
+                status="held",
+                expires=held.expiry(transaction, self._hold_time),
+                digest=call.digest(transaction),
+                owner=call.owner,
+                subject=call.subject(transaction, admission),
+                facts_read=[path.text for path in call.fact_paths],
+                held_at=stamp(transaction.clock.wall),
+                votes=[],
+                last_admit=seq_of(call_id),
+            ).insert(transaction, body)
+            return admission
+        return Admission(decision, call_id, "not-held", reason=f"this call was not held: {why}")
 
-    def _entry(self, admission: Admission, digest: str) -> dict[str, Any]:
-        request, entry = admission.request, _subject(admission, digest)
+    def _body(self, decision: Decision) -> str:
+        """The JSON of a `held.Body`."""
+        request, shown = decision.request, copy(decision.request)
+        if len(exact := json_text.dumps(request.to_dict())) > MAX_HELD_BYTES:
+            return exact  # It will not be held, so it is not worth masking.
+        shown.args, shown.facts, shown.target = masked([shown.args, shown.facts, shown.target])
+        body: dict[str, Any] = {"request": shown.to_dict()}
+        if json_text.dumps(body["request"]) != exact:
+            able = self._engine.approvers(decision, UNSPENT)
+            body |= {"policy": decision.policy, "able": [human["name"] for human in able]}
+            decision = Decision(decision.verdict, decision.rulings, shown, decision.policy)
+        body["findings"] = masked([finding.to_dict() for finding in decision.findings])
+        return json_text.dumps(body)
+
+    @property
+    def _hold_time(self) -> int:
+        return int(self._ledger.hold_seconds * SECOND)
+
+    def _entry(self, transaction: Transaction, call: Call, admission: Admission) -> dict[str, Any]:
+        request = call.request
+        entry: dict[str, Any] = call.subject(transaction, admission)
         entry["decision"] = admission.verdict
         entry["status"] = "asked" if admission.presumed else admission.status
         entry["policy"] = admission.policy
+        if call.owner:
+            entry["principal"] = call.owner
         if (grant := admission.rulings[0].grant) is not None:
             entry["grant"] = grant.capability.iri
         judged = [request.agent, request.acting_for]
@@ -130,17 +267,19 @@ class Admitter:
             entry["reason"] = admission.reason
         if not admission:
             entry["findings"] = findings_kept(admission.findings)
-        if values := values_read(request, self._answers.paths(request.capability, *judged)):
+        if values := values_read(request, self._paths(request.capability, *judged)):
             entry["values"] = values
         return entry
 
-    def _announce(self, admission: Admission, webhook: str) -> None:
+    def _announce(self, call: Call, admission: Admission, webhook: str) -> None:
         from capgate_kg.ledger.notifier import notify
 
         amount, unit = _counted(admission)
         text = f"{shorten(admission.agent)} asks to run {shorten(admission.capability)}"
         if amount is not None:
             text += f" for {quantity(amount, unit and shorten(unit))}"
+        if call.target is not None:
+            text += f" on {printable(call.target)}"
         text += f". Held as {admission.id}: {', '.join(sorted(admission.codes))}."
         try:
             names = [each["name"] for each in self._engine.approvers(admission)][:_NAMED_APPROVERS]
@@ -149,82 +288,6 @@ class Admitter:
             pass  # The call is held already, and its caller must hear so.
         notify(webhook, text)
 
-
-def _counted(decision: Decision) -> tuple[Number | None, str | None]:
-    """The amount that was judged, which may come from the arguments, and its unit."""
-    request, ruling = decision.request, decision.rulings[0]
-    amount = request.amount if ruling.amount is None else ruling.amount
-    return amount, request.unit or (ruling.grant.capability.unit if ruling.grant else None)
-
-
-def _subject(admission: Admission, digest: str) -> dict[str, Any]:
-    request = admission.request
-    subject = {"id": admission.id, "agent": request.agent, "capability": request.capability}
-    if request.acting_for is not None:
-        subject["acting_for"] = request.acting_for
-    amount, unit = _counted(admission)
-    if amount is not None:
-        subject["amount"] = spell(amount)
-        if unit is not None:
-            subject["unit"] = unit
-    subject["call"] = digest
-    return subject
-
-
-_MEMO_SIZE = 4096
-
-
-class Answers:
-    """Only reads, so that `plan` foresees by the same rules that `admit` acts on."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self.paths = lru_cache(_MEMO_SIZE)(self._read_paths)
-        self._fact_paths = lru_cache(_MEMO_SIZE)(self._read_fact_paths)
-
-    def fact_paths(self, request: Request) -> list[Path]:
-        """The facts that make a call what it is: also those that only an approver's rules read."""
-        return self._fact_paths(request.capability, request.agent, request.acting_for)
-
-    def earlier(self, transaction: Transaction, request: Request, call: str) -> HeldCall | None:
-        """The open request for this very call. A rejection comes before any other."""
-        same = []
-        for each in held.open_for(transaction, call):
-            # By the facts that were read then, so that no edit to the policy lifts a rejection.
-            facts = facts_digest(request, map(parse_path, each.record["facts_read"]))
-            if each.record["call"] == with_facts(call, facts):
-                if each.status == "rejected":
-                    return each
-                same.append(each)
-        for each in sorted(same, key=lambda each: each.status != "approved"):
-            read = each.record["facts_read"]
-            since = [path for path in self.fact_paths(request) if path.text not in read]
-            if not since or facts_digest(request, since) == facts_digest(
-                each.arguments(transaction)[0], since
-            ):
-                return each
-        return None
-
-    def apply(
-        self, decision: Decision, earlier: HeldCall, books: Books
-    ) -> tuple[Admission, list[Charge]] | None:
-        """The call as rejected or approved, and its cost. None if no answer changes the verdict.
-
-        Whether an approval is in date is for the caller to check.
-        """
-        if earlier.status == "held":
-            return None
-        answer = earlier.record["answer"]
-        by, reason = answer["approver"], answer["reason"]
-        if earlier.status == "rejected":
-            return Admission(decision, earlier.id, "rejected", by, reason), []
-        if decision.verdict == "escalate" and (
-            theirs := self._engine.as_approver(decision.request, by, books)
-        ):
-            admission = Admission(decision, earlier.id, "approved", by, reason, answer["presumed"])
-            return admission, approved_charges(decision, theirs)
-        return None
-
     def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
         """What the rules of these principals, and of those they act for, can read."""
         chains = (self._engine.authority.chain(name, capability) for name in names if name)
@@ -232,15 +295,18 @@ class Answers:
         return sorted(paths, key=lambda path: path.text)
 
     def _read_fact_paths(self, capability: str, *names: str | None) -> list[Path]:
+        """The facts that make a call what it is: also those that only an approver's rules read."""
         humans = self._engine.authority.holders(capability, humans_only=True)
         paths = self._read_paths(capability, *names, *humans)
         return [path for path in paths if path.root == "facts"]
 
 
-def approved_charges(decision: Decision, theirs: Decision) -> list[Charge]:
-    """What an approved call costs. Where one rule could read no amount, another's stands in."""
-    charges = decision.charges(theirs)
-    if decision.codes.isdisjoint(("amount-missing", "amount-invalid")):
-        return charges
-    known = max(ruling.amount or 0 for ruling in decision.rulings + theirs.rulings)
-    return [charge._replace(amount=charge.amount or known) for charge in charges]
+def _settled(decision: Decision, call_id: str) -> Admission:
+    return Admission(decision, call_id, "allowed" if decision else "denied")
+
+
+def _counted(decision: Decision) -> tuple[Number | None, str | None]:
+    """The amount that was judged, which may come from the arguments, and its unit."""
+    request, ruling = decision.request, decision.rulings[0]
+    amount = request.amount if ruling.amount is None else ruling.amount
+    return amount, request.unit or (ruling.grant.capability.unit if ruling.grant else None)

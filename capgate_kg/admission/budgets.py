@@ -5,6 +5,8 @@ from typing import Any, cast
 
 from pyoxigraph import QuerySolutions
 
+from capgate_kg.admission.admit import is_ours
+from capgate_kg.admission.records import Meter, Release
 from capgate_kg.decision.budgets import Usage
 from capgate_kg.decision.findings import describe_budget
 from capgate_kg.errors import AlreadyEnded, RequestError, UnknownId
@@ -21,7 +23,7 @@ from capgate_kg.text import quoted
 _DRAWN_ON = f"SELECT DISTINCT ?budget WHERE {{ ?capability <{CG}budget> ?budget }}"
 
 
-def meters(engine: Engine, ledger: Ledger, agent: str | None) -> list[dict[str, Any]]:
+def meters(engine: Engine, ledger: Ledger, agent: str | None) -> list[Meter]:
     found = []
     for iri, holders in sorted(_holders_by_budget(engine, agent).items()):
         budget = engine.authority.rules.budget(iri)
@@ -29,11 +31,12 @@ def meters(engine: Engine, ledger: Ledger, agent: str | None) -> list[dict[str, 
         with ledger.reading() as transaction:
             spending = Spending(transaction)
             for pot in sorted(spending.pots(budget), key=lambda pot: (pot.holder, pot.key)):
-                if _counts(pot, budget, holders):
-                    returns = spending.next_return(budget, pot.id)
+                is_known = not pot.holder or engine.authority.principal(pot.holder) is not None
+                if is_known and _counts(pot, budget, holders):
+                    returns = spending.next_return(budget, pot.ids)
                     room_at = None if returns is None else stamp(returns)
-                    in_use.append(_meter(budget, pot, spending.usage_of(budget, pot.id), room_at))
-        found += in_use or [_meter(budget, StoredPot("", "", ""), Usage(0, 0), None)]
+                    in_use.append(_meter(budget, pot, spending.usage_of(budget, pot.ids), room_at))
+        found += in_use or [_meter(budget, StoredPot((), "", ""), Usage(0, 0), None)]
     return found
 
 
@@ -62,7 +65,7 @@ def _counts(pot: StoredPot, budget: Budget, holders: set[str]) -> bool:
     return budget.shared or not holders or pot.holder in holders
 
 
-def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) -> dict[str, Any]:
+def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) -> Meter:
     limit, calls = budget.limit, budget.max_calls
     return {
         "budget": budget.iri,
@@ -71,7 +74,7 @@ def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) ->
         "shared": budget.shared,
         "holder": pot.holder or None,
         "per": budget.per.text if budget.per else None,
-        "key": pot.key if budget.per and pot.id else None,
+        "key": pot.key if budget.per and pot.ids else None,
         "window_seconds": budget.window and budget.window / SECOND,
         "unit": budget.unit,
         "limit": None if limit is None else spell(limit),
@@ -84,29 +87,31 @@ def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) ->
     }
 
 
-def release(ledger: Ledger, call_id: str, policy: str | None) -> dict[str, Any]:
-    """With no policy at hand, the log names the one that admitted the call."""
+def release(ledger: Ledger, call_id: str, engine: Engine | None) -> Release:
+    """With no engine, any policy's call is released, and logged under the one that admitted it."""
     with ledger.reading() as transaction:  # A mistyped path must not become a new ledger.
         admit = _last_admit(transaction, call_id)
     if admit is None:
         raise UnknownId(f"no call has the id {quoted(str(call_id))} in {ledger.name}")
     if admit["decision"] != "allow":
         raise AlreadyEnded(f"call {call_id} was not allowed, so nothing was charged")
-    released = held.subject_of(admit)
-    released["charges"] = admit.get("charges", [])
+    if engine and not is_ours(engine, admit["agent"], admit.get("principal") or admit["grant"]):
+        raise UnknownId(f"call {call_id} was admitted under another policy")
+    policy = admit["policy"] if engine is None else engine.policy.digest
+    released = cast(Release, {**held.subject_of(admit), "charges": admit.get("charges", [])})
     with ledger.writing() as transaction:
         held.expire(transaction)
         spending = Spending(transaction)
         if spending.mark_released(admit["seq"]):
             for charge in released["charges"]:
                 spending.release(charge["pot"], int(admit["clock"]), Decimal(charge["amount"]))
-            transaction.append("release", {**released, "policy": policy or admit["policy"]})
+            transaction.append("release", {**released, "policy": policy})
             return released
     raise AlreadyEnded(f"call {call_id} was already released")
 
 
 def _last_admit(transaction: Transaction, call_id: str) -> dict[str, Any] | None:
     request = held.by_id(transaction, call_id)
-    seq = request.record.get("last_admit", request.seq) if request else seq_of(call_id)
+    seq = request.last_admit if request else seq_of(call_id)
     entry = audit.entry(transaction, seq)
     return entry if entry is not None and entry["id"] == call_id else None

@@ -1,97 +1,167 @@
-"""Held requests, as an approver sees them."""
+"""Held calls, as an approver sees them. Nothing here writes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import NamedTuple
 
-from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.request import Request
-from capgate_kg.errors import UnknownId
-from capgate_kg.graph.engine import Engine
+from capgate_kg.admission.admit import is_ours
+from capgate_kg.admission.costs import must_state
+from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage, ToState
+from capgate_kg.decision.budgets import Books
+from capgate_kg.errors import RequestError, UnknownId
+from capgate_kg.graph.engine import Approver, Engine
 from capgate_kg.ledger import Ledger, held
-from capgate_kg.ledger.held import HeldCall
+from capgate_kg.ledger.held import Body, HeldCall, Waiting
 from capgate_kg.ledger.spending import Spending
-from capgate_kg.ledger.transaction import Transaction, stamp
+from capgate_kg.ledger.transaction import Transaction, hash_of, seq_of, stamp
 from capgate_kg.syntax import json_text
 from capgate_kg.text import quoted
 
-_T = TypeVar("_T")
+PAGE_BYTES = 2 * 2**20
+"""Of the calls on a page, as they are stored. A larger call has a page to itself."""
+
+
+class Who(NamedTuple):
+    """Who can approve a call, and what they have to supply."""
+
+    approvers: list[Approver] | None
+    must_state: list[ToState]
 
 
 class Inbox:
-    """With no gate, nobody can tell who the approvers are, and they are None."""
+    """One policy's calls. With no engine it has every policy's, and cannot name approvers."""
 
     def __init__(self, engine: Engine | None, ledger: Ledger) -> None:
         self._engine = engine
         self._ledger = ledger
 
-    def waiting(self, approver: str | None, agent: str | None) -> list[dict[str, Any]]:
-        views = self._read(lambda now: [self.view(now, each) for each in held.waiting(now, agent)])
-        if approver is None:
-            return views
-        return [view for view in views if any(a["name"] == approver for a in view["approvers"])]
+    def page(
+        self,
+        approver: str | None = None,
+        agent: str | None = None,
+        acting_for: str | None = None,
+        limit: int = PAGE,
+        after: str | None = None,
+    ) -> RequestPage:
+        if type(limit) is not int or not 0 < limit <= MAX_PAGE:
+            raise RequestError(f"a page holds 1 to {MAX_PAGE:,} calls")
+        if (start := seq_of(after)) == 0 and after is not None:
+            raise RequestError(f"after {quoted(str(after))} is not the id of a held call")
+        found: list[HeldRequest] = []
+        size, following = 0, None
+        with self._ledger.reading() as transaction:
+            listed = self.among(held.waiting(transaction, agent), agent, acting_for)
+            books = Spending(transaction)
+            for each in listed:
+                if each.seq <= start:
+                    continue
+                if found and (len(found) == limit or size + each.size > PAGE_BYTES):
+                    following = found[-1]["id"]
+                    break
+                call = held.by_seq(transaction, each.seq)
+                assert call is not None
+                body = call.body(transaction)
+                if approver is None or self.can_answer(approver, body, books):
+                    found.append(view(transaction, call, body, self.who(body, books)))
+                    size += each.size
+        version = self.version(listed)
+        return {"requests": found, "next": following, "total": len(listed), "version": version}
 
-    def find(self, request_id: str) -> dict[str, Any]:
-        view = self._read(
-            lambda now: self.view(now, r) if (r := held.by_id(now, request_id)) else None
-        )
-        if view is None:
-            raise unknown(request_id, self._ledger)
-        return view
+    def among(
+        self, waiting: Iterable[Waiting], agent: str | None, acting_for: str | None
+    ) -> list[Waiting]:
+        return [
+            each
+            for each in waiting
+            if agent in (None, each.agent)
+            and acting_for in (None, each.acting_for)
+            and self._has(each.agent, each.owner)
+        ]
+
+    def version(self, listed: Iterable[Waiting]) -> str:
+        """Changes when the list or the policy does."""
+        policy = "" if self._engine is None else self._engine.policy.digest
+        return hash_of(policy + str([(each.seq, each.owner) for each in listed]))[:16]
+
+    def find(self, request_id: str) -> HeldRequest:
+        with self._ledger.reading() as transaction:
+            call = self.call(transaction, request_id)
+            if call is not None and call.status in held.TRANSITIONS:
+                body = call.body(transaction)
+                return view(transaction, call, body, self.who(body, Spending(transaction)))
+            if call is not None:
+                return view(transaction, call)
+        raise self.unknown(request_id)
 
     def is_waiting(self, request_id: str) -> bool:
-        request = self._read(lambda now: held.by_id(now, request_id))
-        if request is None:
-            raise unknown(request_id, self._ledger)
-        return request.status == "held"
-
-    def _read(self, look: Callable[[Transaction], _T]) -> _T:
-        """Look at the requests, after closing any whose time is up."""
         with self._ledger.reading() as transaction:
-            if not held.any_overdue(transaction):
-                return look(transaction)
-        with self._ledger.writing() as transaction:
-            held.expire(transaction)
-            return look(transaction)
+            call = self.call(transaction, request_id)
+        if call is None:
+            raise self.unknown(request_id)
+        return call.status == "held"
 
-    def view(self, transaction: Transaction, request: HeldCall) -> dict[str, Any]:
-        record, answer = request.record, request.record.get("answer", {})
-        view = {
-            "id": request.id,
-            "status": request.status,
-            **{k: record.get(k) for k in ("agent", "capability", "acting_for", "amount", "unit")},
-            **dict.fromkeys(("args", "facts", "request_json")),
-            "facts_read": record["facts_read"],
-            "findings": [],
-            "approvers": [],
-            "held_at": record["held_at"],
-            "expires_at": request.expires and transaction.shown(request.expires),
-            "approver": answer.get("approver"),
-            "reason": answer.get("reason"),
-            "presumed": answer.get("presumed", False),
-            "answered_at": stamp(answer["term"][0]) if answer else None,
-        }
-        if request.status in ("held", "approved"):
-            call, findings = request.arguments(transaction)
-            exact = json_text.dumps(call.to_dict())
-            plain = json.loads(exact, parse_float=_float_or_text)
-            view |= {"args": plain["args"], "facts": plain.get("facts"), "request_json": exact}
-            view |= {"findings": findings, "approvers": self._approvers(transaction, call)}
-        return view
+    def call(self, transaction: Transaction, request_id: str) -> HeldCall | None:
+        call = held.by_id(transaction, request_id)
+        return call if call is not None and self._has(call.subject["agent"], call.owner) else None
 
-    def _approvers(self, transaction: Transaction, call: Request) -> list[Any] | None:
-        if self._engine is None:
-            return None
-        spending = Spending(transaction)
-        decision = self._engine.decide(call, spending)
-        if decision:  # It would run unaided by now, and a human may still want to stop it.
-            decision = Decision("escalate", decision.rulings, call, decision.policy)
-        return self._engine.approvers(decision, spending)
+    def unknown(self, request_id: object) -> UnknownId:
+        whose, name = " of this policy" * (self._engine is not None), self._ledger.name
+        return UnknownId(f"no held request{whose} has the id {quoted(str(request_id))} in {name}")
+
+    def can_answer(self, name: str, body: Body, books: Books) -> bool:
+        theirs = self._engine and self._engine.as_approver(body.request, name, books)
+        if theirs is not None and body.policy == theirs.policy:
+            # A mask can hide what their rules read, so all but their budgets was judged beforehand.
+            return name in body.able and "over-budget" not in theirs.codes
+        return bool(theirs)
+
+    def who(self, body: Body, books: Books) -> Who:
+        if (engine := self._engine) is None:
+            return Who(None, [])
+        request, authority = body.request, engine.authority
+        names = authority.holders(request.capability, humans_only=True)
+        able = [name for name in names if self.can_answer(name, body, books)]
+        humans = sorted(filter(None, map(authority.principal, able)), key=lambda it: it.level.rank)
+        approvers: list[Approver] = [{"name": it.name, "level": it.level.name} for it in humans]
+        return Who(approvers, must_state(engine.decide(request, books)))
+
+    def _has(self, agent: str, owner: str) -> bool:
+        return self._engine is None or is_ours(self._engine, agent, owner)
 
 
-def unknown(request_id: object, ledger: Ledger) -> UnknownId:
-    return UnknownId(f"no held request has the id {quoted(str(request_id))} in {ledger.name}")
+def view(
+    transaction: Transaction, call: HeldCall, body: Body | None = None, who: Who | None = None
+) -> HeldRequest:
+    subject, vote = call.subject, call.votes[-1] if call.votes else None
+    exact = None if body is None else json_text.dumps(body.request.to_dict())
+    plain = json.loads(exact or "{}", parse_float=_float_or_text)
+    return {
+        "id": call.id,
+        "status": call.status,
+        "agent": subject["agent"],
+        "capability": subject["capability"],
+        "acting_for": subject.get("acting_for"),
+        "target": subject.get("target"),
+        "amount": subject.get("amount"),
+        "unit": subject.get("unit"),
+        "args": plain.get("args"),
+        "facts": plain.get("facts"),
+        "request_json": exact,
+        "masked": body is not None and body.policy is not None,
+        "facts_read": call.facts_read,
+        "findings": [] if body is None else body.findings,
+        "approvers": [] if who is None else who.approvers,
+        "must_state": [] if who is None else who.must_state,
+        "held_at": call.held_at,
+        "expires_at": None if call.expires is None else transaction.shown(call.expires),
+        "approver": vote.approver if vote else None,
+        "reason": vote.reason if vote else None,
+        "presumed": vote is not None and vote.kind == "asked",
+        "answered_at": stamp(vote.given.wall) if vote else None,
+        "stated_amount": vote.amount if vote else None,
+        "stated_per": vote.per if vote else None,
+    }
 
 
 def _float_or_text(digits: str) -> float | str:

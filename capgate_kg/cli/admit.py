@@ -1,11 +1,20 @@
 """The options of `capgate-kg admit`. Its body is in `plain`."""
 
+from typing import Annotated
+
 import typer
 
 from capgate_kg.cli import options
 from capgate_kg.cli.plain.admit import run
 
 app = typer.Typer()
+
+Target = Annotated[
+    str | None,
+    typer.Option(
+        "--target", metavar="TEXT", help="Where the call runs. An approval serves there alone."
+    ),
+]
 
 
 @app.command()
@@ -20,6 +29,7 @@ def admit(
     args: options.Args = None,
     facts: options.Facts = None,
     acting_for: options.ActingFor = None,
+    target: Target = None,
     batch: options.Batch = None,
     approvers: options.Approvers = False,
     ledger: options.Ledger = None,

@@ -23,6 +23,14 @@ def approve(
         str | None,
         typer.Option("--valid-for", metavar="DURATION", help="Such as PT10M. Default: PT1H."),
     ] = None,
+    amount: Annotated[
+        str | None,
+        typer.Option("--amount", metavar="NUMBER", help="What to charge, if no rule can read it."),
+    ] = None,
+    per: Annotated[
+        str | None,
+        typer.Option("--per", metavar="VALUE", help="Whose pot to charge, if the call names none."),
+    ] = None,
     policy: options.Policy = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
@@ -32,7 +40,8 @@ def approve(
     if valid_for is not None and not duration:
         raise UsageError(f"--valid-for {quoted(valid_for)} is not a duration such as PT10M or P1D")
     with load_gate(policy, ledger) as gate:
-        request = gate.approve(id, approver, reason, valid_for=duration and duration / SECOND)
+        seconds = duration and duration / SECOND
+        request = gate.approve(id, approver, reason, valid_for=seconds, amount=amount, per=per)
     if wants_json(format):
         print_json(request)
     else:

@@ -1,9 +1,10 @@
 """`capgate-kg budgets`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from capgate_kg.admission.records import Meter
 from capgate_kg.cli import options
 from capgate_kg.cli.ledger_options import to_the_second
 from capgate_kg.cli.loading import load_gate
@@ -33,12 +34,12 @@ def budgets(
         say(f"{agent or 'This policy'} has no budgets.")
 
 
-def _row(meter: dict[str, Any]) -> tuple[str | None, ...]:
+def _row(meter: Meter) -> tuple[str | None, ...]:
     spent, left = [counted(meter["calls"], "call")], []
     if meter["limit"] is not None:
         spent.insert(0, f"{meter['spent']} {meter['unit'] or ''}".rstrip())
         left.append(f"{meter['left']} {meter['unit'] or ''}".rstrip())
-    if meter["max_calls"] is not None:
+    if meter["calls_left"] is not None:
         left.append(counted(meter["calls_left"], "call"))
     holder = "shared" if meter["shared"] else meter["holder"] or "each holder"
     key = meter["per"] and (f"each {meter['per']}" if meter["key"] is None else meter["key"])

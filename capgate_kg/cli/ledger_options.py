@@ -44,6 +44,8 @@ def describe_call(call: Mapping[str, object]) -> str:
     text = f"{call['agent']} calls {call['capability']}"
     if call.get("amount") is not None:
         text += f" for {call['amount']} {call.get('unit') or ''}".rstrip()
+    if call.get("target"):
+        text += f" on {call['target']}"
     if call.get("acting_for"):
         text += f", acting for {call['acting_for']}"
     return text

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from capgate_kg.admission.records import Plan
 from capgate_kg.cli import EXIT_CODES, options
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
@@ -69,7 +70,7 @@ def _steps(data: bytes) -> list[Any]:
     return steps
 
 
-def _show(report: dict[str, Any]) -> None:
+def _show(report: Plan) -> None:
     print_table(
         (n, s["decision"], f"{s['agent']} calls {s['capability']}", "; ".join(s["reasons"]))
         for n, s in enumerate(report["steps"], 1)

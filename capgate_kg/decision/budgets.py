@@ -1,11 +1,21 @@
 """Which pot a call draws on, and whether the pot has room."""
 
+import re
 from typing import NamedTuple, Protocol
 from unicodedata import normalize
 
 from capgate_kg.decision.request import Request
 from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import Number, as_number, spell, total
+
+# Controls other than white space, and Unicode's format and default-ignorable characters.
+_UNSEEN = (
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    "\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
+    "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+_DASHES = "[\u02d7\u058a\u2010-\u2015\u2043\u2212\u2796\u2e3a\u2e3b]"
+_BLANK_BRAILLE = "\u2800"
 
 
 class Pot(NamedTuple):
@@ -45,11 +55,24 @@ class Books(Protocol):
     def room_at(self, charge: Charge, at: int) -> int | None: ...
 
 
+class _Unspent:
+    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
+        return Usage(0, 0)
+
+    def room_at(self, charge: Charge, at: int) -> int | None:
+        return None
+
+
+UNSPENT: Books = _Unspent()
+
+
 def fits(charge: Charge, usage: Usage) -> bool:
     """Whether one more call, of this amount, stays within the budget."""
     budget = charge.budget
     return (budget.max_calls is None or usage.calls < budget.max_calls) and (
-        budget.limit is None or total((usage.spent, charge.amount)) <= budget.limit
+        budget.limit is None
+        or not charge.amount  # It takes nothing, even from a pot that an approval overdrew.
+        or total((usage.spent, charge.amount)) <= budget.limit
     )
 
 
@@ -58,15 +81,28 @@ def pot_of(budget: Budget, holder: str, request: Request) -> Pot | None:
     key: str | None = ""
     if budget.per is not None:
         values = budget.per.select(getattr(request, budget.per.root))
-        key = _key(values[0]) if values is not None and len(values) == 1 else None
+        key = key_of(values[0]) if values is not None and len(values) == 1 else None
+    return pot_with(budget, holder, key)
+
+
+def pot_with(budget: Budget, holder: str, key: str | None) -> Pot | None:
     return None if key is None else Pot(budget.iri, "" if budget.shared else holder, key)
 
 
-def _key(value: object) -> str | None:
+def key_of(value: object) -> str | None:
+    """One text for all the spellings of a value, or None if it is no scalar."""
     if isinstance(value, str | bool):
-        # "é" is one character or two, and each spelling must not get a pot of its own.
-        value = normalize("NFKC", str(value)).strip().casefold()
+        value = _plain(str(value))
     number = as_number(value)
     if number is not None:
         return spell(number)
     return value if isinstance(value, str) else None
+
+
+def _plain(text: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        # Folding can leave a letter and its accent apart, so it is normalised on both sides.
+        text = normalize("NFKC", normalize("NFKC", re.sub(_UNSEEN, "", text)).casefold())
+        text = re.sub(_DASHES, "-", text).replace(_BLANK_BRAILLE, " ")
+        text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
+    return " ".join(text.casefold().split())

@@ -60,18 +60,21 @@ class Request:
         if plain and 0 < len(agent) <= MAX_NAME_LENGTH and 0 < len(capability) <= MAX_NAME_LENGTH:
             self.agent, self.capability = agent, capability
         else:
-            self.agent, self.capability = _name("agent", agent), _name("capability", capability)
+            self.agent, self.capability = (
+                checked_name("agent", agent),
+                checked_name("capability", capability),
+            )
         self.amount: Number | None
         if amount is None or (type(amount) is int and 0 <= amount < _SURELY_A_NUMBER):
             self.amount = amount
         else:
-            self.amount = _amount(amount)
-        self.unit = None if unit is None else _name("unit", unit)
+            self.amount = checked_amount(amount)
+        self.unit = None if unit is None else checked_name("unit", unit)
         self.args = None if args is None else snapshot("args", args)
         self.facts = None if facts is None else snapshot("facts", facts)
-        self.acting_for = None if acting_for is None else _name("acting_for", acting_for)
-        self.at = time_ns() if at is None else _instant(at)
-        self.target = None if target is None else _name("target", target)
+        self.acting_for = None if acting_for is None else checked_name("acting_for", acting_for)
+        self.at = time_ns() if at is None else checked_time(at)
+        self.target = None if target is None else checked_name("target", target)
 
     def asked_by(self, principal: str, acting_for: str | None = None) -> "Request":
         """The same call at the same time, made by another principal."""
@@ -109,7 +112,7 @@ def checked_fields(fields: object, keys: tuple[str, ...] = KEYS) -> Mapping[str,
     return fields
 
 
-def _name(key: str, value: object) -> str:
+def checked_name(key: str, value: object) -> str:
     if type(value) is not str:
         if not isinstance(value, str):
             raise RequestError(f"{key} must be text, not {type(value).__name__}")
@@ -119,7 +122,7 @@ def _name(key: str, value: object) -> str:
     return value
 
 
-def _amount(value: object) -> Number:
+def checked_amount(value: object) -> Number:
     number = as_number(value)
     if number is None:
         value = snapshot("amount", {"": value})[""]  # Such as a NumPy float.
@@ -134,7 +137,7 @@ def _amount(value: object) -> Number:
     return number
 
 
-def _instant(value: object) -> int:
+def checked_time(value: object) -> int:
     if isinstance(value, datetime) and value.utcoffset() is not None:
         return instant_of(value)
     instant = parse_instant(value) if isinstance(value, str) else None

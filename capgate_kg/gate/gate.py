@@ -5,7 +5,7 @@ A method imports its own code where a plain decision needs none of it, to keep s
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from time import monotonic, sleep, time_ns
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from capgate_kg.admission.admit import Admitter
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
+    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release
     from capgate_kg.enforce.guard import Decorator
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
@@ -107,6 +108,13 @@ class Gate:
         """The humans who could approve an escalation, lowest level first. Otherwise none."""
         return self.engine.approvers(decision, books)
 
+    def must_state(self, decision: Decision, approver: str) -> list[str]:
+        """Which of "amount" and "per" this human would have to supply. A plain yes gives none."""
+        from capgate_kg.admission.costs import must_state
+
+        theirs = self.engine.as_approver(decision.request, approver, self.books)
+        return [each["name"] for each in must_state(decision, theirs)]
+
     def report(self, decision: Decision, books: Books | None = None) -> dict[str, Any]:
         """`decision.to_dict()` with `approvers`, and a `note` if an escalation has none."""
         return explaining.report(self.engine, decision, books)
@@ -160,34 +168,43 @@ class Gate:
         request = Request(agent, capability, amount, unit, args, facts, acting_for, target=target)
         return self._admitter.admit(request)
 
-    def release(self, id: str) -> Json:
+    def release(self, id: str) -> "Release":
         """Give back the charges of an allowed call that never ran. Never offer this to an agent.
 
         Raises UnknownId or AlreadyEnded.
         """
         from capgate_kg.admission.budgets import release
 
-        return release(self.ledger, id, self.policy.digest)
+        return release(self.ledger, id, self.engine)
 
-    def budgets(self, agent: str | None = None) -> list[Json]:
+    def budgets(self, agent: str | None = None) -> "list[Meter]":
         """A meter for each pot in use, and for each unused budget: all, or one principal's."""
         from capgate_kg.admission.budgets import meters
 
         return meters(self.engine, self.ledger, agent)
 
-    def plan(self, steps: Iterable[Mapping[str, Any]]) -> Json:
+    def plan(self, steps: Iterable[Mapping[str, Any]]) -> "Plan":
         """Judge requests in order, as if each ran. Writes nothing. Raises RequestError."""
         from capgate_kg.admission.plans import judge_plan
 
         return judge_plan(self.engine, self.ledger, steps)
 
-    def requests(self, for_approver: str | None = None, agent: str | None = None) -> list[Json]:
-        """The calls that wait for an answer, oldest first."""
-        return self._inbox.waiting(for_approver, agent)
+    def requests(
+        self,
+        for_approver: str | None = None,
+        agent: str | None = None,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> "list[HeldRequest]":
+        """The calls that wait, oldest first: all, or the `limit` that follow the id `after`."""
+        from capgate_kg.admission.records import gather
 
-    def request(self, id: str) -> Json:
+        return gather(partial(self.inbox.page, for_approver, agent), limit, after)
+
+    def request(self, id: str) -> "HeldRequest":
         """One held request, whatever has become of it. Raises UnknownId."""
-        return self._inbox.find(id)
+        return self.inbox.find(id)
 
     def approve(
         self,
@@ -197,31 +214,34 @@ class Gate:
         presumed: bool = False,
         *,
         valid_for: float | None = None,
-    ) -> Json:
+        amount: Amount | None = None,
+        per: str | None = None,
+    ) -> "HeldRequest":
         """Let a held call run once, within `valid_for` seconds. Gives the request.
 
+        `amount` and `per` supply what the request lists under "must_state".
         `presumed` is for a host that shows the approver a prompt and cannot see the answer: the
         log then says "asked". Raises UnknownId, NotAnApprover or AlreadyEnded.
         """
-        return self._approvals.approve(id, approver, reason, presumed, valid_for)
+        return self._approvals.approve(id, approver, reason, presumed, valid_for, amount, per)
 
-    def reject(self, id: str, approver: str, reason: str | None = None) -> Json:
+    def reject(self, id: str, approver: str, reason: str | None = None) -> "HeldRequest":
         """Refuse a held call, or take back an unused approval. Raises as `approve` does."""
         return self._approvals.reject(id, approver, reason)
 
-    def wait(self, id: str, timeout: float) -> Json:
+    def wait(self, id: str, timeout: float) -> "HeldRequest":
         """The request, once answered. Its status is still "held" if the seconds ran out."""
         deadline = monotonic() + timeout
-        while self._inbox.is_waiting(id) and (left := deadline - monotonic()) > 0:
+        while self.inbox.is_waiting(id) and (left := deadline - monotonic()) > 0:
             sleep(min(left, _POLL_SECONDS))
         return self.request(id)
 
-    async def wait_async(self, id: str, timeout: float) -> Json:
+    async def wait_async(self, id: str, timeout: float) -> "HeldRequest":
         """As `wait`, without blocking the event loop."""
         import asyncio
 
         deadline = monotonic() + timeout
-        is_waiting = self._inbox.is_waiting
+        is_waiting = self.inbox.is_waiting
         while await asyncio.to_thread(is_waiting, id) and (left := deadline - monotonic()) > 0:
             await asyncio.sleep(min(left, _POLL_SECONDS))
         return await asyncio.to_thread(self.request, id)
@@ -273,7 +293,7 @@ class Gate:
         return Approvals(self.engine, self.ledger)
 
     @cached_property
-    def _inbox(self) -> "Inbox":
+    def inbox(self) -> "Inbox":
         from capgate_kg.admission.inbox import Inbox
 
         return Inbox(self.engine, self.ledger)

@@ -1,16 +1,28 @@
-"""When two calls are the same call. Stored digests depend on every detail here."""
+"""When two calls, or two pots, are the same. Stored digests depend on every detail here."""
 
 from collections.abc import Iterable
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
+from capgate_kg.decision.budgets import Pot
 from capgate_kg.decision.request import Request
 from capgate_kg.syntax.paths import UNKNOWN, Path
 
+# Cyrillic, Greek and other characters that pass for ASCII, as they are or as capitals.
+_LOOK_ALIKES = (
+    ("\u0430\u0432\u0435\u043a\u043c\u043d\u043e\u0440\u0441\u0442", "abekmhopct"),
+    ("\u0443\u0445\u0455\u0456\u0458\u04bb\u0501\u051b\u051d\u04cf", "yxsijhdqwl"),
+    ("\u03b1\u03b2\u03b5\u03b6\u03b7\u03b9\u03ba\u03bc\u03bd\u03bf", "abezhikmno"),
+    ("\u03c1\u03c4\u03c5\u03c7\u03f3", "ptyxj"),
+    ("\u0131\u0237\u0251\u0261\u0585\u057d\u2019\u2018\u02bc\u201c", "ijagou'''\""),
+    ("\u201d\u2044\u2215", '"//'),
+)
+_AS_ASCII = str.maketrans(*map("".join, zip(*_LOOK_ALIKES, strict=True)))
+
 
 def call_digest(request: Request) -> str:
-    """Of the whole request but its facts and its time. No arguments are empty arguments."""
+    """Of the request but its facts, time and target. No arguments are empty arguments."""
     who, args = [request.agent, request.acting_for], request.args or {}
     return digest_of([*who, request.capability, request.amount, request.unit, args])
 
@@ -24,6 +36,15 @@ def facts_digest(request: Request, paths: Iterable[Path]) -> str:
 
 def with_facts(call: str, facts: str) -> str:
     return sha256((call + facts).encode()).hexdigest() if facts else call
+
+
+def pot_id(pot: Pot) -> str:
+    """A pot's name in the tables: short and plain, and the same for keys that look alike."""
+    return pot_id_in_format_1(pot._replace(key=pot.key.translate(_AS_ASCII)))
+
+
+def pot_id_in_format_1(pot: Pot) -> str:
+    return digest_of(list(pot))[:32]
 
 
 def _facts_at(path: Path, facts: Any) -> Any:

@@ -1,41 +1,93 @@
-"""Held requests. One is open, and has an expiry, while it can still bear on an admit."""
+"""Held calls. One is open, and has an expiry, while it can still bear on an admit."""
 
 import json
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from capgate_kg.decision.request import Request
+from capgate_kg.ledger.clock import Clock, Reading
 from capgate_kg.ledger.database import Parameters
-from capgate_kg.ledger.transaction import Transaction, encode, seq_of, stamp
-from capgate_kg.syntax import json_text
+from capgate_kg.ledger.transaction import Transaction, encode, seq_of
 from capgate_kg.syntax.times import SECOND
 
-# SQLite wipes the overflow pages of a deleted row, but can leave copies of a row's first page
-# behind when it rebalances a tree. Blanks fill that page.
-_PADDING = " " * 4096
+HeldStatus: TypeAlias = Literal[
+    "held", "approved", "rejected", "used", "expired", "allowed", "denied"
+]
+
+TRANSITIONS: Mapping[str, tuple[HeldStatus, ...]] = {
+    "held": ("approved", "rejected", "allowed", "denied", "expired"),
+    "approved": ("used", "held", "rejected", "allowed", "denied", "expired"),
+}
+"""What each status can become. The others are final, and keep no arguments."""
+
+PADDING = " " * 4096
+"""SQLite wipes the overflow pages of a deleted row, but can leave copies of a row's first page
+behind when it rebalances a tree. Blanks fill that page."""
+
+_SUBJECT = ("id", "agent", "capability", "acting_for", "target", "amount", "unit", "call")
 _LATEST = 2**63 - 1
 _CLOCK_SLACK = 60 * SECOND
 
 
-class HeldCall:
-    """One request. `record` holds what outlives it, and none of its arguments."""
+class Vote(NamedTuple):
+    """One human's answer."""
 
-    def __init__(self, seq: int, status: str, expires: int | None, record: dict[str, Any]) -> None:
-        self.seq = seq
-        self.status = status
-        self.expires = expires
-        self.record = record
+    kind: Literal["approval", "asked", "rejection"]
+    approver: str
+    iri: str | None  # The approver's. Format 1 did not keep it.
+    reason: str | None
+    given: Reading
+    lasts: int
+    amount: str | None = None  # What an approver stated, since the call did not say.
+    per: str | None = None
+
+    def is_in_date(self, clock: Clock) -> bool:
+        """An approval must be so by every clock. A rejection stands until it is surely over."""
+        if self.kind == "rejection":
+            return clock.now < clock.end_of(self.given.now, self.lasts)
+        age = clock.wall - self.given.wall
+        return age >= -_CLOCK_SLACK and max(age, clock.surely_since(self.given)) < self.lasts
+
+
+class Body(NamedTuple):
+    """What is erased when a call ends."""
+
+    request: Request  # With its credentials masked.
+    findings: list[dict[str, Any]]
+    # Only if something was masked: the policy that held the real call, and who could make it.
+    policy: str | None
+    able: list[str]
+
+
+class Waiting(NamedTuple):
+    """As much of a waiting call as it takes to count it and to choose a page."""
+
+    seq: int
+    agent: str
+    acting_for: str | None
+    owner: str
+    size: int
+
+
+class HeldCall(NamedTuple):
+    seq: int
+    status: HeldStatus
+    expires: int | None
+    digest: str  # By which an admit finds it.
+    owner: str  # The IRI that ties it to a policy: its agent's, or in format 1 its capability's.
+    subject: dict[str, str]  # What each audit entry about it starts with.
+    facts_read: list[str]
+    held_at: str
+    votes: list[Vote]
+    last_admit: int
 
     @property
     def id(self) -> str:
-        return str(self.record["id"])
+        return self.subject["id"]
 
-    def subject(self) -> dict[str, Any]:
-        """What each audit entry about this request starts with."""
-        return subject_of(self.record)
-
-    def arguments(self, transaction: Transaction) -> tuple[Request, list[dict[str, Any]]]:
-        """The call in full, as of now, and the findings that it was held for."""
+    def body(self, transaction: Transaction) -> Body:
+        """The request's time is now."""
         rows = transaction.query("SELECT body FROM capgate_arguments WHERE seq = ?", (self.seq,))
         stored = json.loads(rows[0][0], parse_float=Decimal)
         fields = stored["request"]
@@ -43,77 +95,94 @@ class HeldCall:
         args, facts = fields.pop("args"), fields.pop("facts", None)
         request = Request(**fields)
         request.args, request.facts = args, facts
-        return request, stored["findings"]
+        return Body(request, stored["findings"], stored.get("policy"), stored.get("able", []))
 
-    def is_in_date(self, transaction: Transaction) -> bool:
-        """Whether the wall clock, too, lies within an answer's term."""
-        start, end = self.record["answer"]["term"]
-        return bool(start - _CLOCK_SLACK <= transaction.clock.wall < end)
+    def as_of(self, clock: Clock) -> Self:
+        """What it is by now, whether or not a writer has come to close it."""
+        if self.status == "rejected":
+            vote = self.votes[-1]
+            end = clock.end_of(vote.given.now, vote.lasts)
+            return self._replace(expires=end if vote.is_in_date(clock) else None)
+        if self.expires is not None and self.expires <= clock.now:
+            return self._replace(status="expired", expires=None)
+        return self
 
-    def move(self, transaction: Transaction, status: str, seconds: float | None = None) -> None:
-        """Take a new status, for so long. With no time, the request is closed."""
-        self.status = status
-        self.expires = None if seconds is None else _expiry(transaction, seconds)
-        transaction.execute(
-            "UPDATE capgate_requests SET status = ?, expires = ?, record = ? WHERE seq = ?",
-            (status, self.expires, encode(self.record), self.seq),
-        )
-        if status not in ("held", "approved"):
+    def moved(self, transaction: Transaction, status: HeldStatus, lasts: int | None = None) -> Self:
+        """Take a new status, for so long. With no time, the call is closed."""
+        if status not in TRANSITIONS[self.status]:
+            raise ValueError(f"a call that is {self.status} cannot become {status}")
+        if status not in TRANSITIONS:
             transaction.execute("DELETE FROM capgate_arguments WHERE seq = ?", (self.seq,))
             transaction.erased = True
+        expires = None if lasts is None else expiry(transaction, lasts)
+        return self._replace(status=status, expires=expires).saved(transaction)
+
+    def saved(self, transaction: Transaction) -> Self:
+        transaction.execute(
+            "UPDATE capgate_requests SET status = ?, expires = ?, call = ?, owner = ?, record = ? "
+            "WHERE seq = ?",
+            (*self._columns(), self.seq),
+        )
+        return self
+
+    def insert(self, transaction: Transaction, body: str) -> None:
+        who = encode(self.subject["agent"]), encode(self.subject.get("acting_for"))
+        transaction.execute(
+            "INSERT INTO capgate_requests (status, expires, call, owner, record, seq, agent, "
+            "acting_for, size) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*self._columns(), self.seq, *who, len(body)),
+        )
+        transaction.execute(
+            "INSERT INTO capgate_arguments VALUES (?, ?)", (self.seq, PADDING + body)
+        )
+
+    def _columns(self) -> Parameters:
+        record = encode([self.subject, self.facts_read, self.held_at, self.votes, self.last_admit])
+        return self.status, self.expires, self.digest, encode(self.owner), record
 
 
-def subject_of(record: dict[str, Any]) -> dict[str, Any]:
-    """The fields that say which call a record or an entry is about."""
-    keys = ("id", "agent", "capability", "acting_for", "amount", "unit", "call")
-    return {key: record[key] for key in keys if key in record}
+def subject_of(entry: Mapping[str, Any]) -> dict[str, str]:
+    """The fields that say which call an entry is about."""
+    return {key: entry[key] for key in _SUBJECT if key in entry}
 
 
-def hold(
-    transaction: Transaction,
-    record: dict[str, Any],
-    call: str,
-    request: Request,
-    findings: list[dict[str, Any]],
-    seconds: float,
-) -> None:
-    seq = seq_of(record["id"])
-    record = {**record, "held_at": stamp(transaction.clock.wall)}
-    transaction.execute(
-        "INSERT INTO capgate_requests VALUES (?, ?, ?, 'held', ?, ?)",
-        (seq, encode(request.agent), call, _expiry(transaction, seconds), encode(record)),
-    )
-    body = json_text.dumps({"request": request.to_dict(), "findings": findings})
-    transaction.execute("INSERT INTO capgate_arguments VALUES (?, ?)", (seq, _PADDING + body))
+def expiry(transaction: Transaction, lasts: int) -> int:
+    return min(transaction.now + lasts, _LATEST)
 
 
-def by_id(transaction: Transaction, request_id: str) -> HeldCall | None:
-    found = _select(transaction, "seq = ?", (seq_of(request_id),))
-    return found[0] if found and found[0].id == request_id else None
+def by_id(transaction: Transaction, call_id: str) -> HeldCall | None:
+    found = by_seq(transaction, seq_of(call_id))
+    return found if found is not None and found.id == call_id else None
 
 
-def open_for(transaction: Transaction, call: str) -> list[HeldCall]:
-    """The open requests for one call. They differ in their facts."""
-    if transaction.next_expiry is None:
+def by_seq(transaction: Transaction, seq: int) -> HeldCall | None:
+    found = _select(transaction, "seq = ?", (seq,))
+    return found[0].as_of(transaction.clock) if found else None
+
+
+def open_for(transaction: Transaction, digests: tuple[str, str]) -> list[HeldCall]:
+    # A clock that was set back can bring a closed rejection into force again.
+    if transaction.next_expiry is None and not transaction.clock.setbacks:
         return []
-    found = _select(transaction, "expires IS NOT NULL AND call = ?", (call,))
-    return [each for each in found if each.expires and each.expires > transaction.now]
+    where = "status IN ('held', 'approved', 'rejected') AND call IN (?, ?)"
+    found = (each.as_of(transaction.clock) for each in _select(transaction, where, digests))
+    return [each for each in found if each.expires is not None]
 
 
-def waiting(transaction: Transaction, agent: str | None) -> list[HeldCall]:
-    where = "expires IS NOT NULL AND status = 'held'"
-    if agent is None:
-        return _select(transaction, where, ())
-    return _select(transaction, f"{where} AND agent = ?", (encode(agent),))
-
-
-def count_waiting(transaction: Transaction, agent: str) -> int:
-    rows = transaction.query(
-        "SELECT count(*) FROM capgate_requests "
-        "WHERE expires IS NOT NULL AND status = 'held' AND agent = ?",
-        (encode(agent),),
+def waiting(transaction: Transaction, agent: str | None = None) -> list[Waiting]:
+    """Oldest first."""
+    sql = (
+        "SELECT seq, agent, acting_for, owner, size FROM capgate_requests "
+        "WHERE status = 'held' AND expires > ?"
     )
-    return int(rows[0][0])
+    if agent is None:
+        rows = transaction.query(sql, (transaction.now,))
+    else:
+        rows = transaction.query(f"{sql} AND agent = ?", (transaction.now, encode(agent)))
+    return [
+        Waiting(seq, json.loads(name), json.loads(acting_for), json.loads(owner), size)
+        for seq, name, acting_for, owner, size in sorted(rows)
+    ]
 
 
 def any_overdue(transaction: Transaction) -> bool:
@@ -121,22 +190,22 @@ def any_overdue(transaction: Transaction) -> bool:
 
 
 def expire(transaction: Transaction) -> None:
-    """Close the requests whose time is up. Every writer does this before it looks at one."""
+    """Close the calls whose time is up, and erase their arguments. Only writers do."""
     if any_overdue(transaction):
-        for held in _select(transaction, "expires <= ?", (transaction.now,)):
-            transaction.append("expiry", {**held.subject(), "was": held.status})
-            held.move(transaction, "rejected" if held.status == "rejected" else "expired")
-
-
-def _expiry(transaction: Transaction, seconds: float) -> int:
-    return min(transaction.now + int(seconds * SECOND), _LATEST)
+        for call in _select(transaction, "expires <= ?", (transaction.now,)):
+            transaction.append("expiry", {**call.subject, "was": call.status})
+            if call.status == "rejected":
+                call._replace(expires=None).saved(transaction)
+            else:
+                call.moved(transaction, "expired")
 
 
 def _select(transaction: Transaction, where: str, parameters: Parameters) -> list[HeldCall]:
-    rows = transaction.query(
-        f"SELECT seq, status, expires, record FROM capgate_requests WHERE {where}", parameters
-    )
-    return [
-        HeldCall(seq, status, expires, json.loads(text))
-        for seq, status, expires, text in sorted(rows)
-    ]
+    sql = f"SELECT seq, status, expires, call, owner, record FROM capgate_requests WHERE {where}"
+    calls = []
+    for seq, status, expires, digest, owner, record in sorted(transaction.query(sql, parameters)):
+        subject, facts_read, held_at, stored, last_admit = json.loads(record)
+        votes = [vote._replace(given=Reading(*vote.given)) for vote in map(Vote._make, stored)]
+        columns = seq, status, expires, digest, json.loads(owner)
+        calls.append(HeldCall(*columns, subject, facts_read, held_at, votes, last_admit))
+    return calls

@@ -11,7 +11,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage, fits
-from capgate_kg.ledger.digests import digest_of
+from capgate_kg.ledger.credentials import masked
+from capgate_kg.ledger.digests import pot_id, pot_id_in_format_1
 from capgate_kg.ledger.transaction import Transaction, encode
 from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, Number, spell, total
@@ -26,10 +27,17 @@ _UP_TO = (
 )
 _CHARGED, _RELEASED = _UP_TO.format("charged"), _UP_TO.format("released")
 _TOTALS = f"SELECT ({_CHARGED}), ({_CHARGED}), ({_RELEASED}), ({_RELEASED})"
+_CHARGED_AFTER = "SELECT at FROM capgate_charged WHERE pot = ? AND at > ? ORDER BY at LIMIT 1"
+_STANDING_AFTER = (
+    "SELECT at FROM capgate_charged c WHERE pot = ? AND at > ? AND NOT EXISTS "
+    "(SELECT 1 FROM capgate_released r WHERE r.pot = c.pot AND r.at = c.at) ORDER BY at LIMIT 1"
+)
+
+_short_id = lru_cache(maxsize=4096)(pot_id)
 
 
 class StoredPot(NamedTuple):
-    id: str
+    ids: tuple[str, ...]  # More than one where format 1 told spellings of the key apart.
     holder: str
     key: str  # Shortened.
 
@@ -39,62 +47,64 @@ class Spending:
 
     def __init__(self, transaction: Transaction, lag: int = 0) -> None:
         self._transaction = transaction
-        self._now = transaction.now - lag
+        self._lag = lag
         self._usage: dict[tuple[str, int], Usage] = {}
         self._charged: dict[str, Usage] = {}
+        self._parts: dict[Pot, tuple[str, ...]] = {}
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
-        return self.usage_of(budget, id_of(pot))
+        return self.usage_of(budget, self._ids(budget, pot))
 
-    def usage_of(self, budget: Budget, pot: str) -> Usage:
-        return self._after(pot, self._start(budget))
+    def usage_of(self, budget: Budget, ids: tuple[str, ...]) -> Usage:
+        return self._sum_after(ids, self._start(budget))
 
     def room_at(self, charge: Charge, at: int) -> int | None:
         """When enough will have left the window, found by halving."""
-        window, pot = charge.budget.window, id_of(charge.pot)
+        window, ids = charge.budget.window, self._ids(charge.budget, charge.pot)
         if window is None or not fits(charge, _NOTHING):
             return None
         full, free = self._start(charge.budget), self._transaction.now
-        while (oldest := self._first_after(pot, full)) is not None:
-            if fits(charge, self._after(pot, oldest)):
+        while (oldest := self._first(_CHARGED_AFTER, ids, full)) is not None:
+            if fits(charge, self._sum_after(ids, oldest)):
                 return self._leaves_at(oldest, window)
             middle = (oldest + free) // 2
-            if fits(charge, self._after(pot, middle)):
+            if fits(charge, self._sum_after(ids, middle)):
                 full, free = oldest, middle
             else:
                 full = middle
         return self._transaction.clock.wall
 
-    def next_return(self, budget: Budget, pot: str) -> int | None:
+    def next_return(self, budget: Budget, ids: tuple[str, ...]) -> int | None:
         """When the oldest charge that still counts leaves the window."""
-        rows = self._transaction.query(
-            "SELECT at FROM capgate_charged c WHERE pot = ? AND at > ? AND NOT EXISTS "
-            "(SELECT 1 FROM capgate_released r WHERE r.pot = c.pot AND r.at = c.at) "
-            "ORDER BY at LIMIT 1",
-            (pot, self._start(budget)),
-        )
-        return self._leaves_at(rows[0][0], budget.window) if rows and budget.window else None
+        oldest = self._first(_STANDING_AFTER, ids, self._start(budget))
+        return self._leaves_at(oldest, budget.window) if oldest and budget.window else None
 
     def pots(self, budget: Budget) -> list[StoredPot]:
         """Those that were charged inside the budget's window."""
         rows = self._transaction.query(
-            "SELECT pot, names FROM capgate_pots p WHERE budget = ? AND "
+            "SELECT coalesce(part_of, pot), pot, names FROM capgate_pots p WHERE budget = ? AND "
             "(SELECT max(at) FROM capgate_charged c WHERE c.pot = p.pot) > ?",
             (encode(budget.iri), self._start(budget)),
         )
-        return [StoredPot(pot, *json.loads(names)) for pot, names in rows]
+        pots: dict[str, StoredPot] = {}
+        for whole, pot, names in sorted(rows, key=lambda row: len(row[2])):  # The plainest first.
+            known = pots.get(whole) or StoredPot((), *json.loads(names))
+            pots[whole] = known._replace(ids=(*known.ids, pot))
+        return list(pots.values())
 
     def charge(self, charge: Charge) -> dict[str, Any]:
         """Add to a pot, at most once in a transaction. Gives what the audit log keeps."""
         transaction, pot = self._transaction, id_of(charge.pot)
         if pot not in self._charged:
-            self.usage_of(charge.budget, pot)
+            self.usage_of(charge.budget, (pot,))
         spent, calls = self._charged[pot]
         budget, holder, key = charge.pot
         if not calls:
+            per = charge.budget.per
+            shown = shorten(masked(key[: 10 * SHOWN_LENGTH], per.text)) if per else key
             transaction.execute(
-                "INSERT INTO capgate_pots VALUES (?, ?, ?)",
-                (pot, encode(budget), encode([holder, shorten(key)])),
+                "INSERT INTO capgate_pots (pot, budget, names) VALUES (?, ?, ?)",
+                (pot, encode(budget), encode([holder, shown])),
             )
         transaction.execute(
             "INSERT INTO capgate_charged VALUES (?, ?, ?, ?)",
@@ -127,10 +137,29 @@ class Spending:
 
     def _leaves_at(self, at: int, window: int) -> int:
         """By the wall clock, rounded up to a second."""
-        return -(-self._transaction.clock.on_the_wall(at + window) // SECOND) * SECOND
+        clock = self._transaction.clock
+        return -(-clock.on_the_wall(clock.end_of(at, window)) // SECOND) * SECOND
 
     def _start(self, budget: Budget) -> int:
-        return 0 if budget.window is None else max(self._now - budget.window, 0)
+        if budget.window is None:
+            return 0
+        return max(self._transaction.clock.start_of(budget.window + self._lag), 0)
+
+    def _ids(self, budget: Budget, pot: Pot) -> tuple[str, ...]:
+        if budget.per is None:
+            return (id_of(pot),)
+        if pot not in self._parts:
+            own = id_of(pot)
+            rows = self._transaction.query("SELECT pot FROM capgate_pots WHERE part_of = ?", (own,))
+            # The upgrade could not see the whole of a long key.
+            self._parts[pot] = tuple({own, pot_id_in_format_1(pot), *(row[0] for row in rows)})
+        return self._parts[pot]
+
+    def _sum_after(self, ids: tuple[str, ...], start: int) -> Usage:
+        if len(ids) == 1:
+            return self._after(ids[0], start)
+        parts = [self._after(pot, start) for pot in ids]
+        return Usage(total([part.spent for part in parts]), sum(part.calls for part in parts))
 
     def _after(self, pot: str, start: int) -> Usage:
         usage = self._usage.get((pot, start))
@@ -144,22 +173,13 @@ class Spending:
             self._usage[pot, start] = usage
         return usage
 
-    def _first_after(self, pot: str, start: int) -> int | None:
-        rows = self._transaction.query(
-            "SELECT at FROM capgate_charged WHERE pot = ? AND at > ? ORDER BY at LIMIT 1",
-            (pot, start),
-        )
-        return rows[0][0] if rows else None
+    def _first(self, sql: str, ids: tuple[str, ...], start: int) -> int | None:
+        rows = [row for pot in ids for row in self._transaction.query(sql, (pot, start))]
+        return min(rows)[0] if rows else None
 
 
 def id_of(pot: Pot) -> str:
-    """A pot's name in the tables: short and plain, whatever its key is."""
-    return _id_of(pot) if len(pot.key) <= SHOWN_LENGTH else _id_of.__wrapped__(pot)
-
-
-@lru_cache(maxsize=4096)
-def _id_of(pot: Pot) -> str:
-    return digest_of(list(pot))[:32]
+    return _short_id(pot) if len(pot.key) <= SHOWN_LENGTH else pot_id(pot)
 
 
 def _parsed(text: str | None) -> Usage:

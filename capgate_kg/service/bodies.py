@@ -17,6 +17,7 @@ _FIELDS: dict[str, Schema] = {
     "args": {"type": "object", "description": "The tool's arguments."},
     "facts": {"type": "object", "description": "What the host program knows."},
     "acting_for": {**_NAME, "description": "The user being served. Only a host chooses it."},
+    "target": {**_NAME, "description": "Where the call runs. An approval serves there alone."},
     "at": {"type": "string", "format": "date-time"},
 }
 
@@ -38,15 +39,16 @@ def _request(*left_out: str) -> Schema:
 
 QUESTION = _request()
 CALL = _request("at")
-WHO_CAN = _request("agent")
-ALWAYS_DENIED = _request("amount", "unit", "args", "facts", "at")
+WHO_CAN = _request("agent", "target")
+ALWAYS_DENIED = _request("amount", "unit", "args", "facts", "at", "target")
 PLAN = _closed(
     {"steps": {"type": "array", "items": QUESTION, "minItems": 1, "maxItems": MAX_STEPS}}, "steps"
 )
 RELEASE = _closed({"id": {"type": "string"}}, "id")
 REJECTION = _closed({"reason": {"type": ["string", "null"], "maxLength": MAX_REASON_LENGTH}})
 _SECONDS = {"type": "number", "exclusiveMinimum": 0, "maximum": MAX_APPROVAL_DAYS * 86400}
-APPROVAL = _closed({**REJECTION["properties"], "valid_for": _SECONDS})
+_STATED = {"amount": _FIELDS["amount"], "per": _NAME}
+APPROVAL = _closed({**REJECTION["properties"], "valid_for": _SECONDS, **_STATED})
 
 
 def _open(properties: dict[str, Schema], *required: str) -> Schema:

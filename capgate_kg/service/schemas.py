@@ -1,10 +1,27 @@
 """The shapes of replies, for the OpenAPI document. Amounts are text, so nobody rounds them."""
 
-from typing import Any, Literal
+from functools import cache
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
+
+from capgate_kg.admission import records
 
 Verdict = Literal["allow", "escalate", "deny"]
+
+
+@cache
+def _model(hint: Any) -> Any:
+    """A type, with a model for each TypedDict in it: on Python 3.11, pydantic refuses those."""
+    if is_typeddict(hint):
+        fields: dict[str, Any] = {
+            key: (_model(each), ... if key in hint.__required_keys__ else None)
+            for key, each in get_type_hints(hint).items()
+        }
+        return create_model(hint.__name__, **fields)
+    outer = {list: list, UnionType: Union, Union: Union}.get(get_origin(hint))
+    return hint if outer is None else outer[tuple(map(_model, get_args(hint)))]  # type: ignore[index]
 
 
 class Error(BaseModel):
@@ -66,11 +83,8 @@ class Admission(Decision):
     reason: str | None = None
 
 
-class Plan(BaseModel):
-    decision: Verdict
+class Plan(_model(records.Plan)):  # type: ignore[misc]
     steps: list[Decision]
-    approvers: list[Approver]
-    policy: str
 
 
 class AlwaysDenied(BaseModel):
@@ -82,57 +96,23 @@ class Subject(BaseModel):
     agent: str
     capability: str
     acting_for: str | None = None
+    target: str | None = None
     amount: str | None = None
     unit: str | None = None
 
 
-class Release(Subject):
-    charges: list[dict[str, Any]]
-
-
-class HeldRequest(Subject):
-    status: Literal["held", "approved", "rejected", "used", "expired", "allowed", "denied"]
-    args: dict[str, Any] | None
-    facts: dict[str, Any] | None
-    request_json: str | None
-    facts_read: list[str]
+class HeldRequest(_model(records.HeldRequest)):  # type: ignore[misc]
     findings: list[Finding]
     approvers: list[Approver]
     can_approve: bool
-    held_at: str
-    expires_at: str | None
-    approver: str | None
-    reason: str | None
-    presumed: bool
-    answered_at: str | None
 
 
-class HeldRequests(BaseModel):
+class HeldRequests(_model(records.RequestPage)):  # type: ignore[misc]
     requests: list[HeldRequest]
-    version: str
 
 
-class Meter(BaseModel):
-    budget: str
-    name: str
-    terms: str
-    shared: bool
-    holder: str | None
-    per: str | None
-    key: str | None
-    window_seconds: float | None
-    unit: str | None
-    limit: str | None
-    spent: str
-    left: str | None
-    max_calls: int | None
-    calls: int
-    calls_left: int | None
-    room_at: str | None
-
-
-class Budgets(BaseModel):
-    budgets: list[Meter]
+Release = _model(records.Release)
+Budgets = create_model("Budgets", budgets=_model(list[records.Meter]))
 
 
 class Entry(Subject, extra="allow"):

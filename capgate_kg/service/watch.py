@@ -3,14 +3,11 @@
 from asyncio import Lock, sleep
 from collections.abc import AsyncIterator, Mapping
 from time import monotonic
-from typing import Any
 
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.service.lanes import Lane
 
 TICK = 0.2
-
-Record = Mapping[str, Any]
 
 
 class Watch:
@@ -22,11 +19,11 @@ class Watch:
         self._lock = Lock()
         self._read_at = float("-inf")
         self._seq = -1
-        self._waiting: Mapping[str, Record] = {}
+        self._waiting: Mapping[int, held.Waiting] = {}
         self.stopped = False
 
-    async def ticks(self, seconds: float) -> AsyncIterator[Mapping[str, Record]]:
-        """Each tick for so long, the waiting requests: the record of each, by its id."""
+    async def ticks(self, seconds: float) -> AsyncIterator[Mapping[int, held.Waiting]]:
+        """Each tick for so long, the waiting calls of every policy, by `seq`."""
         deadline = monotonic() + seconds
         while not self.stopped and (asked := monotonic()) < deadline:
             await sleep(min(TICK, deadline - asked))
@@ -39,9 +36,5 @@ class Watch:
     def _read(self) -> None:
         with self._ledger.reading() as transaction:
             if transaction.seq != self._seq or held.any_overdue(transaction):
-                self._waiting = {
-                    each.id: each.record
-                    for each in held.waiting(transaction, None)
-                    if each.expires is not None and each.expires > transaction.now
-                }
+                self._waiting = {each.seq: each for each in held.waiting(transaction)}
                 self._seq = transaction.seq

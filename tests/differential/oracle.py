@@ -187,4 +187,4 @@ def _exceeds(budget, pot, amount, request, spending):
     ]
     if budget.max_calls is not None and len(amounts) + 1 > budget.max_calls:
         return True
-    return budget.limit is not None and sum(amounts) + amount > number(budget.limit)
+    return budget.limit is not None and amount > 0 and sum(amounts) + amount > number(budget.limit)

@@ -54,7 +54,7 @@ def test_a_negative_or_missing_amount_makes_no_room(gate):
     assert gate.admit("bot", "pay").codes == {"amount-missing"}
     with pytest.raises(RequestError, match="negative"):
         gate.admit("bot", "pay", -1)
-    approved(gate, -500, by="chief")
+    gate.approve(refund(gate, -500).id, "chief", amount=0)
     assert refund(gate, -500).status == "approved"
     assert spent(gate) == {("Daily", "bot"): "1000"}
 

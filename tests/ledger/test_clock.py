@@ -1,9 +1,11 @@
-"""The ledger's time, to the nanosecond."""
+"""The ledger's time, and what a wrong clock does to spending and answers."""
 
 import pytest
 
+from capgate_kg.errors import AlreadyEnded
 from capgate_kg.ledger import clock
 from capgate_kg.ledger.clock import Clock
+from tests.ledger.support import DAY, HOUR, approved, edited, refund, spent
 
 
 @pytest.fixture
@@ -54,3 +56,73 @@ def test_a_clock_is_stored_as_its_numbers():
 
 def test_the_wall_clock_at_a_later_time():
     assert Clock(now=100, wall=40, peak=90, now_at_peak=90).on_the_wall(107) == 47
+
+
+@pytest.mark.parametrize("writes", [0, 1, 2])
+def test_a_corrected_clock_restores_the_budget_and_a_rejection(gate, clocks, writes):
+    assert gate.admit("bot", "pay", 1000)
+    rejected = gate.reject(refund(gate, 100).id, "lead")
+    for _ in range(max(writes, 1)):
+        clocks.jump(2 * DAY)
+        assert (gate.requests(), spent(gate)) == ([], {})
+        assert gate.request(rejected["id"])["expires_at"] is None
+        if writes:
+            gate.admit("bot", "other")
+        clocks.wait(HOUR)
+        clocks.jump(-2 * DAY)
+        assert refund(gate, 100).status == "rejected"
+    assert gate.admit("bot", "pay", 1).findings[0].details["room_at"][:16] == "2030-01-02T00:00"
+    ends = gate.request(rejected["id"])["expires_at"]
+    assert "2030-01-01T23:59:59" < ends < "2030-01-02T00:00:01"
+    clocks.wait(DAY - max(writes, 1) * HOUR - 1)
+    assert (refund(gate, 100).status, spent(gate)) == ("rejected", {("Daily", "bot"): "1000"})
+    clocks.wait(2)
+    assert refund(gate, 100).status == "allowed"
+    assert gate.audit_verify()["ok"]
+
+
+def test_reading_or_a_refused_answer_with_the_clock_ahead_ends_no_call(gate, clocks):
+    waiting, _ = refund(gate, 601), approved(gate)
+    head = gate.audit_head()
+    clocks.jump(2 * DAY)
+    assert gate.request(waiting.id)["status"] == "expired"
+    with pytest.raises(AlreadyEnded):
+        gate.approve(waiting.id, "lead")
+    clocks.jump(-2 * DAY)
+    assert gate.audit_head() == head
+    assert [refund(gate, amount).status for amount in (601, 600)] == ["held", "approved"]
+
+
+def test_what_was_spent_while_the_clock_was_ahead_counts_too(gate, clocks):
+    assert gate.admit("bot", "pay", 600)
+    clocks.wait(HOUR)
+    clocks.jump(2 * DAY)
+    assert gate.admit("bot", "pay", 700)
+    clocks.jump(-2 * DAY)
+    gate.admit("bot", "other")
+    for wait, left in ((0, "1300"), (DAY - HOUR + 1, "700"), (HOUR, None)):
+        clocks.wait(wait)
+        assert spent(gate).get(("Daily", "bot")) == left
+
+
+def test_a_long_window_outlasts_the_time_that_the_clock_once_showed(make_gate, clocks):
+    gate = make_gate(edited("P1D", "P7D"))
+    assert gate.admit("bot", "pay", 1000)
+    clocks.jump(2 * DAY)
+    gate.admit("bot", "other")
+    clocks.jump(-2 * DAY)
+    for _ in range(7):
+        assert not gate.admit("bot", "pay", 1)
+        clocks.wait(DAY)
+    clocks.wait(1)
+    assert gate.admit("bot", "pay", 1000)
+
+
+def test_old_spending_counts_only_while_the_clock_is_behind(gate, clocks):
+    assert gate.admit("bot", "pay", 1000)
+    clocks.wait(3 * DAY)
+    gate.admit("bot", "other")
+    clocks.jump(-9 * DAY)
+    assert not gate.admit("bot", "pay", 1)
+    clocks.jump(9 * DAY)
+    assert gate.admit("bot", "pay", 1000)

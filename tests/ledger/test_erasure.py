@@ -17,17 +17,17 @@ def stored(location, tmp_path):
 @pytest.mark.parametrize("ending", ["used", "rejected", "expired"])
 def test_arguments_are_erased_while_the_gate_still_runs(gate, clocks, location, tmp_path, ending):
     tokens = [f"SECRET-{n}-" * (1 + n * n) for n in range(25)]
-    held = [refund(gate, 600, token=token) for token in tokens]
+    held = [refund(gate, 600, note=token) for token in tokens]
     if ending == "expired":
         clocks.wait(DAY)
-        assert gate.requests() == []
+        refund(gate, 1)
     else:
         for call, token in zip(held, tokens, strict=True):
             if call is held[-1]:
                 left = stored(location, tmp_path)
                 assert [n for n in range(25) if b"SECRET-%d-" % n in left] == [24]
             (gate.approve if ending == "used" else gate.reject)(call.id, "chief")
-            refund(gate, 600, token=token)
+            refund(gate, 600, note=token)
     assert {gate.request(call.id)["status"] for call in held} == {ending}
     assert b"SECRET" not in stored(location, tmp_path)
 
@@ -35,7 +35,7 @@ def test_arguments_are_erased_while_the_gate_still_runs(gate, clocks, location, 
 def test_a_reader_only_puts_the_wiping_off(gate_at, tmp_path):
     location = str(tmp_path / "ledger.db")
     gate = gate_at(location)
-    held = refund(gate, 600, token="SECRET")
+    held = refund(gate, 600, note="SECRET")
     with connect(location) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM capgate_head").fetchall()

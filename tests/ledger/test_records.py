@@ -27,7 +27,9 @@ def test_the_life_of_an_approved_call(make_gate, location):
     gate.release(held.id)
 
     ((salt,),) = run_sql(location, "SELECT salt FROM capgate_head")
-    digest = hash_of(salt + call_digest(Request("bot", "refund", **call)))
+    digest = hash_of(
+        salt + digest_of([call_digest(Request("bot", "refund", **call)), f"{EX}bot", None])
+    )
     subject = {
         "id": held.id,
         "agent": "bot",
@@ -39,6 +41,7 @@ def test_the_life_of_an_approved_call(make_gate, location):
         "call": with_facts(digest, digest_of({"$.facts.region": ["north"]})),
     }
     admit = {**subject, "event": "admit", "grant": f"{EX}refund", "values": ANY}
+    admit["principal"] = f"{EX}bot"
     answer = {"approver": "lead", "reason": "fine"}
     charges = [
         {"budget": EX + name, "holder": holder, "amount": "600"}

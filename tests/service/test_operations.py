@@ -146,14 +146,14 @@ def test_a_locked_ledger_admits_nothing_and_stalls_no_question(policy, tmp_path,
 
 def test_a_long_listing_keeps_no_verdict_from_the_ledger(service, agent, monkeypatch):
     hold(agent)
-    reading, done, view = threading.Event(), threading.Event(), Inbox.view
+    reading, done, view = threading.Event(), threading.Event(), Inbox.who
 
     def slowly(*arguments):
         reading.set()
         done.wait(60)
         return view(*arguments)
 
-    monkeypatch.setattr(Inbox, "view", slowly)
+    monkeypatch.setattr(Inbox, "who", slowly)
     with ThreadPoolExecutor() as pool:
         listing = pool.submit(agent.get, "/v1/requests")
         assert reading.wait(60)

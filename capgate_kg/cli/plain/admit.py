@@ -24,6 +24,7 @@ def run(
     args: str | None = None,
     facts: str | None = None,
     acting_for: str | None = None,
+    target: str | None = None,
     batch: str | None = None,
     approvers: bool = False,
     ledger: str | None = None,
@@ -37,6 +38,7 @@ def run(
         args=args,
         facts=facts,
         acting_for=acting_for,
+        target=target,
     )
     asking.check_usage(given, batch, agent_path)
 

@@ -4,18 +4,20 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.request import Amount, Request, Values, checked_fields
+from capgate_kg.decision.request import Amount, Request, Values, checked_amount, checked_fields
 from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
 from capgate_kg.gate.remote.link import Link
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted
 
 if TYPE_CHECKING:
+    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
     from capgate_kg.enforce.guard import Decorator
 
 Json: TypeAlias = dict[str, Any]
@@ -115,7 +117,7 @@ class RemoteGate:
     def report(self, decision: Decision) -> Json:
         return decision.received
 
-    def plan(self, steps: Iterable[Mapping[str, Any]]) -> Json:
+    def plan(self, steps: Iterable[Mapping[str, Any]]) -> "Plan":
         if isinstance(steps, str | bytes | Mapping) or not isinstance(steps, Iterable):
             raise RequestError("a plan must be a list of requests")
         sent = []
@@ -124,19 +126,26 @@ class RemoteGate:
                 sent.append(_fields(Request(**checked_fields(step)), step.get("at")))
             except RequestError as error:
                 raise RequestError(f"step {number}: {error}") from None
-        return self._link.post("/v1/plan", {"steps": sent})
+        return cast("Plan", self._link.post("/v1/plan", {"steps": sent}))
 
-    def release(self, id: str) -> Json:
-        return self._link.post("/v1/release", {"id": str(id)})
+    def release(self, id: str) -> "Release":
+        return cast("Release", self._link.post("/v1/release", {"id": str(id)}))
 
-    def requests(self, for_approver: str | None = None, agent: str | None = None) -> list[Json]:
-        found = self._list(self._link.get("/v1/requests", agent=agent), "requests")
-        if for_approver is None:
-            return found
-        return [r for r in found if any(a["name"] == for_approver for a in r["approvers"])]
+    def requests(
+        self,
+        for_approver: str | None = None,
+        agent: str | None = None,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> "list[HeldRequest]":
+        """The calls that wait, oldest first: all, or the `limit` that follow the id `after`."""
+        from capgate_kg.admission.records import gather
 
-    def request(self, id: str) -> Json:
-        return self._link.get(_path_of(id))
+        return gather(partial(self._page, for_approver, agent), limit, after)
+
+    def request(self, id: str) -> "HeldRequest":
+        return cast("HeldRequest", self._link.get(_path_of(id)))
 
     def approve(
         self,
@@ -145,21 +154,28 @@ class RemoteGate:
         reason: str | None = None,
         *,
         valid_for: float | None = None,
-    ) -> Json:
+        amount: Amount | None = None,
+        per: str | None = None,
+    ) -> "HeldRequest":
         """The approver is the token's human. Any other name raises NotAnApprover."""
-        return self._answer(id, "/approve", approver, reason=reason, valid_for=valid_for)
+        stated = None if amount is None else checked_amount(amount)
+        return self._answer(
+            id, "/approve", approver, reason=reason, valid_for=valid_for, amount=stated, per=per
+        )
 
-    def reject(self, id: str, approver: str | None = None, reason: str | None = None) -> Json:
+    def reject(
+        self, id: str, approver: str | None = None, reason: str | None = None
+    ) -> "HeldRequest":
         return self._answer(id, "/reject", approver, reason=reason)
 
-    def wait(self, id: str, timeout: float) -> Json:
+    def wait(self, id: str, timeout: float) -> "HeldRequest":
         deadline = monotonic() + timeout
         while True:
             found = self._poll(id, min(deadline - monotonic(), _LONGEST_POLL))
             if found.get("status") != "held" or monotonic() >= deadline:
                 return found
 
-    async def wait_async(self, id: str, timeout: float) -> Json:
+    async def wait_async(self, id: str, timeout: float) -> "HeldRequest":
         """As `wait`. Each poll is short, since its thread cannot be cancelled."""
         import asyncio
 
@@ -169,7 +185,7 @@ class RemoteGate:
             if found.get("status") != "held" or monotonic() >= deadline:
                 return found
 
-    def budgets(self, agent: str | None = None) -> list[Json]:
+    def budgets(self, agent: str | None = None) -> "list[Meter]":
         return self._list(self._link.get("/v1/budgets", agent=agent), "budgets")
 
     def audit(self, *, limit: int = 100, newest_first: bool = True, **filters: Any) -> list[Json]:
@@ -229,16 +245,22 @@ class RemoteGate:
         except ValueError as error:
             raise self._link.failure(f"gave no decision on this call: {error}") from None
 
-    def _answer(self, id: str, verb: str, approver: str | None, **answer: object) -> Json:
+    def _answer(self, id: str, verb: str, approver: str | None, **answer: object) -> "HeldRequest":
         if approver is not None and approver != (own := self.me().get("name")):
             raise NotAnApprover(f"this token answers only as {quoted(str(own))}")
-        return self._link.post(_path_of(id, verb), answer)
+        given = {key: value for key, value in answer.items() if value is not None}
+        return cast("HeldRequest", self._link.post(_path_of(id, verb), given))
 
-    def _poll(self, id: str, seconds: float) -> Json:
+    def _page(self, approver: str | None, agent: str | None, **paging: Any) -> "RequestPage":
+        reply = self._link.get("/v1/requests", approver=approver, agent=agent, **paging)
+        self._list(reply, "requests")
+        return cast("RequestPage", {"next": None, **reply})
+
+    def _poll(self, id: str, seconds: float) -> "HeldRequest":
         seconds = max(seconds, 0)
-        return self._link.get(_path_of(id), seconds, wait=f"{seconds:.3f}")
+        return cast("HeldRequest", self._link.get(_path_of(id), seconds, wait=f"{seconds:.3f}"))
 
-    def _list(self, reply: Json, key: str) -> list[Json]:
+    def _list(self, reply: Json, key: str) -> list[Any]:
         found = reply.get(key)
         if not isinstance(found, list):
             raise self._link.failure(f'gave an answer with no "{key}"')

@@ -1,15 +1,16 @@
 """Held requests: listing them, waiting on them and answering them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any
 
 from fastapi import Query, Response
 
+from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest
+from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import RequestError, UnknownId
-from capgate_kg.ledger.tokens import Token
-from capgate_kg.ledger.transaction import hash_of
+from capgate_kg.ledger.transaction import seq_of
 from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import body
 from capgate_kg.service.calls import HUMANS, SIGNED_IN, Call, new_router, open_to
@@ -26,32 +27,34 @@ Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="The most s
 @router.get("/v1/requests", response_model=schemas.HeldRequests)
 @open_to(SIGNED_IN)
 async def requests(
-    call: Call, agent: str | None = None, version: str | None = None, wait: Wait = 0
+    call: Call,
+    agent: str | None = None,
+    approver: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = PAGE,
+    after: str | None = None,
+    version: str | None = None,
+    wait: Wait = 0,
 ) -> Response:
-    """The calls that wait for an answer, oldest first.
+    """A page of the calls that wait for an answer, oldest first. Pass its `next` as `after`.
 
     Given the `version` of an earlier reply and `wait`, it answers once the list has changed.
     """
     agent = subject_for(call.caller, agent)
-
-    def is_listed(request: Mapping[str, Any]) -> bool:
-        return agent in (None, request["agent"]) and may_see(call.caller, request)
-
+    acting_for = call.caller.acting_for if call.caller.kind == "agent" else None
     if wait and version is not None:
-        seen, changed = None, False
+        seen, changed, inbox = None, False, call.gate.inbox
         async for waiting in call.service.watch.ticks(wait):
             if waiting is not seen:
-                ids = (id for id, record in waiting.items() if is_listed(record))
-                seen, changed = waiting, _version(call, ids) != version
+                listed = inbox.among(waiting.values(), agent, acting_for)
+                seen, changed = waiting, inbox.version(listed) != version
             reloaded = call.service.live.current is not call.gate
             if changed or reloaded or await call.is_disconnected():
                 break
         await call.sign_in()
 
     def work() -> object:
-        listed = filter(is_listed, call.lister.requests(agent=agent))
-        found = [_shown(call.caller, each) for each in listed]
-        return {"requests": found, "version": _version(call, (each["id"] for each in found))}
+        page = call.lister.inbox.page(approver, agent, acting_for, limit, after)
+        return {**page, "requests": [_shown(call, each) for each in page["requests"]]}
 
     return await call.answer(call.service.reviews, work)
 
@@ -65,11 +68,11 @@ async def request(call: Call, id: str, wait: Wait = 0) -> Response:
         found = call.lister.request(id)
         if not may_see(call.caller, found):
             raise UnknownId
-        return _shown(call.caller, found)
+        return _shown(call, found)
 
     if wait and (await call.service.reviews.run(work))["status"] == "held":
         async for waiting in call.service.watch.ticks(wait):
-            if id not in waiting or await call.is_disconnected():
+            if seq_of(id) not in waiting or await call.is_disconnected():
                 break
         await call.sign_in()
     return await call.answer(call.service.reviews, work)
@@ -82,17 +85,23 @@ async def request(call: Call, id: str, wait: Wait = 0) -> Response:
 )
 @open_to(HUMANS)
 async def approve(call: Call, id: str) -> Response:
-    """Let the call run once, within `valid_for` seconds. The approver is the token's human."""
+    """Let the call run once, within `valid_for` seconds. The approver is the token's human.
+
+    `amount` and `per` supply what the request lists under `must_state`.
+    """
 
     def work() -> object:
-        fields = _answer_of(call, "reason", "valid_for")
+        fields = _answer_of(call, "reason", "valid_for", "amount", "per")
         seconds = fields.get("valid_for")
         if seconds is not None:
             if type(seconds) not in (int, Decimal):
                 raise RequestError("valid_for must be a number of seconds")
             seconds = float(Decimal(seconds))
-        found = call.gate.approve(id, call.caller.name, fields.get("reason"), valid_for=seconds)
-        return _shown(call.caller, found)
+        reason, amount, per = map(fields.get, ("reason", "amount", "per"))
+        found = call.gate.approve(
+            id, call.caller.name, reason, valid_for=seconds, amount=amount, per=per
+        )
+        return _shown(call, found)
 
     return await call.answer(call.service.writes, work)
 
@@ -108,7 +117,7 @@ async def reject(call: Call, id: str) -> Response:
 
     def work() -> object:
         reason = _answer_of(call, "reason").get("reason")
-        return _shown(call.caller, call.gate.reject(id, call.caller.name, reason))
+        return _shown(call, call.gate.reject(id, call.caller.name, reason))
 
     return await call.answer(call.service.writes, work)
 
@@ -117,15 +126,17 @@ def _answer_of(call: Call, *keys: str) -> Mapping[str, Any]:
     return checked_fields(call.parsed(), keys) if call.content else {}
 
 
-def _shown(caller: Token, request: dict[str, Any]) -> dict[str, Any]:
-    if caller.kind == "agent" and request["facts"] is not None:  # Facts are the host's own.
+def _shown(call: Call, request: HeldRequest) -> dict[str, Any]:
+    caller, humans = call.caller, [human["name"] for human in request["approvers"] or ()]
+    able = caller.kind == "human" and request["status"] == "held" and caller.name in humans
+    if caller.kind != "agent":
+        return {**request, "can_approve": able}
+    shown = {**report_for_agent(request), "can_approve": False, "facts": None, "stated_per": None}
+    if request["request_json"] and request["facts"] is not None:  # Facts are the host's own.
         exact = json_text.loads(request["request_json"])
         del exact["facts"]
-        request |= {"facts": None, "request_json": json_text.dumps(exact)}
-    named = any(human["name"] == caller.name for human in request["approvers"])
-    able = caller.kind == "human" and request["status"] == "held" and named
-    return {**request, "can_approve": able}
-
-
-def _version(call: Call, ids: Iterable[str]) -> str:
-    return hash_of(" ".join((call.gate.policy.digest, *ids)))[:16]
+        shown["request_json"] = json_text.dumps(exact)
+    grants = call.gate.authority.chain(request["agent"], request["capability"])[0].grants
+    if any(grant.capability.hides_amount for grant in grants):
+        shown["amount"] = None
+    return shown

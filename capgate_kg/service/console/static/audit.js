@@ -157,6 +157,8 @@ function entryRow(entry) {
         ["Entry", entry.seq],
         ["Call id", h("a", { href: link("audit", { id: entry.id }) }, h("code", entry.id))],
         ["Acting for", entry.acting_for],
+        ["Target", entry.target],
+        ["Stated amount", entry.stated_amount],
         ["Answered by", entry.approver],
         ["Reason", entry.reason],
         [

@@ -28,6 +28,7 @@ export class HeldCard {
   #outcome = h("div.outcome", { tabindex: -1 });
   #trouble = h("div.trouble");
   #reason = input("reason", { spellcheck: "true", autocapitalize: "sentences" });
+  #stated = { amount: input("amount", { inputmode: "decimal" }), per: input("per") };
   #reject = button("Reject", () => this.#answer("reject"), ".danger");
   #approve = button("Approve", () => this.#answer("approve"), ".primary");
   #buttons = h("div.buttons", this.#reject, this.#approve);
@@ -77,7 +78,11 @@ export class HeldCard {
     if (this.#busy) return;
     this.#busy = true;
     this.#refresh();
-    const body = JSON.stringify({ reason: this.#reason.value.trim() || null });
+    const answer = { reason: this.#reason.value.trim() || null };
+    if (verb === "approve")
+      for (const { name } of this.#drawn.must_state)
+        answer[name] = this.#stated[name].value.trim() || null;
+    const body = JSON.stringify(answer);
     try {
       this.request = await this.#api.post(`/v1/requests/${this.request.id}/${verb}`, body);
       this.#turn++;
@@ -111,6 +116,7 @@ export class HeldCard {
         facts(
           ["Asked by", request.agent],
           ["Acting for", request.acting_for],
+          ["Target", request.target],
           ["Held", moment(request.held_at)],
           ["Expires", moment(request.expires_at)],
         ),
@@ -124,6 +130,7 @@ export class HeldCard {
           ),
         ),
         this.#showsAll ? callOf(request) : this.#offerAll(),
+        request.masked && h("p.hint", "Credentials are shown as [masked]. The call runs with them."),
         !request.can_approve &&
           section(
             "Who can approve",
@@ -138,12 +145,19 @@ export class HeldCard {
       ),
       h(
         "footer",
+        request.can_approve && request.must_state.map((lack) => this.#askFor(lack)),
         request.can_approve && field("Reason (optional)", this.#reason),
         actions,
         this.#trouble,
       ),
     ]);
     this.#refresh();
+  }
+
+  #askFor({ name, budgets, counted_in }) {
+    const what = name === "amount" ? "Amount to charge" : "Pot to charge";
+    const hint = `${budgets.join(", ")} cannot read this from the call, so an approval must state it.`;
+    return field(counted_in ? `${what} (${counted_in})` : what, this.#stated[name], hint);
   }
 
   #redraw() {
@@ -163,7 +177,7 @@ export class HeldCard {
 
   #refresh() {
     const { request } = this;
-    const names = (each) => JSON.stringify(each.can_approve || each.approvers);
+    const names = (each) => JSON.stringify([each.can_approve || each.approvers, each.must_state]);
     let status = request.can_approve
       ? badge("wait", `Expires ${fromNow(request.expires_at)}`)
       : badge("plain", "Not yours");
@@ -187,6 +201,7 @@ export class HeldCard {
     if (words !== this.#outcome.firstChild?.textContent) fill(this.#outcome, outcome);
     this.element.dataset.open = !outcome;
     this.#reason.readOnly = !this.isHeld && request.status !== "approved";
+    for (const control of Object.values(this.#stated)) control.readOnly = !this.isHeld;
     // Not `disabled`, which would drop the keyboard's focus.
     this.#reject.ariaDisabled = this.#approve.ariaDisabled = String(this.#busy);
     this.#approve.disabled = !this.#showsAll;

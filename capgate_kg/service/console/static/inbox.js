@@ -11,7 +11,9 @@ const PAUSE_MS = 3000;
 
 export function inboxPage(api, showCount) {
   const cards = new Map();
-  let waiting = null,
+  let waiting = null, // The oldest of the calls that wait,
+    unread = 0, // and how many follow them.
+    turn = 0,
     room = PAGE;
 
   const list = h("div.stack");
@@ -41,6 +43,7 @@ export function inboxPage(api, showCount) {
       [...cards.values()].map((card) => card.element),
     );
     extend();
+    if (unread) refill();
   }
 
   /** Add the calls that have no card yet, as far as there is room. */
@@ -51,8 +54,8 @@ export function inboxPage(api, showCount) {
       cards.set(request.id, new HeldCard(api, request, refreshTools));
       list.append(cards.get(request.id).element);
     }
-    more.hidden = !unseen.length;
-    fill(more, `Show more (${counted(unseen.length, "call")} left)`);
+    more.hidden = !unseen.length && !unread;
+    fill(more, `Show more (${counted(unseen.length + unread, "call")} left)`);
     const title = waiting.length ? "Nothing is waiting for you" : "Nothing is waiting";
     fill(
       nothing,
@@ -62,11 +65,12 @@ export function inboxPage(api, showCount) {
   }
 
   const nothing = h("div");
-  const more = button("", () => {
+  const more = button("", async () => {
     const shown = list.children.length;
     room = shown + PAGE;
     extend();
-    list.children[shown].focus();
+    if (unread) await refill();
+    list.children[shown]?.focus();
   });
   more.hidden = true;
   fill(foot, [nothing, more]);
@@ -75,10 +79,31 @@ export function inboxPage(api, showCount) {
     clear.disabled = [...cards.values()].every((card) => card.isHeld);
   }
 
-  function take(requests) {
+  /** Read pages, from a first one, until there are enough calls to fill the room. */
+  async function read(page) {
+    const mine = ++turn;
+    const requests = [...page.requests];
+    while (page.next && requests.filter(isWanted).length < room) {
+      page = await api.get("/v1/requests", { after: page.next });
+      requests.push(...page.requests);
+    }
+    if (api.closed || mine !== turn) return;
+    take(requests, page.next ? Math.max(page.total - requests.length, 1) : 0);
+  }
+
+  async function refill() {
+    try {
+      await read(await api.get("/v1/requests"));
+    } catch (error) {
+      showTrouble(error);
+    }
+  }
+
+  function take(requests, following) {
     const known = new Set(waiting?.map((request) => request.id));
-    const fresh = requests.filter((request) => !known.has(request.id));
-    if (waiting && fresh.length) announce(`${counted(fresh.length, "new call")} held.`);
+    const fresh = requests.filter((request) => !known.has(request.id)).length + following - unread;
+    if (waiting && fresh > 0) announce(`${counted(fresh, "new call")} held.`);
+    unread = following;
     waiting = requests;
     const byId = new Map(requests.map((request) => [request.id, request]));
     for (const [id, card] of cards) card.listed(byId.get(id));
@@ -92,6 +117,10 @@ export function inboxPage(api, showCount) {
     fill(state, words).title = words;
   }
 
+  function showTrouble(error) {
+    showState("bad", error.status ? capital(error.message) : "Offline, retrying");
+  }
+
   async function follow() {
     let version;
     while (!api.closed) {
@@ -101,11 +130,11 @@ export function inboxPage(api, showCount) {
         const answer = await api.get("/v1/requests", { version, wait });
         if (api.closed) return;
         version = answer.version;
-        take(answer.requests);
+        await read(answer);
         showState("good", "Live");
       } catch (error) {
         version = undefined;
-        showState("bad", error.status ? capital(error.message) : "Offline, retrying");
+        showTrouble(error);
       }
       if (!wait || !version) await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
     }

@@ -1,0 +1,110 @@
+"""What the ledger's methods give, as JSON values. Amounts are text, so that nobody rounds them."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NotRequired, TypedDict
+
+from capgate_kg.decision.fold import Verdict
+from capgate_kg.graph.engine import Approver
+from capgate_kg.ledger.held import HeldStatus
+
+PAGE = 100
+MAX_PAGE = 1000
+
+
+class ToState(TypedDict):
+    """Something that a budget needs and the call does not say, so that an approver must."""
+
+    name: Literal["amount", "per"]
+    budgets: list[str]
+    counted_in: str | None  # The budgets' unit, or their path of `cg:per`.
+
+
+class HeldRequest(TypedDict):
+    id: str
+    status: HeldStatus
+    agent: str
+    capability: str
+    acting_for: str | None
+    target: str | None
+    amount: str | None
+    unit: str | None
+    args: dict[str, Any] | None
+    facts: dict[str, Any] | None
+    request_json: str | None
+    masked: bool
+    facts_read: list[str]
+    findings: list[dict[str, Any]]
+    approvers: list[Approver] | None  # None where no policy is at hand.
+    must_state: list[ToState]
+    held_at: str
+    expires_at: str | None
+    approver: str | None
+    reason: str | None
+    presumed: bool
+    answered_at: str | None
+    stated_amount: str | None
+    stated_per: str | None
+
+
+class RequestPage(TypedDict):
+    requests: list[HeldRequest]
+    next: str | None  # The `after` of the next page, if there may be one.
+    total: int  # How many wait, whoever can approve them.
+    version: str
+
+
+class Meter(TypedDict):
+    budget: str
+    name: str
+    terms: str
+    shared: bool
+    holder: str | None
+    per: str | None
+    key: str | None
+    window_seconds: float | None
+    unit: str | None
+    limit: str | None
+    spent: str
+    left: str | None
+    max_calls: int | None
+    calls: int
+    calls_left: int | None
+    room_at: str | None
+
+
+class Plan(TypedDict):
+    decision: Verdict
+    steps: list[dict[str, Any]]
+    approvers: list[Approver]
+    policy: str
+
+
+class Charged(TypedDict):
+    budget: str
+    holder: str
+    pot: str
+    amount: str
+
+
+class Release(TypedDict):
+    id: str
+    agent: str
+    capability: str
+    acting_for: NotRequired[str]
+    target: NotRequired[str]
+    amount: NotRequired[str]
+    unit: NotRequired[str]
+    call: str
+    charges: list[Charged]
+
+
+def gather(
+    page: Callable[..., RequestPage], limit: int | None, after: str | None
+) -> list[HeldRequest]:
+    """Turn pages until there are `limit` calls, or no more."""
+    found: list[HeldRequest] = []
+    while True:
+        got = page(limit=PAGE if limit is None else min(limit - len(found), PAGE), after=after)
+        found += got["requests"]
+        if (after := got["next"]) is None or len(found) == limit:
+            return found

@@ -1,0 +1,119 @@
+"""A held call belongs to its policy and its target."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from capgate_kg import Gate
+from capgate_kg.errors import UnknownId
+from tests.ledger.support import DESK, approved, connect, edited, is_postgres, refund, spent
+
+ELSEWHERE = "@prefix ex: <https://example.org/elsewhere#> .\n" + DESK
+
+
+def on(gate, target, amount=600):
+    return gate.admit("bot", "refund", args={"amount": amount}, target=target)
+
+
+def test_an_answer_serves_only_its_own_policy(make_gate):
+    staging, prod = make_gate(), make_gate(ELSEWHERE)
+    yes, no = approved(staging), refund(staging, 700)
+    staging.reject(no.id, "lead")
+    theirs = [refund(prod, 600), refund(prod, 700)]
+    assert [each.status for each in theirs] == ["held", "held"]
+    assert [each["id"] for each in prod.requests()] == [each.id for each in theirs]
+    assert staging.requests() == []
+    step = {"agent": "bot", "capability": "refund", "args": {"amount": 600}}
+    assert [gate.plan([step])["decision"] for gate in (staging, prod)] == ["allow", "escalate"]
+    assert refund(staging, 600).id == yes.id
+    assert spent(prod) == {}
+
+
+def test_another_policy_knows_none_of_the_ids(make_gate):
+    staging, prod = make_gate(), make_gate(ELSEWHERE)
+    held, ran = refund(staging, 600), refund(staging, 1)
+    for refused in (
+        lambda: prod.request(held.id),
+        lambda: prod.wait(held.id, 0),
+        lambda: prod.approve(held.id, "lead"),
+        lambda: prod.reject(held.id, "lead"),
+        lambda: prod.release(ran.id),
+    ):
+        with pytest.raises(UnknownId):
+            refused()
+
+
+def test_each_policy_has_its_own_cap_which_no_target_renews(make_gate):
+    staging, prod = make_gate(max_held=1), make_gate(ELSEWHERE, max_held=1)
+    calls = on(staging, "a"), on(prod, "a"), on(prod, "b")
+    assert [each.status for each in calls] == ["held", "held", "not-held"]
+
+
+def test_replicas_and_edits_share_their_calls(make_gate):
+    held = refund(make_gate(), 600)
+    make_gate(edited("cg:limit 500", "cg:limit 400")).approve(held.id, "lead")
+    assert refund(make_gate(edited("cg:limit 2000", "cg:limit 2500")), 600).status == "approved"
+
+
+def test_a_namesake_of_the_approver_is_somebody_else(make_gate):
+    approved(make_gate())
+    other = make_gate(edited("ex:lead a", "<https://example.org/elsewhere#lead> a"))
+    assert refund(other, 600).status == "held"
+
+
+def test_an_answer_serves_only_its_own_target(gate):
+    gate.approve(on(gate, "staging").id, "lead")
+    gate.reject(on(gate, "test").id, "lead")
+    statuses = [on(gate, target).status for target in ("prod", None, "test", "staging")]
+    assert statuses == ["held", "held", "rejected", "approved"]
+
+
+def test_an_approver_is_shown_the_target(make_gate, monkeypatch):
+    sent = []
+    monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda _, text: sent.append(text))
+    gate = make_gate(webhook="http://127.0.0.1/never-called")
+    shown = gate.approve(on(gate, "prod").id, "lead")
+    assert shown["target"] == json.loads(shown["request_json"])["target"] == "prod"
+    assert [entry["target"] for entry in gate.audit()] == ["prod", "prod"]
+    assert "for 600 on prod." in sent[0]
+
+
+def test_a_budget_that_two_policies_import_lists_only_ones_own_holders(make_gate):
+    make_gate(DESK + "ex:guest a cg:Agent ; cg:hasCapability ex:pay .").admit("guest", "pay", 5)
+    assert spent(make_gate()) == {}
+
+
+@pytest.fixture
+def carried_over(make_gate, location, clocks):
+    dump = (Path(__file__).parent / "format-1.sql").read_text(encoding="utf-8")
+    with connect(location) as connection:
+        if is_postgres(location):
+            connection.execute(dump.replace("WITHOUT ROWID", "").replace("INTEGER", "BIGINT"))
+        else:
+            connection.executescript(dump)
+    clocks.wait(60)
+    return make_gate()
+
+
+def test_an_approval_from_format_1_runs_once_and_in_its_own_policy(carried_over, make_gate):
+    def run(gate: Gate, target):
+        args = {"amount": 600, "items": [True, None, {"a": 0.5}]}
+        return gate.admit("bot", "refund", args=args, facts={"risk": 1}, target=target).status
+
+    prod = make_gate(ELSEWHERE)
+    assert (prod.requests(), run(prod, "a")) == ([], "held")
+    assert [run(carried_over, target) for target in "aab"] == ["approved", "held", "held"]
+
+
+def test_a_rejection_from_format_1_holds_at_every_target(carried_over):
+    assert [on(carried_over, target, 700).status for target in "ab"] == ["rejected"] * 2
+
+
+def test_a_waiting_call_from_format_1_takes_the_first_target_that_asks(carried_over):
+    (waiting,) = carried_over.requests()
+    first, second = (
+        carried_over.admit("bot", "refund", args=waiting["args"], target=target) for target in "ab"
+    )
+    assert first.id == waiting["id"] != second.id
+    assert [each["target"] for each in carried_over.requests()] == ["a", "b"]

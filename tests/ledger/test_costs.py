@@ -1,0 +1,98 @@
+"""An approved call escapes no budget."""
+
+import pytest
+
+from capgate_kg import RequestError
+from capgate_kg.errors import NotAnApprover
+from tests.ledger.support import DESK, approved, edited, refund, spent
+
+IN_USD = DESK + "".join(f'ex:{name} cg:unit "USD" .' for name in ("refund", "pay", "Daily"))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"capability": "refund", "args": {"amount": "$1,200.00"}},
+        {"capability": "refund", "args": {"amount": "$1,200.00"}, "amount": 1},
+        {"capability": "refund", "args": {"amount": -1200}},
+        {"capability": "refund", "args": {"total": 1200}},
+        {"capability": "refund", "args": {"amount": 1}, "unit": "BTC"},
+        {"capability": "pay"},
+        {"capability": "pay", "amount": 1, "unit": "BTC"},
+    ],
+    ids=str,
+)
+def test_the_approver_states_an_amount_that_no_rule_can_read(make_gate, call):
+    gate = make_gate(IN_USD)
+    held = gate.admit("bot", **call)
+    lack = {"name": "amount", "budgets": ["Daily"], "counted_in": "USD"}
+    assert gate.request(held.id)["must_state"] == [lack]
+    assert gate.must_state(held, "chief") == ["amount"]
+    for presumed in (False, True):
+        with pytest.raises(NotAnApprover, match="Daily cannot be charged without an amount in USD"):
+            gate.approve(held.id, "chief", presumed=presumed)
+    with pytest.raises(RequestError):
+        gate.approve(held.id, "chief", amount="$1,200.00")
+    assert gate.approve(held.id, "chief", amount="1200.00")["stated_amount"] == "1200"
+    assert gate.admit("bot", **call).status == "approved"
+    assert spent(gate) == {("Daily", "bot"): "1200"}
+    assert gate.audit(event="approval")[0]["stated_amount"] == "1200"
+    assert gate.audit_verify()["ok"]
+
+
+def test_a_stated_amount_counts_against_the_approvers_own_limits(make_gate):
+    gate = make_gate(DESK + "ex:Chief cg:limit 1500 ; cg:budget ex:Leads .")
+    call = {"amount": 1, "args": {"amount": "$1,200.00"}}
+    held = gate.admit("bot", "refund", **call)
+    with pytest.raises(NotAnApprover, match="exceeds limit 1500"):
+        gate.approve(held.id, "chief", amount=2000)
+    gate.approve(held.id, "chief", amount=1200)
+    assert gate.admit("bot", "refund", **call)
+    assert spent(gate) == {("Daily", "bot"): "1200", ("Leads", "chief"): "1200"}
+
+
+def test_what_the_call_gives_cannot_be_stated_otherwise(gate):
+    held = refund(gate, 600)
+    with pytest.raises(NotAnApprover, match="its own amount, 600"):
+        gate.approve(held.id, "lead", amount=6)
+    with pytest.raises(NotAnApprover, match="cg:per"):
+        gate.approve(held.id, "lead", per="c-17")
+
+
+def test_with_no_limited_budget_nothing_need_be_stated(make_gate):
+    gate = make_gate(edited("cg:limit 1000", "cg:maxCalls 9"))
+    approved(gate, "lots", by="chief")
+    assert refund(gate, "lots")
+
+
+def test_an_approval_is_void_if_a_budget_comes_to_need_an_amount(make_gate):
+    approved(make_gate(edited("cg:limit 1000", "cg:maxCalls 9")), "lots", by="chief")
+    again = refund(make_gate(), "lots")
+    assert (again.status, "without an amount" in again.reason) == ("held", True)
+
+
+@pytest.mark.parametrize("args", [{}, {"to": ["c-17"]}, {"to": None}], ids=str)
+def test_the_approver_names_the_pot_that_the_call_does_not(make_gate, args):
+    gate = make_gate(DESK + 'ex:Daily cg:per "$.args.to" ; cg:maxCalls 1 .')
+    held = refund(gate, 5, **args)
+    with pytest.raises(NotAnApprover, match=r"cg:per of \$\.args\.to"):
+        gate.approve(held.id, "chief")
+    gate.approve(held.id, "chief", per="C-17")
+    assert refund(gate, 5, **args)
+    assert refund(gate, 5, to="c-17").codes == {"over-budget"}
+
+
+def test_one_value_cannot_name_the_pots_of_two_paths(make_gate):
+    gate = make_gate(
+        DESK
+        + """ex:Daily cg:per "$.args.to" . ex:refund cg:budget ex:Orders .
+        ex:Orders a cg:Budget ; cg:maxCalls 1 ; cg:per "$.args.order" ."""
+    )
+    with pytest.raises(NotAnApprover, match="of their own"):
+        gate.approve(refund(gate, 5).id, "chief", per="c-17")
+
+
+def test_a_call_for_nothing_fits_an_overspent_pot(gate):
+    approved(gate, 1200)
+    assert refund(gate, 1200)
+    assert [refund(gate, amount).status for amount in (0, 0.01)] == ["allowed", "held"]
