@@ -5,7 +5,6 @@ from functools import cache, partial
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.own_files import OwnFiles, own_files
@@ -39,31 +38,8 @@ def create_app(
     app.state.description = cache(partial(describe, list(app.router.routes)))
     console.mount(app)
     app.add_exception_handler(HTTPException, _no_such_route)
-    app.add_middleware(_Direct, route=_route_of(app, deciding.authorize))
     app.add_middleware(Edge, hosts=hosts, metrics=service.metrics)
     return app
-
-
-class _Direct:
-    """Hands one route's requests to its own guard. Routing costs as much as a verdict."""
-
-    def __init__(self, app: ASGIApp, route: GuardedRoute) -> None:
-        self._app = app
-        self._route = route
-        self._guarded = route.get_route_handler()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") == self._route.path and scope.get("method") == "POST":
-            scope["route"] = self._route
-            response = await self._guarded(Request(scope, receive))
-            await response(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
-
-
-def _route_of(app: FastAPI, endpoint: object) -> GuardedRoute:
-    guarded = (route for route in app.router.routes if isinstance(route, GuardedRoute))
-    return next(route for route in guarded if route.endpoint is endpoint)
 
 
 async def _no_such_route(_: Request, error: Exception) -> Response:

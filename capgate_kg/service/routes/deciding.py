@@ -1,16 +1,22 @@
 """Authorize, admit, plan and release."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from math import inf
+from typing import Any, NoReturn
 
 from fastapi import Response
+from pyoxigraph import NamedNode
 
+from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.checks import checks_of
-from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import KEYS, Request, checked_fields
 from capgate_kg.errors import RequestError
-from capgate_kg.service import bodies, schemas, shortcut
+from capgate_kg.gate import Gate
+from capgate_kg.policy.vocabulary import CG
+from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import body
 from capgate_kg.service.calls import HOSTS, OVERSEERS, SIGNED_IN, Call, new_router, open_to
 from capgate_kg.service.identity import as_call, as_question
@@ -19,27 +25,40 @@ from capgate_kg.service.replies import reply
 router = new_router("Deciding")
 
 _CALL_KEYS = tuple(key for key in KEYS if key != "at")
+MAX_QUICK_BYTES = 4096
+_MAX_QUICK_HUMANS = 16
+_UNDER = NamedNode(CG + "under")
+
+
+class _MayTakeLong(Exception):
+    """The question is not one for the event loop."""
+
+
+class _ClosedBooks:
+    def usage(self, *_: object) -> NoReturn:
+        raise _MayTakeLong
+
+    room_at = usage
 
 
 @router.post("/v1/authorize", response_model=schemas.Decision, openapi_extra=body(bodies.QUESTION))
 @open_to(SIGNED_IN)
 async def authorize(call: Call) -> Response:
     """Ask whether a call would be allowed. Reads budgets, and writes nothing."""
-    gate, request = call.gate, None
-    if len(call.content) <= shortcut.MAX_BYTES:
-        request = _question(call)
-        if shortcut.is_quick(gate, request):
-            decision = gate.decide(request, gate.books)
-            if decision.verdict != "escalate" or shortcut.is_quick(gate, request, True):
-                return reply(_reported(call, "authorize", decision))
+    gate = call.gate
 
-    def work() -> object:
-        decision = gate.decide(request or _question(call), gate.books)
-        report = _reported(call, "authorize", decision)
-        shortcut.learn(gate, decision)
-        return report
+    def work(books: Books, most_humans: float = inf) -> object:
+        decision = gate.decide(_question(call), books)
+        humans = partial(gate.authority.holders, decision.capability, humans_only=True)
+        if decision.verdict == "escalate" and len(humans()) > most_humans:
+            raise _MayTakeLong
+        return _reported(call, "authorize", gate.report(decision, books))
 
-    return await call.answer(call.service.decisions, work)
+    # Handing work to a thread costs more than most decisions do.
+    if len(call.content) <= MAX_QUICK_BYTES and not _reads_the_disk(gate):
+        with suppress(_MayTakeLong):
+            return reply(work(_ClosedBooks(), _MAX_QUICK_HUMANS))
+    return await call.answer(call.service.decisions, partial(work, gate.books))
 
 
 @router.post("/v1/admit", response_model=schemas.Admission, openapi_extra=body(bodies.CALL))
@@ -49,7 +68,7 @@ async def admit(call: Call) -> Response:
 
     def work() -> object:
         fields = checked_fields(as_call(call.caller, call.parsed()), _CALL_KEYS)
-        return _reported(call, "admit", call.gate.admit(**fields))
+        return _reported(call, "admit", call.gate.report(call.gate.admit(**fields)))
 
     return await call.answer(call.service.writes, work)
 
@@ -123,9 +142,12 @@ def _question(call: Call) -> Request:
     return Request(**checked_fields(as_question(call.caller, call.parsed())))
 
 
-def _reported(call: Call, api: str, decision: Decision) -> Mapping[str, Any]:
-    report = call.gate.report(decision)
-    call.service.metrics.decided(api, decision.verdict)
+def _reads_the_disk(gate: Gate) -> bool:
+    return any(gate.policy.store.quads_for_pattern(None, _UNDER, None))
+
+
+def _reported(call: Call, api: str, report: Mapping[str, Any]) -> Mapping[str, Any]:
+    call.service.metrics.decided(api, report["decision"])
     return _told(call, report)
 
 
