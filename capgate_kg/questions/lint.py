@@ -48,7 +48,7 @@ def lint(authority: Authority, now: int, progress: Progress | None) -> list[Lint
             *_void_bounds(capabilities, holdings),
             *_unapprovable(capabilities, holdings, now),
             *_weak_patterns([*capabilities, *restrictions]),
-            *_unheld(capabilities, holdings),
+            *_unheld(capabilities, restrictions, holdings),
             *_expired(capabilities, holdings, now),
         }
     )
@@ -170,11 +170,15 @@ def _weak_patterns(owners: list[Capability | Restriction]) -> Iterator[Lint]:
         yield Lint("weak-pattern", message, owner.iri, hint)
 
 
-def _unheld(capabilities: list[Capability], holdings: Holdings) -> Iterator[Lint]:
+def _unheld(
+    capabilities: list[Capability], restrictions: list[Restriction], holdings: Holdings
+) -> Iterator[Lint]:
     direct = (group.principal.capabilities for group in holdings.groups)
     held = set[str]().union(*holdings.in_role.values(), *direct)
+    # A capability may only declare that a restricted name is meant.
+    restricted = {name.strip().casefold() for rule in restrictions for name in rule.patterns}
     for rule in capabilities:
-        if rule.iri not in held:
+        if rule.iri not in held and not restricted.issuperset(map(str.casefold, rule.covers)):
             message = f"no principal holds {shorten(rule.name)}"
             yield Lint("unheld", message, rule.iri, "grant it, or delete it")
 

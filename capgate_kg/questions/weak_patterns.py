@@ -7,22 +7,9 @@ from typing import NamedTuple
 from capgate_kg.conditions import Constraint, Rule
 from capgate_kg.rules import Capability, Restriction
 from capgate_kg.syntax.paths import Path
+from capgate_kg.syntax.subjects import COMMAND, FILE, Subject, is_relative, subject_of
+from capgate_kg.text import quoted
 
-
-class Subject(NamedTuple):
-    """A kind of text, known by a pattern's shape or else by the name of the value tested."""
-
-    noun: str
-    test: str
-    shape: str
-    names: str
-
-
-_URL = Subject("a URL", "host", r"\w+://|https?\*", "url|uri|host|hostname|endpoint")
-_PATH = Subject("a path", "under", r"~?/", "path|file|filename|dir|directory|folder|cwd")
-_MAIL = Subject("a mail address", "mailDomain", r"\*@[\w-]+\.", "email|recipient")
-_COMMAND = Subject("a command", "command", r"(?!)", "command|cmd")
-_SUBJECTS = (_URL, _PATH, _MAIL, _COMMAND)
 _FOLDER = re.compile(r"/[^*]+\*?")
 
 
@@ -47,32 +34,30 @@ def weak_patterns(owners: Iterable[Capability | Restriction]) -> Iterator[WeakPa
         tested = {(use.path, use.test.name) for use in own}
         found: dict[Subject, WeakPattern] = {}
         for use in (use for use in own if use.test.name == "like"):
-            for pattern in (str(value) for _, value in use.test.constants):
-                subject = _subject(use.path, pattern)
+            patterns = [str(value) for _, value in use.test.constants]
+            for pattern in patterns:
+                subject = subject_of(use.path, pattern)
                 if subject is None or (use.path, subject.test) in tested:
                     continue
-                if hint := _hint(subject, pattern, use.admits, use.path in listed):
+                if hint := _hint(subject, pattern, use.admits, use.path in listed, patterns):
                     found.setdefault(subject, WeakPattern(owner, subject.noun, pattern, hint))
         yield from found.values()
 
 
-def _hint(subject: Subject, pattern: str, admits: bool, has_allow_list: bool) -> str | None:
+def _hint(
+    subject: Subject, pattern: str, admits: bool, has_allow_list: bool, siblings: list[str]
+) -> str | None:
     """The safer way, if there is one."""
     if admits:
         return f"use cg:{subject.test}" if "*" in pattern else None
-    if subject is _COMMAND:
+    if subject is COMMAND:
         return None if has_allow_list else "list what is allowed with cg:command"
-    if subject is _PATH and not _FOLDER.fullmatch(pattern):
+    if subject is FILE and is_relative(pattern):
+        anywhere = f"*/{pattern.removeprefix('./')}"
+        return None if anywhere in siblings else f"add {quoted(anywhere)}"
+    if subject is FILE and not _FOLDER.fullmatch(pattern):
         return None
     return f"use cg:{subject.test}"
-
-
-def _subject(path: Path, pattern: str) -> Subject | None:
-    name = next((step for step in reversed(path.steps) if isinstance(step, str)), "")
-    last_word = re.split(r"[_-]|(?<=[a-z])(?=[A-Z])", name)[-1].lower()
-    by_shape = (each for each in _SUBJECTS if re.match(each.shape, pattern))
-    by_name = (each for each in _SUBJECTS if re.fullmatch(f"(?:{each.names})s?", last_word))
-    return next(by_shape, None) or next(by_name, None)
 
 
 def _uses_in(owner: Capability | Restriction) -> Iterator[_Use]:

@@ -1,6 +1,6 @@
 """Random conditions, and random documents for them to read.
 
-A document holds, for each kind of value, one under the kind's name and a list under the plural.
+A document holds, for each kind of value, one under the kind's name and a list under `KIND_list`.
 It also holds `items`, a list of objects with one value of each kind, and `the box`, one such.
 """
 
@@ -18,16 +18,16 @@ TESTS = {
     "time": ["maxAge"],
 }
 KINDS = [*TESTS, "number", "text"]
-KEYS = [*USUAL, *(f"{kind}s" for kind in USUAL), "items", "the box"]
+KEYS = [*USUAL, *(f"{kind}_list" for kind in USUAL), "items", "the box"]
 SETS = {"number": "Numbers", "text": "Texts", "flag": "Mixed"}
 MESSAGES = [None, None, None, "Ask first.", "Über <b>das</b> Limit"]
 
 
 def random_path(rng, kind, many):
     if many:
-        tails = [f".{kind}s[*]"] * 4 + [f".items[*].{kind}"] * 4 + [f".items[*].{kind}s[*]"]
+        tails = [f".{kind}_list[*]"] * 4 + [f".items[*].{kind}"] * 4 + [f".items[*].{kind}_list[*]"]
     else:
-        tails = [f".{kind}"] * 5 + [f"['the box'].{kind}", f".{kind}s[0]", f".items[-1].{kind}"]
+        tails = [f".{kind}"] * 5 + [f"['the box'].{kind}", f".{kind}_list[0]", f".items[-1].{kind}"]
     return rng.choice(["$.args", "$.args", "$.facts"]) + rng.choice(tails)
 
 
@@ -91,7 +91,9 @@ def random_document(rng, hostility, depth=1):
     document = {kind: one(kind) for kind in USUAL}
     if depth or rng.random() < 0.7:
         for kind in USUAL:
-            document[f"{kind}s"] = spoilt([one(kind) for _ in range(rng.choice([0, 1, 1, 2, 3]))])
+            document[f"{kind}_list"] = spoilt(
+                [one(kind) for _ in range(rng.choice([0, 1, 1, 2, 3]))]
+            )
     if depth:
         items = [spoilt(random_document(rng, hostility, 0)) for _ in range(rng.randint(0, 2))]
         document["items"] = spoilt(items)

@@ -7,9 +7,15 @@ Gate.load(path).authorize(**random_request(rng, policy))
 """
 
 from copy import deepcopy
+from dataclasses import replace
 from decimal import Decimal
 from fnmatch import fnmatchcase
 
+from capgate_kg.policy import Document
+from capgate_kg.policy.validation import dead_rules
+from capgate_kg.policy.validation.parsed import Parsed
+from capgate_kg.policy.validation.stances import stances
+from capgate_kg.policy.vocabulary import local_name
 from tests.differential import pools
 from tests.differential.conditions import (
     KEYS,
@@ -61,6 +67,13 @@ def random_policy(rng, *, budgets=True, dates=True):
 
 def random_restriction(rng, policy, kind):
     """A prohibition or guardrail that `policy` does not have yet."""
+    while True:
+        rule = _restriction(rng, policy, kind)
+        if rule.id not in _never_firing(replace(policy, restrictions={rule.id: rule})):
+            return rule
+
+
+def _restriction(rng, policy, kind):
     holders = _some(rng, list(policy.holders), 2, 3)
     taken = policy.restrictions
     return Restriction(
@@ -141,12 +154,24 @@ def has_dead_rule(policy):
 
 def without_dead_rules(policy):
     """Take from each holder whatever would make one of its limits, checks or budgets idle."""
+    for name in _never_firing(policy):
+        if policy.restrictions.pop(name, None) is None:
+            policy.capabilities[name].when, policy.capabilities[name].checks = [], []
     for holder in policy.holders.values():
         held = [policy.capabilities[name] for name in holder.capabilities]
         holder.capabilities = [
             wide.id for wide in held if not any(_shadows(policy, wide, other) for other in held)
         ]
     return policy
+
+
+def _never_firing(policy):
+    """The rules that loading would refuse for binding nobody, or for tests that contradict."""
+    graph = Parsed([Document("policy.ttl", to_turtle(policy).encode())])
+    parts = stances(graph)
+    rule_of = {part.node: part.rule for part in parts}
+    faults = dead_rules.faults(graph, parts)
+    return {local_name(str(rule_of.get(fault.node, fault.node))) for fault in faults}
 
 
 def _shadows(policy, wide, narrow):
@@ -237,10 +262,9 @@ def _holder(rng, policy, name, kind, dates):
         capabilities=_some(rng, list(policy.capabilities), *((0, 3) if kind == "Role" else (2, 6))),
         roles=_some(rng, roles, 0, 2),
     )
-    # A role carries these too, to show that its holders do not inherit them.
-    holder.own = {f"own-{each}": _some(rng, pools.OPERANDS[each], 0, 2) for each in SETS}
     if kind == "Role":
         return holder
+    holder.own = {f"own-{each}": _some(rng, pools.OPERANDS[each], 0, 2) for each in SETS}
     holder.name = _maybe(rng, 0.3, [f"Zoë {name}", f'a "{name}" }}'])
     others = [principal.id for principal in policy.principals]
     holder.acts_for = _maybe(rng, 0.35 if kind == "Agent" else 0.1, others)

@@ -16,7 +16,7 @@ MOMENTS = [NOW] * 8 + [
 
 TOOLS = ["refund", "read_file", "read_mail", "ec2:Stop", "send", "löschen"]
 ODD_TOOLS = ["Refund", " refund ", "refunds", "read_", "unread_file", "ec2:stop", "*", "x\ny"]
-COVERS = [*TOOLS, "read_*", "*", "ec2:*", "*e*d*", "re*", "*_file", "s?nd", "read.file"]
+COVERS = [*TOOLS, "read_*", "*", "ec2:*", "*e*d*", "re*", "*_file", "s?nd", "re.d_file"]
 RESTRICTED = [*TOOLS, "READ_*", "Refund", "*mail", "EC2:stop", "LÖSCHEN", "*", "s*d"]
 
 LIMITS = [0, Decimal("0.3"), 10, 100, 500, 500, Decimal("500.50"), 2**64]

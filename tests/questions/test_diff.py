@@ -51,7 +51,7 @@ WIDENINGS = {
     "absent passes": ("cg:oneOf ex:Payees", "cg:oneOf ex:Payees ; cg:ifAbsent true"),
     "prohibition narrowed": ("_secret*", "_secret_*"),
     "prohibition moved": ("cg:appliesTo ex:Clerk", "cg:appliesTo ex:peer"),
-    "exception": ("cg:appliesTo ex:Clerk", "cg:appliesTo ex:Clerk ; cg:except ex:bot"),
+    "exception": ("cg:appliesTo ex:Clerk", "cg:appliesTo ex:Clerk, ex:peer ; cg:except ex:bot"),
     "prohibition softened": ("cg:Prohibition ; cg:forbids", "cg:Guardrail ; cg:guards"),
     "guardrail narrowed": ("cg:atLeast 400", "cg:atLeast 450"),
     "budget raised": ("cg:limit 1000", "cg:limit 2000"),

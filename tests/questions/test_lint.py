@@ -46,6 +46,7 @@ ALLOW_LIST = 'ex:Pay cg:check [ cg:value "$.args.command" ; cg:command "ls" ] .'
         (like("path", "/etc/motd"), []),
         (unlike("path", "/etc/*"), ["weak-pattern"]),
         (unlike("path", "*.pem"), []),
+        (unlike("path", "secrets/*"), ["weak-pattern"]),
         (unlike("command", "rm *"), ["weak-pattern"]),
         (unlike("command", "rm *") + ALLOW_LIST, []),
         ("ex:Idle a cg:Capability ; cg:authorizationLevel cg:User .", ["unheld"]),

@@ -8,18 +8,23 @@ from collections.abc import Sequence
 
 from capgate_kg.policy.documents import Document
 from capgate_kg.policy.validation import (
+    blocklists,
     conditions,
+    dead_rules,
     idle_rules,
     imports,
+    missed_names,
     nodes,
     shacl,
     terms,
+    unread,
     values,
 )
 from capgate_kg.policy.validation.explaining import explain
 from capgate_kg.policy.validation.nodes import UNTYPED
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed
 from capgate_kg.policy.validation.report import Violation, report_turtle
+from capgate_kg.policy.validation.stances import stances
 
 __all__ = ["Violation", "report_turtle", "validate"]
 
@@ -28,8 +33,14 @@ def validate(documents: Sequence[Document]) -> list[Violation]:
     """Every violation, in file and line order. Raises PolicyError if a document does not parse."""
     graph = Parsed(documents)
     # Of two faults in one triple only the first is shown, so the most specific come first.
-    checks = (imports, terms, nodes, shacl, values, conditions, idle_rules)
+    checks = (imports, terms, nodes, shacl, values)
     faults = [fault for check in checks for fault in check.faults(graph)]
+    in_trees = list(conditions.faults(graph))
+    faults += [*in_trees, *idle_rules.faults(graph)]
+    # Conditions past the limits on depth and size could take very long to follow.
+    parts = [] if in_trees else stances(graph)
+    for check in (missed_names, blocklists, dead_rules, unread):
+        faults += check.faults(graph, parts)
     return explain(graph, _without_echoes(faults)) if faults else []
 
 

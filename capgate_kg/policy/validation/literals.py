@@ -56,6 +56,11 @@ def text_of(term: object) -> str | None:
     return str(term) if isinstance(term, Literal) and term.datatype is None else None
 
 
+def is_text(term: Literal) -> bool:
+    """Whether this is compared as text, whatever its language or type."""
+    return term.datatype is None or term.datatype == _OTHER_TEXT
+
+
 def number_of(term: object) -> Number | None:
     """The value of a number, or of text that is a plain decimal."""
     if isinstance(term, Literal) and (term.datatype is None or term.datatype in _NUMERIC):

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from rdflib import OWL, URIRef
 
+from capgate_kg.policy.validation.holders import reachable
 from capgate_kg.policy.validation.ontology import (
     ABSTRACT_CLASSES,
     CLASSES,
@@ -97,7 +98,7 @@ def _objects(graph: Parsed) -> Iterator[Fault]:
 def _inferred_types(graph: Parsed) -> Iterator[Fault]:
     subclasses = _stand_ins(graph, SUBCLASS, OWL.equivalentClass, OWL.sameAs)
     for name in sorted(CLASSES - {"Resource", "Condition", "Operand"}):
-        below = _reachable(subclasses, URIRef(CG + name))
+        below = reachable(subclasses.__getitem__, URIRef(CG + name))
         wanted = concrete(name)
         for node, kind in graph.others.get(TYPE, ()) if below else ():
             if kind in below and set(wanted).isdisjoint(graph.kinds(node)):
@@ -117,21 +118,11 @@ def _stand_ins(graph: Parsed, one_way: str, *both_ways: URIRef) -> dict[Term, li
     return edges
 
 
-def _reachable(edges: dict[Term, list[Term]], start: Term) -> set[Term]:
-    found: set[Term] = set()
-    pending = [start]
-    while pending:
-        fresh = set(edges.get(pending.pop(), ())) - found
-        found |= fresh
-        pending += fresh
-    return found
-
-
 def _inferred_properties(graph: Parsed) -> Iterator[Fault]:
     alike = (OWL.equivalentProperty, OWL.inverseOf, OWL.sameAs)
     edges = _stand_ins(graph, RDFS + "subPropertyOf", *alike)
     for name in sorted(PROPERTIES):
-        for key in sorted(map(str, _reachable(edges, URIRef(CG + name)))):
+        for key in sorted(map(str, reachable(edges.__getitem__, URIRef(CG + name)))):
             for node, value in graph.others.get(key, ()):
                 if value not in graph.values(node, name) and node not in graph.values(value, name):
                     hint = f"write cg:{name} itself"

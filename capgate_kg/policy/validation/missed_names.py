@@ -1,0 +1,142 @@
+"""Restrictions that just miss the name of the tool or argument that they are meant for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import TypeAlias
+
+from rdflib import URIRef
+
+from capgate_kg.policy.validation.literals import text_of
+from capgate_kg.policy.validation.nodes import covered_names
+from capgate_kg.policy.validation.ontology import SELECTORS
+from capgate_kg.policy.validation.parsed import Fault, Parsed
+from capgate_kg.policy.validation.stances import Calls, Stance, paths_of
+from capgate_kg.syntax.near_misses import Names
+from capgate_kg.syntax.paths import Path, Step
+from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.syntax.spelling import as_drawn, singular
+from capgate_kg.text import quoted
+
+_Trail: TypeAlias = tuple[Step, ...]
+
+_ONLY_STAR = "only * is special in a name: list each name or pattern in its own quotes"
+_OTHER_SYNTAXES = (
+    (r"^[^(|]*\w\([^|]*\)$", "name the tool alone, and test its arguments with cg:when"),
+    (r"[,;|\n]", "put each name in its own quotes, with commas between"),
+    (r"^[!^]|\$$|[?\[\\(%]|\.\+|^\.\*|[_-]\.\*|\*\*/", _ONLY_STAR),
+)
+
+
+def faults(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
+    """Near misses of tools, then of arguments and facts."""
+    yield from _tools(graph)
+    yield from _arguments(graph, stances)
+
+
+def _tools(graph: Parsed) -> Iterator[Fault]:
+    if not (rules := list(graph.statements("forbids", "guards"))):
+        return
+    covered = {
+        name for node in graph.instances("Capability") for name in covered_names(graph, node)
+    }
+    names = Names(covered)
+    # A host may really name its calls that way, if the grants do too.
+    granted_so = PatternSet(name.casefold() for name in covered if _other_syntax(name))
+
+    @cache
+    def restricted(rule: URIRef, key: str) -> PatternSet:
+        return PatternSet(text.strip().casefold() for text in graph.texts(rule, key))
+
+    for rule, key, value in rules:
+        pattern = (text_of(value) or "").strip()
+        if not pattern or names.has_match(pattern):
+            continue
+        matches = restricted(rule, key).matches
+        meant = next((n for n in names.resembling(pattern) if not matches(n.casefold())), None)
+        drawn = as_drawn(pattern)
+        if (hint := _other_syntax(pattern)) and not granted_so.matches(pattern.casefold()):
+            yield Fault("this is read letter for letter, so no call has it", rule, key, value, hint)
+        elif meant is not None:
+            message = f"this does not match {quoted(meant)}, which a capability covers"
+            hint = (
+                f"did you mean {quoted(meant)}? If it is another tool, "
+                "declare a capability that covers it; nobody need hold that"
+            )
+            yield Fault(message, rule, key, value, hint)
+        elif drawn != pattern and drawn.isascii() and not matches(drawn.casefold()):
+            message = "this has an invisible or look-alike character"
+            yield Fault(message, rule, key, value, f"did you mean {quoted(drawn)}?")
+
+
+def _other_syntax(pattern: str) -> str | None:
+    return next((hint for shape, hint in _OTHER_SYNTAXES if re.search(shape, pattern[:1024])), None)
+
+
+def _arguments(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
+    """Elsewhere a misspelt path is unknown, which holds the call back. Under cg:ifAbsent, not."""
+    lenient = {stance: None for stance in stances if _passes_if_absent(graph, stance)}
+    if not lenient:
+        return
+    readers: dict[_Trail, set[URIRef]] = defaultdict(set)
+    sure_readers: dict[_Trail, set[URIRef]] = defaultdict(set)
+    for rule, trail, is_sure in _readings(graph, stances):
+        readers[trail].add(rule)
+        if is_sure:
+            sure_readers[trail].add(rule)
+    steps: dict[_Trail, list[str]] = defaultdict(list)
+    for trail in readers:
+        steps[trail[:-1]].append(str(trail[-1]))
+    tested = {(stance.rule, trail) for stance in stances for trail in _trails(stance.path)}
+    names = cache(lambda parent: Names(steps[parent], exact_case=True))
+    resembling = cache(lambda trail: list(dict.fromkeys(names(trail[:-1]).resembling(trail[-1]))))
+    read_in = cache(lambda trail: Calls(graph, readers[trail]))
+    surely_in = cache(lambda trail: Calls(graph, sure_readers[trail]))
+
+    for rule, node, _, path in lenient:
+        for trail in _trails(path):
+            for name in resembling(trail):
+                other, calls = (*trail[:-1], name), Calls(graph, [rule])
+                # A rule that tests both spellings misses neither.
+                both = (rule, other) in tested
+                # Nor do two that each allow for absence, one for "path" and one for "paths".
+                in_number = singular(name) == singular(str(trail[-1]))
+                elsewhere = surely_in(other) if in_number else read_in(other)
+                if not both and calls.meet(elsewhere) and not calls.meet(surely_in(trail)):
+                    message = (
+                        f"elsewhere this call has {quoted(name)}, not {quoted(str(trail[-1]))}, "
+                        "and cg:ifAbsent would let it through"
+                    )
+                    hint = f"did you mean {quoted(name)}?"
+                    if trail[:-1] == ("args",):
+                        hint += " If it has both, list them in a capability's cg:onlyArgs"
+                    key = next(key for key in SELECTORS if graph.has(node, key))
+                    yield Fault(message, node, key, None, hint)
+
+
+def _passes_if_absent(graph: Parsed, stance: Stance) -> bool:
+    outcomes = (str(value) in ("true", "1") for value in graph.values(stance.node, "ifAbsent"))
+    is_selection = graph.has(stance.node, *SELECTORS)
+    return is_selection and any(outcome != stance.stops for outcome in outcomes)
+
+
+def _readings(graph: Parsed, stances: Sequence[Stance]) -> Iterator[tuple[URIRef, _Trail, bool]]:
+    """Each name that a rule reads, and whether a slip in it would have been noticed."""
+    for stance in stances:
+        if graph.has(stance.node, *SELECTORS):
+            is_sure = not _passes_if_absent(graph, stance)
+            yield from ((stance.rule, trail, is_sure) for trail in _trails(stance.path))
+    for rule in graph.instances("Capability"):
+        yield from ((rule, ("args", name), True) for name in graph.texts(rule, "onlyArgs"))
+        paths = [*paths_of(graph, rule, "amountFrom")]
+        paths += (p for pot in graph.values(rule, "budget") for p in paths_of(graph, pot, "per"))
+        yield from ((rule, trail, True) for path in paths for trail in _trails(path))
+
+
+def _trails(path: Path | None) -> Iterator[_Trail]:
+    """The way to each name in a path."""
+    if path is not None:
+        for at, step in enumerate(path.steps):
+            if isinstance(step, str):
+                yield (path.root, *path.steps[: at + 1])
