@@ -1,6 +1,5 @@
 """What the ledger's methods give, as JSON values. Amounts are text, so that nobody rounds them."""
 
-from collections.abc import Callable
 from typing import Any, Literal, NotRequired, TypedDict
 
 from capgate_kg.decision.fold import Verdict
@@ -96,15 +95,3 @@ class Release(TypedDict):
     unit: NotRequired[str]
     call: str
     charges: list[Charged]
-
-
-def gather(
-    page: Callable[..., RequestPage], limit: int | None, after: str | None
-) -> list[HeldRequest]:
-    """Turn pages until there are `limit` calls, or no more."""
-    found: list[HeldRequest] = []
-    while True:
-        got = page(limit=PAGE if limit is None else min(limit - len(found), PAGE), after=after)
-        found += got["requests"]
-        if (after := got["next"]) is None or len(found) == limit:
-            return found

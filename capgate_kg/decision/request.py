@@ -88,6 +88,13 @@ class Request:
         return {key: value for key, value in parts if value is not None}
 
 
+def by_anybody(capability: str, *parts: Any) -> Request:
+    """A call whose agent is left open, for `asked_by` to fill. The parts are those of `Request`."""
+    request = Request(capability, capability, *parts)
+    request.agent = ""
+    return request
+
+
 def parse_fields(text: str | bytes) -> Any:
     """Parse the JSON text of a request, or of a part of one. Raises RequestError."""
     if len(text) > MAX_REQUEST_BYTES:

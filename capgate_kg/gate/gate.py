@@ -5,7 +5,7 @@ A method imports its own code where a plain decision needs none of it, to keep s
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import cached_property, partial
+from functools import cached_property
 from time import monotonic, sleep, time_ns
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -13,8 +13,16 @@ from capgate_kg.admission.books import LedgerBooks, LedgerSource
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.request import Amount, Request, Values
+from capgate_kg.decision.request import (
+    Amount,
+    Request,
+    Values,
+    by_anybody,
+    checked_name,
+    checked_time,
+)
 from capgate_kg.errors import QueryError
+from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.sources import fetch
 from capgate_kg.graph.engine import Approver, Engine
 from capgate_kg.policy import Policy, Source, load_policy
@@ -27,8 +35,7 @@ if TYPE_CHECKING:
     from capgate_kg.admission.admit import Admitter
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
-    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release
-    from capgate_kg.enforce.guard import Decorator
+    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
     from capgate_kg.ledger.records import Entry, Head, Verification
@@ -47,10 +54,9 @@ if TYPE_CHECKING:
 Json: TypeAlias = dict[str, Any]
 
 _POLL_SECONDS = 0.1
-_ANY = "any"  # Fills the part of a request that a question leaves open.
 
 
-class Gate:
+class Gate(GateInterface):
     """Decides against one policy, which never changes. Safe to share between threads.
 
     A method that needs the ledger raises LedgerError if it cannot be used. `progress`, where a
@@ -127,18 +133,6 @@ class Gate:
         """For an unknown name, "did you mean …?". It can name other agents: keep it from them."""
         return explaining.spelling_hint(self.engine, decision)
 
-    def guard(self, agent: str, capability: str | None = None, **options: Any) -> "Decorator":
-        """A decorator that admits each call before the function runs. See `enforce.guard`."""
-        from capgate_kg.enforce.guard import guard
-
-        return guard(self, agent, capability, **options)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     @property
     def ledger(self) -> "Ledger":
         """Pass it to the gate of an edited policy, to keep the same connections."""
@@ -188,19 +182,6 @@ class Gate:
         from capgate_kg.admission.plans import judge_plan
 
         return judge_plan(self.engine, self.ledger, steps)
-
-    def requests(
-        self,
-        for_approver: str | None = None,
-        agent: str | None = None,
-        *,
-        limit: int | None = None,
-        after: str | None = None,
-    ) -> "list[HeldRequest]":
-        """The calls that wait, oldest first: all, or the `limit` that follow the id `after`."""
-        from capgate_kg.admission.records import gather
-
-        return gather(partial(self.inbox.page, for_approver, agent), limit, after)
 
     def request(self, id: str) -> "HeldRequest":
         """One held request, whatever has become of it. Raises UnknownId."""
@@ -276,6 +257,11 @@ class Gate:
 
         return verify(self.ledger, head)
 
+    def _page(
+        self, approver: str | None, agent: str | None, limit: int, after: str | None
+    ) -> "RequestPage":
+        return self.inbox.page(approver, agent, None, limit, after)
+
     def _iri_of(self, name: str) -> str | None:
         principal = self.authority.principal(name)
         return None if principal is None else principal.iri
@@ -316,7 +302,7 @@ class Gate:
         """
         from capgate_kg.questions.who_can import who_can
 
-        call = Request(_ANY, capability, amount, unit, args, facts, acting_for, at)
+        call = by_anybody(capability, amount, unit, args, facts, acting_for, at)
         return who_can(self.authority, self.decide, self.books, call, progress)
 
     def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
@@ -327,16 +313,8 @@ class Gate:
         from capgate_kg.questions.peers import Peers
         from capgate_kg.questions.what_can import what_can
 
-        asked = Request(agent, _ANY, at=at)
-        return what_can(self.authority, Peers(self.authority.store), asked.agent, asked.at)
-
-    def what_can_markdown(
-        self, agent: str, at: datetime | str | None = None, *, max_length: int = 8000
-    ) -> str:
-        """`what_can` for a system prompt, in at most `max_length` characters."""
-        from capgate_kg.questions.briefing import briefing
-
-        return briefing(self.what_can(agent, at), max_length)
+        agent = checked_name("agent", agent)
+        return what_can(self.authority, Peers(self.authority.store), agent, _when(at))
 
     def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool:
         """True only if the call is denied now whatever its amount, arguments and facts."""
@@ -362,7 +340,7 @@ class Gate:
         """What is valid in the policy, but probably not meant."""
         from capgate_kg.questions.lint import lint
 
-        return lint(self.authority, Request(_ANY, _ANY, at=at).at, progress)
+        return lint(self.authority, _when(at), progress)
 
     def diff(self, new: "Gate", *, progress: Callable[[int, int], None] | None = None) -> "Diff":
         """How authority under `new` differs from that under this gate. Reads no ledger.
@@ -441,7 +419,7 @@ class Gate:
         """
         from capgate_kg.questions.drawing import view_of
 
-        return view_of(self.authority, None if agent is None else _asked(agent).agent)
+        return view_of(self.authority, _named(agent))
 
     def draw(self, agent: str | None = None, format: Literal["mermaid", "dot"] = "mermaid") -> str:
         """`graph_view` as the source of a picture."""
@@ -463,8 +441,7 @@ class Gate:
         With `agent`, only that principal's own authority is searched and shown. `embed` takes a
         list of texts and gives a vector for each. Reads no ledger.
         """
-        asked = _asked(agent, at)
-        return self._finder.lookup(query, agent and asked.agent, k, embed, asked.at)
+        return self._finder.lookup(query, _named(agent), k, embed, _when(at))
 
     @cached_property
     def _finder(self) -> "Finder":
@@ -479,6 +456,9 @@ def _side(gate: Gate) -> "Side":
     return Side(gate.authority, gate.decide, gate.policy.digest)
 
 
-def _asked(agent: str | None, at: datetime | str | None = None) -> Request:
-    """Checks a name and a time as those of any request are checked."""
-    return Request("any" if agent is None else agent, "any", at=at)
+def _named(agent: str | None) -> str | None:
+    return None if agent is None else checked_name("agent", agent)
+
+
+def _when(at: datetime | str | None) -> int:
+    return time_ns() if at is None else checked_time(at)

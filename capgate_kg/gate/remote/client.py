@@ -4,21 +4,32 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
-from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.request import Amount, Request, Values, checked_amount, checked_fields
+from capgate_kg.decision.request import (
+    Amount,
+    Request,
+    Values,
+    by_anybody,
+    checked_amount,
+    checked_fields,
+)
 from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
+from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.remote.link import Link
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted
 
 if TYPE_CHECKING:
     from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
-    from capgate_kg.enforce.guard import Decorator
+    from capgate_kg.graph.engine import Approver
+    from capgate_kg.ledger.records import Entry
+    from capgate_kg.questions.lookup import Hit
+    from capgate_kg.questions.what_can import WhatCan
+    from capgate_kg.questions.who_can import Able
 
 Json: TypeAlias = dict[str, Any]
 
@@ -29,7 +40,7 @@ _AUDIT_PAGE = 1000
 _D = TypeVar("_D", bound=Decision)
 
 
-class RemoteGate:
+class RemoteGate(GateInterface):
     """Connects when first used. Safe to share between threads.
 
     Methods raise what those of `Gate` do, and RemoteError if the service cannot be reached, refuses
@@ -58,21 +69,9 @@ class RemoteGate:
     def __repr__(self) -> str:
         return f"<RemoteGate {self.url}>"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         """Disconnect. Using the gate again connects again."""
         self._link.close()
-
-    def guard(self, agent: str, capability: str | None = None, **options: Any) -> "Decorator":
-        """A decorator that admits each call before the function runs. See `enforce.guard`."""
-        from capgate_kg.enforce.guard import guard
-
-        return guard(self, agent, capability, **options)
 
     def me(self) -> Json:
         """The token's `kind`, `name` and `acting_for`, and the digest of the `policy` in force."""
@@ -110,7 +109,7 @@ class RemoteGate:
         request = Request(agent, capability, amount, unit, args, facts, acting_for, target=target)
         return self._decide("/v1/admit", Admission, request, None)
 
-    def approvers(self, decision: Decision) -> list[dict[str, str]]:
+    def approvers(self, decision: Decision) -> "list[Approver]":
         """Those that came with the decision."""
         return list(decision.received.get("approvers", ()))
 
@@ -130,19 +129,6 @@ class RemoteGate:
 
     def release(self, id: str) -> "Release":
         return cast("Release", self._link.post("/v1/release", {"id": str(id)}))
-
-    def requests(
-        self,
-        for_approver: str | None = None,
-        agent: str | None = None,
-        *,
-        limit: int | None = None,
-        after: str | None = None,
-    ) -> "list[HeldRequest]":
-        """The calls that wait, oldest first: all, or the `limit` that follow the id `after`."""
-        from capgate_kg.admission.records import gather
-
-        return gather(partial(self._page, for_approver, agent), limit, after)
 
     def request(self, id: str) -> "HeldRequest":
         return cast("HeldRequest", self._link.get(_path_of(id)))
@@ -188,11 +174,13 @@ class RemoteGate:
     def budgets(self, agent: str | None = None) -> "list[Meter]":
         return self._list(self._link.get("/v1/budgets", agent=agent), "budgets")
 
-    def audit(self, *, limit: int = 100, newest_first: bool = True, **filters: Any) -> list[Json]:
+    def audit(
+        self, *, limit: int = 100, newest_first: bool = True, **filters: Any
+    ) -> "list[Entry]":
         if limit < 0:
             raise RequestError(f"limit {limit} is not a number of entries")
         order, cursor = ("newest", "before") if newest_first else ("oldest", "after")
-        entries: list[Json] = []
+        entries: list[Entry] = []
         while len(entries) < limit:
             size = min(limit - len(entries), _AUDIT_PAGE)
             page = self._link.get("/v1/audit", order=order, limit=size, **filters)
@@ -212,20 +200,13 @@ class RemoteGate:
         facts: Values | None = None,
         acting_for: str | None = None,
         at: datetime | str | None = None,
-    ) -> list[Json]:
-        fields = _fields(Request("any", capability, amount, unit, args, facts, acting_for, at), at)
+    ) -> "list[Able]":
+        fields = _fields(by_anybody(capability, amount, unit, args, facts, acting_for, at), at)
         del fields["agent"]
         return self._list(self._link.post("/v1/who-can", fields), "principals")
 
-    def what_can(self, agent: str, at: datetime | str | None = None) -> Json:
-        return self._link.get("/v1/what-can", agent=agent, at=at)
-
-    def what_can_markdown(
-        self, agent: str, at: datetime | str | None = None, *, max_length: int = 8000
-    ) -> str:
-        from capgate_kg.questions.briefing import briefing
-
-        return briefing(self.what_can(agent, at), max_length)
+    def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
+        return cast("WhatCan", self._link.get("/v1/what-can", agent=agent, at=at))
 
     def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool:
         fields = Request(agent, name, acting_for=acting_for).to_dict()
@@ -233,7 +214,7 @@ class RemoteGate:
 
     def lookup(
         self, query: str, agent: str | None = None, k: int = 5, *, at: datetime | str | None = None
-    ) -> list[Json]:
+    ) -> "list[Hit]":
         return self._list(
             self._link.get("/v1/lookup", query=query, agent=agent, k=k, at=at), "hits"
         )
@@ -251,8 +232,12 @@ class RemoteGate:
         given = {key: value for key, value in answer.items() if value is not None}
         return cast("HeldRequest", self._link.post(_path_of(id, verb), given))
 
-    def _page(self, approver: str | None, agent: str | None, **paging: Any) -> "RequestPage":
-        reply = self._link.get("/v1/requests", approver=approver, agent=agent, **paging)
+    def _page(
+        self, approver: str | None, agent: str | None, limit: int, after: str | None
+    ) -> "RequestPage":
+        reply = self._link.get(
+            "/v1/requests", approver=approver, agent=agent, limit=limit, after=after
+        )
         self._list(reply, "requests")
         return cast("RequestPage", {"next": None, **reply})
 

@@ -1,0 +1,144 @@
+"""What a gate offers, whether it is in this process or behind a service."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from capgate_kg.decision.admission import Admission
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.request import Amount, Values
+
+if TYPE_CHECKING:
+    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
+    from capgate_kg.enforce.guard import guard as _guard
+    from capgate_kg.graph.engine import Approver
+    from capgate_kg.ledger.records import Entry
+    from capgate_kg.questions.lookup import Hit
+    from capgate_kg.questions.what_can import WhatCan
+    from capgate_kg.questions.who_can import Able
+else:
+
+    class _Guard:
+        """`enforce.guard` as a method, imported when it is first used."""
+
+        def __get__(self, gate, owner):
+            from capgate_kg.enforce.guard import guard
+
+            return guard.__get__(gate, owner)
+
+    _guard = _Guard()
+
+
+class GateInterface(Protocol):
+    """`Gate` documents each method. Those that have a body here are the same for every gate."""
+
+    is_local: bool
+    guard = _guard  # type: ignore[misc]  # Its type is that of the function.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def requests(
+        self,
+        for_approver: str | None = None,
+        agent: str | None = None,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> "list[HeldRequest]":
+        """The calls that wait, oldest first: all, or the `limit` that follow the id `after`."""
+        from capgate_kg.admission.records import PAGE
+
+        found: list[HeldRequest] = []
+        while True:
+            size = PAGE if limit is None else min(limit - len(found), PAGE)
+            page = self._page(for_approver, agent, size, after)
+            found += page["requests"]
+            if (after := page["next"]) is None or len(found) == limit:
+                return found
+
+    def what_can_markdown(
+        self, agent: str, at: datetime | str | None = None, *, max_length: int = 8000
+    ) -> str:
+        """`what_can` for a system prompt, in at most `max_length` characters."""
+        from capgate_kg.questions.briefing import briefing
+
+        return briefing(self.what_can(agent, at), max_length)
+
+    def authorize(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+        target: str | None = None,
+    ) -> Decision: ...
+
+    def admit(
+        self,
+        agent: str,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        target: str | None = None,
+    ) -> Admission: ...
+
+    def approve(
+        self,
+        id: str,
+        approver: str,
+        reason: str | None = None,
+        *,
+        valid_for: float | None = None,
+        amount: Amount | None = None,
+        per: str | None = None,
+    ) -> "HeldRequest": ...
+
+    def who_can(
+        self,
+        capability: str,
+        amount: Amount | None = None,
+        *,
+        unit: str | None = None,
+        args: Values | None = None,
+        facts: Values | None = None,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
+    ) -> "list[Able]": ...
+
+    def lookup(
+        self, query: str, agent: str | None = None, k: int = 5, *, at: datetime | str | None = None
+    ) -> "list[Hit]": ...
+
+    def approvers(self, decision: Decision) -> "list[Approver]": ...
+    def report(self, decision: Decision) -> dict[str, Any]: ...
+    def plan(self, steps: Iterable[Mapping[str, Any]]) -> "Plan": ...
+    def release(self, id: str) -> "Release": ...
+    def budgets(self, agent: str | None = None) -> "list[Meter]": ...
+    def request(self, id: str) -> "HeldRequest": ...
+    def reject(self, id: str, approver: str, reason: str | None = None) -> "HeldRequest": ...
+    def wait(self, id: str, timeout: float) -> "HeldRequest": ...
+    async def wait_async(self, id: str, timeout: float) -> "HeldRequest": ...
+    def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan": ...
+    def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool: ...
+    def close(self) -> None: ...
+
+    def audit(
+        self, *, limit: int = 100, newest_first: bool = True, **filters: Any
+    ) -> "list[Entry]": ...
+
+    def _page(
+        self, approver: str | None, agent: str | None, limit: int, after: str | None
+    ) -> "RequestPage": ...
