@@ -144,6 +144,19 @@ def test_a_fact_is_quoted_only_in_a_prompt_that_the_model_cannot_see(hook, tmp_p
     assert said(*LEAD, attended="1") == ("ask", True)
 
 
+def test_an_approval_belongs_to_its_project(hook, gate, tmp_path):
+    def call(project):
+        env = os.environ | {"CLAUDE_PROJECT_DIR": str(tmp_path / project)}
+        return decision(hook(event(600), env=env))
+
+    for name in ("staging", "prod"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "link").symlink_to("staging")
+    assert call("staging") == "deny"
+    gate.approve(gate.requests()[0]["id"], "team-lead")
+    assert [call("prod"), call("link")] == ["deny", "silent"]
+
+
 def test_ask_in_adds_a_mode(hook):
     assert decision(hook(event(600, permission_mode="auto"), *LEAD, "--ask-in", "auto")) == "ask"
 

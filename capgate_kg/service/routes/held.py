@@ -131,12 +131,12 @@ def _shown(call: Call, request: HeldRequest) -> dict[str, Any]:
     able = caller.kind == "human" and request["status"] == "held" and caller.name in humans
     if caller.kind != "agent":
         return {**request, "can_approve": able}
-    shown = {**report_for_agent(request), "can_approve": False, "facts": None, "stated_per": None}
-    if request["request_json"] and request["facts"] is not None:  # Facts are the host's own.
+    hosts_own = dict.fromkeys(("facts", "target", "stated_per"))
+    shown = {**report_for_agent(request), **hosts_own, "can_approve": False}
+    if request["request_json"]:
         exact = json_text.loads(request["request_json"])
-        del exact["facts"]
-        shown["request_json"] = json_text.dumps(exact)
+        shown["request_json"] = json_text.dumps({k: exact[k] for k in exact if k not in hosts_own})
     grants = call.gate.authority.chain(request["agent"], request["capability"])[0].grants
     if any(grant.capability.hides_amount for grant in grants):
-        shown["amount"] = None
+        shown["amount"] = shown["stated_amount"] = None
     return shown
