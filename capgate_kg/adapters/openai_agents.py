@@ -1,62 +1,88 @@
 """The gate around function tools of the OpenAI Agents SDK, which pauses with `needs_approval`."""
 
-import asyncio
 import copy
 import inspect
 import json
-from contextlib import suppress
-from typing import Any, Unpack
+from collections.abc import Collection
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Unpack, cast
 from uuid import uuid4
 
-from capgate_kg.adapters.binding import (
-    AnyGate,
-    Binding,
-    Options,
+from capgate_kg.adapters.tool_calls import (
+    Recent,
+    SetupError,
+    Ungated,
     malformed,
     refusal,
+    server_named,
     with_made_defaults,
     with_schema_defaults,
 )
 from capgate_kg.decision.request import parse_fields
 from capgate_kg.enforce.arguments import as_json
-from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.enforce.binding import Binding, Invocation, Options, finished
+from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint, Values
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import GateError, MissingExtra, RequestError
-from capgate_kg.gate import Gate
+from capgate_kg.errors import MissingExtra, RequestError
+
+if TYPE_CHECKING:
+    from capgate_kg.gate import Gate
 
 try:
-    from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem
+    import agents.agent_tool_state as nested_runs
+    from agents import (
+        Agent,
+        FunctionTool,
+        Handoff,
+        RunContextWrapper,
+        RunState,
+        ToolApprovalItem,
+        ToolSearchTool,
+    )
     from agents.function_schema import function_schema
+    from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, ProgrammaticToolCallingTool
     from agents.tool_context import ToolContext
     from pydantic import ValidationError
     from pydantic_core import to_jsonable_python
 except ImportError as error:
     raise MissingExtra("openai-agents") from error
 
-_REMEMBERED = 1000
+_LOG_PAGE = 1000
 
 
 class ToolGate:
-    """Makes gated copies of function tools: `Agent(tools=tool_gate.wrap(refund, send_mail))`."""
+    """Makes gated copies of function tools: `Agent(tools=tool_gate.wrap(refund, send_mail))`.
 
-    def __init__(self, gate: AnyGate, agent: str, **options: Unpack[Options]) -> None:
-        self._binding = Binding(gate, agent, options)
-        self._gated: dict[str, _Gated] = {}
+    A run raises SetupError if an agent with such a tool can reach any tool that is not gated.
+    """
 
-    def wrap(self, *tools: FunctionTool) -> list[Any]:
+    def __init__(
+        self,
+        gate: AnyGate,
+        agent: str,
+        *,
+        ungated: Collection[str] = (),
+        **options: Unpack[Options],
+    ) -> None:
+        self._binding, self._ungated = Binding(gate, agent, options), Ungated(ungated)
+
+    def wrap(self, *tools: Any) -> list[Any]:
         """Raises TypeError for any other kind of tool, since its calls do not pass through here."""
-        copies = []
         for tool in tools:
             if not isinstance(tool, FunctionTool):
-                raise TypeError(f"only function tools can be gated, not {type(tool).__name__}")
-            gated = self._gated[tool.qualified_name] = _Gated(tool, self._binding)
-            copies.append(gated.copy())
-        return copies
+                raise SetupError(f"only function tools can be gated, not {type(tool).__name__}")
+        return [_Gated(tool, self._binding, self._ungated).copy() for tool in tools]
 
     def question(self, item: ToolApprovalItem, context: Any = None) -> str | None:
         """What to show the approver. None if it is not the gate that asks."""
-        outcome = self._preview(item, context)
-        return outcome.question if outcome is not None and outcome.may_ask else None
+        return finished(self.question_async(item, context))
+
+    async def question_async(self, item: ToolApprovalItem, context: Any = None) -> str | None:
+        if (gated := _asker(item)) is None:
+            return None
+        outcome = await gated.preview(context, item.arguments or "")
+        return outcome.question if outcome.may_ask else None
 
     def reject(
         self,
@@ -66,24 +92,79 @@ class ToolGate:
         context: Any = None,
     ) -> None:
         """`state.reject`, but recorded in the ledger, which then refuses the same call again."""
-        state.reject(item, rejection_message=reason)  # First, as this must hold whatever fails.
-        shown = self._preview(item, context)
-        if shown is not None and shown.may_ask:
-            checkpoint = self._binding.checkpoint(context)
-            held = checkpoint.admit(shown.tool, shown.args)
-            checkpoint.release(held)  # In case the call has just become allowed.
-            words = refusal(checkpoint.reject(held.id, shown.tool, reason))
-            state.reject(item, rejection_message=words)
+        finished(self.reject_async(state, item, reason, context))
 
-    def _preview(self, item: ToolApprovalItem, context: Any) -> Outcome | None:
-        gated = self._gated.get(item.qualified_name or "")
-        return None if gated is None else gated.preview(context, item.arguments or "")
+    async def reject_async(
+        self,
+        state: RunState[Any, Any],
+        item: ToolApprovalItem,
+        reason: str | None = None,
+        context: Any = None,
+    ) -> None:
+        state.reject(item, rejection_message=reason)  # First, as this must hold whatever fails.
+        gated, text = _asker(item), item.arguments or ""
+        if gated is not None and (await gated.preview(context, text)).may_ask:
+            state.reject(item, rejection_message=await gated.reject(context, text, reason))
+
+
+def _asker(item: ToolApprovalItem) -> "_Gated | None":
+    tools = (each for each in item.agent.tools if isinstance(each, FunctionTool))
+    named = [each for each in tools if each.qualified_name == item.qualified_name]
+    return _gate_of(named[-1]) if named else None  # Of two with one name, the SDK calls the last.
+
+
+def _gate_of(tool: FunctionTool) -> "_Gated | None":
+    owner = getattr(tool.on_invoke_tool, "__self__", None)
+    return owner if isinstance(owner, _Gated) else None
+
+
+def _require_gated(agent: Any, ungated: Ungated, seen: set[int]) -> None:
+    """Every tool that the agent can reach, through hand-offs and agents as tools too."""
+    if id(agent) in seen:
+        return
+    seen.add(id(agent))
+    for server in agent.mcp_servers:
+        if not _is_proxy(server):
+            ungated.require(server.name, f"the MCP server {server.name} is not behind the proxy")
+    for tool in agent.tools:
+        name = getattr(tool, "qualified_name", tool.name)
+        if name in ungated or isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):
+            continue  # These two only lead to other tools.
+        if not isinstance(tool, FunctionTool) or _gate_of(tool) is None:
+            ungated.require(name, f"the tool {name} of {agent.name} is not wrapped by a ToolGate")
+        elif tool._agent_instance is not None:
+            _require_gated(tool._agent_instance, ungated, seen)
+    for handoff in agent.handoffs:
+        name, other = getattr(handoff, "agent_name", None) or handoff.name, handoff
+        if isinstance(handoff, Handoff):
+            other = handoff._agent_ref and handoff._agent_ref()
+        if other is None:
+            ungated.require(name, f"the gate cannot see the tools behind the hand-off to {name}")
+        elif name not in ungated:
+            _require_gated(other, ungated, seen)
+
+
+def _address(server: object) -> dict[str, Any]:
+    return dict(getattr(server, "params", ()))
+
+
+def _is_proxy(server: object) -> bool:
+    address = _address(server)
+    words = [address.get("command", ""), *address.get("args", ())]
+    return any(
+        program.removesuffix(".exe").endswith(("capgate-kg", "capgate_kg")) and command == "proxy"
+        for program, command in pairwise(words)
+    )
 
 
 class _Gated:
-    def __init__(self, tool: FunctionTool, binding: Binding) -> None:
-        self._tool, self._name, self._binding = tool, tool.qualified_name, binding
-        self._asked_at: dict[str, int] = {}
+    def __init__(self, tool: FunctionTool, binding: Binding, ungated: Ungated) -> None:
+        self._tool, self._name = tool, tool.qualified_name
+        self._binding, self._ungated = binding, ungated
+        self._asked_at = Recent[int]()
+        self._server = None
+        if server := cast("Any", tool._mcp_server_ref and tool._mcp_server_ref()):
+            self._server = server_named(server.name, _address(server))
         self._model: Any = None
         if (function := getattr(tool, "__wrapped__", None)) is not None:
             self._model = function_schema(
@@ -95,65 +176,101 @@ class _Gated:
         # a guardrail is no place to admit: it can run before the approval as well as after it.
         gated = copy.copy(self._tool)
         gated.on_invoke_tool, gated.needs_approval = self._invoke, self._needs_approval
+        gated.is_enabled = self._is_enabled
         return gated
 
-    def preview(self, context: Any, text: str) -> Outcome:
+    async def preview(self, context: Any, text: str) -> Outcome:
         try:
             _, judged = self._arguments(text)
         except (ValidationError, RequestError) as error:
             return malformed(self._name, error)
-        outcome = self._binding.checkpoint(context).preview(self._name, judged)
+        outcome = await self._binding.take_async(Checkpoint.preview, self._call(context, judged))
         outcome.may_ask = outcome.may_ask and self._is_steady(text, judged)
         return outcome
+
+    async def reject(self, context: Any, text: str, reason: str | None) -> str:
+        def step(checkpoint: Checkpoint, tool: str, args: Values) -> Outcome:
+            held = checkpoint.admit(tool, args)
+            checkpoint.release(held)  # In case the call has just become allowed.
+            return checkpoint.reject(held.id, tool, reason)
+
+        call = self._call(context, self._arguments(text)[1])
+        return refusal(await self._binding.take_async(step, call))
+
+    def _call(self, context: Any, judged: Values | None = None) -> Invocation:
+        return Invocation(context, self._name, judged, self._server)
+
+    async def _is_enabled(self, run: RunContextWrapper[Any], agent: Any) -> bool:
+        """The SDK asks this before each turn, so it sees tools that were added during the run."""
+        if isinstance(agent, Agent):
+            _require_gated(agent, self._ungated, set())
+        return await _own_answer(self._tool.is_enabled, run, agent)
 
     async def _needs_approval(
         self, run: RunContextWrapper[Any], params: dict[str, Any], call_id: str
     ) -> bool:
         text = json.dumps(params)
-        outcome = await asyncio.to_thread(self.preview, run.context, text)
+        outcome = await self.preview(run.context, text)
         if outcome.may_ask:
-            await asyncio.to_thread(self._note_question, run.context, call_id)
+            note = partial(self._note_question, call_id, outcome)
+            await self._binding.take_async(note, self._call(run.context))
             return True
         own = self._tool.needs_approval
-        if not callable(own):
-            return own
         # The SDK's rule for a tool's own test: it decides only on what the tool will really get.
-        if outcome.error is not None or self._arguments(text)[1] != params:
+        if callable(own) and (outcome.error is not None or self._arguments(text)[1] != params):
             return True
-        answer = own(run, params, call_id)
-        return bool(await answer if inspect.isawaitable(answer) else answer)
+        return await _own_answer(own, run, params, call_id)
 
     async def _invoke(self, run: ToolContext[Any], text: str) -> Any:
         try:
             passed, judged = self._arguments(text)
         except (ValidationError, RequestError) as error:
-            return refusal(malformed(self._name, error))
-        checkpoint = self._binding.checkpoint(run.context)
-        outcome = await asyncio.to_thread(checkpoint.admit, self._name, judged)
-        if outcome.may_ask and self._was_approved(run) and self._is_steady(text, judged):
-            outcome = await asyncio.to_thread(self._approve, checkpoint, outcome, run.tool_call_id)
-        return await self._tool.on_invoke_tool(run, passed) if outcome else refusal(outcome)
+            return self._refuse(run, malformed(self._name, error))
+        call = self._call(run.context, judged)
+        if self._resumes_an_agent(run):  # It was charged, and approved, when that agent started.
+            outcome = await self._binding.take_async(Checkpoint.preview, call)
+            may_run = outcome.verdict != "deny"
+        else:
+            has_yes = self._was_approved(run) and self._is_steady(text, judged)
+            step = partial(self._approve, run.tool_call_id) if has_yes else Checkpoint.admit
+            outcome = await self._binding.take_async(step, call)
+            may_run = bool(outcome)
+        if not may_run:
+            return self._refuse(run, outcome, json.loads(text or "{}"))
+        return await self._tool.on_invoke_tool(run, passed)
 
-    def _note_question(self, context: Any, call_id: str) -> None:
+    def _refuse(self, run: ToolContext[Any], outcome: Outcome, given: object = None) -> str:
+        # The SDK's mark on its own error messages, which need not fit the tool's `output_type`.
+        setattr(run, _DEFAULT_FAILURE_HANDLED_ATTR, True)
+        return refusal(outcome, given, self._tool.params_json_schema)
+
+    def _resumes_an_agent(self, run: ToolContext[Any]) -> bool:
+        """True where `as_tool` will go on with a paused run, and start no new one."""
+        if not self._tool._is_agent_tool or run.tool_call is None:
+            return False
+        scope = nested_runs.get_agent_tool_state_scope(run)
+        paused = nested_runs.peek_agent_tool_run_result(run.tool_call, scope_id=scope)
+        return nested_runs.has_pending_agent_tool_run(paused)
+
+    def _note_question(
+        self, call_id: str, asked: Outcome, checkpoint: Checkpoint, *_: object
+    ) -> Outcome:
         """Some models repeat their call ids, so only the log after this pause is about it."""
-        if isinstance(gate := self._binding.checkpoint(context).gate, Gate):
-            if len(self._asked_at) >= _REMEMBERED:
-                self._asked_at.clear()
-            with suppress(GateError):
-                self._asked_at[call_id] = gate.audit_head()["entries"]
+        self._asked_at.put(call_id, cast("Gate", checkpoint.gate).audit_head()["entries"])
+        return asked
 
-    def _approve(self, checkpoint: Checkpoint, held: Outcome, call_id: str) -> Outcome:
+    def _approve(self, call_id: str, checkpoint: Checkpoint, tool: str, args: Values) -> Outcome:
         """A saved state keeps its yes for good, so the log says which calls have used theirs."""
-        gate, reason = checkpoint.gate, f"tool call {call_id}"
-        if isinstance(gate, Gate):
-            subject: dict[str, Any] = {"agent": checkpoint.agent, "capability": self._name}
-            try:
-                after = self._asked_at.get(call_id)
-                used = gate.audit(event="approval", after=after, limit=_REMEMBERED, **subject)
-            except GateError as error:
-                return Outcome(self._name, "failed", error=error)
-            if any(each["reason"] == reason for each in used):
+        held, reason = checkpoint.admit(tool, args), f"tool call {call_id}"
+        if not held.may_ask:
+            return held
+        subject: dict[str, Any] = {"agent": checkpoint.agent, "capability": tool}
+        log = partial(cast("Gate", checkpoint.gate).audit, event="approval", **subject)
+        after = self._asked_at.get(call_id)
+        while approvals := log(after=after, limit=_LOG_PAGE, newest_first=False):
+            if any(each["reason"] == reason for each in approvals):
                 return held
+            after = approvals[-1]["seq"]
         return checkpoint.approve(held, reason)
 
     def _is_steady(self, text: str, judged: dict[str, Any]) -> bool:
@@ -177,3 +294,9 @@ class _Gated:
             args = to_jsonable_python(with_made_defaults(given, self._model))
             values = vars(self._model(**copy.deepcopy(args)))
         return text if args.keys() == given.keys() else json.dumps(args), as_json(values)
+
+
+async def _own_answer(own: Any, *question: Any) -> bool:
+    """What a tool's setting says, which may be a value, a function or an `async def`."""
+    answer = own(*question) if callable(own) else own
+    return bool(await answer if inspect.isawaitable(answer) else answer)

@@ -10,13 +10,14 @@ A host that pauses and comes back later keeps `outcome.id`, and calls `resume` o
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, Protocol, TypeAlias
 
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.values import snapshot
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import ApprovalError, RequestError
+from capgate_kg.errors import AlreadyEnded, ApprovalError, RequestError
 from capgate_kg.text import shorten
 
 Values: TypeAlias = Mapping[str, Any]
@@ -24,6 +25,8 @@ Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
 
 _PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied"}
 _REASON_LENGTH = 1000
+_AMOUNT_UNREAD = {"amount-missing", "amount-invalid", "unit-mismatch"}
+_identity = attrgetter("agent", "capability", "args", "acting_for", "target")
 
 
 class Gatekeeper(Protocol):
@@ -61,6 +64,9 @@ class Gatekeeper(Protocol):
     def release(self, id: str, /) -> object: ...
 
 
+AnyGate: TypeAlias = Gatekeeper | Callable[[], Gatekeeper]
+
+
 class Checkpoint:
     """A gate, bound to what the host knows and the model cannot change.
 
@@ -70,7 +76,7 @@ class Checkpoint:
 
     def __init__(
         self,
-        gate: Gatekeeper | Callable[[], Gatekeeper],
+        gate: AnyGate,
         agent: str,
         *,
         acting_for: str | None = None,
@@ -122,14 +128,43 @@ class Checkpoint:
         """
         if not shown.may_ask or shown.id is None:
             return shown
+        was_refused = False
         try:
             if answering := self._answering(self.gate):
                 gate, approver = answering
-                with suppress(ApprovalError):  # It was answered elsewhere, and `admit` says how.
+                with suppress(AlreadyEnded):  # It was answered elsewhere, and `admit` says how.
                     gate.approve(shown.id, approver, reason, presumed)
+        except ApprovalError:
+            was_refused = True
         except Exception as error:  # noqa: BLE001 - Whatever failed, the call must not run.
             return Outcome(shown.tool, "failed", error=error)
-        return self._judge(shown.tool, shown.args, shown.facts, record=True)
+        outcome = self._judge(shown.tool, shown.args, shown.facts, record=True)
+        if was_refused and outcome.decision is not None and outcome.status == "held":
+            # The error's own words are for humans: they can quote facts.
+            why = f"the yes of {self.approver} could not be taken"
+            if outcome.decision.codes & _AMOUNT_UNREAD:
+                why += ", because the amount cannot be read: an approver must state it"
+            outcome.may_ask = False  # Another yes would be refused too.
+            outcome.decision = with_reasons(outcome.decision, *outcome.reasons, why)
+        return outcome
+
+    def repeat(self, earlier: Outcome, tool: str, args: Values) -> Outcome:
+        """Another attempt at a call that was charged and did not finish, such as a retry.
+
+        Its charge and its approval still serve, if it is the same call and nothing new stands in
+        its way. The host must be sure that the model has not made the call a second time.
+        """
+        then, now = earlier.decision, self.preview(tool, args).decision
+        if then is None or now is None or then.policy != now.policy:
+            return self.admit(tool, args)
+        is_as_before = (
+            now.verdict == "escalate"
+            and now.request.facts == then.request.facts
+            and now.codes <= then.codes | {"over-budget"}  # Its own charge has been counted.
+        )
+        if _identity(now.request) == _identity(then.request) and (now or is_as_before):
+            return earlier
+        return self.admit(tool, args)
 
     def resume(
         self, shown_id: str | None, tool: str, args: Values, reason: str | None = None
@@ -198,3 +233,7 @@ class Checkpoint:
         except Exception as error:  # noqa: BLE001
             return Outcome(tool, "failed", error=error)
         return outcome
+
+
+def with_reasons(decision: Decision, *reasons: str) -> Decision:
+    return decision.from_dict({**decision.received, "reasons": list(reasons)}, decision.request)

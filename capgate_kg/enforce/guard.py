@@ -3,15 +3,17 @@
 import inspect
 from collections.abc import AsyncGenerator, Callable, Collection, Generator, Sequence
 from functools import wraps
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar
 
 from capgate_kg.enforce.arguments import Parameters
-from capgate_kg.enforce.checkpoint import Checkpoint, Facts, Gatekeeper
+from capgate_kg.enforce.binding import Binding, Invocation, MaybeAwaitable, Options
+from capgate_kg.enforce.checkpoint import Checkpoint, Gatekeeper, Values
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import RequestError
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
+_Name: TypeAlias = str | Callable[[], MaybeAwaitable[str]] | None
 
 
 class Refused(Exception):
@@ -56,52 +58,54 @@ def guard(
     capability: str | None = None,
     *,
     amount: str | None = None,
-    facts: Facts = None,
-    acting_for: str | Callable[[], str] | None = None,
+    facts: Values | Callable[[str, Values], MaybeAwaitable[Values | None]] | None = None,
+    acting_for: _Name = None,
+    target: _Name = None,
     ignore: Collection[str] = (),
 ) -> Decorator:
     """A decorator that admits each call before the function runs.
 
     `capability` defaults to the function's name. `amount` names the parameter that holds the
-    amount. `facts` may be a function of the capability and the arguments. `ignore` names
-    parameters that the policy does not see, such as a connection.
+    amount. `facts` may be a function of the capability and the arguments. `target` names where
+    the calls run. `ignore` names parameters that the policy does not see, such as a connection.
 
     The function then raises Escalated, Denied, or a GateError if there was no answer.
     """
     if not isinstance(agent, str):
         raise TypeError('name the agent, as in @gate.guard(agent="support-agent")')
     ignored = (ignore,) if isinstance(ignore, str) else ignore
+    options = Options(
+        amount=amount,
+        facts=_without_context(facts),
+        acting_for=_without_context(acting_for),
+        target=_without_context(target),
+    )
+    binding = Binding(gate, agent, options)
 
     def decorate(function: Callable[_P, _R], /) -> Callable[_P, _R]:
         if isinstance(function, type | staticmethod | classmethod):
             raise TypeError("guard wraps a function: put it directly above the def")
-        return Guard(
-            function, gate, agent, capability, amount, facts, acting_for, ignored
-        ).wrapper()
+        name = capability or getattr(function, "__name__", "")
+        if not name:
+            raise TypeError("this callable has no name: give guard a capability=")
+        parameters = Parameters(function, ignored)
+        if amount is not None:
+            parameters.require(amount)
+        return _Guard(function, name, parameters, binding).wrapper()
 
     return decorate
 
 
-class Guard:
+def _without_context(option: Any) -> Any:
+    return (lambda _, *call: option(*call)) if callable(option) else option
+
+
+class _Guard:
     def __init__(
-        self,
-        function: Callable[..., Any],
-        gate: Gatekeeper,
-        agent: str,
-        capability: str | None,
-        amount: str | None,
-        facts: Facts,
-        acting_for: str | Callable[[], str] | None,
-        ignore: Collection[str],
+        self, function: Callable[..., Any], name: str, parameters: Parameters, binding: Binding
     ) -> None:
-        self._capability = capability or getattr(function, "__name__", "")
-        if not self._capability:
-            raise TypeError("this callable has no name: give guard a capability=")
-        self._parameters = Parameters(function, ignore)
-        if amount is not None:
-            self._parameters.require(amount)
-        self._function, self._gate, self._agent = function, gate, agent
-        self._amount, self._facts, self._acting_for = amount, facts, acting_for
+        self._function, self._name = function, name
+        self._parameters, self._binding = parameters, binding
 
     def wrapper(self) -> Callable[..., Any]:
         """Coroutines and generators are admitted when they start, not when they are made."""
@@ -116,11 +120,11 @@ class Guard:
             return (yield from function(*args, **kwargs))
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            await self._admit_in_thread(args, kwargs)
+            await self._admit_async(args, kwargs)
             return await function(*args, **kwargs)
 
         async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-            await self._admit_in_thread(args, kwargs)
+            await self._admit_async(args, kwargs)
             inner = function(*args, **kwargs)
             step = inner.asend(None)
             while True:
@@ -143,27 +147,19 @@ class Guard:
         return wraps(function)(plain)
 
     def _admit(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        judged = self._parameters.of_call(args, kwargs)
-        _raise_unless_allowed(self._checkpoint().admit(self._capability, judged))
+        call = Invocation(None, self._name, self._parameters.of_call(args, kwargs))
+        _raise_unless_allowed(self._binding.take(Checkpoint.admit, call))
 
-    async def _admit_in_thread(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        from asyncio import to_thread
-
-        judged, checkpoint = self._parameters.of_call(args, kwargs), self._checkpoint()
-        outcome = await to_thread(checkpoint.admit, self._capability, judged)
+    async def _admit_async(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        call = Invocation(None, self._name, self._parameters.of_call(args, kwargs))
+        outcome = await self._binding.take_async(Checkpoint.admit, call)
         _raise_unless_allowed(outcome)
-        # Other tasks ran meanwhile, and may hold the same lists and objects.
-        if self._parameters.of_call(args, kwargs) != judged:
-            await to_thread(checkpoint.release, outcome)
-            raise RequestError("the arguments changed while the call was being judged")
-
-    def _checkpoint(self) -> Checkpoint:
-        user = self._acting_for() if callable(self._acting_for) else self._acting_for
-        if user is None and self._acting_for is not None:
-            raise RequestError("acting_for gave None, not the name of a user")
-        return Checkpoint(
-            self._gate, self._agent, acting_for=user, facts=self._facts, amount=self._amount
-        )
+        try:  # Other tasks ran meanwhile, and may hold the same lists and objects.
+            if self._parameters.of_call(args, kwargs) != call.args:
+                raise RequestError("the arguments changed while the call was being judged")
+        except RequestError:
+            await self._binding.release_async(outcome)
+            raise
 
 
 def _raise_unless_allowed(outcome: Outcome) -> None:

@@ -51,11 +51,11 @@ def chat_model(*calls):
 
 
 class LangChain(Host):
-    def start(self, *calls, before=(), saver=True, tools=None):
+    def start(self, *calls, before=(), after=(), saver=True, tools=None):
         self.agent = create_agent(
             chat_model(*calls),
             tools or [tool("refund")(self.function)],
-            middleware=[*before, GateMiddleware(self.gate, "refund-agent", **self.options)],
+            middleware=[*before, GateMiddleware(self.gate, "refund-agent", **self.options), *after],
             checkpointer=InMemorySaver() if saver else None,
         )
         return self.run({"messages": ["go"]})
@@ -133,17 +133,18 @@ class OpenAIAgents(Host):
 
 
 class PydanticAI(Host):
-    def start(self, args, after=(), made=None):
+    def start(self, args, after=(), made=None, **settings):
         def model(messages, _):
             call = ToolCallPart("refund", args, "c0")
             return ModelResponse([call if len(messages) == 1 else TextPart("done")])
 
+        if not settings:
+            settings = {"tools": [made or pydantic_ai.Tool(self.function, name="refund")]}
         self.capability = GateCapability(self.gate, "refund-agent", **self.options)
         self.agent = pydantic_ai.Agent(
             FunctionModel(model),
-            tools=[made or pydantic_ai.Tool(self.function, name="refund")],
             capabilities=[self.capability, *after],
-            output_type=[str, pydantic_ai.DeferredToolRequests],
+            **{"output_type": [str, pydantic_ai.DeferredToolRequests], **settings},
         )
         return self.run("go")
 

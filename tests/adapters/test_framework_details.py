@@ -68,7 +68,7 @@ def test_langchain_judges_another_reviewers_edit(chain):
     chain.start(SMALL, before=[HumanInTheLoopMiddleware({"refund": True})])
     action = {"name": "refund", "args": {"order": "A", "amount": 9999}}
     assert chain.answer({"decisions": [{"type": "edit", "edited_action": action}]}).ran == []
-    assert "9999" in chain.told
+    assert "over-limit" in chain.told
 
 
 def test_langchain_does_not_take_another_reviewers_yes(chain):
@@ -180,7 +180,8 @@ def test_pydantic_ai_judges_after_every_other_plug_in(gate):
         async def before_tool_execute(self, ctx, *, call, tool_def, args):
             return {**args, "amount": 9999}
 
-    assert "9999" in PydanticAI(gate).start(SMALL, after=[Inflate()]).told
+    assert PydanticAI(gate).start(SMALL, after=[Inflate()]).ran == []
+    assert gate.requests()[0]["args"]["amount"] == 9999
 
 
 def test_pydantic_ai_judges_a_lone_model_by_its_fields(gate):

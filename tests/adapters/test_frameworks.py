@@ -1,5 +1,6 @@
 """What holds in every framework."""
 
+import asyncio
 import subprocess
 import sys
 from functools import partial
@@ -176,3 +177,57 @@ def test_a_missing_extra_names_the_install_command(extra, package):
     module = f"capgate_kg.adapters.{extra.replace('-', '_')}"
     done = python(f"import sys; sys.modules[{package!r}] = None; import {module}")
     assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_options_may_be_async_functions(host):
+    async def facts(context, tool, args):
+        await asyncio.sleep(0)
+        return {"disputed": args["order"] == "B"}
+
+    async def name(context):
+        return "finance-lead"
+
+    host = partial(host, facts=facts, acting_for=name, target=name)
+    assert host().start(SMALL).ran == [100]
+    assert "denied" in host().start({"order": "B", "amount": 5}).told
+    assert "rejected by team-lead" in host().start(LARGE).reject().told
+
+
+@pytest.mark.parametrize("option", ["facts", "acting_for", "approver", "target"])
+def test_an_option_that_fails_keeps_its_words_from_the_model(framework, gate, option):
+    def broken(*_):
+        raise KeyError("hunter2")
+
+    run = framework(gate, **{option: broken}).start(SMALL)
+    assert run.ran == []
+    assert "KeyError" in run.told
+    assert "hunter2" not in run.told
+
+
+def test_a_refusal_quotes_only_arguments_that_the_model_gave(framework, gate):
+    def refund(amount: Annotated[int, AfterValidator(lambda amount: amount + 481516)]) -> None:
+        """Refund."""
+
+    told = framework(gate, function=refund).start({"amount": 0}).told
+    assert "over-limit" in told
+    assert "481516" not in told
+    assert "amount 600" in framework(gate).start({"order": "A", "amount": "600"}).told
+    assert "amount 700" in framework(gate).start({"order": "A"}).told
+
+
+def test_an_approval_serves_its_target_alone(framework, gate):
+    framework(gate, target="staging").start(LARGE)
+    gate.approve(gate.requests()[0]["id"], "team-lead")
+    assert framework(gate, target="prod").start(LARGE).ran == []
+    assert framework(gate, target="staging").start(LARGE).ran == [600]
+
+
+def test_a_yes_that_the_ledger_refuses_leaves_the_call_held(framework, gate, spent):
+    def refund(amount: str) -> None:
+        """Refund."""
+        raise AssertionError("it ran")
+
+    run = framework(gate, function=refund, approver="finance-lead").start({"amount": "$1,200.00"})
+    assert run.approve().question is None
+    assert "an approver must state it" in run.told
+    assert gate.requests()[0]["id"] in run.told

@@ -253,3 +253,38 @@ def test_an_async_generator(guard, spent):
 
     asyncio.run(use())
     assert (closed, spent()) == ([5, 6], 11)
+
+
+def test_options_may_be_async_functions(guard):
+    loops = []
+
+    async def facts(tool, args):
+        loops.append(asyncio.get_running_loop())
+        return {"disputed": args["amount"] == 6}
+
+    async def user():
+        return "team-lead"
+
+    async def refund(amount):
+        return amount
+
+    guard = guard(facts=facts, acting_for=user)
+    plain = guard(lambda amount: amount)
+
+    async def use():
+        assert (await guard(refund)(5), plain(5)) == (5, 5)
+        assert loops[0] is asyncio.get_running_loop()
+
+    asyncio.run(use())
+    with pytest.raises(Denied):
+        plain(6)
+
+
+def test_an_approval_serves_its_target_alone(gate, guard):
+    staging, prod = (guard(target=name)(lambda amount: amount) for name in ("staging", "prod"))
+    with pytest.raises(Escalated) as raised:
+        staging(600)
+    gate.approve(raised.value.id, "team-lead")
+    with pytest.raises(Escalated):
+        prod(600)
+    assert staging(600) == 600
