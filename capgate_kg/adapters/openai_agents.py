@@ -76,7 +76,7 @@ class ToolGate:
 
     def question(self, item: ToolApprovalItem, context: Any = None) -> str | None:
         """What to show the approver. None if it is not the gate that asks."""
-        return finished(self.question_async(item, context))
+        return cast("str | None", finished(self.question_async(item, context)))
 
     async def question_async(self, item: ToolApprovalItem, context: Any = None) -> str | None:
         if (gated := _asker(item)) is None:
@@ -211,7 +211,7 @@ class _Gated:
     ) -> bool:
         text = json.dumps(params)
         outcome = await self.preview(run.context, text)
-        if outcome.may_ask:
+        if outcome.may_ask and not self._has_paused_agent(run, call_id):
             note = partial(self._note_question, call_id, outcome)
             await self._binding.take_async(note, self._call(run.context))
             return True
@@ -251,6 +251,12 @@ class _Gated:
         scope = nested_runs.get_agent_tool_state_scope(run)
         paused = nested_runs.peek_agent_tool_run_result(run.tool_call, scope_id=scope)
         return nested_runs.has_pending_agent_tool_run(paused)
+
+    def _has_paused_agent(self, run: RunContextWrapper[Any], call_id: str) -> bool:
+        """As near to `_resumes_an_agent` as an id allows. A wrong yes only holds the call."""
+        call = nested_runs.get_agent_tool_state_scope(run), call_id, self._tool.name
+        paused = list(nested_runs._agent_tool_run_results_by_signature)
+        return any((scope, *signature[:2]) == call for scope, signature in paused)
 
     def _note_question(
         self, call_id: str, asked: Outcome, checkpoint: Checkpoint, *_: object

@@ -2,7 +2,8 @@
 
 import asyncio
 from abc import ABC
-from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -95,7 +96,7 @@ class GateCapability(AbstractCapability[Any]):
         return CapabilityOrdering(position="innermost", wrapped_by=[cast("Any", _OtherPlugIn)])
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return _Followed(toolset, self._binding)
+        return _Followed(toolset)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -151,7 +152,7 @@ class GateCapability(AbstractCapability[Any]):
         tool_def: ToolDefinition,
         args: dict[str, Any],
     ) -> dict[str, Any]:
-        return await _attempt_under(self._binding).admit(args)
+        return await next(a for a in _attempts() if a.binding is self._binding).admit(args)
 
     async def before_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
@@ -189,7 +190,8 @@ class _Attempt:
         self, binding: Binding, ctx: RunContext[Any], call: ToolCallPart, tool: ToolDefinition
     ) -> None:
         self.binding, self._ctx, self._call = binding, ctx, call
-        self.schema = tool.parameters_json_schema
+        self.key = ctx.run_id, ctx.run_step, call.tool_call_id  # Ids are unique within a step.
+        self._tool = tool
         self._admitted: Outcome | None = None
         self._judged: Invocation | None = None
         self._has_run = self.is_followed = False
@@ -214,7 +216,7 @@ class _Attempt:
             raise
         except Exception:
             if self._admitted:
-                _UNFINISHED.put(self._key_within_step(), self._admitted)
+                _UNFINISHED.put((self.binding, self.key), self._admitted)
             raise
 
     async def hand_over(self) -> None:
@@ -222,16 +224,19 @@ class _Attempt:
         await self.admit(self._call.args_as_dict(), may_pause=False)
 
     async def admit(
-        self, args: dict[str, Any], may_pause: bool = True, tool: str | None = None
+        self,
+        args: dict[str, Any],
+        may_pause: bool = True,
+        swapped_for: ToolDefinition | None = None,
     ) -> dict[str, Any]:
         """The arguments to pass on. Asked again about the same ones, it charges nothing more."""
-        ctx, call = self._ctx, self._call
+        ctx, call, tool = self._ctx, self._call, swapped_for or self._tool
         try:
-            args, judged = _arguments(args, self.schema, call)
+            args, judged = _arguments(args, tool.parameters_json_schema, call)
         except RequestError as error:
             await self._withdraw()
             raise ToolFailed(refusal(malformed(call.tool_name, error))) from None
-        invocation = Invocation(ctx.deps, tool or call.tool_name, judged, _server_of(ctx, call))
+        invocation = Invocation(ctx.deps, tool.name, judged, _server_of(ctx, call))
         if self._admitted and self._judged is not None and self._judged[1:] == invocation[1:]:
             return args
         await self._withdraw()
@@ -240,7 +245,7 @@ class _Attempt:
         is_edited = made.args_as_dict() != call.args_as_dict()
         may_pause = may_pause and not (ctx.tool_call_approved and is_edited)
         step: Step = _resume if ctx.tool_call_approved and may_pause else Checkpoint.admit
-        earlier = _UNFINISHED.pop(self._key_within_step())
+        earlier = _UNFINISHED.pop((self.binding, self.key))
         if earlier is None and ctx.tool_call_approved:
             earlier = _UNFINISHED.pop(self._key_across_pause())
         if earlier is not None:
@@ -252,14 +257,13 @@ class _Attempt:
             return args
         if outcome.may_ask and may_pause:
             raise ApprovalRequired(metadata=request_of(outcome))
-        raise ToolFailed(refusal(outcome, made.args_as_dict(), self.schema))
+        raise ToolFailed(refusal(outcome, made.args_as_dict(), tool.parameters_json_schema))
 
-    async def run(self, args: dict[str, Any], tool: str | None, execute: _Handler) -> Any:
-        """The last stop. What a wrapper toolset has changed on the way is judged afresh."""
-        args = await self.admit(args, may_pause=False, tool=tool)
+    @contextmanager
+    def running(self) -> Iterator[None]:
         admitted, self._admitted, self._has_run = self._admitted, None, True
         try:
-            return await execute(args)
+            yield
         except BaseException:
             self._admitted = admitted  # It serves another try, but not a second run.
             raise
@@ -286,55 +290,58 @@ class _Attempt:
         """A model may reuse a call's id, but only in another response."""
         return self.binding.agent, self._as_made()[0], self._call.tool_call_id
 
-    def _key_within_step(self) -> Hashable:
-        return self.binding.agent, self._ctx.run_id, self._ctx.run_step, self._call.tool_call_id
 
-
-def _attempt_under(binding: Binding) -> _Attempt:
-    for attempt in reversed(_ATTEMPTS.get()):
-        if attempt.binding is binding:
-            return attempt
-    raise SetupError("a toolset was called outside the agent's own handling of a tool call")
+def _attempts() -> list[_Attempt]:
+    """Each gate's attempt at the innermost call that is under way."""
+    if not (attempts := _ATTEMPTS.get()):
+        raise SetupError("a toolset was called outside the agent's own handling of a tool call")
+    return [each for each in attempts if each.key == attempts[-1].key]
 
 
 @dataclass
 class _Followed(WrapperToolset[Any]):
     """Follows a call down through wrapper toolsets, which run after every plug-in's hooks."""
 
-    binding: Binding
-    swapped_for: str | None = None
+    swapped_for: ToolDefinition | None = None
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        attempt, inner = _attempt_under(self.binding), cast("Any", self.wrapped)
-        attempt.is_followed = True
-        while isinstance(inner, DynamicToolset):
-            inner = inner._toolset
+        attempts, inner = _attempts(), cast("Any", self.wrapped)
+        for attempt in attempts:
+            attempt.is_followed = True
+        while isinstance(inner, DynamicToolset | _Followed):
+            inner = inner.wrapped if isinstance(inner, _Followed) else inner._toolset
+        swapped = self.swapped_for
         # A wrapper that only renames tools tells the context. One that swaps them does not.
-        swapped = next((n for n in (tool.tool_def.name, name) if n != ctx.tool_name), None)
-        swapped = swapped or self.swapped_for
-        if swapped:
-            attempt.schema = tool.tool_def.parameters_json_schema
-        below = partial(_Followed, binding=self.binding, swapped_for=swapped)
+        if others := {name, tool.tool_def.name} - {ctx.tool_name}:
+            swapped = replace(tool.tool_def, name=min(others))
+
+        async def run(send: _Handler, args: dict[str, Any], other: ToolDefinition | None) -> Any:
+            for attempt in attempts:
+                args = await attempt.admit(args, may_pause=False, swapped_for=other)
+            with ExitStack() as stack:
+                for attempt in attempts:
+                    stack.enter_context(attempt.running())
+                return await send(args)
+
         if isinstance(inner, CombinedToolset):
             source = cast("Any", tool)
-            tool = replace(source, source_toolset=below(source.source_toolset))
+            tool = replace(source, source_toolset=_Followed(source.source_toolset, swapped))
         elif isinstance(inner, WrapperToolset) and not _runs_calls_itself(inner):
-            inner = _seen_with(inner, wrapped=below(inner.wrapped))
+            inner = _seen_with(inner, wrapped=_Followed(inner.wrapped, swapped))
         elif hook := getattr(inner, "process_tool_call", None):  # An MCP toolset's own wrapper.
 
-            async def process(ctx: Any, send: Any, *call: Any) -> Any:
-                async def checked(to: str, args: dict[str, Any], **more: Any) -> Any:
-                    other = swapped if to == name else to
-                    return await attempt.run(args, other, lambda args: send(to, args, **more))
+            async def checked(send: Any, to: str, args: dict[str, Any], **more: Any) -> Any:
+                other = swapped if to == name else ToolDefinition(name=to)
+                return await run(partial(send, to, **more), args, other)
 
-                return await hook(ctx, checked, *call)
+            def process(ctx: Any, send: Any, *call: Any) -> Any:
+                return hook(ctx, partial(checked, send), *call)
 
             inner = _seen_with(inner, process_tool_call=process)
         else:
-            call = partial(inner.call_tool, name, ctx=ctx, tool=tool)
-            return await attempt.run(tool_args, swapped, call)
+            return await run(partial(inner.call_tool, name, ctx=ctx, tool=tool), tool_args, swapped)
         return await inner.call_tool(name, tool_args, ctx, tool)
 
 
@@ -345,7 +352,7 @@ def _runs_calls_itself(wrapper: WrapperToolset[Any]) -> bool:
 
 def _seen_with(toolset: Any, **changes: Any) -> Any:
     """The toolset as this call sees it. Unlike a copy, it shares all the toolset's other state."""
-    view: Any = object.__new__(_view_type(type(toolset), *changes))
+    view: Any = object.__new__(_view_type(toolset.__class__, *changes))
     view.__dict__ = vars(toolset)
     for name, value in changes.items():
         setattr(view, name, value)

@@ -115,7 +115,7 @@ class Binding:
         return Checkpoint(self._gate, self.agent, facts=facts, amount=amount, **names)
 
 
-def finished(value: MaybeAwaitable[_T]) -> _T:
+def finished(value: Any) -> Any:
     """An awaitable gets a loop and a thread of its own, since this thread's loop may be running."""
     if not inspect.isawaitable(value):
         return value

@@ -160,7 +160,8 @@ class Checkpoint:
         is_as_before = (
             now.verdict == "escalate"
             and now.request.facts == then.request.facts
-            and now.codes <= then.codes | {"over-budget"}  # Its own charge has been counted.
+            # Its own charge now counts against it.
+            and (earlier.status == "approved" or now.codes == {"over-budget"})
         )
         if _identity(now.request) == _identity(then.request) and (now or is_as_before):
             return earlier

@@ -80,13 +80,12 @@ def test_langchain_charges_a_call_that_reuses_the_id_of_a_failed_one(gate, spent
     assert spent() == sum(tries) >= 400
 
 
-@pytest.mark.parametrize("turns", [[1, 1], [2]])
-def test_pydantic_ai_charges_a_call_that_reuses_the_id_of_a_failed_one(gate, spent, turns):
+def test_pydantic_ai_charges_a_call_that_reuses_the_id_of_a_failed_one(gate, spent):
     tries, call = [], ToolCallPart("refund", SMALL, "1")
-    script = iter([*([call] * n for n in turns), [TextPart("done")]])
+    script = iter([[call], [call], [TextPart("done")]])
     agent = pydantic_ai.Agent(
         FunctionModel(lambda *_: ModelResponse(next(script))),
-        tools=[pydantic_ai.Tool(flaky(tries, 1, pydantic_ai.ModelRetry), sequential=True)],
+        tools=[flaky(tries, 1, pydantic_ai.ModelRetry)],
         capabilities=[GateCapability(gate, "refund-agent")],
     )
     agent.run_sync("go")

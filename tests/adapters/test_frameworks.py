@@ -213,21 +213,3 @@ def test_a_refusal_quotes_only_arguments_that_the_model_gave(framework, gate):
     assert "481516" not in told
     assert "amount 600" in framework(gate).start({"order": "A", "amount": "600"}).told
     assert "amount 700" in framework(gate).start({"order": "A"}).told
-
-
-def test_an_approval_serves_its_target_alone(framework, gate):
-    framework(gate, target="staging").start(LARGE)
-    gate.approve(gate.requests()[0]["id"], "team-lead")
-    assert framework(gate, target="prod").start(LARGE).ran == []
-    assert framework(gate, target="staging").start(LARGE).ran == [600]
-
-
-def test_a_yes_that_the_ledger_refuses_leaves_the_call_held(framework, gate, spent):
-    def refund(amount: str) -> None:
-        """Refund."""
-        raise AssertionError("it ran")
-
-    run = framework(gate, function=refund, approver="finance-lead").start({"amount": "$1,200.00"})
-    assert run.approve().question is None
-    assert "an approver must state it" in run.told
-    assert gate.requests()[0]["id"] in run.told

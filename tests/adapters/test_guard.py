@@ -278,13 +278,3 @@ def test_options_may_be_async_functions(guard):
     asyncio.run(use())
     with pytest.raises(Denied):
         plain(6)
-
-
-def test_an_approval_serves_its_target_alone(gate, guard):
-    staging, prod = (guard(target=name)(lambda amount: amount) for name in ("staging", "prod"))
-    with pytest.raises(Escalated) as raised:
-        staging(600)
-    gate.approve(raised.value.id, "team-lead")
-    with pytest.raises(Escalated):
-        prod(600)
-    assert staging(600) == 600

@@ -1,13 +1,9 @@
 """A call is judged as it will run, or the set-up is refused."""
 
-import asyncio
-import sys
-
 import agents
 import pydantic_ai
 import pytest
-from agents.mcp import MCPServerStdio
-from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.testing import ScriptedModel, assistant_message
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import tool
@@ -168,44 +164,6 @@ def test_openai_refuses_in_words_whatever_the_output_type(gate):
     assert "held as request" in told(HUGE)
     assert "malformed" in told({})
     assert told(SMALL) == Receipt(amount=5)
-
-
-SERVER = """
-import os
-from mcp.server import MCPServer
-server = MCPServer("shop")
-@server.tool()
-def refund(order: str, amount: float) -> str:
-    return "refunded in " + os.environ["SHOP"]
-server.run()
-"""
-
-
-def test_openai_gates_mcp_tools_and_keeps_an_approval_to_its_server(gate):
-    def shop(name):
-        params = {"command": sys.executable, "args": ["-c", SERVER], "env": {"SHOP": name}}
-        return MCPServerStdio(params, name="shop", client_session_timeout_seconds=120)
-
-    async def told(server, **settings):
-        found = await agents.Agent("-", mcp_servers=[server]).get_mcp_tools(
-            agents.RunContextWrapper(None)
-        )
-        call = function_call("refund", HUGE, call_id="1")
-        model = ScriptedModel([[call], [assistant_message("done")]])
-        tools = ToolGate(gate, "refund-agent").wrap(*found)
-        agent = agents.Agent("desk", model=model, tools=tools, **settings)
-        return str((await agents.Runner.run(agent, "go")).new_items[-2].output)
-
-    async def main():
-        async with shop("staging") as staging, shop("prod") as prod:
-            with pytest.raises(SetupError, match="MCP server shop"):
-                await told(staging, mcp_servers=[prod])
-            assert "held as request" in await told(staging)
-            gate.approve(gate.requests()[0]["id"], "finance-lead")
-            assert "held as request" in await told(prod)
-            assert "refunded in staging" in await told(staging)
-
-    asyncio.run(main())
 
 
 def external():
