@@ -46,7 +46,7 @@ def init(
         typer.Option(
             "--from-tools",
             metavar="FILE",
-            help="Draft from a tools/list result, or from OpenAI tool definitions.",
+            help="Draft from a tools/list result, or from a model API's tool definitions.",
         ),
     ] = None,
     agent: Annotated[

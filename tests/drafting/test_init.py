@@ -164,10 +164,14 @@ def test_arguments_that_cannot_be_read_are_reported_and_the_tool_waits(tmp_path,
 
 
 @pytest.mark.parametrize("draft", [starter, lambda agent: from_tools(agent, listing_of([TOOL])[0])])
-def test_two_drafts_share_no_node(draft):
+def test_two_drafts_share_no_node_and_no_held_call(draft, tmp_path):
     one, two = (load_policy(Document("p", draft("a").policy.encode())) for _ in range(2))
     subjects = [{triple.subject for triple in each.triples()} for each in (one, two)]
     assert subjects[0].isdisjoint(subjects[1])
+    name = "publish" if draft is starter else "find"
+    with Gate(one, tmp_path / "ledger.db") as staging:
+        prod = Gate(two, staging.ledger)
+        assert staging.admit("a", name).id != prod.admit("a", name).id
 
 
 def test_suggestions_work_once_uncommented(tmp_path):
