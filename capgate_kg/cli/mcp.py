@@ -31,7 +31,8 @@ def mcp(
     if server is not None:
         local = {"--policy": policy, "--ledger": ledger}
         with connected(server, local, agent, acting_for, known) as remote:
-            serve(Questions(lambda: remote, agent, acting_for, known))
+            user = acting_for or remote.me().get("acting_for")  # A token can bring its own.
+            serve(Questions(lambda: remote, agent, user, known))
         return
     with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
         check_names(live.current, agent, acting_for, None)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from capgate_kg.adapters.proxy.gate_files import names_gate_file
 from capgate_kg.adapters.proxy.stdio import Proxy
 from capgate_kg.adapters.proxy.target import server_environment, target_of
 from capgate_kg.adapters.settings import check_names, connect, read_facts
@@ -14,6 +15,7 @@ from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
+from capgate_kg.gate.own_files import OwnFiles, own_files
 
 if TYPE_CHECKING:
     from capgate_kg.gate.remote import RemoteGate
@@ -71,21 +73,28 @@ def proxy(
     elif not (target.strip() and target.isprintable() and len(target) <= MAX_NAME_LENGTH):
         raise UsageError(f"--target takes a name of 1 to {MAX_NAME_LENGTH:,} printable characters")
 
-    def proxy_of(gate: Callable[[], "Gate | RemoteGate"]) -> Proxy:
+    def proxy_of(gate: Callable[[], "Gate | RemoteGate"], own: Callable[[], OwnFiles]) -> Proxy:
         checkpoint = Checkpoint(
             gate, agent, acting_for=acting_for, facts=known, approver=approver, target=target
         )
-        return Proxy(checkpoint, lambda name: gate().always_denied(agent, name, acting_for))
+        return Proxy(
+            checkpoint,
+            lambda name: gate().always_denied(agent, name, acting_for),
+            lambda args: names_gate_file(args, command, own),
+        )
 
     if server is not None:
         local = {"--policy": policy, "--ledger": ledger, "--approver": approver}
         with connected(server, local, agent, acting_for, known) as remote:
-            proxy_of(lambda: remote).run(command)
+            proxy_of(
+                lambda: remote, lambda: remote.me().get("own_files") or own_files((), None)
+            ).run(command)
         return
-    with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
+    sources, location = policy_sources(policy), ledger_location(ledger)
+    with LiveGate(sources, location) as live:
         check_names(live.current, agent, acting_for, approver)
         live.current.ledger.check()
-        proxy_of(lambda: live.current).run(command)
+        proxy_of(lambda: live.current, lambda: own_files(sources, location)).run(command)
 
 
 def connected(

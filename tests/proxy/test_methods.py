@@ -53,12 +53,12 @@ def test_tools_and_methods_do_not_share_grants(between):
 
 
 def test_only_known_notifications_pass_without_a_grant(between, tmp_path):
-    for method in ("resources/read", "vendor/wipe", "notifications/wipe", "echo", "tools/list"):
+    for method in ("resources/read", "vendor/wipe", "notifications/purge", "echo", "tools/list"):
         assert not between.passes(method=method, params={"uri": "docs://a"})
     assert between.replies == []
     assert between.passes(method="notifications/initialized")
-    between.gate = granting(tmp_path, "notifications/wipe")
-    assert between.passes(method="notifications/wipe")
+    between.gate = granting(tmp_path, "notifications/purge")
+    assert between.passes(method="notifications/purge")
 
 
 @pytest.mark.parametrize("made", [{"task": {"taskId": "t"}}, {"resultType": "task", "taskId": "t"}])

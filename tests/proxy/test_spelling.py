@@ -106,13 +106,19 @@ def test_rules_that_can_fire_stop_nothing_else(gate_of):
     rules = [
         forbidding("launch_missiles", name="A"),
         forbidding("get-user", name="B"),
-        forbidding("*", "$.args.forGood", name="C"),
-        forbidding("push", "$.args.for_good", name="D"),
+        forbidding("read", name="C"),
+        forbidding("push", "$.args.ref", name="D"),
     ]
     between = Between(gate_of(ANYTHING + "".join(rules)))
-    between.lists(**{"get-user": {}}, get_user={}, push=taking("for_good"), rm=taking("forGood"))
+    between.lists(**{"get-user": {}}, get_user={}, push=taking("ref", "refs"))
     assert between.call("get_user", {}) is None
-    assert between.call("push", {"for_good": False}) is None
+    assert between.call("push", {"ref": False, "refs": []}) is None
+    assert "result" in between.ask("resources/read", uri="docs://a")
+
+
+def test_a_rule_that_nearly_names_a_method_stops_it(gate_of):
+    between = Between(gate_of(ANYTHING + forbidding("resource/read")))
+    assert "does not match" in between.ask("resources/read", uri="docs://a")["error"]["message"]
 
 
 def test_the_users_rules_are_checked_too(tmp_path):

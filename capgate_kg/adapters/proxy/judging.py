@@ -33,12 +33,14 @@ class Judge:
         forward: Callable[[Json], bool],
         reply: Callable[[Json], object],
         log: Callable[[str], None],
+        is_off_limits: Callable[[object], bool],
     ) -> None:
         self._checkpoint = checkpoint
         self._tools = tools
         self._forward = forward
         self._reply = reply
         self._log = log
+        self._is_off_limits = is_off_limits
         self._tickets = Tickets()
         self._own_ids = f"{tickets.PREFIX}{token_hex(8)}-"
         self._questions: dict[str, tuple[McpRequest, str | None]] = {}
@@ -51,7 +53,7 @@ class Judge:
         if self._follows_admitted(call):
             self._forward(message)
             return
-        if self._slips(call):
+        if self._stopped(call):
             return
         state, answers = map(call.params.get, RETRY_KEYS)
         answer = member(answers, ANSWER_KEY)
@@ -116,26 +118,29 @@ class Judge:
             for origin in origins
         )
 
-    def _slips(self, call: McpRequest, policy: str | None = None) -> bool:
-        """Refuse a call that a spelling could take past a rule. True if it was refused."""
+    def _stopped(self, call: McpRequest, policy: str | None = None) -> bool:
+        """Refuse a call that must not run whatever the gate says. True if it was refused."""
         try:
             self._checked_under = policy or self._tools.policy()
-            miss = self._tools.miss(call.name, call.args, self._checked_under)
-        except GateError as error:
+            if self._is_off_limits(call.args):
+                why = "It names one of the gate's own files. No approval can change that."
+            elif (miss := self._tools.miss(call.name, call.args, self._checked_under)) is None:
+                return False
+            elif miss.is_the_callers:
+                raise RequestError(miss.words)
+            else:
+                why = f"The policy's owner must first correct a rule: {miss.words}."
+        except (GateError, OSError) as error:
             self._refuse(call, Outcome(call.name, "failed", error=error))
-            return True
-        if miss is not None and miss.is_the_callers:
-            self._refuse(call, Outcome(call.name, "failed", error=RequestError(miss.words)))
-        elif miss is not None:
-            why = f"The policy's owner must first correct a rule that cannot fire: {miss.words}."
+        else:
             self._say_no(call, printable(f"capgate-kg: {shorten(call.name)} did not run. {why}"))
-        return miss is not None
+        return True
 
     def _answered(self, call: McpRequest, held: str | None, answer: object) -> None:
         action, note = member(answer, "action"), member(answer, "content", "note")
         note = note[:_NOTE_LENGTH] if isinstance(note, str) else None
         if action == "accept":
-            if not self._slips(call):
+            if not self._stopped(call):
                 self._settle(call, self._checkpoint.resume(held, call.name, call.args, note))
         elif action == "decline":
             self._refuse(call, self._checkpoint.reject(held, call.name, note))
@@ -156,10 +161,10 @@ class Judge:
 
     def _settle(self, call: McpRequest, outcome: Outcome) -> None:
         if outcome:
-            # The policy may have been edited since the call was checked for slips.
+            # The policy may have been edited since the call was checked against it.
             policy = getattr(outcome.decision, "policy", "")
-            slips = policy != self._checked_under and self._slips(call, policy)
-            if slips or not self._forward(call.message):
+            stopped = policy != self._checked_under and self._stopped(call, policy)
+            if stopped or not self._forward(call.message):
                 self._checkpoint.release(outcome)
         elif not (outcome.may_ask and "id" in call.message and self._can_elicit(call)):
             self._refuse(call, outcome)

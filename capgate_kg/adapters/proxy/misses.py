@@ -11,7 +11,7 @@ from capgate_kg.adapters.proxy.methods import JUDGED
 from capgate_kg.adapters.proxy.schemas import NO_SHAPE, Shape
 from capgate_kg.adapters.proxy.vetting import folded
 from capgate_kg.decision.values import MAX_NAME_LENGTH
-from capgate_kg.syntax.near_misses import near_miss
+from capgate_kg.syntax.near_misses import Names, near_miss
 from capgate_kg.syntax.paths import Step, parse_path
 from capgate_kg.syntax.patterns import PatternIndex
 from capgate_kg.text import quoted
@@ -42,6 +42,7 @@ class Misses:
     def __init__(self, callers: Iterable[Mapping[str, Any]], tools: Mapping[str, Shape]) -> None:
         rules = dict.fromkeys(rule for caller in callers for rule in _namings(caller))
         self._tools = tools
+        self._real = Names(tools)
         self._restrictions = [rule for rule in rules if rule.restricts]
         self._index = PatternIndex(
             (pattern.strip().casefold(), rule) for rule in rules for pattern in rule.patterns
@@ -58,7 +59,7 @@ class Misses:
             miss
             for rule in self._rules_on(tool)
             for path in rule.paths
-            for miss in self._along(tool, rule, path, shape, [args])
+            for miss in self._along(rule, path, shape, [args])
         )
         return self._name_miss(tool) or next(in_arguments, None)
 
@@ -66,17 +67,19 @@ class Misses:
         return self._index.find(tool.strip().casefold())
 
     def _find_name_miss(self, tool: str) -> Miss | None:
+        # With exact_case, "read" is not taken for "resources/read" less the name of a server.
+        called = Names([tool], exact_case=tool in JUDGED)
         # A pattern that fits one real tool is no slip for another real one.
-        real = [*self._tools, *JUDGED] if tool in self._tools or tool in JUDGED else [tool]
+        real = self._real if tool in self._tools else called
         for rule in self._restrictions:
             for pattern in () if rule in self._rules_on(tool) else rule.patterns:
-                if near_miss(pattern, [tool]) and near_miss(pattern, real):
+                if not real.has_match(pattern) and tool in called.resembling(pattern):
                     named = f"{rule.title} names {quoted(pattern)}"
                     return Miss(f"{named}, which does not match {quoted(tool)}")
         return None
 
     def _along(
-        self, tool: str, rule: _Naming, path: tuple[Step, ...], shape: Shape, values: list[Any]
+        self, rule: _Naming, path: tuple[Step, ...], shape: Shape, values: list[Any]
     ) -> Iterator[Miss]:
         for depth, step in enumerate(path):
             if not isinstance(step, str):
@@ -88,22 +91,13 @@ class Misses:
                 is_real, meant = key in shape.names, (*path[:depth], key)
                 if not _resembles(step, key, rule.restricts) or rule.reads(meant):
                     continue
-                if is_real and step in shape.names:
-                    if not any(key in each for each in objects) or folded(key) != folded(step):
-                        continue
-                elif is_real and self._is_seen_to(tool, rule, meant):
-                    continue
+                is_confusable = folded(key) == folded(step) and any(key in x for x in objects)
+                if is_real and step in shape.names and not is_confusable:
+                    continue  # The tool takes both.
                 whose = "the tool's argument is" if is_real else "the call has"
                 words = f"{rule.title} reads {quoted(step)}, but {whose} {quoted(key)}"
                 yield Miss(words, not is_real or step in shape.names)
             values, shape = [each.get(step) for each in objects], shape.member(step)
-
-    def _is_seen_to(self, tool: str, rule: _Naming, meant: tuple[Step, ...]) -> bool:
-        """Whether a rule is for other tools too, and this tool's spelling has a rule of its own."""
-        is_shared = any(rule in self._rules_on(other) for other in self._tools if other != tool)
-        return is_shared and any(
-            other.restricts and other.reads(meant) for other in self._rules_on(tool)
-        )
 
 
 def _resembles(name: str, key: str, loosely: bool) -> bool:

@@ -20,6 +20,7 @@ class Relay:
         to_server: Callable[[bytes], bool],
         to_client: Callable[[bytes], object],
         log: Callable[[str], None],
+        is_off_limits: Callable[[object], bool] = lambda _: False,
     ) -> None:
         self._to_client = to_client
         self.session = Session(
@@ -28,6 +29,7 @@ class Relay:
             lambda message: to_server(wire.encode(message)),
             lambda message: to_client(wire.encode(message)),
             log,
+            is_off_limits,
         )
 
     def from_client(self, line: bytes) -> None:

@@ -22,7 +22,7 @@ class Session:
     """One thread calls `from_client`, and another `from_server`. Neither waits for a human.
 
     `to_server` is false if the message provably did not get there. `is_hidden` tells the tools to
-    leave out of a listing.
+    leave out of a listing, and `is_off_limits` the arguments that no policy can allow.
     """
 
     def __init__(
@@ -32,12 +32,13 @@ class Session:
         to_server: Callable[[Json], bool],
         to_client: Callable[[Any], object],
         log: Callable[[str], None],
+        is_off_limits: Callable[[object], bool] = lambda _: False,
     ) -> None:
         self._tools = Tools(checkpoint, is_hidden, log)
         self._to_server = to_server
         self._reply = to_client
         self._log = log
-        self._judge = Judge(checkpoint, self._tools, self._forward, self._reply, log)
+        self._judge = Judge(checkpoint, self._tools, self._forward, self._reply, log, is_off_limits)
         self._in_flight: dict[Id, Json] = {}
         self._subscriptions: set[Id] = set()
         self._announces_tools = False

@@ -70,8 +70,15 @@ class _Backlog:
 class Proxy:
     """Stands between this process's stdin and stdout, and a server that it starts."""
 
-    def __init__(self, checkpoint: Checkpoint, is_hidden: Callable[[str], bool]) -> None:
-        self.relay = Relay(checkpoint, is_hidden, self._to_server, self._to_client, log)
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        is_hidden: Callable[[str], bool],
+        is_off_limits: Callable[[object], bool],
+    ) -> None:
+        self.relay = Relay(
+            checkpoint, is_hidden, self._to_server, self._to_client, log, is_off_limits
+        )
         self._events: SimpleQueue[str | BaseException] = SimpleQueue()
         self._writing = Lock()
         self._judging = Lock()
