@@ -308,10 +308,10 @@ class _Followed(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         attempts, inner = _attempts(), cast("Any", self.wrapped)
-        for attempt in attempts:
-            attempt.is_followed = True
         while isinstance(inner, DynamicToolset | _Followed):
             inner = inner.wrapped if isinstance(inner, _Followed) else inner._toolset
+        for attempt in attempts:  # A wrapper may run its own tool, and not pass the call down.
+            attempt.is_followed = tool.toolset is not inner
         swapped = self.swapped_for
         # A wrapper that only renames tools tells the context. One that swaps them does not.
         if others := {name, tool.tool_def.name} - {ctx.tool_name}:

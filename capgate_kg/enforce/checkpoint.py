@@ -139,12 +139,13 @@ class Checkpoint:
         except Exception as error:  # noqa: BLE001 - Whatever failed, the call must not run.
             return Outcome(shown.tool, "failed", error=error)
         outcome = self._judge(shown.tool, shown.args, shown.facts, record=True)
+        if outcome.id == shown.id:
+            outcome.may_ask = False  # If this yes was not enough, another would not be.
         if was_refused and outcome.decision is not None and outcome.status == "held":
             # The error's own words are for humans: they can quote facts.
             why = f"the yes of {self.approver} could not be taken"
             if outcome.decision.codes & _AMOUNT_UNREAD:
                 why += ", because the amount cannot be read: an approver must state it"
-            outcome.may_ask = False  # Another yes would be refused too.
             outcome.decision = with_reasons(outcome.decision, *outcome.reasons, why)
         return outcome
 

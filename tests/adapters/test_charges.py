@@ -230,3 +230,15 @@ def test_a_call_that_is_cancelled_while_it_runs_stays_charged(gate, spent):
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(refund(5))
     assert spent() == 5
+
+
+def test_pydantic_ai_cancelled_while_a_toolset_keeps_the_call_waiting(gate, spent):
+    class Waiting(WrapperToolset):
+        async def call_tool(self, *call):
+            assert spent() == 400
+            raise asyncio.CancelledError
+
+    run = PydanticAI(gate, is_async=True)
+    with pytest.raises(asyncio.CancelledError):
+        run.start(SMALL, toolsets=[Waiting(FunctionToolset([run.function]))])
+    assert spent() == 0
