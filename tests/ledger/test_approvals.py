@@ -7,6 +7,7 @@ import pytest
 
 from capgate_kg import RequestError
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, UnknownId
+from capgate_kg.ledger import Ledger
 from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, spent
 
 
@@ -294,3 +295,59 @@ def test_an_amount_that_one_link_cannot_read_is_still_charged_to_it(make_gate):
     assert approved(gate, 400, by="chief", agent="peer").codes == {"amount-missing"}
     assert refund(gate, 400, "peer").status == "approved"
     assert spent(gate) == {("Daily", "peer"): "400", ("Daily", "boss"): "400"}
+
+
+def test_the_shortest_and_longest_approvals(gate):
+    with pytest.raises(RequestError):
+        gate.approve(refund(gate, 600).id, "lead", valid_for=366 * DAY + 1)
+    with pytest.raises(RequestError, match="approver must be text"):
+        gate.approve(refund(gate, 600).id, None)
+    for amount, seconds in ((600, 366 * DAY), (601, 1)):
+        gate.approve(refund(gate, amount).id, "lead", "x" * 2000, valid_for=seconds)
+        assert refund(gate, amount)
+
+
+def test_a_call_that_is_now_denied_can_still_be_rejected(make_gate):
+    held = refund(make_gate(), 600)
+    ban = 'ex:Ban a cg:Prohibition ; cg:forbids "refund" ; cg:appliesTo ex:bot .'
+    assert make_gate(DESK + ban).reject(held.id, "lead")["status"] == "rejected"
+    assert refund(make_gate(), 600).status == "rejected"
+
+
+def test_a_request_that_expires_while_it_is_answered_is_not_approved(gate, clocks, monkeypatch):
+    held, writing = refund(gate, 600), Ledger.writing
+
+    def after_a_wait(ledger):
+        clocks.wait(DAY)
+        return writing(ledger)
+
+    monkeypatch.setattr(Ledger, "writing", after_a_wait)
+    with pytest.raises(AlreadyEnded, match="expired"):
+        gate.approve(held.id, "lead")
+
+
+def test_a_held_call_that_comes_to_be_denied_costs_nothing(make_gate):
+    refund(make_gate(), 600, "sub")
+    gate = make_gate(DESK + 'ex:Ban a cg:Prohibition ; cg:forbids "refund" ; cg:appliesTo ex:bot .')
+    assert refund(gate, 600, "sub").status == "denied"
+    assert spent(gate) == {}
+
+
+def test_an_answer_names_the_approvers_and_a_near_name(gate):
+    held = refund(gate, 600)
+    with pytest.raises(NotAnApprover, match=r"name \(did you mean .?lead.?\?\)$"):
+        gate.approve(held.id, "laed")
+    with pytest.raises(NotAnApprover, match=r"no human of that name$"):
+        gate.approve(held.id, "bott")
+    assert [each["name"] for each in gate.approve(held.id, "lead")["approvers"]] == [
+        "lead",
+        "chief",
+    ]
+
+
+def test_asking_and_answering_make_no_ledger(gate_at, tmp_path):
+    gate = gate_at(str(tmp_path / "absent.db"))
+    assert gate.authorize("bot", "pay", 1000)
+    with pytest.raises(UnknownId):
+        gate.approve("1-00000000", "lead")
+    assert not (tmp_path / "absent.db").exists()

@@ -7,7 +7,15 @@ import pytest
 
 from capgate_kg import Gate
 from capgate_kg.errors import UnknownId
-from tests.ledger.support import DESK, approved, connect, edited, is_postgres, refund, spent
+from tests.ledger.support import (
+    DESK,
+    approved,
+    connect,
+    edited,
+    is_postgres,
+    refund,
+    spent,
+)
 
 ELSEWHERE = "@prefix ex: <https://example.org/elsewhere#> .\n" + DESK
 
@@ -117,3 +125,49 @@ def test_a_waiting_call_from_format_1_takes_the_first_target_that_asks(carried_o
     )
     assert first.id == waiting["id"] != second.id
     assert [each["target"] for each in carried_over.requests()] == ["a", "b"]
+
+
+def test_a_request_is_known_by_its_whole_id(gate):
+    number = refund(gate, 600).id.partition("-")[0]
+    with pytest.raises(UnknownId):
+        gate.approve(f"{number}-00000000", "lead")
+
+
+def test_an_approval_is_found_before_a_twin_that_still_waits(make_gate):
+    gate, reads_less = make_gate(), make_gate(edited("$.facts.risk", "$.args.risk"))
+    refund(reads_less, 600, facts={"risk": 1})
+    second = approved(gate, facts={"risk": 2})
+    assert refund(reads_less, 600, facts={"risk": 2}).id == second.id
+
+
+def test_a_fact_read_only_for_the_one_served_makes_another_call(make_gate):
+    gate = make_gate(
+        DESK
+        + """ex:G a cg:Guardrail ; cg:guards "pay" ; cg:appliesTo ex:bot ;
+            cg:when [ cg:value "$.facts.tier" ; cg:atLeast 1 ] .
+        ex:peer cg:hasCapability ex:pay ."""
+    )
+    for agent, acting_for in (("peer", "bot"), ("bot", None)):
+
+        def pay(tier, agent=agent, acting_for=acting_for):
+            return gate.admit(agent, "pay", 1, facts={"tier": tier}, acting_for=acting_for)
+
+        gate.approve(pay(1).id, "chief")
+        assert [pay(tier).status for tier in (2, 1)] == ["held", "approved"]
+
+
+def test_a_fact_that_only_another_agent_reads_lifts_no_rejection(make_gate):
+    gate = make_gate(
+        """ex:bot a cg:Agent ; cg:hasCapability ex:pay .
+        ex:pay a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Once .
+        ex:Once a cg:Budget ; cg:maxCalls 1 .
+        ex:boss a cg:Human ; cg:hasCapability ex:all .
+        ex:all a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "*" .
+        ex:other a cg:Agent ; cg:hasCapability ex:checked .
+        ex:checked a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "pay" ;
+            cg:check [ cg:value "$.facts.n" ; cg:atMost 5 ] ."""
+    )
+    first = gate.admit("bot", "pay")
+    gate.reject(gate.admit("bot", "pay", facts={"n": 1}).id, "boss")
+    gate.release(first.id)
+    assert gate.admit("bot", "pay", facts={"n": 2}).status == "rejected"

@@ -5,10 +5,12 @@ from time import time_ns
 
 import pytest
 
-from capgate_kg import RequestError
+from capgate_kg import LedgerError, RequestError
+from capgate_kg.admission.budgets import release
 from capgate_kg.errors import AlreadyEnded, UnknownId
+from capgate_kg.ledger.spending import Spending
 from capgate_kg.syntax.times import SECOND, format_instant
-from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, spent
+from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, run_sql, spent
 
 
 def test_repeating_a_call_does_not_beat_the_budget(gate, clocks):
@@ -231,3 +233,54 @@ def test_running_totals_agree_with_adding_up(make_gate, clocks):
             assert call.findings[0].details["room_at"] == format_instant(room)
         assert Decimal(gate.budgets("bot")[0]["spent"]) == inside(clocks.wall)
     assert gate.audit_verify()["ok"]
+
+
+def test_releases_in_any_order_leave_the_window_with_their_charges(gate, clocks):
+    calls = []
+    for amount in (1, 20.5, 300, 400):
+        calls.append(gate.admit("bot", "pay", amount))
+        clocks.wait(HOUR)
+    for index in (1, 2, 0):
+        gate.release(calls[index].id)
+    clocks.wait(DAY - 5 * HOUR)
+    for _ in range(4):
+        assert [(each["spent"], each["calls"]) for each in gate.budgets("bot")] == [("400", 1)]
+        assert not gate.authorize("bot", "pay", 600.01)
+        clocks.wait(HOUR)
+    assert spent(gate) == {}
+
+
+def test_a_call_with_no_budget_can_be_released(gate):
+    assert gate.release(gate.admit("chief", "pay", 5).id)["charges"] == []
+
+
+def test_a_held_call_that_came_to_be_allowed_can_be_released(gate):
+    earlier, held = gate.admit("bot", "pay", 1000), refund(gate, 100)
+    with pytest.raises(AlreadyEnded):
+        gate.release(held.id)
+    gate.release(earlier.id)
+    assert refund(gate, 100).id == held.id
+    gate.release(held.id)
+    assert spent(gate) == {}
+
+
+def test_a_pot_can_be_charged_without_a_look_at_it(gate):
+    (charge,) = gate.admit("bot", "pay", 400).charges()
+    with gate.ledger.writing() as transaction:
+        Spending(transaction).charge(charge)
+    assert not gate.admit("bot", "pay", 201)
+
+
+def test_a_pot_with_lost_charges_gives_no_verdict(gate, location):
+    gate.release(gate.admit("bot", "pay", 0).id)
+    run_sql(location, "DELETE FROM capgate_charged")
+    with pytest.raises(LedgerError):
+        gate.authorize("bot", "pay", 1)
+
+
+def test_a_release_is_logged_under_the_policy_at_hand(make_gate):
+    first, second = make_gate(), make_gate(edited("cg:limit 500", "cg:limit 400"))
+    second.release(refund(first, 1).id)
+    release(first.ledger, refund(first, 1).id, None)
+    policies = [each["policy"] for each in first.audit(event="release")]
+    assert policies == [first.policy.digest, second.policy.digest]

@@ -5,7 +5,7 @@ import pytest
 from capgate_kg.errors import AlreadyEnded
 from capgate_kg.ledger import clock
 from capgate_kg.ledger.clock import Clock
-from tests.ledger.support import DAY, HOUR, approved, edited, refund, spent
+from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, spent
 
 
 @pytest.fixture
@@ -126,3 +126,31 @@ def test_old_spending_counts_only_while_the_clock_is_behind(gate, clocks):
     assert not gate.admit("bot", "pay", 1)
     clocks.jump(9 * DAY)
     assert gate.admit("bot", "pay", 1000)
+
+
+@pytest.mark.parametrize(("back", "status"), [(60, "approved"), (61, "held")])
+def test_an_approval_survives_only_a_small_step_back(gate, clocks, back, status):
+    approved(gate)
+    clocks.jump(-back)
+    assert refund(gate, 600).status == status
+
+
+def test_an_approval_ends_by_the_wall_clock_too(gate, clocks):
+    gate.admit("bot", "other")
+    clocks.jump(-3 * DAY)
+    held = approved(gate)
+    clocks.jump(HOUR)
+    again = refund(gate, 600)
+    assert (again.status, again.id) == ("held", held.id)
+    assert again.reason == "lead approved this call, but the clock has jumped since"
+    clocks.wait(DAY)
+    assert gate.request(held.id)["status"] == "expired"
+
+
+def test_a_call_is_admitted_by_the_dates_of_now(make_gate):
+    gate = make_gate(
+        DESK
+        + """ex:bot cg:validFrom "2020-01-01T00:00:00Z"^^xsd:dateTime .
+        ex:peer cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime ."""
+    )
+    assert [refund(gate, 1, agent).status for agent in ("bot", "peer")] == ["allowed", "denied"]

@@ -96,3 +96,11 @@ def test_a_call_for_nothing_fits_an_overspent_pot(gate):
     approved(gate, 1200)
     assert refund(gate, 1200)
     assert [refund(gate, amount).status for amount in (0, 0.01)] == ["allowed", "held"]
+
+
+@pytest.mark.parametrize(("amount", "charged"), [("lots", "700"), (None, "700"), (0, "0")])
+def test_the_approvers_amount_stands_in_only_for_an_unreadable_one(make_gate, amount, charged):
+    gate = make_gate(DESK + 'ex:Chief cg:amountFrom "$.args.total" .')
+    approved(gate, amount, "chief", total=700, facts={"risk": 9})
+    assert refund(gate, amount, total=700, facts={"risk": 9})
+    assert spent(gate) == {("Daily", "bot"): charged}

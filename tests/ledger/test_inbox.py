@@ -92,3 +92,21 @@ def test_approvers_are_judged_on_the_real_call_and_not_on_its_mask(make_gate):
         gate.approve(held.id, "chief")
     gate.approve(held.id, "lead")
     assert refund(gate, 600, password="test-1").status == "approved"
+
+
+def test_an_overdue_request_leaves_room_for_another(make_gate, clocks):
+    gate = make_gate(max_held=1)
+    refund(gate, 600)
+    turned_away = refund(gate, 601)
+    assert (turned_away.status, turned_away.id[:2]) == ("not-held", "2-")
+    clocks.wait(DAY)
+    assert refund(gate, 601).status == "held"
+
+
+def test_each_new_hold_is_announced_once(make_gate, monkeypatch):
+    sent, webhook = [], "http://127.0.0.1/never-called"
+    monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda url, _: sent.append(url))
+    gate = make_gate(webhook=webhook)
+    for amount, expected in ((1, []), (600, [webhook]), (600, [webhook])):
+        refund(gate, amount)
+        assert sent == expected

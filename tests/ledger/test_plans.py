@@ -87,3 +87,11 @@ def test_a_plan_counts_on_no_approval_that_may_not_hold(gate, clocks):
 def test_a_malformed_plan_gets_no_verdict(gate_at, tmp_path, plan, cause):
     with pytest.raises(RequestError, match=cause):
         gate_at(tmp_path / "ledger.db").plan(plan)
+
+
+def test_a_plan_counts_on_no_overdue_answer(gate, clocks):
+    gate.reject(refund(gate, 100, facts={"risk": 9}).id, "lead")
+    step = {"agent": "bot", "capability": "refund", "args": {"amount": 100}, "facts": {"risk": 9}}
+    assert gate.plan([step])["decision"] == "deny"
+    clocks.wait(DAY)
+    assert gate.plan([step])["decision"] == "escalate"

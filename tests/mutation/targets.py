@@ -11,7 +11,8 @@ class Target(NamedTuple):
 
 _FOLD = ("decision/", "ledger/test_budgets", "ledger/test_records")
 _CONDITIONS = tuple(f"conditions/test_{name}" for name in ("operands", "outcomes", "reading"))
-_LEDGER = tuple(f"ledger/test_{name}" for name in ("approval", "budget", "edges", "records"))
+_TOPICS = ("approval", "belonging", "budget", "clock", "costs", "inbox", "pots", "records")
+_LEDGER = tuple(f"ledger/test_{name}" for name in _TOPICS)
 
 TARGETS = [
     Target("decision.fold", _FOLD),
@@ -42,10 +43,9 @@ TARGETS = [
     Target("syntax.commands", ("syntax/test_command",), ("_cause",)),
     Target("admission.admit", _LEDGER, ("_announce", "_counted")),
     Target("admission.approvals", _LEDGER),
+    Target("admission.costs", _LEDGER),
     Target("admission.budgets", _LEDGER, ("meters", "_holders_by_budget", "_counts", "_meter")),
-    Target(
-        "ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first_after")
-    ),
+    Target("ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first")),
     Target("ledger.held", (*_LEDGER, "ledger/test_erasure")),
     Target("ledger.clock", ("ledger/test_clock",)),
     Target("ledger.digests", ("ledger/test_digests",)),
