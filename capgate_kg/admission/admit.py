@@ -21,6 +21,8 @@ from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
+from capgate_kg.policy.documents import RELATIVE_ROOT
+from capgate_kg.policy.store import UNNAMED
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.numbers import Number, spell
 from capgate_kg.syntax.paths import Path, parse_path
@@ -32,13 +34,15 @@ MAX_HELD_BYTES = 8 * 2**20
 
 _NAMED_APPROVERS = 10
 _MEMO_SIZE = 4096
+_PASSING = (UNNAMED, RELATIVE_ROOT)  # How the IRIs of blank nodes and relative names start.
 
 
 def is_ours(engine: Engine, agent: str, owner: str) -> bool:
     """Whether a call belongs to this policy. Names recur between policies, and IRIs do not."""
     principal = engine.authority.principal(agent)
     return principal is not None and (
-        owner == principal.iri or owner in engine.authority.capabilities_of(principal)
+        owner in (principal.iri, engine.policy.digest)
+        or owner in engine.authority.capabilities_of(principal)
     )
 
 
@@ -60,11 +64,10 @@ class Call:
     def __init__(self, engine: Engine, request: Request, fact_paths: list[Path]) -> None:
         self.request, self.fact_paths = request, fact_paths
         self._engine = engine
-        principal = engine.authority.principal(request.agent)
-        self.owner = "" if principal is None else principal.iri
+        self.owner, agent = _owner(engine, request)
         self.target = masked(request.target)
         self._anywhere = call_digest(request)
-        self._here = digest_of([self._anywhere, self.owner, request.target])
+        self._here = digest_of([self._anywhere, agent, request.target])
         self._facts = facts_digest(request, fact_paths) if request.facts else ""
 
     def digest(self, transaction: Transaction) -> str:
@@ -256,7 +259,7 @@ class Admitter:
         entry["status"] = "asked" if admission.presumed else admission.status
         entry["policy"] = admission.policy
         if call.owner:
-            entry["principal"] = call.owner
+            entry["owner"] = call.owner
         if (grant := admission.rulings[0].grant) is not None:
             entry["grant"] = grant.capability.iri
         judged = [request.agent, request.acting_for]
@@ -299,6 +302,20 @@ class Admitter:
         humans = self._engine.authority.holders(capability, humans_only=True)
         paths = self._read_paths(capability, *names, *humans)
         return [path for path in paths if path.root == "facts"]
+
+
+def _owner(engine: Engine, request: Request) -> tuple[str, str]:
+    """What ties a call to its policy, and the agent's IRI if it has one that outlives edits.
+
+    An agent with none is known by its name, so a rejection still stands after any edit.
+    """
+    standing = engine.authority.chain(request.agent, request.capability)[0]
+    if standing.principal is None:
+        return "", ""
+    if not (iri := standing.principal.iri).startswith(_PASSING):
+        return iri, iri
+    others = (grant.capability.iri for grant in standing.grants)
+    return next((iri for iri in others if not iri.startswith(_PASSING)), engine.policy.digest), ""
 
 
 def _settled(decision: Decision, call_id: str) -> Admission:

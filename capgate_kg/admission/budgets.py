@@ -95,7 +95,7 @@ def release(ledger: Ledger, call_id: str, engine: Engine | None) -> Release:
         raise UnknownId(f"no call has the id {quoted(str(call_id))} in {ledger.name}")
     if admit["decision"] != "allow":
         raise AlreadyEnded(f"call {call_id} was not allowed, so nothing was charged")
-    if engine and not is_ours(engine, admit["agent"], admit.get("principal") or admit["grant"]):
+    if engine and not is_ours(engine, admit["agent"], admit.get("owner") or admit["grant"]):
         raise UnknownId(f"call {call_id} was admitted under another policy")
     policy = admit["policy"] if engine is None else engine.policy.digest
     released = cast(Release, {**held.subject_of(admit), "charges": admit.get("charges", [])})

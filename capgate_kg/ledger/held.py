@@ -75,7 +75,7 @@ class HeldCall(NamedTuple):
     status: HeldStatus
     expires: int | None
     digest: str  # By which an admit finds it.
-    owner: str  # The IRI that ties it to a policy: its agent's, or in format 1 its capability's.
+    owner: str  # Ties it to a policy: the IRI of its agent, or else of a capability, or a digest.
     subject: dict[str, str]  # What each audit entry about it starts with.
     facts_read: list[str]
     held_at: str

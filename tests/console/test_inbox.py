@@ -126,3 +126,32 @@ def test_a_long_inbox_says_how_many_more_there_are(support, visit):
     expect(page.get_by_role("article")).to_have_count(50)
     press(page, "Show more (3 calls left)")
     expect(page.get_by_role("article").last).to_contain_text("652 USD")
+
+
+def test_more_is_fetched_when_a_page_is_not_the_whole_list(support, visit, monkeypatch):
+    monkeypatch.setattr("capgate_kg.admission.inbox.PAGE_BYTES", 8000)
+    for number in range(99):
+        support.live.current.admit(AGENT, "Process-Refund", 600 + number)
+    page = visit(support, "finance-lead")
+    expect(page.get_by_role("article")).to_have_count(50)
+    press(page, "Show more (49 calls left)")
+    expect(page.get_by_role("article").last).to_contain_text("698 USD")
+    expect(page.get_by_role("button", name="Show more")).to_be_hidden()
+
+
+def test_an_approver_sees_the_target_and_states_the_amount(serve, visit):
+    service = serve(DATA / "refunds")
+    call = {"agent": "refund-agent", "capability": "refund", "amount": None, "target": "prod"}
+    call["args"] = {"amount": "$1,200.00", "password": "hunter2"}
+    admit(service, **call)
+    page = visit(service, "finance-lead", failing=["403"])
+    card = page.get_by_role("article")
+    for words in ("Targetprod", "Credentials are shown as [masked]"):
+        expect(card).to_contain_text(words)
+    press(card, "Approve")
+    expect(card.get_by_role("alert")).to_contain_text("without an amount in USD")
+    card.get_by_label("Amount to charge (USD)").fill("1200.00")
+    press(card, "Approve")
+    expect(card).to_contain_text("Approved by finance-lead")
+    assert admit(service, **call)["status"] == "approved"
+    assert service.live.current.budgets()[0]["spent"] == "1200"

@@ -7,6 +7,7 @@ import pytest
 
 from capgate_kg import Gate
 from capgate_kg.errors import UnknownId
+from capgate_kg.policy import spec_document
 from tests.ledger.support import (
     DESK,
     approved,
@@ -171,3 +172,33 @@ def test_a_fact_that_only_another_agent_reads_lifts_no_rejection(make_gate):
     gate.reject(gate.admit("bot", "pay", facts={"n": 1}).id, "boss")
     gate.release(first.id)
     assert gate.admit("bot", "pay", facts={"n": 2}).status == "rejected"
+
+
+@pytest.mark.parametrize("node", ["[]", "<#guest>"])
+def test_an_agent_with_no_lasting_iri_keeps_its_answers_through_an_edit(make_gate, node):
+    guest = f'{node} a cg:Agent ; cg:name "guest" ; cg:hasCapability ex:refund'
+    gate, later = make_gate(f"{DESK} {guest} ."), make_gate(f"{DESK} {guest}, ex:pay .")
+    approved(gate, agent="guest")
+    gate.reject(refund(gate, 700, "guest").id, "lead")
+    assert refund(make_gate(f"{ELSEWHERE} {guest} ."), 600, "guest").status == "held"
+    assert [refund(later, n, "guest").status for n in (600, 700)] == ["approved", "rejected"]
+
+
+def test_with_no_lasting_iri_at_all_only_the_very_policy_shares_an_approval(make_gate):
+    policy = """<#bot> a cg:Agent ; cg:hasCapability <#pay> .
+        <#pay> a cg:Capability ; cg:authorizationLevel cg:Public ; cg:limit %d .
+        <#boss> a cg:Human ; cg:hasCapability <#all> .
+        <#all> a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "pay" ."""
+    make_gate(policy % 1).approve(make_gate(policy % 1).admit("bot", "pay", 9).id, "boss")
+    statuses = [make_gate(policy % limit).admit("bot", "pay", 9).status for limit in (2, 1)]
+    assert statuses == ["held", "approved"]
+
+
+def test_a_spec_is_known_by_its_agents_id(location):
+    def load(id, limit):
+        spec = {"id": id, "capabilities": [{"type": "pay", "limit": limit}]}
+        return Gate.load(spec_document(spec), ledger=location)
+
+    with load("bot", 5) as first, load("bot", 6) as later, load("other", 5) as other:
+        held = first.admit("bot", "pay", 9)
+        assert (later.admit("bot", "pay", 9).id, other.requests()) == (held.id, [])

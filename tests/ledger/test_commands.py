@@ -113,3 +113,31 @@ def test_admit_starts_without_heavy_imports(cli):  # noqa: F811
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "sqlite3" in imported
     assert not imported & {"typer", "rdflib", "psycopg", "asyncio", "logging", "urllib.request"}
+
+
+def test_a_target_is_shown_and_binds_the_approval(run):
+    held = json.loads(admit(run, {"amount": 600}, "--target", "staging").out)
+    assert "for 600 USD on staging" in run("requests", "--format", "text").out
+    run("approve", held["id"], "--as", "team-lead")
+    codes = [admit(run, {"amount": 600}, "--target", each).code for each in ("prod", "staging")]
+    assert codes == [3, 0]
+    assert "on staging" in run("audit", "--format", "text").out
+    assert run("release", held["id"], "-p", DATA / "support").code == 1
+    assert run("release", held["id"], "-p", DATA / "refunds").code == 0
+
+
+def test_an_approver_states_the_amount(run):
+    approve = ("approve", json.loads(admit(run, {"amount": "$1,200.00"}).out)["id"])
+    assert "give --amount (USD) for Daily-Refunds" in run("requests", "--format", "text").out
+    assert run(*approve, "--as", "finance-lead").code == 1
+    assert run(*approve, "--as", "finance-lead", "--amount", "1200.00").code == 0
+    assert admit(run, {"amount": "$1,200.00"}).code == 0
+    assert json.loads(run("budgets").out)[0]["spent"] == "1200"
+
+
+def test_a_page_of_requests_says_how_to_go_on(run):
+    first, second = (json.loads(admit(run, {"amount": n}).out)["id"] for n in (601, 602))
+    _, out, err = run("requests", "--limit", 1)
+    assert ([each["id"] for each in json.loads(out)], f"--after {first}" in err) == ([first], True)
+    _, out, err = run("requests", "--after", first)
+    assert ([each["id"] for each in json.loads(out)], err) == ([second], "")

@@ -41,7 +41,7 @@ def test_the_life_of_an_approved_call(make_gate, location):
         "call": with_facts(digest, digest_of({"$.facts.region": ["north"]})),
     }
     admit = {**subject, "event": "admit", "grant": f"{EX}refund", "values": ANY}
-    admit["principal"] = f"{EX}bot"
+    admit["owner"] = f"{EX}bot"
     answer = {"approver": "lead", "reason": "fine"}
     charges = [
         {"budget": EX + name, "holder": holder, "amount": "600"}
