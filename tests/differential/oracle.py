@@ -4,6 +4,7 @@
 principal or None if it is shared, the `cg:per` value or None).
 """
 
+import unicodedata
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -174,7 +175,10 @@ def _pot(budget, principal, request):
     values = select(budget.per, request)
     if values is ABSENT or not is_scalar(values[0]):
         return None
-    value = values[0].strip().casefold() if isinstance(values[0], str) else values[0]
+    if isinstance(value := values[0], str):
+        seen = (c for c in value if c.isspace() or unicodedata.category(c) not in ("Cc", "Cf"))
+        plain = "".join(str(unicodedata.decimal(c, c)) for c in seen)
+        value = " ".join(plain.casefold().split())
     return budget.id, owner, str(value).lower() if number(value) is None else number(value)
 
 
