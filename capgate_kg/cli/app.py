@@ -31,6 +31,8 @@ COMMANDS = {
         "reject": "Refuse a held call, or take back an approval.",
         "plan": "Check a sequence of calls before any of them runs.",
         "audit": "Read, verify and export the audit log.",
+        "backup": "Copy the ledger to a file, while gates run.",
+        "restore": "Bring a backup back, or accept an older ledger.",
     },
     "Review": {
         "who-can": "List the principals who can make a call.",

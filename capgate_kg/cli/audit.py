@@ -1,4 +1,4 @@
-"""`capgate-kg audit`, and its `export`, `head` and `verify`."""
+"""`capgate-kg audit`, and its `export`, `erase`, `head` and `verify`."""
 
 import sys
 from typing import Annotated, Any, Literal
@@ -15,14 +15,14 @@ from capgate_kg.cli.ledger_options import (
 )
 from capgate_kg.cli.loading import ledger_location
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json
-from capgate_kg.errors import LedgerError
 from capgate_kg.ledger import Ledger, audit, verification
+from capgate_kg.ledger.entries import FILTERS
 from capgate_kg.ledger.export import export as export_log
 from capgate_kg.ledger.records import Entry
 
 app = typer.Typer()
 
-_FILTERS = (*audit.FIELDS, "since", "until", "after", "before")
+_FILTERS = (*FILTERS, "since", "until", "after", "before")
 
 
 def _filter(name: str, metavar: str, help: str) -> Any:
@@ -99,6 +99,9 @@ def export(
     format: Annotated[
         Literal["jsonl", "turtle"], typer.Option("--format", help="Turtle is in PROV-O.")
     ] = "jsonl",
+    details: Annotated[
+        bool, typer.Option("--details", help="Add values, reasons and messages to JSON Lines.")
+    ] = False,
 ) -> None:
     """Write the whole log. With a policy, Turtle links each entry to its principal."""
     gate = open_ledger(policy, ledger)[1] if format == "turtle" else None
@@ -108,8 +111,38 @@ def export(
         return principal.iri if principal else None
 
     with _existing(ledger) as opened:
-        for piece in export_log(opened, format, iri_of, **_filters(context)):
+        for piece in export_log(opened, format, iri_of, details=details, **_filters(context)):
             sys.stdout.buffer.write(piece.encode())
+
+
+@app.command()
+def erase(
+    context: typer.Context,
+    id: Id = None,
+    event: Event = None,
+    agent: Agent = None,
+    capability: Capability = None,
+    decision: Verdict = None,
+    approver: Approver = None,
+    since: Since = None,
+    until: Until = None,
+    after: After = None,
+    before: Before = None,
+    everything: Annotated[bool, typer.Option("--all", help="Of every entry.")] = False,
+    policy: UnusedPolicy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Erase the values, reasons and messages of some entries. The chain stays whole."""
+    filters = _filters(context)
+    if everything == any(value is not None for value in filters.values()):
+        raise UsageError("say what to erase: either a filter, such as --id or --until, or --all")
+    with Ledger(ledger_location(ledger)) as opened:
+        erased = opened.erase(**filters)
+    if wants_json(format):
+        print_json({"erased": erased})
+    else:
+        say(f"Erased the details of {counted(erased, 'entry', 'entries')}.")
 
 
 @app.command()
@@ -152,10 +185,9 @@ def verify(
 
 
 def _existing(ledger: str | None) -> Ledger:
-    """A mistyped path must not pass for an empty log."""
     opened = Ledger(ledger_location(ledger))
-    if not opened.exists():
-        raise LedgerError(f"{opened.name}: it does not exist")
+    with opened.inspecting() as transaction:
+        transaction.must_exist(opened.name)
     return opened
 
 

@@ -1,15 +1,16 @@
-"""Reading the audit log."""
+"""Reading the audit log, and erasing its details."""
 
 import json
-import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from itertools import islice, starmap
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from capgate_kg.errors import RequestError
+from capgate_kg.ledger import details, erasure
 from capgate_kg.ledger.connections import Connections
-from capgate_kg.ledger.transaction import Transaction, encode, seq_of, stamp
+from capgate_kg.ledger.entries import FILTERS, cell
+from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
 from capgate_kg.syntax.times import instant_of, parse_instant
 from capgate_kg.text import did_you_mean, quoted
 
@@ -17,17 +18,28 @@ if TYPE_CHECKING:
     from capgate_kg.ledger.records import Entry, Head
 
 CHOICES = {
-    "event": ("admit", "approval", "asked", "rejection", "release", "expiry", "token"),
+    "event": (
+        "admit",
+        "approval",
+        "asked",
+        "rejection",
+        "release",
+        "expiry",
+        "token",
+        "erasure",
+        "restore",
+    ),
     "decision": ("allow", "escalate", "deny"),
 }
-FIELDS = ("id", "event", "agent", "capability", "decision", "approver")
+
+Stored: TypeAlias = tuple[dict[str, Any], dict[str, Any] | None]
 
 _PAGE = 500
 _SPAN = 20_000  # Entries searched in one transaction, so that a rare filter holds nobody up.
 
 
 def head(ledger: Connections) -> "Head":
-    with ledger.reading() as transaction:
+    with ledger.inspecting() as transaction:
         return {"entries": transaction.seq, "head": transaction.hash}
 
 
@@ -42,7 +54,22 @@ def page(ledger: Connections, limit: int, **filters: Any) -> list["Entry"]:
     return list(islice(entries(ledger, **filters), limit))
 
 
-def entries(
+def entries(ledger: Connections, **filters: Any) -> Iterator["Entry"]:
+    """The entries that pass every filter, each with its `hash` and its details."""
+    return cast(Iterator["Entry"], starmap(details.merged, stored(ledger, **filters)))
+
+
+def erase(ledger: Connections, **filters: Any) -> int:
+    found, erased = (entry for entry, _ in stored(ledger, **filters)), 0
+    with ledger.inspecting() as transaction:
+        transaction.must_exist(ledger.name)
+    while batch := list(islice(found, erasure.BATCH)):
+        with ledger.writing() as transaction:
+            erased += erasure.erase(transaction, batch)
+    return erased
+
+
+def stored(
     ledger: Connections,
     *,
     newest_first: bool = False,
@@ -51,16 +78,16 @@ def entries(
     since: datetime | str | None = None,
     until: datetime | str | None = None,
     **fields: str | None,
-) -> Iterator["Entry"]:
-    """The entries that pass every filter, each with its `hash`. Raises RequestError."""
+) -> Iterator[Stored]:
+    """Each entry as it is chained, with its `hash`, and its details. Raises RequestError."""
     wanted = _checked(fields)
-    # The database narrows by text, and the parsed entry has the last word.
-    tests = [("body LIKE ? ESCAPE '!'", _holding(key, value)) for key, value in wanted.items()]
+    tests = [(f"{key} = ?", cell(value)) for key, value in wanted.items()]
     for comparison, time in ((">=", since), ("<", until)):
         if time is not None:
-            tests.append((f"substr(body, 8, 27) {comparison} ?", _stamp_of(time)))
+            tests.append((f"at {comparison} ?", _stamp_of(time)))
     sql = (
-        "SELECT seq, body, hash FROM capgate_audit WHERE seq >= ? AND seq <= ? "
+        "SELECT seq, a.body, hash, expires, d.body FROM capgate_audit a "
+        "LEFT JOIN capgate_details d USING (seq) WHERE seq >= ? AND seq <= ? "
         f"{''.join(f'AND {test} ' for test, _ in tests)}"
         f"ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT {_PAGE}"
     )
@@ -68,15 +95,13 @@ def entries(
     high = head(ledger)["entries"]
     high = high if before is None else min(high, before - 1)
 
-    def found(low: int, high: int) -> Iterator["Entry"]:
+    def found(low: int, high: int) -> Iterator[Stored]:
         while low <= high:
             span = (max(low, high - _SPAN), high) if newest_first else (low, min(high, low + _SPAN))
-            with ledger.reading() as transaction:
+            with ledger.inspecting() as transaction:
                 rows = transaction.query(sql, (*span, *(value for _, value in tests)))
-                parsed = [json.loads(body) | {"hash": digest} for _, body, digest in rows]
-            yield from (
-                e for e in parsed if all(e.get(key) == value for key, value in wanted.items())
-            )
+                parsed = [_parsed(transaction, *row[1:]) for row in rows]
+            yield from (each for each in parsed if wanted.items() <= each[0].items())
             if newest_first:
                 high = (rows[-1][0] if len(rows) == _PAGE else span[0]) - 1
             else:
@@ -85,10 +110,17 @@ def entries(
     return found(low, high)  # Apart, so that a bad filter raises before anything is written.
 
 
+def _parsed(
+    transaction: Transaction, body: str, digest: str, expires: int | None, kept: str
+) -> Stored:
+    is_kept = expires is not None and expires > transaction.now
+    return json.loads(body) | {"hash": digest}, json.loads(kept) if is_kept else None
+
+
 def _checked(fields: dict[str, str | None]) -> dict[str, str]:
     wanted = {key: value for key, value in fields.items() if value is not None}
     for key, value in wanted.items():
-        if key not in FIELDS:
+        if key not in FILTERS:
             raise RequestError(f"the audit log has no filter {quoted(key)}")
         if not isinstance(value, str):
             raise RequestError(f"{key} must be text, not {type(value).__name__}")
@@ -96,11 +128,6 @@ def _checked(fields: dict[str, str | None]) -> dict[str, str]:
             hint = did_you_mean(value, CHOICES[key]) or f"one of {', '.join(CHOICES[key])}"
             raise RequestError(f"unknown {key} {quoted(value)} ({hint})")
     return wanted
-
-
-def _holding(key: str, value: str) -> str:
-    text = f'"{key}":{encode(value)}'[:1000]
-    return f"%{re.sub('[!%_]', lambda found: f'!{found[0]}', text)}%"
 
 
 def _stamp_of(time: datetime | str) -> str:

@@ -5,12 +5,22 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Self
 
 from capgate_kg.errors import GateError, LedgerError
-from capgate_kg.ledger import schema
+from capgate_kg.ledger import erasure, schema
 from capgate_kg.ledger.database import Database
 from capgate_kg.ledger.location import Location, database_at
+from capgate_kg.ledger.marks import Marks
 from capgate_kg.ledger.transaction import Transaction
 
 TIMEOUT = 5.0
+
+_BACKWARDS = (
+    "it has gone backwards: it lacks entry {seq} as that was written, so spending and used "
+    "approvals may be forgotten. Put the newer ledger back, or run `capgate-kg restore --accept`"
+)
+_VANISHED = (
+    "it has vanished. Put it back, run `capgate-kg restore BACKUP`, or begin an empty one with "
+    "`capgate-kg restore --accept`"
+)
 
 # What reading rows that were tampered with can raise.
 _DAMAGE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
@@ -20,14 +30,21 @@ class Connections:
     """Connects when first used, and again after a failure. Threads and gates can share one."""
 
     def __init__(
-        self, location: Location, timeout: float = TIMEOUT, clock: Callable[[], int] | None = None
+        self,
+        location: Location,
+        timeout: float = TIMEOUT,
+        clock: Callable[[], int] | None = None,
+        keep_seconds: float = 0,
     ) -> None:
         # Two connections, so that a question never queues behind a writer that is waiting.
         self._reader = database_at(location, timeout)
         self._writer = database_at(location, timeout)
         self._clock = clock
         self._has_existed = False
+        self._marks = Marks(self._writer)
         self.name = self._writer.name
+        self.timeout = timeout
+        self.keep_seconds = keep_seconds
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
@@ -46,9 +63,21 @@ class Connections:
         """The only writer until the block ends. It is durable then, or undone if that raises."""
         return self._transaction(self._writer, write=True)
 
+    def inspecting(self) -> AbstractContextManager[Transaction]:
+        """As `reading`, even if the ledger has gone backwards. No verdict may rest on it."""
+        return self._transaction(self._reader, write=False, trusting=False)
+
+    def restoring(self) -> AbstractContextManager[Transaction]:
+        """As `writing`, even if the ledger has gone backwards or has vanished."""
+        return self._transaction(self._writer, write=True, trusting=False)
+
     def exists(self) -> bool:
-        with self.reading() as transaction:
+        with self.inspecting() as transaction:
             return transaction.exists
+
+    def has_history(self) -> bool:
+        """Whether there is a ledger here, or is known to have been one."""
+        return self._has_been() or self.exists()
 
     def check(self) -> None:
         """Raise LedgerError unless a writer could start now. Creates the ledger if need be."""
@@ -62,18 +91,31 @@ class Connections:
                 database.close()
 
     @contextmanager
-    def _transaction(self, database: Database, write: bool) -> Iterator[Transaction]:
+    def _transaction(
+        self, database: Database, write: bool, trusting: bool = True
+    ) -> Iterator[Transaction]:
         if not database.lock.acquire(timeout=database.timeout):
             raise database.failure(f"still busy with other threads after {database.timeout:g} s")
         try:
-            if database.is_open() or self._open(database, write):
+            exists = database.is_open() or self._open(database, write, write and not trusting)
+            if write or not trusting:
+                self._marks.recall()
+            marks = self._marks.known()  # Before the snapshot, which cannot then be older.
+            if exists:
                 database.begin(write)
-                transaction = Transaction(database, self._clock)
             else:
                 database.close()
-                transaction = Transaction(None, self._clock)
+            transaction = Transaction(
+                database if exists else None, self._clock, marks, self.keep_seconds
+            )
+            if transaction.went_backwards and trusting:
+                raise database.failure(_BACKWARDS.format(seq=transaction.expected.seq))
             yield transaction
+            if transaction.appended:
+                erasure.erase_overdue(transaction)
             transaction.commit()
+            if transaction.appended or not transaction.went_backwards:
+                self._marks.note(transaction.mark(), for_others=transaction.appended)
         except BaseException as error:
             database.close()  # The one rollback that works whatever state the connection is in.
             if isinstance(error, _DAMAGE) and not isinstance(error, GateError):
@@ -82,17 +124,23 @@ class Connections:
         finally:
             database.lock.release()
 
-    def _open(self, database: Database, write: bool) -> bool:
+    def _open(self, database: Database, write: bool, afresh: bool) -> bool:
         """False if a reader finds that there is no ledger yet."""
         # To start afresh once a ledger is lost would give every budget back, unnoticed.
-        known = self._has_existed
-        found = not (known and write) or _connect(database, create=False)
+        must_be_there = self._has_been() and not afresh
+        found = not (must_be_there and write) or _connect(database, create=False)
         if found and _connect(database, create=write):
             self._has_existed = True
+            self._marks.follow(database.query("SELECT salt FROM capgate_head")[0][0])
+            self._marks.recall()
             return True
-        if known or write:
-            raise database.failure("it has vanished: restore it, or restart to begin a new one")
+        if must_be_there or write:
+            raise database.failure(_VANISHED)
         return False
+
+    def _has_been(self) -> bool:
+        self._marks.recall()
+        return self._has_existed or any(mark.seq for mark in self._marks.known())
 
 
 def _connect(database: Database, create: bool) -> bool:

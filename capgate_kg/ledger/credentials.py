@@ -41,7 +41,8 @@ _HINTS = r"auth|pass|pwd|key|secret|cookie|token|credential|bearer|-u|://|cgt_"
 _KEY_BLOCK = r"(?s)PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END|\Z)"
 _KEY_LINE = r"(?:(?<=\\n)|(?<!\\))[A-Za-z0-9+/]{16,}+=*"
 _WORD = r"(?a)[\w+-]{16,}+"
-_RANDOM = r"[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]{2}|[0-9]{10}"
+_JUMBLE = r"[a-z][A-Z0-9]|[0-9][A-Za-z]|[A-Z][0-9]|[A-Z]{3}(?=[A-Za-z])|[0-9]{4}"
+_LEAST_JUMBLES = 4  # Names such as list_s3_objects_v2 have fewer.
 
 
 def masked(value: Any, name: str = "") -> Any:
@@ -83,7 +84,7 @@ def _masked_text(text: str, name: str) -> str:
 def _may_hold_token(text: str) -> bool:
     """A commit's hash or a UUID counts only where it is assigned to something."""
     for word in re.finditer(_WORD, text):
-        if re.search(_RANDOM, word[0]) and (
+        if len(re.findall(_JUMBLE, word[0][:256])) >= _LEAST_JUMBLES and (
             word[0].strip("0123456789abcdef-")
             or text[max(word.start() - 8, 0) : word.start()].rstrip(" \"'").endswith(("=", ":"))
         ):

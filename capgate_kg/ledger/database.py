@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from threading import Lock
 from typing import Any, TypeAlias
 from weakref import WeakSet
@@ -11,6 +11,7 @@ from capgate_kg.errors import LedgerError
 
 Row: TypeAlias = tuple[Any, ...]
 Parameters: TypeAlias = Sequence[str | int | None]
+PAGE = 200
 
 
 class Database(ABC):
@@ -22,6 +23,9 @@ class Database(ABC):
 
     name: str
     """How messages refer to it. Never holds a password."""
+    place: str
+    """Tells it from every other database that this user reaches."""
+    mark_file: str | None = None
     time_sql: str
     """The server's time in nanoseconds, or NULL if this machine's clock is the one to read."""
     row_key: str
@@ -57,6 +61,10 @@ class Database(ABC):
 
     @abstractmethod
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def pages(self, table: str) -> Iterator[list[Row]]:
+        """Every row of a table, a few at a time."""
 
     @abstractmethod
     def execute(self, sql: str, parameters: Parameters = ()) -> None:

@@ -24,18 +24,26 @@ _TEXTS = {
     "unit": "amountUnit",
     "approver": "approver",
     "reason": "reason",
+    "target": "ranAt",
 }
 
 IriOf = Callable[[str], str | None]
 
 
-def export(ledger: Connections, format: str, iri_of: IriOf, **filters: Any) -> Iterator[str]:
-    """The log from its start, in pieces of text. `iri_of` finds a principal by its name."""
-    entries = audit.entries(ledger, **filters)
+def export(
+    ledger: Connections, format: str, iri_of: IriOf, *, details: bool = False, **filters: Any
+) -> Iterator[str]:
+    """The log from its start, in pieces of text. `iri_of` finds a principal by its name.
+
+    A line of JSON is what was hashed, so its details come only on request, in a field of their own.
+    """
     if format == "turtle":
-        return _as_turtle(entries, iri_of)
+        return _as_turtle(audit.entries(ledger, **filters), iri_of)
     if format == "jsonl":
-        return (f"{encode(entry)}\n" for entry in entries)
+        return (
+            f"{encode(entry | {'details': kept} if details and kept else entry)}\n"
+            for entry, kept in audit.stored(ledger, **filters)
+        )
     raise RequestError('the format of an export is "jsonl" or "turtle"')
 
 

@@ -1,11 +1,21 @@
-"""A ledger, with its settings."""
+"""A ledger, with its settings and what an operator does to it.
+
+Those methods import their own code, which an admit does not need.
+"""
 
 import os
+import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from capgate_kg.errors import LedgerError
 from capgate_kg.ledger.connections import TIMEOUT, Connections
 from capgate_kg.ledger.location import Location
 
+if TYPE_CHECKING:
+    from capgate_kg.ledger.records import Head
+
+KEEP_DAYS = 30
 HOLD_SECONDS = 24 * 3600
 APPROVAL_SECONDS = 3600
 MAX_HELD = 100
@@ -22,12 +32,44 @@ class Ledger(Connections):
         hold_seconds: float = HOLD_SECONDS,
         approval_seconds: float = APPROVAL_SECONDS,
         max_held: int = MAX_HELD,
+        keep_days: float | None = None,
         webhook: str | None = None,
         clock: Callable[[], int] | None = None,
     ) -> None:
         """`clock` gives nanoseconds since 1970, in place of the database's own clock."""
-        super().__init__(location, timeout, clock)
+        super().__init__(location, timeout, clock, _days(keep_days) * 24 * 3600)
         self.hold_seconds = hold_seconds
         self.approval_seconds = approval_seconds
         self.max_held = max_held
         self.webhook = webhook or os.environ.get("CAPGATE_WEBHOOK") or None
+
+    def backup(self, to: str | os.PathLike[str]) -> "Head":
+        """Copy the ledger, as it is at one moment, to a new file. Gates can go on writing."""
+        from capgate_kg.ledger.backups import backup
+
+        return backup(self, to)
+
+    def restore(self, backup: str | os.PathLike[str]) -> "Head":
+        """Fill an empty or missing ledger from a backup, and accept it."""
+        from capgate_kg.ledger.backups import restore
+
+        return restore(self, backup)
+
+    def accept_restore(self) -> "Head":
+        """Let gates use a ledger that has gone backwards. Its unused approvals end."""
+        from capgate_kg.ledger.backups import accept_restore
+
+        return accept_restore(self)
+
+    def erase(self, **filters: Any) -> int:
+        """Erase the details of the entries that pass `Gate.audit`'s filters. Gives how many."""
+        from capgate_kg.ledger.audit import erase
+
+        return erase(self, **filters)
+
+
+def _days(given: float | None) -> float:
+    text = str(os.environ.get("CAPGATE_KEEP_DAYS") or KEEP_DAYS) if given is None else f"{given:f}"
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text.strip()):
+        raise LedgerError("CAPGATE_KEEP_DAYS, or keep_days, must be a number of days, such as 30")
+    return float(text)

@@ -16,11 +16,19 @@ _MISTAKES = r"(?i)://|postgres(ql)?:|password\s*=|:memory:|:[^/\\]*@"
 
 def default_path() -> Path:
     """The ledger in the user's data folder."""
-    folder = Path(os.environ.get("XDG_DATA_HOME", ""))
+    return _user_folder("XDG_DATA_HOME", ".local/share") / "ledger.db"
+
+
+def state_folder() -> Path:
+    return _user_folder("XDG_STATE_HOME", ".local/state")
+
+
+def _user_folder(variable: str, on_linux: str) -> Path:
+    folder = Path(os.environ.get(variable, ""))
     if not folder.is_absolute():
         usual = {"darwin": "Library/Application Support", "win32": "AppData/Local"}
-        folder = Path.home() / usual.get(sys.platform, ".local/share")
-    return folder / "capgate-kg" / "ledger.db"
+        folder = Path.home() / usual.get(sys.platform, on_linux)
+    return folder / "capgate-kg"
 
 
 def database_at(location: Location, timeout: float) -> Database:
@@ -32,9 +40,15 @@ def database_at(location: Location, timeout: float) -> Database:
         from capgate_kg.ledger.postgres import Postgres
 
         return Postgres(text, timeout)
-    # A mistyped URL must not become a file name, and is not repeated: it may hold a password.
-    if not text.strip() or re.search(_MISTAKES, text):
-        raise LedgerError("a ledger is the path of a SQLite file, or a postgresql:// URL")
     from capgate_kg.ledger.sqlite import Sqlite
 
-    return Sqlite(str(Path(text).expanduser().absolute()), timeout)
+    path = file_at(text, "a ledger is the path of a SQLite file, or a postgresql:// URL")
+    return Sqlite(str(path), timeout)
+
+
+def file_at(location: str | os.PathLike[str], refusal: str = "a backup is a file") -> Path:
+    text = os.fspath(location)
+    # A mistyped URL must not become a file name, and is not repeated: it may hold a password.
+    if not text.strip() or re.search(_MISTAKES, text):
+        raise LedgerError(refusal)
+    return Path(text).expanduser().absolute()

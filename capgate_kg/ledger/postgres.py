@@ -8,6 +8,7 @@ nothing outlives a transaction. A direct connection keeps its settings and its p
 """
 
 import re
+from collections.abc import Iterator
 from itertools import count
 from math import ceil
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
@@ -15,7 +16,7 @@ from time import monotonic
 from typing import Any
 
 from capgate_kg.errors import LedgerError, MissingExtra
-from capgate_kg.ledger.database import Database, Parameters, Row
+from capgate_kg.ledger.database import PAGE, Database, Parameters, Row
 from capgate_kg.text import printable
 
 try:
@@ -47,6 +48,7 @@ class Postgres(Database):
 
     def __init__(self, url: str, timeout: float) -> None:
         self._settings = _settings_of(url)
+        self.place = str([self._settings.get(key) for key in ("host", "port", "dbname")])
         self._connection: psycopg.Connection[Any] | None = None
         self._selector: DefaultSelector | None = None
         self._is_pooled = True
@@ -119,6 +121,12 @@ class Postgres(Database):
             )
             for row in range(result.ntuples)
         ]
+
+    def pages(self, table: str) -> Iterator[list[Row]]:
+        # Named after its table, since a prepared FETCH keeps the shape of its first rows.
+        self.execute(f"DECLARE {table} NO SCROLL CURSOR FOR SELECT * FROM {table}")
+        while rows := self.query(f"FETCH {PAGE} FROM {table}"):
+            yield rows
 
     def commit(self, erased: bool = False) -> None:
         self._queue.append(("COMMIT", ()))

@@ -57,6 +57,10 @@ class Entry(TypedDict):
     expires_at: NotRequired[str]
     was: NotRequired[str]
     token: NotRequired[TokenRecord]
+    target: NotRequired[str]
+    entries: NotRequired[list[int]]
+    sealed: NotRequired[str]
+    erased: NotRequired[bool]
     previous: str
     hash: str
 

@@ -1,16 +1,18 @@
-"""What the audit log keeps of a call. Arguments can hold secrets, and the log is never erased."""
+"""What the audit log keeps of a call. Arguments can hold secrets."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from capgate_kg.decision.findings import Finding
 from capgate_kg.decision.request import Request
+from capgate_kg.ledger.credentials import masked
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.paths import UNKNOWN, Path
 
 MAX_VALUE_LENGTH = 200
 MAX_VALUES = 20
 """At one path."""
+_SCANNED_LENGTH = 8192  # More than is kept, since half a credential would not be recognised.
 
 # The messages of other findings can quote a whole object, with parts that no rule read.
 _SAFE_TO_QUOTE = frozenset(
@@ -27,7 +29,9 @@ def values_read(request: Request, paths: Iterable[Path]) -> dict[str, list[str]]
     for path in paths:
         values = path.select(getattr(request, path.root))
         if values is not None:
-            kept[path.text] = [_kept(value) for value in values[:MAX_VALUES]]
+            kept[path.text] = [
+                _kept(value, path.text.rstrip("[]*'\"")) for value in values[:MAX_VALUES]
+            ]
             if len(values) > MAX_VALUES:
                 kept[path.text].append(f"({len(values) - MAX_VALUES} more)")
     return kept
@@ -42,12 +46,12 @@ def findings_kept(findings: Iterable[Finding]) -> list[dict[str, Any]]:
     ]
 
 
-def _kept(value: Any) -> str:
+def _kept(value: Any, name: str) -> str:
     if value is UNKNOWN:
         return "(unknown)"
     if isinstance(value, dict | list):
         return "(an object)" if isinstance(value, dict) else "(a list)"
     if type(value) is str:
-        value = value[: MAX_VALUE_LENGTH + 1]
+        value = masked(value[:_SCANNED_LENGTH], name)[: MAX_VALUE_LENGTH + 1]
     text = str(value) if type(value) is int else json_text.dumps(value)
     return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}..."

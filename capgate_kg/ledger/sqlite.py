@@ -1,17 +1,25 @@
-"""The ledger in a SQLite file."""
+"""The ledger in a SQLite file.
+
+A commit goes to the write-ahead log, and a checkpoint then moves it into the file and empties the
+log. So a plain copy of the file is whole, erased text is gone, and no stale log is laid over an
+older file that takes this one's place. Under load, checkpoints are put off for a moment.
+"""
 
 import os
 import sqlite3
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Timer
 from time import monotonic, sleep
 
-from capgate_kg.ledger.database import Database, Parameters, Row
+from capgate_kg.ledger.database import PAGE, Database, Parameters, Row
+from capgate_kg.ledger.turns import Turn
 from capgate_kg.text import printable
 
 _POLL = 0.001  # SQLite's own wait backs off so far that a busy neighbour can starve it.
-_SCRUB_PATIENCE = 0.25
+_CHECKPOINT_SHARE = 0.05  # Of the time, beyond a first _CHECKPOINT_DELAY.
+_CHECKPOINT_DELAY = 0.1
 _CREATING = Lock()  # Closing any descriptor of a file drops this process's locks on it.
 
 
@@ -25,25 +33,38 @@ class Sqlite(Database):
         self._path, self._path_text = Path(path), path
         self._connection: sqlite3.Connection | None = None
         self._file: tuple[int, int] | None = None
-        self._log_holds_secrets = False
+        self._contents: object = None
+        self.place = os.path.realpath(path) if "\0" not in path else path
+        self.mark_file = f"{self.place}-mark"
+        self._turn = Turn(self.mark_file, self._path)
+        self._is_writing = False
+        self._checkpoints_paid_at = 0.0
+        self._late_checkpoint: Timer | None = None
         super().__init__(timeout)
 
     def is_open(self) -> bool:
         # Writes to a file that was moved or deleted would be seen by nobody else.
-        return self._connection is not None and self._identify() == self._file
+        status = self._status()
+        if self._connection is None or status is None or _identity(status) != self._file:
+            return False
+        if (contents := (status.st_ctime_ns, status.st_size)) != self._contents:
+            self._contents = contents
+            self.execute("PRAGMA shrink_memory")  # Cached pages would hide a file copied over it.
+        return True
 
     def open(self, create: bool) -> bool:
         self.close()
         with _CREATING:
-            if create and self._identify() is None:
+            if create and self._status() is None:
                 self._create()
-            self._file = self._identify()
-        if self._file is None:
+            status = self._status()
+        if status is None:
             return False
+        self._file = _identity(status)
         if not self._path.is_file():
             raise self.failure("this is not a file: name one, such as ledger.db")
         with suppress(OSError):
-            if create and self._path.stat().st_size == 0:  # Somebody else may have touched it.
+            if create and status.st_size == 0:  # Somebody else may have touched it.
                 self._path.chmod(0o600)
         try:
             self._connection = sqlite3.connect(
@@ -59,13 +80,20 @@ class Sqlite(Database):
         if create and self.query("PRAGMA journal_mode = WAL") != [("wal",)]:
             raise self.failure("this file system cannot keep a write-ahead log")
         self.execute("PRAGMA synchronous = FULL")
+        self.execute("PRAGMA fullfsync = ON")  # On macOS, fsync alone stops at the drive's cache.
         self.execute("PRAGMA secure_delete = ON")
         return True
 
     def close(self) -> None:
+        late, self._late_checkpoint = self._late_checkpoint, None
+        if late is not None and self._connection is not None:
+            late.cancel()
+            if not self._connection.in_transaction:
+                self._checkpoint_in_turn()
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.close()
+        self._turn.end()
 
     def has_schema(self) -> bool:
         names = self.query("SELECT name FROM sqlite_master")
@@ -74,51 +102,90 @@ class Sqlite(Database):
         return bool(names)
 
     def begin(self, write: bool) -> None:
+        self._is_writing, started = write, monotonic()
+        try:
+            while write and not self._turn.take():
+                self._pause(started)
+        except OSError as error:
+            raise self.failure(f"its -mark file: {error.strerror}") from None
         self.query("BEGIN IMMEDIATE" if write else "BEGIN")
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         assert self._connection is not None
-        deadline = None
+        started = 0.0
         while True:
             try:
                 return self._connection.execute(sql, parameters).fetchall()
             except sqlite3.Error as error:
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
                     raise self.failure(error) from None
-            deadline = deadline or monotonic() + self.timeout
-            if monotonic() > deadline:
-                raise self.failure(f"still locked by another process after {self.timeout:g} s")
-            sleep(_POLL)
+            self._pause(started := started or monotonic())
+
+    def pages(self, table: str) -> Iterator[list[Row]]:
+        assert self._connection is not None
+        try:
+            cursor = self._connection.execute(f"SELECT * FROM {table}")
+            while rows := cursor.fetchmany(PAGE):
+                yield rows
+        except sqlite3.Error as error:
+            raise self.failure(error) from None
 
     def execute(self, sql: str, parameters: Parameters = ()) -> None:
         self.query(sql, parameters)
 
     def commit(self, erased: bool = False) -> None:
         self.query("COMMIT")
-        if erased or self._log_holds_secrets:
-            self._log_holds_secrets = not self._empty_log(_SCRUB_PATIENCE if erased else 0)
+        if self._is_writing:
+            owed = max(self._checkpoints_paid_at - monotonic(), 0) * _CHECKPOINT_SHARE
+            if not ((erased or owed < _CHECKPOINT_DELAY) and self._checkpoint()):
+                self._checkpoint_later()
+            self._turn.end()
 
-    def _empty_log(self, patience: float) -> bool:
-        """The write-ahead log keeps old pages. A reader can put this off to a later commit."""
+    def _checkpoint(self) -> bool:
+        """False if a reader is in the way. Never raises, since the transaction is durable."""
         assert self._connection is not None
-        deadline = monotonic() + patience
-        try:
-            while self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
-                if monotonic() >= deadline:
-                    return False
-                sleep(_POLL)
-        except sqlite3.Error:
-            return False  # The transaction is durable, so its caller must hear of success.
-        return True
+        started, is_done = monotonic(), False
+        with suppress(sqlite3.Error):
+            ((is_busy, _, _),) = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            is_done = not is_busy
+        cost = (monotonic() - started) / _CHECKPOINT_SHARE
+        self._checkpoints_paid_at = max(self._checkpoints_paid_at, started) + cost
+        self._contents = None
+        return is_done
 
-    def _identify(self) -> tuple[int, int] | None:
+    def _checkpoint_in_turn(self) -> bool:
         try:
-            status = os.stat(self._path_text)  # noqa: PTH116 - quicker, and run for every call.
+            return self._turn.take() and self._checkpoint()
+        except OSError:
+            return False
+        finally:
+            self._turn.end()
+
+    def _checkpoint_later(self) -> None:
+        if self._late_checkpoint is None:
+            self._late_checkpoint = Timer(_CHECKPOINT_DELAY, self._catch_up)
+            self._late_checkpoint.daemon = True
+            with suppress(RuntimeError):  # With no thread, a later commit or `close` does it.
+                self._late_checkpoint.start()
+
+    def _catch_up(self) -> None:
+        with self.lock:
+            self._late_checkpoint = None
+            if self._connection is not None and not self._checkpoint_in_turn():
+                self._checkpoint_later()
+
+    def _pause(self, since: float) -> None:
+        if monotonic() > since + self.timeout:
+            raise self.failure(f"still locked by another process after {self.timeout:g} s")
+        sleep(_POLL)
+
+    def _status(self) -> os.stat_result | None:
+        try:
+            return os.stat(self._path_text)  # noqa: PTH116 - quicker, and run for every call.
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:
             raise self.failure(getattr(error, "strerror", error)) from None
-        return status.st_dev, status.st_ino
 
     def _create(self) -> None:
         try:
@@ -126,3 +193,7 @@ class Sqlite(Database):
             os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
         except OSError as error:
             raise self.failure(error.strerror) from None
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino

@@ -134,10 +134,8 @@ def end(ledger: Ledger, id_or_secret: str, after: int | None = None) -> TokenRec
 
 
 def _log(transaction: Transaction, verb: str, token: Token) -> None:
-    """Every entry names a call. Here it is the command, run by whoever can write the ledger."""
-    call = {"id": token.id, "agent": "(operator)", "capability": f"token {verb}"}
-    state = token.to_dict(transaction.clock.wall)
-    transaction.append("token", {**call, "reason": f"for {token.owner}", "token": state})
+    state, reason = token.to_dict(transaction.clock.wall), f"for {token.owner}"
+    transaction.append_command("token", f"token {verb}", reason, id=token.id, token=state)
 
 
 def _by_hash(transaction: Transaction) -> dict[str, Token]:

@@ -3,15 +3,18 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from hashlib import sha256
 from time import gmtime, strftime, time_ns
 from typing import Any
 
-from capgate_kg.ledger import schema
+from capgate_kg.errors import LedgerError
+from capgate_kg.ledger import details, schema
 from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.database import Database, Parameters, Row
+from capgate_kg.ledger.entries import COLUMNS, OPERATOR, columns_of
+from capgate_kg.ledger.marks import Mark
 from capgate_kg.syntax.times import SECOND
 
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
@@ -19,34 +22,68 @@ encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan
 
 _ID = re.compile(r"([1-9][0-9]{0,17})-[0-9a-f]{8}")
 _LAST_SECOND = 253402300799  # Of the year 9999.
+_LATEST = 2**63 - 1
+_HEAD = """SELECT version, salt, seq, hash, clock, restored, {time},
+    (SELECT min(expires) FROM capgate_requests WHERE expires IS NOT NULL),
+    (SELECT min(expires) FROM capgate_details WHERE expires IS NOT NULL),
+    (SELECT hash FROM capgate_audit WHERE seq = ?),
+    (SELECT hash FROM capgate_audit WHERE seq = ?) FROM capgate_head"""
+_APPEND = (
+    f"INSERT INTO capgate_audit (seq, body, hash, {', '.join(COLUMNS)}) "
+    f"VALUES (?, ?, ?{', ?' * len(COLUMNS)})"
+)
+_NO_MARKS = Mark(), Mark()
 
 
 class Transaction:
     """Made by `Ledger.reading` and `Ledger.writing`. A ledger that does not exist has no rows."""
 
-    def __init__(self, database: Database | None, wall_clock: Callable[[], int] | None) -> None:
-        self._database = database
+    def __init__(
+        self,
+        database: Database | None,
+        wall_clock: Callable[[], int] | None = None,
+        marks: tuple[Mark, Mark] = _NO_MARKS,
+        keep_seconds: float = 0,
+    ) -> None:
+        """`marks` say how far the ledger had got before this transaction began."""
+        self._database, self._wall_clock, self._keep_seconds = database, wall_clock, keep_seconds
+        self._marks, self.expected = marks, max(marks)
         self.exists = database is not None
         self.erased = False
-        self._appended = False
-        head: Row = (schema.VERSION, "", 0, schema.GENESIS, "0 0 0 0", None, None)
-        if database is not None:
-            rows = database.query(
-                "SELECT version, salt, seq, hash, clock, (SELECT min(expires) FROM "
-                f"capgate_requests WHERE expires IS NOT NULL), {database.time_sql} "
-                "FROM capgate_head"
-            )
+        self.appended = False
+        self.read_head()
+
+    def read_head(self) -> None:
+        head: Row = (schema.VERSION, "", 0, schema.GENESIS, "0 0 0 0", 0, *[None] * 5)
+        if (database := self._database) is not None:
+            marked = [mark.seq for mark in self._marks]
+            rows = database.query(_HEAD.format(time=database.time_sql), marked)
             schema.check_version(database, rows[0][0] if len(rows) == 1 else None)
             head = rows[0]
         self._salt: str = head[1]
         self.seq: int = head[2]
         self.hash: str = head[3]
-        self.next_expiry: int | None = head[5]
-        wall = wall_clock() if wall_clock else head[6] or time_ns()
+        self.restored: int = head[5]
+        self.next_expiry: int | None = head[7]
+        self.next_erasure: int = head[8] or _LATEST
+        self.went_backwards = not all(map(self.mark().meets, self._marks, head[9:]))
+        wall = self._wall_clock() if self._wall_clock else head[6] or time_ns()
         stored = Clock.parse(head[4])
         self.written_at = stored.now  # No charge is later.
         self.clock = stored.advanced(wall)
         self.now = self.clock.now
+
+    def mark(self) -> Mark:
+        return Mark(self.restored, self.seq, self.hash)
+
+    def must_exist(self, name: str) -> None:
+        """A mistyped path must not pass for an empty ledger."""
+        if not self.exists:
+            raise LedgerError(f"{name}: it does not exist")
+
+    def pages(self, table: str) -> Iterator[list[Row]]:
+        assert self._database is not None
+        return self._database.pages(table)
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         return [] if self._database is None else self._database.query(sql, parameters)
@@ -66,25 +103,39 @@ class Transaction:
     def append(self, event: str, fields: dict[str, Any]) -> None:
         """Add an entry to the audit log."""
         self.seq += 1
-        at = stamp(self.clock.wall)
-        # The time comes first, where a listing finds it without parsing.
-        body = encode({"at": at, "seq": self.seq, "event": event, **fields, "previous": self.hash})
+        chained, erasable = details.split(event, fields)
+        entry = {"at": stamp(self.clock.wall), "seq": self.seq, "event": event, **chained}
+        if erasable:
+            text = encode(erasable)
+            entry["sealed"] = hash_of(text)
+            if self._keep_seconds > 0:
+                expires = int(min(self.now + self._keep_seconds * SECOND, _LATEST))
+                sql = "INSERT INTO capgate_details VALUES (?, ?, ?)"
+                self.execute(sql, (self.seq, expires, text))
+        entry["previous"] = self.hash
+        body = encode(entry)
         self.hash = hash_of(body)
-        self.execute("INSERT INTO capgate_audit VALUES (?, ?, ?)", (self.seq, body, self.hash))
-        self._appended = True
+        self.execute(_APPEND, (self.seq, body, self.hash, *columns_of(entry)))
+        self.appended = True
+
+    def append_command(self, event: str, command: str, reason: str | None, **fields: Any) -> None:
+        """Log what an operator did. Every entry names a call, and here that is the command."""
+        call = {"id": self.new_id(), "agent": OPERATOR, "capability": command, "reason": reason}
+        self.append(event, call | fields)
 
     def shown(self, time: int) -> str:
         """One of the ledger's times, as people read it."""
         return stamp(self.clock.on_the_wall(time))
 
     def commit(self) -> None:
-        if self._appended:
+        if self._database is None:
+            return
+        if self.appended:
             self.execute(
                 "UPDATE capgate_head SET seq = ?, hash = ?, clock = ?",
                 (self.seq, self.hash, str(self.clock)),
             )
-        if self._database is not None:
-            self._database.commit(self.erased)
+        self._database.commit(self.erased)
 
 
 def hash_of(text: str) -> str:

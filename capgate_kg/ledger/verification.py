@@ -9,9 +9,10 @@ import re
 from collections import defaultdict
 from decimal import Decimal
 
-from capgate_kg.errors import LedgerError, RequestError
+from capgate_kg.errors import RequestError
 from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.database import Row
+from capgate_kg.ledger.entries import COLUMNS, columns_of
 from capgate_kg.ledger.records import Entry, LoggedCharge, Verification
 from capgate_kg.ledger.schema import GENESIS
 from capgate_kg.ledger.transaction import Transaction, hash_of
@@ -19,6 +20,11 @@ from capgate_kg.syntax.numbers import Number, spell, total
 from capgate_kg.text import quoted, shorten
 
 _PAGE = 500
+_ROWS = (
+    f"SELECT seq, a.body, hash, expires, d.body, {', '.join(COLUMNS)} FROM capgate_audit a "
+    "LEFT JOIN capgate_details d USING (seq) WHERE seq >= ? AND seq < ?"
+)
+_BACKWARDS = "the log has gone backwards: it lacks entry {} as that was written"
 
 
 def verify(ledger: Connections, known_head: str | None = None) -> Verification:
@@ -27,9 +33,8 @@ def verify(ledger: Connections, known_head: str | None = None) -> Verification:
         known_head = known_head.strip().lower()
         if not re.fullmatch(r"[0-9a-f]{64}", known_head):
             raise RequestError(f"{quoted(known_head)} is not a head: one has 64 hexadecimal digits")
-    with ledger.reading() as transaction:
-        if not transaction.exists:
-            raise LedgerError(f"{ledger.name}: it does not exist")
+    with ledger.inspecting() as transaction:
+        transaction.must_exist(ledger.name)
         last, last_hash, replay = transaction.seq, transaction.hash, _Replay(transaction)
         strays = transaction.query(
             "SELECT seq FROM capgate_audit WHERE seq < 1 OR seq > ? LIMIT 1", (last,)
@@ -38,6 +43,7 @@ def verify(ledger: Connections, known_head: str | None = None) -> Verification:
         _chain_problem(ledger, last, last_hash, known_head, replay)
         or (f"entry {strays[0][0]} lies outside the chain" if strays else None)
         or replay.problem(ledger)
+        or (_BACKWARDS.format(transaction.expected.seq) if transaction.went_backwards else None)
     )
     return {"ok": problem is None, "entries": last, "head": last_hash, "problem": problem}
 
@@ -48,25 +54,27 @@ def _chain_problem(
     previous, known_was_met = GENESIS, known in (None, GENESIS)
     for first in range(1, last + 1, _PAGE):
         numbers = range(first, min(first + _PAGE, last + 1))
-        with ledger.reading() as transaction:
-            rows = transaction.query(
-                "SELECT seq, body, hash FROM capgate_audit WHERE seq >= ? AND seq < ?",
-                (numbers.start, numbers.stop),
-            )
-            found = {seq: (body, digest) for seq, body, digest in rows}
+        with ledger.inspecting() as transaction:
+            rows = transaction.query(_ROWS, (numbers.start, numbers.stop))
+            if len(rows) > len(numbers):
+                return f"an entry was added among {first} to {numbers[-1]}"
+            found = {row[0]: row[1:] for row in rows}
             for seq in numbers:
                 if seq not in found:
                     return f"entry {seq} is missing"
-                body, digest = found[seq]
+                body, digest, expires, details, *columns = found[seq]
                 if type(body) is not str or hash_of(body) != digest:
                     return f"entry {seq} was edited"
                 if not body.endswith(f',"previous":"{previous}"}}'):
                     return f"entry {seq} does not follow the one before it"
-                replay.add(seq, json.loads(body))
+                entry = json.loads(body)
+                if tuple(columns) != columns_of(entry):
+                    return f"entry {seq} was edited: it is filed under other names than its own"
+                if expires is not None and hash_of(details) != entry.get("sealed"):
+                    return f"the details of entry {seq} were edited"
+                replay.add(seq, entry)
                 previous = digest
                 known_was_met = known_was_met or digest == known
-        if len(rows) > len(numbers):
-            return f"an entry was added among {first} to {numbers[-1]}"
     if previous != last_hash:
         return f"entry {last} is not the one that the ledger wrote last"
     if not known_was_met:
@@ -138,7 +146,7 @@ class _Replay:
         table = _Table()
         after: Row = ("", 0)
         while True:
-            with ledger.reading() as transaction:
+            with ledger.inspecting() as transaction:
                 rows = transaction.query(
                     "SELECT pot, at, total, calls FROM capgate_charged WHERE (pot, at) > (?, ?) "
                     f"ORDER BY pot, at LIMIT {_PAGE}",

@@ -74,8 +74,8 @@ TAMPERINGS = {
     "entry 2 was edited": lambda _: [
         "UPDATE capgate_audit SET body = replace(body, '600', '60') WHERE seq = 2"
     ],
-    "entry 3 does not follow": lambda at: [forged(at, 2, "600", "60")],
-    "entry 7 is not the one": lambda at: [forged(at, 7, "bot", "peer")],
+    "entry 3 does not follow": lambda at: [forged(at, 2, '"600"', '"60"')],
+    "entry 7 is not the one": lambda at: [forged(at, 7, '"10"', '"1"')],
     "entry 1 is missing": lambda _: ["DELETE FROM capgate_audit WHERE seq = 1"],
     "entry 4 is missing": lambda _: ["DELETE FROM capgate_audit WHERE seq = 4"],
     "entry 7 is missing": lambda _: ["DELETE FROM capgate_audit WHERE seq = 7"],
@@ -83,12 +83,19 @@ TAMPERINGS = {
         f"UPDATE capgate_audit SET seq = {new} WHERE seq = {old}"
         for old, new in ((4, 99), (5, 4), (99, 5))
     ],
-    "entry 9 lies outside": lambda _: ["INSERT INTO capgate_audit VALUES (9, '{}', '')"],
+    "entry 9 lies outside": lambda _: [
+        "INSERT INTO capgate_audit (seq, body, hash) VALUES (9, '{}', '')"
+    ],
     "an entry was added among 1 to 7": lambda _: [
         "ALTER TABLE capgate_audit RENAME TO kept",
-        "CREATE TABLE capgate_audit (seq BIGINT, body TEXT, hash TEXT)",
-        "INSERT INTO capgate_audit VALUES (2, '{}', '')",
-        "INSERT INTO capgate_audit SELECT * FROM kept",
+        "CREATE TABLE capgate_audit AS SELECT * FROM kept",
+        "INSERT INTO capgate_audit (seq, body, hash) VALUES (2, '{}', '')",
+    ],
+    "entry 5 was edited: it is filed": lambda _: [
+        "UPDATE capgate_audit SET agent = NULL WHERE seq = 5"
+    ],
+    "the details of entry 2 were edited": lambda _: [
+        "UPDATE capgate_details SET body = replace(body, '600', '60')"
     ],
 }
 
@@ -121,7 +128,7 @@ def test_verify_finds_spending_that_differs_from_the_log(busy, location, edit):
 
 
 def test_what_is_written_during_a_check_is_no_fault(busy, make_gate, monkeypatch):
-    other, reading, calls = make_gate(), busy.ledger.reading, []
+    other, reading, calls = make_gate(), busy.ledger.inspecting, []
 
     def write_then_read():
         calls.append(refund(other, "0.25", "bot" if len(calls) % 2 else "peer"))
@@ -130,7 +137,7 @@ def test_what_is_written_during_a_check_is_no_fault(busy, make_gate, monkeypatch
         return reading()
 
     monkeypatch.setattr(verification, "_PAGE", 3)
-    monkeypatch.setattr(busy.ledger, "reading", write_then_read)
+    monkeypatch.setattr(busy.ledger, "inspecting", write_then_read)
     assert busy.audit_verify()["ok"]
     assert len(calls) > 4
     assert other.audit_verify()["ok"]
@@ -144,8 +151,11 @@ def test_a_head_kept_elsewhere_finds_a_cut_tail(busy, location):
     run_sql(
         location,
         "DELETE FROM capgate_audit WHERE seq > 7",
+        "DELETE FROM capgate_details WHERE seq > 7",
         "UPDATE capgate_head SET seq = 7, hash = (SELECT hash FROM capgate_audit WHERE seq = 7)",
     )
+    assert "backwards" in busy.audit_verify()["problem"]
+    busy.ledger.accept_restore()
     assert busy.audit_verify()["ok"]
     assert "cut" in busy.audit_verify(head)["problem"]
     with pytest.raises(RequestError):

@@ -107,15 +107,6 @@ def test_a_corrupt_file(gate_at, tmp_path, kept):
     assert path.read_bytes() == corrupt
 
 
-def test_a_gate_follows_the_path_when_the_file_is_replaced(gate_at, tmp_path):
-    gate = gate_at(path := tmp_path / "ledger.db")
-    assert refund(gate, 1)
-    for file in tmp_path.glob("ledger.db*"):
-        file.unlink()
-    assert gate_at(path).admit("bot", "pay", 1000)
-    assert not refund(gate, 1)
-
-
 def test_a_running_gate_does_not_replace_a_ledger_that_vanished(gate_at, location, tmp_path):
     gate = gate_at(location)
     assert gate.admit("bot", "pay", 1000)

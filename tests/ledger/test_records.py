@@ -11,7 +11,7 @@ EX = "https://example.org/test#"
 
 
 def log(gate):
-    chain = ("at", "seq", "previous", "hash")
+    chain = ("at", "seq", "sealed", "previous", "hash")
     entries = gate.audit(newest_first=False)
     return [{key: each[key] for key in each if key not in chain} for each in entries]
 

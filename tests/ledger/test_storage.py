@@ -30,7 +30,7 @@ def test_the_default_is_a_private_file_in_the_data_folder():
 def test_an_empty_file_and_its_log_become_private(gate_at, tmp_path):
     (path := tmp_path / "a ?#%é.db").touch(0o644)
     assert refund(gate_at(path), 1)
-    assert [stat.S_IMODE(each.stat().st_mode) for each in tmp_path.glob("a *")] == [0o600] * 3
+    assert [stat.S_IMODE(each.stat().st_mode) for each in tmp_path.glob("a *")] == [0o600] * 4
 
 
 def test_the_variable_is_read_once_and_chdir_does_not_move_it(tmp_path, monkeypatch):
