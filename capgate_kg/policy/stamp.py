@@ -16,7 +16,9 @@ from capgate_kg.version import VERSION
 MAX_STAMPS = 1000
 
 _PACKAGE = Path(__file__).parents[1]
-_CODE_FOLDERS = (_PACKAGE / "policy", _PACKAGE / "policy" / "validation", _PACKAGE / "syntax")
+# Validation may import only from these: the policy layer, and the layers below it.
+_CODE_FOLDERS = ("policy", "rules", "conditions", "syntax")
+_CODE_FILES = ("bundled.py", "errors.py", "text.py", "version.py")
 
 
 def is_stamped(digest: str) -> bool:
@@ -66,9 +68,18 @@ def _is_private(path: Path, kind: int) -> bool:
 def _validator_hash() -> bytes:
     """Changes with anything that decides whether a policy passes."""
     total = sha256(f"{VERSION} {ox.__version__}".encode())
-    total.update(sha256(ONTOLOGY_FILE.read_bytes()).digest())
-    for folder in (SHAPES_FOLDER, *_CODE_FOLDERS):
-        for name in sorted(os.listdir(folder)):  # noqa: PTH208 (globbing costs milliseconds)
-            if name.endswith((".py", ".ttl")):
-                total.update(sha256((folder / name).read_bytes()).digest())
+    for name in validator_files():
+        with open(name, "rb", buffering=0) as file:  # noqa: PTH123
+            total.update(sha256(file.read()).digest())
     return total.digest()
+
+
+def validator_files() -> list[str]:
+    """The ontology, the shapes and all the code that validation can run."""
+    # Every start pays for this, and pathlib's globbing costs milliseconds.
+    found = [str(ONTOLOGY_FILE), *(str(_PACKAGE / name) for name in _CODE_FILES)]
+    for top in (SHAPES_FOLDER, *(_PACKAGE / name for name in _CODE_FOLDERS)):
+        for folder, below, names in os.walk(top):
+            below[:] = [name for name in below if name != "__pycache__"]
+            found += (folder + os.sep + name for name in names if name.endswith((".py", ".ttl")))
+    return sorted(found)

@@ -3,7 +3,9 @@
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
+import grimp
 import pytest
 
 from capgate_kg.errors import PolicyError
@@ -80,7 +82,15 @@ def test_a_stamp_spares_the_imports_until_the_validator_changes(policy, tmp_path
         "shapes/rules.ttl",
         "ontology/capgate.ttl",
         "capgate_kg/policy/validation/nodes.py",
+        "capgate_kg/conditions/kinds/kind.py",
     ):
         with (copy / name).open("a") as file:
             file.write("# changed\n")
         assert validates()
+
+
+def test_the_stamp_covers_all_that_validation_imports():
+    imports = grimp.build_graph("capgate_kg", cache_dir=None)
+    modules = imports.find_upstream_modules(validation.__name__, as_package=True)
+    assert "capgate_kg.syntax.near_misses" in modules
+    assert {find_spec(name).origin for name in modules} <= set(stamp.validator_files())
