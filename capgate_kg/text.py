@@ -39,8 +39,14 @@ def quoted(text: str) -> str:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     """A hint naming the known name nearest to `name`, if one is near."""
+    nearest = nearest_name(name, known)
+    return None if nearest is None else f"did you mean {shorten(nearest)}?"
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name nearest to `name`, if one is near."""
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in sorted(known)}
     nearest = get_close_matches(name[:200].casefold(), by_folded, n=1, cutoff=0.7)
-    return f"did you mean {shorten(by_folded[nearest[0]])}?" if nearest else None
+    return by_folded[nearest[0]] if nearest else None

@@ -21,7 +21,6 @@ from capgate_kg.policy.validation import (
     values,
 )
 from capgate_kg.policy.validation.explaining import explain
-from capgate_kg.policy.validation.nodes import UNTYPED
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed
 from capgate_kg.policy.validation.report import Violation, report_turtle
 from capgate_kg.policy.validation.stances import stances
@@ -46,5 +45,5 @@ def validate(documents: Sequence[Document]) -> list[Violation]:
 
 def _without_echoes(faults: list[Fault]) -> list[Fault]:
     """A node whose type is missing or wrong is reported once, and not again for each property."""
-    mistyped = {fault.node for fault in faults if fault.key == TYPE or fault.message == UNTYPED}
+    mistyped = {fault.node for fault in faults if fault.key == TYPE or fault.lacks_type}
     return [fault for fault in faults if not (fault.on_wrong_kind and fault.node in mistyped)]

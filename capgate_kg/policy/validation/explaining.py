@@ -12,10 +12,10 @@ from capgate_kg.policy.documents import RELATIVE_ROOT
 from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.ontology import COMPARISONS
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, iri_of, is_blank
-from capgate_kg.policy.validation.places import Pattern, Places
 from capgate_kg.policy.validation.report import Violation
+from capgate_kg.policy.validation.source_lines import Pattern, SourceLines
 from capgate_kg.policy.vocabulary import CG, XSD, local_name
-from capgate_kg.text import did_you_mean, quoted, shorten
+from capgate_kg.text import nearest_name, quoted, shorten
 
 _REFERS_TO = {
     "hasCapability": ("Capability",),
@@ -39,7 +39,7 @@ def explain(graph: Parsed, faults: Sequence[Fault]) -> list[Violation]:
         what = fault.message if fault.value is None else fault.value
         distinct.setdefault((fault.node, fault.key, what), fault)
     wanted = {pattern for fault in distinct.values() for pattern in _patterns(fault)}
-    explainer = _Explainer(graph, Places(graph.documents, wanted))
+    explainer = _Explainer(graph, SourceLines(graph.documents, wanted))
     violations = [explainer.violation(fault) for fault in distinct.values()]
     return sorted(violations, key=lambda v: (v.problem.file or "", v.problem.line or 0, str(v[0])))
 
@@ -50,16 +50,16 @@ def _patterns(fault: Fault) -> list[Pattern]:
 
 
 class _Explainer:
-    def __init__(self, graph: Parsed, places: Places) -> None:
+    def __init__(self, graph: Parsed, lines: SourceLines) -> None:
         self._graph = graph
-        self._places = places
+        self._lines = lines
         self._prefixes = {"cg": CG, "xsd": XSD} | graph.prefixes
         self._written = {t: p for p, t in graph.table.known.items() if isinstance(p, ox.Literal)}
         self._names_searched = 0
 
     def violation(self, fault: Fault) -> Violation:
         documents = self._graph.documents
-        places = (self._places.found.get(pattern) for pattern in _patterns(fault))
+        places = (self._lines.found.get(pattern) for pattern in _patterns(fault))
         only_file = documents[0].name if len(documents) == 1 else None
         file, line = next(filter(None, places), (only_file, None))
         node = None if fault.node is None else self._node(fault.node)
@@ -98,17 +98,16 @@ class _Explainer:
         if value in declared:
             return None
         by_name = {local_name(str(node)): node for node in declared}
-        hint = did_you_mean(local_name(str(value)), by_name)
-        nearest = hint and by_name.get(hint.removeprefix("did you mean ").removesuffix("?"))
-        return f"did you mean {self._term(nearest)}?" if nearest else None
+        name = nearest_name(local_name(str(value)), by_name)
+        return None if name is None else f"did you mean {self._term(by_name[name])}?"
 
     def _node(self, node: Term) -> str:
         """A blank node is shown by the way to it from a named one: `ex:Pay cg:check [ ]`."""
         steps: list[str] = []
         for _ in range(64):
-            if node not in self._places.parents:
+            if node not in self._lines.parents:
                 break
-            node, key = self._places.parents[node]
+            node, key = self._lines.parents[node]
             steps.insert(0, f"{self._key(key)} [ ]")
         if len(steps) > 3:
             steps[1:-1] = ["…"]

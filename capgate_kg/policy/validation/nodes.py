@@ -12,7 +12,6 @@ from capgate_kg.policy.vocabulary import ANNOTATIONS, MAX_NAME_LENGTH, local_nam
 from capgate_kg.text import did_you_mean, quoted
 
 MAX_CHAIN = 1000
-UNTYPED = "this node uses cg: properties, but has no cg: type"
 
 _CLOSED_KINDS = {"Capability", "Prohibition", "Guardrail", "Budget", "Condition", "Operand"}
 _IN_CONDITIONS = PROPERTIES_OF["Condition"] | PROPERTIES_OF["Operand"]
@@ -67,7 +66,8 @@ def _kinds(graph: Parsed) -> Iterator[Fault]:
         kind = _kind(graph, node)
         if kind is None:
             if not (is_ours(node) or node in misspelt or _is_named_resource(graph, node)):
-                yield Fault(UNTYPED, node, hint=_missing_type(set(properties)))
+                message = "this node uses cg: properties, but has no cg: type"
+                yield Fault(message, node, hint=_missing_type(set(properties)), lacks_type=True)
         elif TYPE in properties:
             # Conditions need no type, so no shape can ask for one.
             for key in _IN_CONDITIONS.intersection(properties) - PROPERTIES_OF[kind]:

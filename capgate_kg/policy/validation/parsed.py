@@ -36,6 +36,7 @@ class Fault(NamedTuple):
     component: URIRef | None = None
     on_wrong_kind: bool = False
     """The value may be fine: it is the node that cannot have this property."""
+    lacks_type: bool = False
 
 
 class TermTable:

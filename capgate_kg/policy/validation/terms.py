@@ -19,7 +19,7 @@ from capgate_kg.policy.validation.ontology import (
 )
 from capgate_kg.policy.validation.parsed import SUBCLASS, TYPE, Fault, Parsed, Term, is_ours
 from capgate_kg.policy.vocabulary import CG, RDF, RDFS, local_name
-from capgate_kg.text import did_you_mean
+from capgate_kg.text import nearest_name
 
 _UNKNOWN = "the vocabulary has no such term"
 _OURS_MISSPELT = re.compile(r"https?://(?:www\.)?w3id\.org/capgate[/#]*\w*", re.IGNORECASE)
@@ -131,8 +131,8 @@ def _inferred_properties(graph: Parsed) -> Iterator[Fault]:
 
 @lru_cache(maxsize=256)
 def _nearest(name: str, known: frozenset[str]) -> str | None:
-    hint = did_you_mean(name, known)
-    return hint and hint.replace("mean ", "mean cg:")
+    nearest = nearest_name(name, known)
+    return nearest and f"did you mean cg:{nearest}?"
 
 
 def _near_misses(graph: Parsed) -> Iterable[Fault]:

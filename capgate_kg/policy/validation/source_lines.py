@@ -16,7 +16,7 @@ Pattern: TypeAlias = tuple[URIRef | None, str | None, Term | None]
 _MAX_READS_PER_TRIPLE = 2000
 
 
-class Places:
+class SourceLines:
     """Where each wanted node, property or triple is stated, and what leads to each blank node."""
 
     def __init__(self, documents: Iterable[Document], wanted: set[Pattern]) -> None:
