@@ -105,6 +105,14 @@ def test_a_name_is_meant_if_a_capability_covers_it_or_both_are_forbidden():
     assert gate.lint() == []
 
 
+def test_a_tool_of_a_server_that_is_covered_whole_needs_its_prefix():
+    server = grant("mcp__github__*", "Read")
+    assert 'mean "mcp__github__delete_repo"?' in refusal(f"{server} . {ban('delete_repo')}")
+    assert refusal(f"{server} . {ban('mcp__gihub__delete_repo')}")
+    assert not refusal(f"{server} . {ban('bash', 'WebFetch', '*__delete_repo', 'mcp__db__drop')}")
+    assert not refusal(f"{grant('mcp__github__*', 'get_user')} . {ban('drop_table')}")
+
+
 def test_the_case_of_an_argument_counts():
     assert near_miss("Force", ["force"], exact_case=True) == "force"
     assert near_miss("cc", ["bcc"], exact_case=True) is None
@@ -165,7 +173,10 @@ def blocklists(name, test, *values):
         ("path", "like", "/srv/**/secret", "needs a folder"),
         ("path", "like", "*.pem,*.key", "not a list"),
         ("env", "oneOf", "prod, staging", "not a list"),
-        ("env", "oneOf", "prod|staging", "not a list"),
+        *(("env", "oneOf", v, "not a list") for v in ("prod|dev", "US, CA", "Ann,Bob", "1,2,3")),
+        ("sql", "like", "%drop%", "letter for letter"),
+        ("command", "like", "rm:*", 'mean "rm *"?'),
+        ("path", "like", "/etc/", "nothing inside"),
         ("env", "oneOf", "prod-*", "no wildcard"),
         *(("env", "oneOf", v, 'mean "prod"?') for v in ("prod ", "pr\u200bod", "pr\u043ed")),
         ("file_path", "like", ".env", "relative"),
@@ -186,12 +197,12 @@ def test_a_slip_in_a_blocklist(name, test, value, phrase):
     [
         ("path", "like", ["~/.ssh/*", "*/.ssh/*", "~*", "../*", ".*", "*/.*", "/srv/**", ".*.swp"]),
         ("path", "like", [".github/workflows/*", "*/[id].tsx", "C:\\windows\\system32\\*"]),
-        ("file_path", "like", [".env", "*/.env"]),
+        ("file_path", "like", [".env", "*/.env", "**/id_rsa"]),
         ("command", "like", ["*$HOME*", "*|sh*", "*curl*|*sh*", "*$(*", "* rm *", "*rm -rf ~/*"]),
         ("url", "like", ["*?token=*", "*://evil.example/*"]),
         ("subject", "like", ["*[URGENT]*", "*password?", "*\u200b*", "*hello, world*"]),
-        ("payee", "oneOf", ["Acme, Inc.", "Zoë", "Москва", "cn=a,dc=b", "", " ", "*", "s3:*"]),
-        ("env", "oneOf", ["prod", "prod ", "SELECT * FROM users"]),
+        ("payee", "oneOf", ["Acme, Inc.", "Zoë", "Москва", "cn=a,dc=b", "", " ", "*", "1,000"]),
+        ("env", "oneOf", ["prod", "prod ", "s3:*", "SELECT * FROM users"]),
     ],
 )
 def test_a_blocklist_that_means_what_it_says(name, test, values):

@@ -31,11 +31,15 @@ _REGEX = re.compile(
 )
 _GLOB = re.compile(
     r"\[[!^]?(?:(?:a-[fz]|A-[FZ]|[0-9]-[0-9])+[_.-]*|[A-Z][a-z]|[a-z][A-Z])\]"
+    r"|^%[A-Za-z_ ]*[a-z][A-Za-z_ ]*%$|^[A-Za-z_-]+%$"
     r"|(?<!\$)\{[\w./-]*(?:,[\w./-]*\w[\w./-]*)+\}"
 )
 _ONE_CHARACTER = re.compile(r"[\w*./-]*[\w./-]\?[\w*./?-]*")
 _ITEM = r"(?:\*?[./]|\*?[a-z])[\w@*./-]*"
-_LIST = re.compile(rf"{_ITEM}(?:(?:, ?{_ITEM})+|(?<!\*)(?:\|{_ITEM})+)")
+_LIST = re.compile(
+    rf"{_ITEM}(?:(?:, ?{_ITEM})+|(?<!\*)(?:\|{_ITEM})+)"
+    r"|(?![0-9]+(?:,[0-9]{3})+$)[\w-]+(?:[,|][\w-]+)+|[A-Z]+(?:, [A-Z]+)+"
+)
 _HOST = re.compile(r"(?:\*\.)?(?:[a-z0-9-]+\.)+[a-z]{2,}(?:/\*?)?")
 _STAR_AS_WILDCARD = re.compile(r"\*[\w.@/-]*\w|\w[_./@-]?\*")
 _HOLDS_PATTERNS = ("glob", "pattern", "query", "action", "resource", "permission", "scope")
@@ -105,7 +109,14 @@ def _slips(test: str, path: Path, text: str) -> Iterator[_Slip]:
         yield _Slip("this is one value, not a list", hint, re.split("[,|]", text)[0])
     elif test in _EXACT and " " not in text and _STAR_AS_WILDCARD.search(text):
         yield _Slip(f"in cg:{test}, * is no wildcard", "use cg:like", text.replace("*", "x"))
-    elif test == "like" and "**/" in text:
+    elif test == "like" and subject is COMMAND and re.fullmatch(r"[\w -]+:\*", text):
+        meant = text.replace(":", " ")
+        yield _Slip("a colon is no separator here", f"did you mean {quoted(meant)}?", meant)
+    elif test == "like" and subject is FILE and text.endswith("/"):
+        hint = f"use cg:under, or {quoted(f'{text}*')}"
+        yield _Slip("this matches nothing inside the folder", hint, f"{text}file")
+    # An absolute path always has a folder for a leading **/ to match.
+    elif test == "like" and "**/" in text[bool(_ABSOLUTE.match(path.text)) :]:
         meant = text.replace("**/", "")
         hint = f"list {quoted(meant)} and {quoted(text.replace('**', '*'))}"
         yield _Slip("**/ needs a folder here, and does not also stand for none", hint, meant)

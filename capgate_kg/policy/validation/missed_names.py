@@ -45,6 +45,8 @@ def _tools(graph: Parsed) -> Iterator[Fault]:
     # A host may really name its calls that way, if the grants do too.
     granted_so = PatternSet(name.casefold() for name in covered if _other_syntax(name))
 
+    server = _whole_server(covered)
+
     @cache
     def restricted(rule: URIRef, key: str) -> PatternSet:
         return PatternSet(text.strip().casefold() for text in graph.texts(rule, key))
@@ -65,9 +67,24 @@ def _tools(graph: Parsed) -> Iterator[Fault]:
                 "declare a capability that covers it; nobody need hold that"
             )
             yield Fault(message, rule, key, value, hint)
+        elif server and _is_bare_tool(pattern) and not matches(f"{server}{pattern}".casefold()):
+            message = "the capabilities name each server's tools with a prefix, and this has none"
+            yield Fault(message, rule, key, value, f"did you mean {quoted(server + pattern)}?")
         elif drawn != pattern and drawn.isascii() and not matches(drawn.casefold()):
             message = "this has an invisible or look-alike character"
             yield Fault(message, rule, key, value, f"did you mean {quoted(drawn)}?")
+
+
+def _whole_server(covered: set[str]) -> str | None:
+    """The prefix of a server whose tools are all covered, if the host prefixes every such tool."""
+    if any(map(_is_bare_tool, covered)):
+        return None
+    return min((name[:-1] for name in covered if re.fullmatch(r"mcp__.+__\*", name)), default=None)
+
+
+def _is_bare_tool(name: str) -> bool:
+    """Such a host's own tools start with a capital, or are one word."""
+    return re.match(r"[a-z]+[_A-Z-]", name) is not None and not name.startswith(("mcp_", "mcp*"))
 
 
 def _other_syntax(pattern: str) -> str | None:
