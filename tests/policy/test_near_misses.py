@@ -294,3 +294,9 @@ def test_the_hooks_facts_have_a_known_form(fact, pattern, phrase):
     test = f'cg:some "$.facts.target.{fact}[*]" ; cg:like "{pattern}"'
     said = refusal(f"{ban('x')} ; cg:when [ {test} ]")
     assert phrase in said if phrase else not said
+
+
+def test_two_rules_that_allow_for_absence_must_agree_only_on_the_same_tool():
+    other = lenient("$.args.for_good").replace("ex:P", "ex:Q")
+    assert refusal(f"{lenient('$.args.forGood')} . {other}")
+    assert not refusal(f"{lenient('$.args.forGood', '*')} . {other}")

@@ -111,16 +111,18 @@ def _arguments(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
     read_in = cache(lambda trail: Calls(graph, readers[trail]))
     surely_in = cache(lambda trail: Calls(graph, sure_readers[trail]))
 
+    def misses(rule: URIRef, trail: _Trail, other: _Trail) -> bool:
+        calls = Calls(graph, [rule])
+        if (rule, other) in tested or calls.meet(surely_in(trail)):
+            return False
+        # A rule that allows for absence too says less: "path" and "paths" may each have one.
+        is_respelt = singular(str(other[-1])) != singular(str(trail[-1]))
+        return calls.meet(surely_in(other)) or (is_respelt and calls.share_a_name(read_in(other)))
+
     for rule, node, _, path in lenient:
         for trail in _trails(path):
             for name in resembling(trail):
-                other, calls = (*trail[:-1], name), Calls(graph, [rule])
-                # A rule that tests both spellings misses neither.
-                both = (rule, other) in tested
-                # Nor do two that each allow for absence, one for "path" and one for "paths".
-                in_number = singular(name) == singular(str(trail[-1]))
-                elsewhere = surely_in(other) if in_number else read_in(other)
-                if not both and calls.meet(elsewhere) and not calls.meet(surely_in(trail)):
+                if misses(rule, trail, (*trail[:-1], name)):
                     message = (
                         f"elsewhere this call has {quoted(name)}, not {quoted(str(trail[-1]))}, "
                         "and cg:ifAbsent would let it through"

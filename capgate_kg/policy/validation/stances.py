@@ -89,3 +89,7 @@ class Calls:
         if any(map(other._matches, self._names)):
             return True
         return self._is_wild and any(map(self._matches, other._names))
+
+    def share_a_name(self, other: "Calls") -> bool:
+        """Whether both spell out the same name or pattern."""
+        return not self._names.isdisjoint(other._names)
