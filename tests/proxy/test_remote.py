@@ -71,3 +71,12 @@ def test_the_client_hears_of_an_edit_to_the_services_policy(tmp_path, policy):
             write_policy(tmp_path, POLICY + NO_REFUNDS)
             eventually(lambda: service.live.poll() or service.live.reloads)
             assert wire.receive()["method"] == "notifications/tools/list_changed"
+
+
+def test_the_services_own_files_are_off_limits(tmp_path, policy):
+    with running(policy, tmp_path / "ledger.db") as service:
+        env = {**os.environ, "CAPGATE_TOKEN": service.token("bot")}
+        with Wire(tmp_path, "--server", service.url, "--agent", "bot", env=env) as wire:
+            for path in (policy, tmp_path / "ledger.db"):
+                assert "gate's own files" in refusal(wire.call("echo", {"path": str(path)}))
+            assert "pids" in wire.call("echo", {"path": str(tmp_path / "notes.txt")})["result"]
