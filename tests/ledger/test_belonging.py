@@ -94,7 +94,9 @@ def test_a_budget_that_two_policies_import_lists_only_ones_own_holders(make_gate
 
 
 @pytest.fixture
-def carried_over(make_gate, location, clocks):
+def carried_over(make_gate, location, clocks, monkeypatch, tmp_path):
+    # Each test has a copy of one ledger, which another's mark would show to have gone backwards.
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     dump = (Path(__file__).parent / "format-1.sql").read_text(encoding="utf-8")
     with connect(location) as connection:
         if is_postgres(location):
