@@ -10,11 +10,11 @@ from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.own_files import OwnFiles, own_files
 from capgate_kg.ledger import Ledger
 from capgate_kg.service import console
-from capgate_kg.service.calls import GuardedRoute
 from capgate_kg.service.edge import Edge, host_name
 from capgate_kg.service.openapi import describe
 from capgate_kg.service.replies import error_reply
 from capgate_kg.service.routes import authzen, deciding, held, operations, reviewing, sparql
+from capgate_kg.service.routing import GuardedRoute
 from capgate_kg.service.state import Service
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi.openapi.utils import get_openapi
 from starlette.routing import BaseRoute
 
-from capgate_kg.service.calls import ANYONE, GuardedRoute
+from capgate_kg.service.routing import ANYONE, GuardedRoute
 from capgate_kg.service.schemas import Error
 from capgate_kg.version import VERSION
 

@@ -36,6 +36,10 @@ class Refusal(Exception):
         self.code = code
 
 
+def unauthenticated(message: str) -> Refusal:
+    return Refusal(401, "unauthenticated", message)
+
+
 def forbidden(message: str) -> Refusal:
     return Refusal(403, "forbidden", message)
 

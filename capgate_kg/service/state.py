@@ -7,7 +7,7 @@ from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.own_files import OwnFiles
 from capgate_kg.ledger import Ledger
-from capgate_kg.service.identity import Identities
+from capgate_kg.service.authentication import Callers, ledger_token
 from capgate_kg.service.lanes import Lane
 from capgate_kg.service.metrics import Metrics
 from capgate_kg.service.watch import Watch
@@ -21,7 +21,7 @@ class Service:
         self._listings = listings
         # A ledger has one reader at a time, and a long listing must not keep a verdict from it.
         self.for_listing = lru_cache(1)(self._on_listings)
-        self.identities = Identities()
+        self.callers = Callers([ledger_token])
         self.metrics = Metrics(live)
         self.lookups = Lane("lookups", 4)  # Of tokens, and for long polls.
         self.decisions = Lane("decisions", 8)

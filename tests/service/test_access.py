@@ -5,7 +5,7 @@ from fastapi import FastAPI
 
 from capgate_kg.ledger import tokens
 from capgate_kg.service import console
-from capgate_kg.service.calls import GuardedRoute
+from capgate_kg.service.routing import GuardedRoute
 from tests.service.support import hold, refund
 
 AUTHZEN = {

@@ -4,7 +4,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from capgate_kg.service.calls import MAX_BODY_BYTES
+from capgate_kg.service.routing import MAX_BODY_BYTES
 from tests.service.support import refund, refused
 from tests.support.service import running
 

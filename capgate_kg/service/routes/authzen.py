@@ -1,20 +1,21 @@
 """The OpenID AuthZEN Authorization API 1.0. It asks, as `authorize` does, and writes nothing."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from fastapi import Response
 
 from capgate_kg.decision.findings import Finding
-from capgate_kg.decision.request import Request
+from capgate_kg.decision.request import Request, checked_name
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.rules import Principal
 from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import MAX_EVALUATIONS, MAX_PAGE, SEMANTICS, body
-from capgate_kg.service.calls import ANYONE, HOSTS, Call, new_router, open_to
 from capgate_kg.service.replies import Refusal, reply
+from capgate_kg.service.routing import ANYONE, HOSTS, Visit, new_router, open_to
 from capgate_kg.syntax import json_text
 from capgate_kg.text import quoted
 
@@ -33,14 +34,13 @@ _ENDPOINTS = {
     "search_action_endpoint": "/access/v1/search/action",
 }
 _IS_HUMAN = {"agent": False, "human": True, "user": True}
-_ANY = "any"  # Fills the part of a request that a search leaves open.
 
 
 @router.get("/.well-known/authzen-configuration", response_model=dict[str, str])
 @open_to(ANYONE)
-async def authzen_configuration(call: Call) -> Response:
+async def authzen_configuration(visit: Visit) -> Response:
     """Where the AuthZEN endpoints are."""
-    base = f"{call.scope['scheme']}://{call.headers['host']}"
+    base = f"{visit.scope['scheme']}://{visit.headers['host']}"
     endpoints = {key: base + path for key, path in _ENDPOINTS.items()}
     return reply({"policy_decision_point": base, **endpoints})
 
@@ -51,9 +51,9 @@ async def authzen_configuration(call: Call) -> Response:
     openapi_extra=body(bodies.EVALUATION),
 )
 @open_to(HOSTS)
-async def evaluation(call: Call) -> Response:
+async def evaluation(visit: Visit) -> Response:
     """True only for allow. The context holds the verdict, the findings and the approvers."""
-    return await call.answer(call.service.decisions, lambda: _evaluate(call, _body(call)))
+    return await visit.answer(visit.service.decisions, lambda: _evaluate(visit, _body(visit)))
 
 
 @router.post(
@@ -62,9 +62,9 @@ async def evaluation(call: Call) -> Response:
     openapi_extra=body(bodies.EVALUATIONS),
 )
 @open_to(HOSTS)
-async def evaluations(call: Call) -> Response:
+async def evaluations(visit: Visit) -> Response:
     """Several evaluations, in order and under one policy. The top-level parts are defaults."""
-    return await call.answer(call.service.decisions, lambda: _evaluate_all(call, _body(call)))
+    return await visit.answer(visit.service.decisions, lambda: _evaluate_all(visit, _body(visit)))
 
 
 @router.post(
@@ -73,22 +73,24 @@ async def evaluations(call: Call) -> Response:
     openapi_extra=body(bodies.SUBJECT_SEARCH),
 )
 @open_to(HOSTS)
-async def search_subject(call: Call) -> Response:
+async def search_subject(visit: Visit) -> Response:
     """The principals who are allowed the action."""
 
     def work() -> object:
-        asked, gate = _body(call), call.gate
+        asked, gate = _body(visit), visit.gate
         kind = _part(asked, "subject", "type")["type"]
-        request = _request({**asked, "subject": {"type": kind, "id": _ANY}})
+        name, args = _action(asked)
+        facts = _facts(asked)
+        holders = list(gate.authority.holders(name))
+        first = cache(lambda: Request(holders[0], name, args=args, facts=facts))
 
-        def allowed(name: str) -> bool:
-            known = _subject(gate, kind, name) is not None
-            return known and bool(gate.decide(request.asked_by(name), gate.books))
+        def allowed(who: str) -> object:
+            return _subject(gate, kind, who) and gate.decide(first().asked_by(who), gate.books)
 
-        names, page = _page(asked, gate.authority.holders(request.capability), allowed)
+        names, page = _page(asked, holders, allowed)
         return {"results": [{"type": kind, "id": name} for name in names], "page": page}
 
-    return await call.answer(call.service.reviews, work)
+    return await visit.answer(visit.service.reviews, work)
 
 
 @router.post(
@@ -97,30 +99,32 @@ async def search_subject(call: Call) -> Response:
     openapi_extra=body(bodies.ACTION_SEARCH),
 )
 @open_to(HOSTS)
-async def search_action(call: Call) -> Response:
+async def search_action(visit: Visit) -> Response:
     """The actions that the subject is allowed with no arguments. Patterns are left out."""
 
     def work() -> object:
-        asked, gate, authority = _body(call), call.gate, call.gate.authority
-        request = _request({**asked, "action": {"name": _ANY}})
-        principal = _subject(gate, asked["subject"]["type"], request.agent)
+        asked, gate, authority = _body(visit), visit.gate, visit.gate.authority
+        (kind, who), facts = _subject_named(asked), _facts(asked)
+        principal = _subject(gate, kind, who)
         held = authority.capabilities_of(principal) if principal else []
         covered = {name for iri in held for name in authority.rules.capability(iri).covers}
+        exact = [name for name in covered if "*" not in name]
+        request = cache(lambda: Request(who, exact[0], args={}, facts=facts))
 
-        def allowed(name: str) -> bool:
-            request.capability = name
-            return "*" not in name and bool(gate.decide(request, gate.books))
+        def allowed(name: str) -> object:
+            request().capability = name  # One request serves all, so its facts are copied once.
+            return gate.decide(request(), gate.books)
 
-        names, page = _page(asked, covered, allowed)
+        names, page = _page(asked, exact, allowed)
         return {"results": [{"name": name} for name in names], "page": page}
 
-    return await call.answer(call.service.reviews, work)
+    return await visit.answer(visit.service.reviews, work)
 
 
-def _body(call: Call) -> Json:
-    if call.media_type != "application/json":
+def _body(visit: Visit) -> Json:
+    if visit.media_type != "application/json":
         raise RequestError("the Content-Type must be application/json")
-    return _object(call.parsed(), "the request")
+    return _object(visit.parsed(), "the request")
 
 
 def _object(value: object, name: str) -> Json:
@@ -144,15 +148,24 @@ def _part(asked: Json, key: str, *names: str) -> Json:
     return part
 
 
-def _request(asked: Json) -> Request:
-    subject, action = _part(asked, "subject", "type", "id"), _part(asked, "action", "name")
+def _subject_named(asked: Json) -> tuple[str, str]:
+    subject = _part(asked, "subject", "type", "id")
+    return subject["type"], checked_name("subject.id", subject["id"])
+
+
+def _action(asked: Json) -> tuple[str, Json]:
+    action = _part(asked, "action", "name")
+    return checked_name("action.name", action["name"]), _optional(action, "properties")
+
+
+def _facts(asked: Json) -> Json:
     resource = _part(asked, "resource", "type", "id")
-    facts = {"resource": resource, "context": _optional(asked, "context")}
-    return Request(subject["id"], action["name"], args=_optional(action, "properties"), facts=facts)
+    return {"resource": resource, "context": _optional(asked, "context")}
 
 
-def _evaluate(call: Call, asked: Json) -> Json:
-    gate, request, kind = call.gate, _request(asked), asked["subject"]["type"]
+def _evaluate(visit: Visit, asked: Json) -> Json:
+    gate, (kind, who), (name, args) = visit.gate, _subject_named(asked), _action(asked)
+    request = Request(who, name, args=args, facts=_facts(asked))
     report: Mapping[str, Any]
     if _subject(gate, kind, request.agent) is None:
         words = (
@@ -164,7 +177,7 @@ def _evaluate(call: Call, asked: Json) -> Json:
     else:
         report = gate.report(gate.decide(request, gate.books))
     verdict = report["decision"]
-    call.service.metrics.decided("authzen", verdict)
+    visit.service.metrics.decided("authzen", verdict)
     grounds = {key: report[key] for key in ("reasons", "findings", "approvers")}
     context = {"verdict": verdict, **grounds, "policy": gate.policy.digest}
     return {"decision": verdict == "allow", "context": context}
@@ -176,13 +189,13 @@ def _subject(gate: Gate, kind: str, name: str) -> Principal | None:
     return principal if principal and principal.is_human is _IS_HUMAN.get(kind) else None
 
 
-def _evaluate_all(call: Call, asked: Json) -> Json:
+def _evaluate_all(visit: Visit, asked: Json) -> Json:
     items = asked.get("evaluations")
     semantic = _optional(asked, "options").get("evaluations_semantic", SEMANTICS[0])
     if semantic not in SEMANTICS:
         raise RequestError(f"evaluations_semantic must be one of {', '.join(SEMANTICS)}")
     if items is None or items == []:
-        return _evaluate(call, asked)
+        return _evaluate(visit, asked)
     if not isinstance(items, list):
         raise RequestError("evaluations must be a list")
     if len(items) > MAX_EVALUATIONS:
@@ -195,7 +208,7 @@ def _evaluate_all(call: Call, asked: Json) -> Json:
     answers = []
     for item in items:
         try:
-            answers.append(_evaluate(call, {**defaults, **_object(item, "an evaluation")}))
+            answers.append(_evaluate(visit, {**defaults, **_object(item, "an evaluation")}))
         except RequestError as error:
             fault = {"status": 400, "message": str(error)}
             answers.append({"decision": False, "context": {"error": fault}})
@@ -205,7 +218,7 @@ def _evaluate_all(call: Call, asked: Json) -> Json:
 
 
 def _page(
-    asked: Json, candidates: Iterable[str], allowed: Callable[[str], bool]
+    asked: Json, candidates: Iterable[str], allowed: Callable[[str], object]
 ) -> tuple[list[str], Json]:
     """A token is the last name given, so any replica can carry on from it."""
     page = _optional(asked, "page")

@@ -11,16 +11,14 @@ from pyoxigraph import NamedNode
 
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.checks import checks_of
-from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import KEYS, Request, checked_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import body
-from capgate_kg.service.calls import HOSTS, OVERSEERS, SIGNED_IN, Call, new_router, open_to
-from capgate_kg.service.identity import as_call, as_question
 from capgate_kg.service.replies import reply
+from capgate_kg.service.routing import HOSTS, OVERSEERS, SIGNED_IN, Visit, new_router, open_to
 
 router = new_router("Deciding")
 
@@ -43,44 +41,44 @@ class _ClosedBooks:
 
 @router.post("/v1/authorize", response_model=schemas.Decision, openapi_extra=body(bodies.QUESTION))
 @open_to(SIGNED_IN)
-async def authorize(call: Call) -> Response:
+async def authorize(visit: Visit) -> Response:
     """Ask whether a call would be allowed. Reads budgets, and writes nothing."""
-    gate = call.gate
+    gate = visit.gate
 
     def work(books: Books, most_humans: float = inf) -> object:
-        decision = gate.decide(_question(call), books)
+        decision = gate.decide(_question(visit), books)
         humans = partial(gate.authority.holders, decision.capability, humans_only=True)
         if decision.verdict == "escalate" and len(humans()) > most_humans:
             raise _MayTakeLong
-        return _reported(call, "authorize", gate.report(decision, books))
+        return _reported(visit, "authorize", gate.report(decision, books))
 
     # Handing work to a thread costs more than most decisions do.
-    if len(call.content) <= MAX_QUICK_BYTES and not _reads_the_disk(gate):
+    if len(visit.content) <= MAX_QUICK_BYTES and not _reads_the_disk(gate):
         with suppress(_MayTakeLong):
             return reply(work(_ClosedBooks(), _MAX_QUICK_HUMANS))
-    return await call.answer(call.service.decisions, partial(work, gate.books))
+    return await visit.answer(visit.service.decisions, partial(work, gate.books))
 
 
 @router.post("/v1/admit", response_model=schemas.Admission, openapi_extra=body(bodies.CALL))
 @open_to(SIGNED_IN)
-async def admit(call: Call) -> Response:
+async def admit(visit: Visit) -> Response:
     """Decide a call that is about to run, and charge, hold and log it. Do not retry blindly."""
 
     def work() -> object:
-        fields = checked_fields(as_call(call.caller, call.parsed()), _CALL_KEYS)
-        return _reported(call, "admit", call.gate.report(call.gate.admit(**fields)))
+        fields = checked_fields(visit.caller.as_call(visit.parsed()), _CALL_KEYS)
+        return _reported(visit, "admit", visit.gate.report(visit.gate.admit(**fields)))
 
-    return await call.answer(call.service.writes, work)
+    return await visit.answer(visit.service.writes, work)
 
 
 @router.post("/v1/explain", response_model=schemas.Explained, openapi_extra=body(bodies.QUESTION))
 @open_to(OVERSEERS)
-async def explain(call: Call) -> Response:
+async def explain(visit: Visit) -> Response:
     """As authorize, with each check, the roles that grant the call, and what would allow it."""
 
     def work() -> object:
-        gate = call.gate
-        decision = gate.decide(_question(call), gate.books)
+        gate = visit.gate
+        decision = gate.decide(_question(visit), gate.books)
         return {
             **gate.report(decision),
             "checks": [check._asdict() for check in checks_of(decision)],
@@ -89,21 +87,23 @@ async def explain(call: Call) -> Response:
             "hint": gate.spelling_hint(decision),
         }
 
-    return await call.answer(call.service.reviews, work)
+    return await visit.answer(visit.service.reviews, work)
 
 
 @router.post("/v1/plan", response_model=schemas.Plan, openapi_extra=body(bodies.PLAN))
 @open_to(SIGNED_IN)
-async def plan(call: Call) -> Response:
+async def plan(visit: Visit) -> Response:
     """Judge steps in order, each against what those before it would spend. Writes nothing."""
 
     def work() -> object:
-        steps = checked_fields(call.parsed(), ("steps",)).get("steps")
+        steps = checked_fields(visit.parsed(), ("steps",)).get("steps")
         if not isinstance(steps, list):
             raise RequestError('"steps" must be a list of requests')
-        return _told(call, call.lister.plan(as_question(call.caller, step) for step in steps))
+        return visit.caller.view_of_report(
+            visit.lister.plan(visit.caller.as_question(step) for step in steps)
+        )
 
-    return await call.answer(call.service.reviews, work)
+    return await visit.answer(visit.service.reviews, work)
 
 
 @router.post(
@@ -112,44 +112,40 @@ async def plan(call: Call) -> Response:
     openapi_extra=body(bodies.ALWAYS_DENIED),
 )
 @open_to(SIGNED_IN)
-async def always_denied(call: Call) -> Response:
+async def always_denied(visit: Visit) -> Response:
     """Whether a call is denied now whatever its arguments, so that its tool can be hidden."""
 
     def work() -> object:
         keys = ("agent", "capability", "acting_for")
-        fields = checked_fields(as_question(call.caller, call.parsed()), keys)
+        fields = checked_fields(visit.caller.as_question(visit.parsed()), keys)
         agent, name = fields["agent"], fields["capability"]
-        return {"always_denied": call.gate.always_denied(agent, name, fields.get("acting_for"))}
+        return {"always_denied": visit.gate.always_denied(agent, name, fields.get("acting_for"))}
 
-    return await call.answer(call.service.decisions, work)
+    return await visit.answer(visit.service.decisions, work)
 
 
 @router.post("/v1/release", response_model=schemas.Release, openapi_extra=body(bodies.RELEASE))
 @open_to(HOSTS)
-async def release(call: Call) -> Response:
+async def release(visit: Visit) -> Response:
     """Give back the charges of an allowed call that never ran."""
 
     def work() -> object:
-        call_id = checked_fields(call.parsed(), ("id",)).get("id")
+        call_id = checked_fields(visit.parsed(), ("id",)).get("id")
         if not isinstance(call_id, str):
             raise RequestError('"id" must be the text that admit gave')
-        return call.gate.release(call_id)
+        return visit.gate.release(call_id)
 
-    return await call.answer(call.service.writes, work)
+    return await visit.answer(visit.service.writes, work)
 
 
-def _question(call: Call) -> Request:
-    return Request(**checked_fields(as_question(call.caller, call.parsed())))
+def _question(visit: Visit) -> Request:
+    return Request(**checked_fields(visit.caller.as_question(visit.parsed())))
 
 
 def _reads_the_disk(gate: Gate) -> bool:
     return any(gate.policy.store.quads_for_pattern(None, _UNDER, None))
 
 
-def _reported(call: Call, api: str, report: Mapping[str, Any]) -> Mapping[str, Any]:
-    call.service.metrics.decided(api, report["decision"])
-    return _told(call, report)
-
-
-def _told(call: Call, report: Mapping[str, Any]) -> Mapping[str, Any]:
-    return report_for_agent(report) if call.caller.kind == "agent" else report
+def _reported(visit: Visit, api: str, report: Mapping[str, Any]) -> Mapping[str, Any]:
+    visit.service.metrics.decided(api, report["decision"])
+    return visit.caller.view_of_report(report)

@@ -13,8 +13,7 @@ from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.ledger.transaction import seq_of
 from capgate_kg.service import bodies, schemas
 from capgate_kg.service.bodies import body
-from capgate_kg.service.calls import HUMANS, SIGNED_IN, Call, new_router, open_to
-from capgate_kg.service.identity import may_see, subject_for
+from capgate_kg.service.routing import HUMANS, SIGNED_IN, Visit, new_router, open_to
 from capgate_kg.syntax import json_text
 
 MAX_WAIT_SECONDS = 60
@@ -27,7 +26,7 @@ Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="The most s
 @router.get("/v1/requests", response_model=schemas.HeldRequests)
 @open_to(SIGNED_IN)
 async def requests(
-    call: Call,
+    visit: Visit,
     agent: str | None = None,
     approver: str | None = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = PAGE,
@@ -39,43 +38,43 @@ async def requests(
 
     Given the `version` of an earlier reply and `wait`, it answers once the list has changed.
     """
-    agent = subject_for(call.caller, agent)
-    acting_for = call.caller.acting_for if call.caller.kind == "agent" else None
+    agent = visit.caller.subject_for(agent)
+    acting_for = visit.caller.acting_for if visit.caller.kind == "agent" else None
     if wait and version is not None:
-        seen, changed, inbox = None, False, call.gate.inbox
-        async for waiting in call.service.watch.ticks(wait):
+        seen, changed, inbox = None, False, visit.gate.inbox
+        async for waiting in visit.service.watch.ticks(wait):
             if waiting is not seen:
                 listed = inbox.among(waiting.values(), agent, acting_for)
                 seen, changed = waiting, inbox.version(listed) != version
-            reloaded = call.service.live.current is not call.gate
-            if changed or reloaded or await call.is_disconnected():
+            reloaded = visit.service.live.current is not visit.gate
+            if changed or reloaded or await visit.is_disconnected():
                 break
-        await call.sign_in()
+        await visit.sign_in()
 
     def work() -> object:
-        page = call.lister.inbox.page(approver, agent, acting_for, limit, after)
-        return {**page, "requests": [_shown(call, each) for each in page["requests"]]}
+        page = visit.lister.inbox.page(approver, agent, acting_for, limit, after)
+        return {**page, "requests": [_shown(visit, each) for each in page["requests"]]}
 
-    return await call.answer(call.service.reviews, work)
+    return await visit.answer(visit.service.reviews, work)
 
 
 @router.get("/v1/requests/{id}", response_model=schemas.HeldRequest)
 @open_to(SIGNED_IN)
-async def request(call: Call, id: str, wait: Wait = 0) -> Response:
+async def request(visit: Visit, id: str, wait: Wait = 0) -> Response:
     """One request, whatever has become of it. With `wait`, it answers once it is not `held`."""
 
     def work() -> dict[str, Any]:
-        found = call.lister.request(id)
-        if not may_see(call.caller, found):
+        found = visit.lister.request(id)
+        if not visit.caller.may_see(found):
             raise UnknownId
-        return _shown(call, found)
+        return _shown(visit, found)
 
-    if wait and (await call.service.reviews.run(work))["status"] == "held":
-        async for waiting in call.service.watch.ticks(wait):
-            if seq_of(id) not in waiting or await call.is_disconnected():
+    if wait and (await visit.service.reviews.run(work))["status"] == "held":
+        async for waiting in visit.service.watch.ticks(wait):
+            if seq_of(id) not in waiting or await visit.is_disconnected():
                 break
-        await call.sign_in()
-    return await call.answer(call.service.reviews, work)
+        await visit.sign_in()
+    return await visit.answer(visit.service.reviews, work)
 
 
 @router.post(
@@ -84,26 +83,26 @@ async def request(call: Call, id: str, wait: Wait = 0) -> Response:
     openapi_extra=body(bodies.APPROVAL, required=False),
 )
 @open_to(HUMANS)
-async def approve(call: Call, id: str) -> Response:
+async def approve(visit: Visit, id: str) -> Response:
     """Let the call run once, within `valid_for` seconds. The approver is the token's human.
 
     `amount` and `per` supply what the request lists under `must_state`.
     """
 
     def work() -> object:
-        fields = _answer_of(call, "reason", "valid_for", "amount", "per")
+        fields = _answer_of(visit, "reason", "valid_for", "amount", "per")
         seconds = fields.get("valid_for")
         if seconds is not None:
             if type(seconds) not in (int, Decimal):
                 raise RequestError("valid_for must be a number of seconds")
             seconds = float(Decimal(seconds))
         reason, amount, per = map(fields.get, ("reason", "amount", "per"))
-        found = call.gate.approve(
-            id, call.caller.name, reason, valid_for=seconds, amount=amount, per=per
+        found = visit.gate.approve(
+            id, visit.caller.name, reason, valid_for=seconds, amount=amount, per=per
         )
-        return _shown(call, found)
+        return _shown(visit, found)
 
-    return await call.answer(call.service.writes, work)
+    return await visit.answer(visit.service.writes, work)
 
 
 @router.post(
@@ -112,22 +111,22 @@ async def approve(call: Call, id: str) -> Response:
     openapi_extra=body(bodies.REJECTION, required=False),
 )
 @open_to(HUMANS)
-async def reject(call: Call, id: str) -> Response:
+async def reject(visit: Visit, id: str) -> Response:
     """Refuse the call, or take back an approval that has not been used."""
 
     def work() -> object:
-        reason = _answer_of(call, "reason").get("reason")
-        return _shown(call, call.gate.reject(id, call.caller.name, reason))
+        reason = _answer_of(visit, "reason").get("reason")
+        return _shown(visit, visit.gate.reject(id, visit.caller.name, reason))
 
-    return await call.answer(call.service.writes, work)
-
-
-def _answer_of(call: Call, *keys: str) -> Mapping[str, Any]:
-    return checked_fields(call.parsed(), keys) if call.content else {}
+    return await visit.answer(visit.service.writes, work)
 
 
-def _shown(call: Call, request: HeldRequest) -> dict[str, Any]:
-    caller, humans = call.caller, [human["name"] for human in request["approvers"] or ()]
+def _answer_of(visit: Visit, *keys: str) -> Mapping[str, Any]:
+    return checked_fields(visit.parsed(), keys) if visit.content else {}
+
+
+def _shown(visit: Visit, request: HeldRequest) -> dict[str, Any]:
+    caller, humans = visit.caller, [human["name"] for human in request["approvers"] or ()]
     able = caller.kind == "human" and request["status"] == "held" and caller.name in humans
     if caller.kind != "agent":
         return {**request, "can_approve": able}
@@ -136,7 +135,7 @@ def _shown(call: Call, request: HeldRequest) -> dict[str, Any]:
     if request["request_json"]:
         exact = json_text.loads(request["request_json"])
         shown["request_json"] = json_text.dumps({k: exact[k] for k in exact if k not in hosts_own})
-    grants = call.gate.authority.chain(request["agent"], request["capability"])[0].grants
+    grants = visit.gate.authority.chain(request["agent"], request["capability"])[0].grants
     if any(grant.capability.hides_amount for grant in grants):
         shown["amount"] = shown["stated_amount"] = None
     return shown

@@ -8,15 +8,15 @@ from capgate_kg.errors import LedgerError
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.transaction import stamp
 from capgate_kg.service import schemas
-from capgate_kg.service.calls import ANYONE, OVERSEERS, SIGNED_IN, Call, new_router, open_to
 from capgate_kg.service.replies import Refusal, log, reply
+from capgate_kg.service.routing import ANYONE, OVERSEERS, SIGNED_IN, Visit, new_router, open_to
 
 router = new_router("Operations")
 
 
 @router.get("/healthz", response_model=schemas.Health)
 @open_to(ANYONE)
-async def health(call: Call) -> Response:
+async def health(visit: Visit) -> Response:
     """The process is running."""
     return reply({"status": "ok"})
 
@@ -25,11 +25,11 @@ async def health(call: Call) -> Response:
     "/readyz", response_model=schemas.Readiness, responses={503: {"model": schemas.Readiness}}
 )
 @open_to(ANYONE)
-async def readiness(call: Call) -> Response:
+async def readiness(visit: Visit) -> Response:
     """Ready if the ledger can be read. After a failed reload, the last good policy still serves."""
-    live = call.service.live
+    live = visit.service.live
     try:
-        ready = await call.service.lookups.run(_exists, live.current.ledger)
+        ready = await visit.service.lookups.run(_exists, live.current.ledger)
     except (LedgerError, Refusal) as error:
         log.error("%s", error)
         ready = False
@@ -45,38 +45,38 @@ async def readiness(call: Call) -> Response:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 @open_to(OVERSEERS)
-async def metrics(call: Call) -> Response:
+async def metrics(visit: Visit) -> Response:
     """This replica's metrics, for Prometheus."""
-    text = await call.service.lookups.run(generate_latest, call.service.metrics.registry)
+    text = await visit.service.lookups.run(generate_latest, visit.service.metrics.registry)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/openapi.json", include_in_schema=False)
 @open_to(ANYONE)
-async def openapi(call: Call) -> Response:
-    return await call.answer(call.service.reviews, call.app.state.description)
+async def openapi(visit: Visit) -> Response:
+    return await visit.answer(visit.service.reviews, visit.app.state.description)
 
 
 @router.get("/v1/me", response_model=schemas.Me)
 @open_to(SIGNED_IN)
-async def me(call: Call) -> Response:
+async def me(visit: Visit) -> Response:
     """Whose token this is. Hosts and humans also see why the last reload failed, if it did."""
-    caller = call.caller
+    caller = visit.caller
 
     def work() -> object:
-        principal = None if caller.kind == "host" else call.gate.authority.principal(caller.name)
+        principal = None if caller.kind == "host" else visit.gate.authority.principal(caller.name)
         return {
             "kind": caller.kind,
             "name": caller.name,
             "acting_for": caller.acting_for,
             "level": principal and principal.level.name,
             "expires_at": caller.expires and stamp(caller.expires),
-            "policy": call.gate.policy.digest,
-            "reload_error": None if caller.kind == "agent" else call.service.live.error,
-            "own_files": call.service.own_files(),
+            "policy": visit.gate.policy.digest,
+            "reload_error": None if caller.kind == "agent" else visit.service.live.error,
+            "own_files": visit.service.own_files(),
         }
 
-    return await call.answer(call.service.lookups, work)
+    return await visit.answer(visit.service.lookups, work)
 
 
 def _exists(ledger: Ledger) -> bool:

@@ -8,8 +8,8 @@ from urllib.parse import parse_qs
 from fastapi import Response
 
 from capgate_kg.errors import QueryError
-from capgate_kg.service.calls import OVERSEERS, Call, new_router, open_to
 from capgate_kg.service.replies import Refusal
+from capgate_kg.service.routing import OVERSEERS, Visit, new_router, open_to
 from capgate_kg.stores.formats import RDF_FORMATS, RESULT_FORMATS
 
 router = new_router("SPARQL")
@@ -43,28 +43,28 @@ _BOTH: dict[str, Any] = {"response_class": Response, "responses": _RESULTS}
 @router.get("/sparql", name="sparql_get", openapi_extra=_IN_URL, **_BOTH)
 @router.post("/sparql", name="sparql_post", openapi_extra=_IN_BODY, **_BOTH)
 @open_to(OVERSEERS)
-async def sparql(call: Call) -> Response:
+async def sparql(visit: Visit) -> Response:
     """Query the policy and the ontology. Updates, SERVICE and FROM are refused."""
 
     def work() -> Response:
-        result = call.gate.query(_query_of(call))
+        result = visit.gate.query(_query_of(visit))
         if result.cut_off:  # A SPARQL client would take a part for the whole.
             raise QueryError(f"the result would be {result.cut_off}: use LIMIT and OFFSET")
-        accept = ",".join(call.headers.getlist("accept"))
+        accept = ",".join(visit.headers.getlist("accept"))
         written = result.serialize(_negotiate(accept, result.formats))
         return Response(written.data, media_type=written.media_type, headers={"Vary": "Accept"})
 
-    return await call.service.queries.run(work)
+    return await visit.service.queries.run(work)
 
 
-def _query_of(call: Call) -> str:
-    media_type = call.media_type if call.method == "POST" else None
+def _query_of(visit: Visit) -> str:
+    media_type = visit.media_type if visit.method == "POST" else None
     if media_type not in (None, _FORM, _DIRECT, "application/sparql-update"):
         raise Refusal(415, "media-type", f"the Content-Type must be {_FORM} or {_DIRECT}")
-    form = call.scope["query_string"] + (b"&" + call.content if media_type == _FORM else b"")
+    form = visit.scope["query_string"] + (b"&" + visit.content if media_type == _FORM else b"")
     try:
         fields = parse_qs(form.decode(), errors="strict", max_num_fields=_MAX_FIELDS)
-        queries = fields.get("query", []) + [call.content.decode()] * (media_type == _DIRECT)
+        queries = fields.get("query", []) + [visit.content.decode()] * (media_type == _DIRECT)
     except ValueError:
         raise QueryError(f"send UTF-8 text, in at most {_MAX_FIELDS} parameters") from None
     if "update" in fields or media_type == "application/sparql-update":

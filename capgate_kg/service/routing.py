@@ -12,10 +12,9 @@ from starlette.requests import ClientDisconnect
 from capgate_kg.decision.request import parse_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
-from capgate_kg.ledger.tokens import Token
-from capgate_kg.service.identity import unauthenticated
+from capgate_kg.service.caller import Caller
 from capgate_kg.service.lanes import Lane
-from capgate_kg.service.replies import Refusal, forbidden, reply, reply_to
+from capgate_kg.service.replies import Refusal, forbidden, reply, reply_to, unauthenticated
 from capgate_kg.service.state import Service
 from capgate_kg.text import quoted
 
@@ -31,13 +30,13 @@ HOSTS: Audience = ("host",)
 _Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[Response]])
 
 
-class Call(Request):
+class Visit(Request):
     """A request that was let in. `gate` is the one in force for the whole of it."""
 
     service: Service
     gate: Gate
     secret: str
-    caller: Token
+    caller: Caller
     content: bytes = b""
 
     def bearer(self) -> str:
@@ -53,8 +52,8 @@ class Call(Request):
         """Take the gate in force, and check the token against it. Do it again after any wait."""
         service, secret = self.service, self.secret
         self.gate = gate = service.live.current
-        token = service.identities.remembered(secret, gate)
-        self.caller = token or await service.lookups.run(service.identities.check, secret, gate)
+        known = service.callers.remembered(secret, gate)
+        self.caller = known or await service.lookups.run(service.callers.check, secret, gate)
 
     async def read(self) -> None:
         """Take in the body, and stop as soon as it is known to be too large."""
@@ -112,28 +111,28 @@ class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         audience = self.audience
         # FastAPI's injection costs more than a decision, so it is used only where it has work.
-        is_plain = list(signature(self.endpoint).parameters) == ["call"]
+        is_plain = list(signature(self.endpoint).parameters) == ["visit"]
         handler = self.endpoint if is_plain else super().get_route_handler()
         known = {field.alias for field in self.dependant.query_params}
         # Only the native API refuses unknown parameters: the others follow their own standards.
         is_native = self.path.startswith("/v1/")
 
         async def guarded(request: Request) -> Response:
-            call = Call(request.scope, request.receive)
-            call.service = request.app.state.service
+            visit = Visit(request.scope, request.receive)
+            visit.service = request.app.state.service
             try:
                 if audience is not ANYONE:
-                    call.secret = call.bearer()
-                    await call.sign_in()
-                    if call.caller.kind not in audience:
+                    visit.secret = visit.bearer()
+                    await visit.sign_in()
+                    if visit.caller.kind not in audience:
                         owners = " or ".join(f"a {kind}'s" for kind in audience)
                         raise forbidden(f"this takes {owners} token")
-                    if call.method == "POST":
-                        await call.read()
-                        await call.sign_in()  # A body can be held back for as long as one likes.
-                if call.scope["query_string"] and is_native:
-                    _check_parameters(call, known)
-                response: Response = await handler(call)
+                    if visit.method == "POST":
+                        await visit.read()
+                        await visit.sign_in()  # A body can be held back for as long as one likes.
+                if visit.scope["query_string"] and is_native:
+                    _check_parameters(visit, known)
+                response: Response = await handler(visit)
             except RequestValidationError as error:
                 fault = error.errors()[0]
                 return reply_to(RequestError(f"{fault['loc'][-1]}: {fault['msg'].lower()}"))
@@ -150,13 +149,13 @@ def new_router(tag: str) -> APIRouter:
     return APIRouter(route_class=GuardedRoute, tags=[tag])
 
 
-def _check_parameters(call: Call, known: set[str]) -> None:
+def _check_parameters(visit: Visit, known: set[str]) -> None:
     """A misspelt filter must not pass for no filter."""
-    for name in call.query_params:
+    for name in visit.query_params:
         if name not in known:
             hint = f"the parameters are {', '.join(sorted(known))}" if known else "there are none"
             raise RequestError(f"unknown parameter {quoted(name)} ({hint})")
-        if len(call.query_params.getlist(name)) > 1:
+        if len(visit.query_params.getlist(name)) > 1:
             raise RequestError(f"the parameter {name} is given more than once")
 
 
