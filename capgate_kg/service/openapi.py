@@ -6,8 +6,9 @@ from typing import Any
 from fastapi.openapi.utils import get_openapi
 from starlette.routing import BaseRoute
 
+from capgate_kg.service.models import model_of
+from capgate_kg.service.records import Error
 from capgate_kg.service.routing import ANYONE, GuardedRoute
-from capgate_kg.service.schemas import Error
 from capgate_kg.version import VERSION
 
 _FAILURE = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
@@ -17,7 +18,7 @@ def describe(routes: Sequence[BaseRoute]) -> dict[str, Any]:
     document = get_openapi(title="capgate-kg", version=VERSION, routes=routes)
     components = document["components"]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    components["schemas"]["Error"] = Error.model_json_schema()
+    components["schemas"]["Error"] = model_of(Error).model_json_schema()
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     for route in routes:

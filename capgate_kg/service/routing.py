@@ -5,6 +5,7 @@ from inspect import signature
 from typing import Any, TypeAlias, TypeVar
 
 from fastapi import APIRouter, Request, Response
+from fastapi.datastructures import DefaultPlaceholder
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
@@ -14,6 +15,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.service.caller import Caller
 from capgate_kg.service.lanes import Lane
+from capgate_kg.service.models import model_of
 from capgate_kg.service.replies import Refusal, forbidden, reply, reply_to, unauthenticated
 from capgate_kg.service.state import Service
 from capgate_kg.text import quoted
@@ -106,6 +108,8 @@ class GuardedRoute(APIRoute):
         if not hasattr(endpoint, "audience"):
             raise TypeError(f"the route {path} has no audience: put @open_to on its handler")
         self.audience: Audience = endpoint.audience
+        if not isinstance(record := settings.get("response_model"), DefaultPlaceholder):
+            settings["response_model"] = model_of(record)
         super().__init__(path, endpoint, **settings)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from pydantic import TypeAdapter
+from jsonschema import Draft202012Validator
 
 from tests.service.support import hold, refund
 from tests.service.test_access import TABLE
@@ -33,17 +33,51 @@ def test_schemathesis_finds_no_500(service, agent, tmp_path, token, paths):
     assert 'route="/v1/admit",status="400"' in service.client(host="x").get("/metrics").text
 
 
-def test_real_replies_fit_their_schemas(service, agent, host, lead):
-    models = {route.path: getattr(route, "response_model", None) for route in service.app.routes}
-    allowed = host.post("/v1/admit", json=refund(1)).json()["id"]
-    held, checked = hold(agent), 0
-    for route, (body, _) in TABLE.items():
+@pytest.fixture
+def fits(service):
+    """Checks a reply against the published document, and refuses any key that it lacks."""
+    document = service.client().get("/openapi.json").json()
+    for schema in document["components"]["schemas"].values():
+        schema.setdefault("additionalProperties", False)
+
+    def fits(client, method, pattern, id="", json=None):
+        response = client.request(method, pattern.replace("{id}", id), json=json)
+        responses = document["paths"][pattern.partition("?")[0]][method.lower()]["responses"]
+        content = responses["200" if response.is_success else "4XX"]["content"]
+        schema = {**content["application/json"]["schema"], "components": document["components"]}
+        Draft202012Validator(schema).validate(response.json())
+        return response
+
+    return fits
+
+
+@pytest.mark.parametrize("who", ["host", "agent", "lead"])
+def test_real_replies_fit_the_published_schemas(request, fits, agent, host, who):
+    allowed = host.post("/v1/admit", json=refund(1, target="prod")).json()["id"]
+    held, client = hold(host, facts={"tier": 1}, target="prod"), request.getfixturevalue(who)
+    for route, (body, statuses) in TABLE.items():
         method, path = route.split()
-        if model := models[path.partition("?")[0]]:
-            client = lead if path.endswith(("approve", "reject")) else host
+        if not path.startswith(("/metrics", "/openapi", "/sparql")):
             body = {"id": allowed} if path == "/v1/release" else body
-            body = refund(600) if path == "/v1/explain" else body
-            response = client.request(method, path.replace("{id}", held), json=body)
-            TypeAdapter(model).validate_json(response.raise_for_status().text, strict=True)
-            checked += 1
-    assert checked == len(TABLE) - 4
+            status = fits(client, method, path, held, body).status_code
+            assert who != "host" or status == statuses[3]
+
+
+def test_each_kind_of_decision_and_entry_fits(fits, host, lead):
+    calls = [
+        refund(1),
+        refund(600),
+        refund(700),
+        refund(10**6),
+        refund(1, facts={"disputed": True}),
+    ]
+    approved, rejected = hold(host), hold(host, 700)
+    fits(lead, "POST", "/v1/requests/{id}/approve", approved, {"reason": "fine"})
+    fits(lead, "POST", "/v1/requests/{id}/reject", rejected, {"reason": "no"})
+    fits(host, "POST", "/v1/plan", json={"steps": calls}).raise_for_status()
+    for call in calls:
+        fits(host, "POST", "/v1/explain", json=call).raise_for_status()
+    statuses = [fits(host, "POST", "/v1/admit", json=call).json()["status"] for call in calls]
+    assert statuses == ["allowed", "approved", "rejected", "held", "denied"]
+    for path in ("/v1/audit", "/v1/budgets", "/v1/requests"):
+        fits(lead, "GET", path).raise_for_status()

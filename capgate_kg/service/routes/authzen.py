@@ -12,7 +12,7 @@ from capgate_kg.decision.request import Request, checked_name
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.rules import Principal
-from capgate_kg.service import bodies, schemas
+from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import MAX_EVALUATIONS, MAX_PAGE, SEMANTICS, body
 from capgate_kg.service.replies import Refusal, reply
 from capgate_kg.service.routing import ANYONE, HOSTS, Visit, new_router, open_to
@@ -47,7 +47,7 @@ async def authzen_configuration(visit: Visit) -> Response:
 
 @router.post(
     "/access/v1/evaluation",
-    response_model=schemas.Evaluation,
+    response_model=records.Evaluation,
     openapi_extra=body(bodies.EVALUATION),
 )
 @open_to(HOSTS)
@@ -58,7 +58,7 @@ async def evaluation(visit: Visit) -> Response:
 
 @router.post(
     "/access/v1/evaluations",
-    response_model=schemas.Evaluations | schemas.Evaluation,
+    response_model=records.Evaluations | records.Evaluation,
     openapi_extra=body(bodies.EVALUATIONS),
 )
 @open_to(HOSTS)
@@ -69,7 +69,7 @@ async def evaluations(visit: Visit) -> Response:
 
 @router.post(
     "/access/v1/search/subject",
-    response_model=schemas.Search,
+    response_model=records.Search,
     openapi_extra=body(bodies.SUBJECT_SEARCH),
 )
 @open_to(HOSTS)
@@ -95,7 +95,7 @@ async def search_subject(visit: Visit) -> Response:
 
 @router.post(
     "/access/v1/search/action",
-    response_model=schemas.Search,
+    response_model=records.Search,
     openapi_extra=body(bodies.ACTION_SEARCH),
 )
 @open_to(HOSTS)

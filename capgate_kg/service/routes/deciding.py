@@ -9,13 +9,14 @@ from typing import Any, NoReturn
 from fastapi import Response
 from pyoxigraph import NamedNode
 
+from capgate_kg.admission.records import Release
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.request import KEYS, Request, checked_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.policy.vocabulary import CG
-from capgate_kg.service import bodies, schemas
+from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
 from capgate_kg.service.replies import reply
 from capgate_kg.service.routing import HOSTS, OVERSEERS, SIGNED_IN, Visit, new_router, open_to
@@ -39,7 +40,7 @@ class _ClosedBooks:
     room_at = usage
 
 
-@router.post("/v1/authorize", response_model=schemas.Decision, openapi_extra=body(bodies.QUESTION))
+@router.post("/v1/authorize", response_model=records.Decision, openapi_extra=body(bodies.QUESTION))
 @open_to(SIGNED_IN)
 async def authorize(visit: Visit) -> Response:
     """Ask whether a call would be allowed. Reads budgets, and writes nothing."""
@@ -59,7 +60,7 @@ async def authorize(visit: Visit) -> Response:
     return await visit.answer(visit.service.decisions, partial(work, gate.books))
 
 
-@router.post("/v1/admit", response_model=schemas.Admission, openapi_extra=body(bodies.CALL))
+@router.post("/v1/admit", response_model=records.Admission, openapi_extra=body(bodies.CALL))
 @open_to(SIGNED_IN)
 async def admit(visit: Visit) -> Response:
     """Decide a call that is about to run, and charge, hold and log it. Do not retry blindly."""
@@ -71,7 +72,7 @@ async def admit(visit: Visit) -> Response:
     return await visit.answer(visit.service.writes, work)
 
 
-@router.post("/v1/explain", response_model=schemas.Explained, openapi_extra=body(bodies.QUESTION))
+@router.post("/v1/explain", response_model=records.Explained, openapi_extra=body(bodies.QUESTION))
 @open_to(OVERSEERS)
 async def explain(visit: Visit) -> Response:
     """As authorize, with each check, the roles that grant the call, and what would allow it."""
@@ -90,7 +91,7 @@ async def explain(visit: Visit) -> Response:
     return await visit.answer(visit.service.reviews, work)
 
 
-@router.post("/v1/plan", response_model=schemas.Plan, openapi_extra=body(bodies.PLAN))
+@router.post("/v1/plan", response_model=records.Plan, openapi_extra=body(bodies.PLAN))
 @open_to(SIGNED_IN)
 async def plan(visit: Visit) -> Response:
     """Judge steps in order, each against what those before it would spend. Writes nothing."""
@@ -108,7 +109,7 @@ async def plan(visit: Visit) -> Response:
 
 @router.post(
     "/v1/always-denied",
-    response_model=schemas.AlwaysDenied,
+    response_model=records.AlwaysDenied,
     openapi_extra=body(bodies.ALWAYS_DENIED),
 )
 @open_to(SIGNED_IN)
@@ -124,7 +125,7 @@ async def always_denied(visit: Visit) -> Response:
     return await visit.answer(visit.service.decisions, work)
 
 
-@router.post("/v1/release", response_model=schemas.Release, openapi_extra=body(bodies.RELEASE))
+@router.post("/v1/release", response_model=Release, openapi_extra=body(bodies.RELEASE))
 @open_to(HOSTS)
 async def release(visit: Visit) -> Response:
     """Give back the charges of an allowed call that never ran."""

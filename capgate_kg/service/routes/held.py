@@ -11,7 +11,7 @@ from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.ledger.transaction import seq_of
-from capgate_kg.service import bodies, schemas
+from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
 from capgate_kg.service.routing import HUMANS, SIGNED_IN, Visit, new_router, open_to
 from capgate_kg.syntax import json_text
@@ -23,7 +23,7 @@ router = new_router("Held requests")
 Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="The most seconds to wait.")]
 
 
-@router.get("/v1/requests", response_model=schemas.HeldRequests)
+@router.get("/v1/requests", response_model=records.HeldRequests)
 @open_to(SIGNED_IN)
 async def requests(
     visit: Visit,
@@ -58,7 +58,7 @@ async def requests(
     return await visit.answer(visit.service.reviews, work)
 
 
-@router.get("/v1/requests/{id}", response_model=schemas.HeldRequest)
+@router.get("/v1/requests/{id}", response_model=records.HeldRequest)
 @open_to(SIGNED_IN)
 async def request(visit: Visit, id: str, wait: Wait = 0) -> Response:
     """One request, whatever has become of it. With `wait`, it answers once it is not `held`."""
@@ -79,7 +79,7 @@ async def request(visit: Visit, id: str, wait: Wait = 0) -> Response:
 
 @router.post(
     "/v1/requests/{id}/approve",
-    response_model=schemas.HeldRequest,
+    response_model=records.HeldRequest,
     openapi_extra=body(bodies.APPROVAL, required=False),
 )
 @open_to(HUMANS)
@@ -107,7 +107,7 @@ async def approve(visit: Visit, id: str) -> Response:
 
 @router.post(
     "/v1/requests/{id}/reject",
-    response_model=schemas.HeldRequest,
+    response_model=records.HeldRequest,
     openapi_extra=body(bodies.REJECTION, required=False),
 )
 @open_to(HUMANS)

@@ -7,14 +7,15 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.transaction import stamp
-from capgate_kg.service import schemas
+from capgate_kg.service import records
+from capgate_kg.service.models import model_of
 from capgate_kg.service.replies import Refusal, log, reply
 from capgate_kg.service.routing import ANYONE, OVERSEERS, SIGNED_IN, Visit, new_router, open_to
 
 router = new_router("Operations")
 
 
-@router.get("/healthz", response_model=schemas.Health)
+@router.get("/healthz", response_model=records.Health)
 @open_to(ANYONE)
 async def health(visit: Visit) -> Response:
     """The process is running."""
@@ -22,7 +23,9 @@ async def health(visit: Visit) -> Response:
 
 
 @router.get(
-    "/readyz", response_model=schemas.Readiness, responses={503: {"model": schemas.Readiness}}
+    "/readyz",
+    response_model=records.Readiness,
+    responses={503: {"model": model_of(records.Readiness)}},
 )
 @open_to(ANYONE)
 async def readiness(visit: Visit) -> Response:
@@ -34,7 +37,7 @@ async def readiness(visit: Visit) -> Response:
         log.error("%s", error)
         ready = False
     status = live.status()
-    state = {
+    state: records.Readiness = {
         "ready": ready,
         "policy": status["policy"],
         "reload": "ok" if status["error"] is None else "failed",
@@ -57,20 +60,20 @@ async def openapi(visit: Visit) -> Response:
     return await visit.answer(visit.service.reviews, visit.app.state.description)
 
 
-@router.get("/v1/me", response_model=schemas.Me)
+@router.get("/v1/me", response_model=records.Me)
 @open_to(SIGNED_IN)
 async def me(visit: Visit) -> Response:
     """Whose token this is. Hosts and humans also see why the last reload failed, if it did."""
     caller = visit.caller
 
-    def work() -> object:
+    def work() -> records.Me:
         principal = None if caller.kind == "host" else visit.gate.authority.principal(caller.name)
         return {
             "kind": caller.kind,
             "name": caller.name,
             "acting_for": caller.acting_for,
-            "level": principal and principal.level.name,
-            "expires_at": caller.expires and stamp(caller.expires),
+            "level": None if principal is None else principal.level.name,
+            "expires_at": None if caller.expires is None else stamp(caller.expires),
             "policy": visit.gate.policy.digest,
             "reload_error": None if caller.kind == "agent" else visit.service.live.error,
             "own_files": visit.service.own_files(),

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
+from capgate_kg.decision.fold import Verdict
 from capgate_kg.decision.request import KEYS, checked_fields
 from capgate_kg.errors import RequestError
-from capgate_kg.service import bodies, schemas
+from capgate_kg.questions.what_can import WhatCan
+from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
 from capgate_kg.service.excerpts import excerpt
 from capgate_kg.service.routing import OVERSEERS, SIGNED_IN, Visit, new_router, open_to
@@ -16,7 +18,7 @@ router = new_router("Reviewing")
 Seq = Annotated[int | None, Query(ge=0, le=10**15)]
 
 
-@router.get("/v1/budgets", response_model=schemas.Budgets)
+@router.get("/v1/budgets", response_model=records.Budgets)
 @open_to(SIGNED_IN)
 async def budgets(visit: Visit, agent: str | None = None) -> Response:
     """A meter for each pot: all of them, or those that one principal draws on."""
@@ -28,7 +30,7 @@ async def budgets(visit: Visit, agent: str | None = None) -> Response:
     return await visit.answer(visit.service.reviews, work)
 
 
-@router.get("/v1/audit", response_model=schemas.Audit)
+@router.get("/v1/audit", response_model=records.Audit)
 @open_to(OVERSEERS)
 async def audit(
     visit: Visit,
@@ -36,7 +38,7 @@ async def audit(
     event: str | None = None,
     agent: str | None = None,
     capability: str | None = None,
-    decision: schemas.Verdict | None = None,
+    decision: Verdict | None = None,
     approver: str | None = None,
     since: str | None = None,
     until: str | None = None,
@@ -47,7 +49,7 @@ async def audit(
 ) -> Response:
     """A page of the log. Pass `next` as `before` for more, or as `after` if the order is oldest."""
 
-    def work() -> object:
+    def work() -> records.Audit:
         entries = visit.lister.audit(
             limit=limit + 1,
             newest_first=order == "newest",
@@ -68,12 +70,12 @@ async def audit(
     return await visit.answer(visit.service.reviews, work)
 
 
-@router.post("/v1/who-can", response_model=schemas.WhoCan, openapi_extra=body(bodies.WHO_CAN))
+@router.post("/v1/who-can", response_model=records.WhoCan, openapi_extra=body(bodies.WHO_CAN))
 @open_to(OVERSEERS)
 async def who_can(visit: Visit) -> Response:
     """Each principal that is allowed a call, then each for whom it escalates."""
 
-    def work() -> object:
+    def work() -> records.WhoCan:
         fields = checked_fields(
             visit.parsed(), tuple(key for key in KEYS if key not in ("agent", "target"))
         )
@@ -82,7 +84,7 @@ async def who_can(visit: Visit) -> Response:
     return await visit.answer(visit.service.reviews, work)
 
 
-@router.get("/v1/what-can", response_model=schemas.WhatCan)
+@router.get("/v1/what-can", response_model=WhatCan)
 @open_to(SIGNED_IN)
 async def what_can(visit: Visit, agent: str | None = None, at: str | None = None) -> Response:
     """A principal's capabilities, and the rules that bind it. The default is the token's own."""
@@ -93,7 +95,7 @@ async def what_can(visit: Visit, agent: str | None = None, at: str | None = None
     return await visit.answer(visit.service.reviews, lambda: visit.gate.what_can(whose, at))
 
 
-@router.get("/v1/lookup", response_model=schemas.Lookup)
+@router.get("/v1/lookup", response_model=records.Lookup)
 @open_to(SIGNED_IN)
 async def lookup(
     visit: Visit,
@@ -109,7 +111,7 @@ async def lookup(
     )
 
 
-@router.get("/v1/graph", response_model=schemas.Graph)
+@router.get("/v1/graph", response_model=records.Graph)
 @open_to(OVERSEERS)
 async def graph(
     visit: Visit,

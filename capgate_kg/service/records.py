@@ -1,0 +1,142 @@
+"""What the routes return: the gate's own records, and the envelopes that the service adds."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from pydantic import with_config
+
+from capgate_kg.admission import records
+from capgate_kg.decision.admission import Status
+from capgate_kg.decision.checks import Check
+from capgate_kg.decision.fold import Verdict
+from capgate_kg.gate.own_files import OwnFiles
+from capgate_kg.graph.engine import Approver
+from capgate_kg.ledger.records import Entry, TokenKind
+from capgate_kg.questions.drawing import View
+from capgate_kg.questions.lookup import Hit
+from capgate_kg.questions.remedy.search import Remedy
+from capgate_kg.questions.who_can import Able
+
+
+class Error(TypedDict):
+    error: str
+    code: str
+
+
+@with_config(extra="allow")
+class Finding(TypedDict):
+    code: str
+    rule: str | None
+    message: str
+
+
+class Decision(TypedDict):
+    decision: Verdict
+    agent: str
+    capability: str
+    required_level: str | None
+    granted_level: str | None
+    reasons: list[str]
+    findings: list[Finding]
+    approvers: list[Approver]
+    policy: str
+    note: NotRequired[str]
+
+
+class Explained(Decision):
+    checks: list[Check]
+    granted_through: list[list[str]]
+    remedy: Remedy | None
+    hint: str | None
+
+
+class Admission(Decision):
+    id: str
+    status: Status
+    approver: NotRequired[str]
+    reason: NotRequired[str]
+    presumed: NotRequired[bool]
+
+
+class Step(Decision):
+    """With the fields of an admission if the call has been answered already."""
+
+    id: NotRequired[str]
+    status: NotRequired[Status]
+    approver: NotRequired[str]
+    reason: NotRequired[str]
+
+
+class Plan(records.Plan):
+    steps: list[Step]  # type: ignore[misc]
+
+
+class HeldRequest(records.HeldRequest):
+    findings: list[Finding]  # type: ignore[misc]
+    can_approve: bool
+
+
+class HeldRequests(records.RequestPage):
+    requests: list[HeldRequest]  # type: ignore[misc]
+
+
+class AlwaysDenied(TypedDict):
+    always_denied: bool
+
+
+class Budgets(TypedDict):
+    budgets: list[records.Meter]
+
+
+class Audit(TypedDict):
+    entries: list[Entry]
+    next: int | None
+
+
+class WhoCan(TypedDict):
+    principals: list[Able]
+
+
+class Lookup(TypedDict):
+    hits: list[Hit]
+
+
+class Graph(View):
+    matches: list[str]
+    left_out: int
+    total: int
+
+
+class Me(TypedDict):
+    kind: TokenKind
+    name: str
+    acting_for: str | None
+    level: str | None
+    expires_at: str | None
+    policy: str
+    reload_error: str | None
+    own_files: OwnFiles
+
+
+class Health(TypedDict):
+    status: Literal["ok"]
+
+
+class Readiness(TypedDict):
+    ready: bool
+    policy: str
+    reload: Literal["ok", "failed"]
+    ledger: Literal["ok", "failed"]
+
+
+class Evaluation(TypedDict):
+    decision: bool
+    context: dict[str, Any]
+
+
+class Evaluations(TypedDict):
+    evaluations: list[Evaluation]
+
+
+class Search(TypedDict):
+    results: list[dict[str, str]]
+    page: dict[str, str | int]
