@@ -1,15 +1,14 @@
 """Who is calling: in whose name they may ask, and what they may be told."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from capgate_kg.admission.records import Meter
 from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.ledger.records import TokenKind
 from capgate_kg.service.replies import Refusal, forbidden
 from capgate_kg.syntax.paths import parse_path
 from capgate_kg.text import quoted
-
-_OF_ONE_POT = ("holder", "key", "spent", "left", "calls", "calls_left", "room_at")
 
 
 class Caller(NamedTuple):
@@ -49,20 +48,15 @@ class Caller(NamedTuple):
         """A decision or a plan. An agent gets no fact, and nobody else's spending."""
         return report_for_agent(report) if self.kind == "agent" else report
 
-    def view_of_meters(self, meters: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-        """An agent gets its own pots. Where others' calls or facts count, it gets only terms."""
+    def may_see_pot(self, meter: Meter) -> bool:
+        """An agent sees no pot that others draw on, nor a key that is not from its own calls."""
         if self.kind != "agent":
-            return list(meters)
-        shown: dict[tuple[str, str | None], Mapping[str, Any]] = {}
-        for meter in meters:
-            is_own = not meter["shared"] and meter["holder"] in (None, self.name)
-            if meter["key"] is not None:
-                is_own &= self.acting_for is None and parse_path(meter["per"]).root == "args"
-            if is_own:
-                shown[meter["budget"], meter["key"]] = meter
-            else:
-                shown.setdefault((meter["budget"], None), {**meter, **dict.fromkeys(_OF_ONE_POT)})
-        return list(shown.values())
+            return True
+        if meter["shared"] or meter["holder"] not in (None, self.name):
+            return False
+        if meter["key"] is None or meter["per"] is None:
+            return True
+        return self.acting_for is None and parse_path(meter["per"]).root == "args"
 
     def _as_itself(self, fields: Any) -> Any:
         if not isinstance(fields, dict):

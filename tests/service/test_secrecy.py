@@ -68,12 +68,12 @@ def test_no_route_gives_an_agent_what_it_did_not_supply(service, host):
         assert {value for value in (*HOSTS_OWN, "736251") if value in told} == set()
 
 
-def test_an_agent_sees_its_own_spending_and_every_budgets_terms(service):
+def test_an_agent_sees_its_own_spending_and_no_shared_pot(service):
     bot = service.client("bot")
     bot.post("/v1/admit", json={"capability": "tip", "args": {"n": 7}})
     meters = {meter["name"]: meter for meter in bot.get("/v1/budgets").json()["budgets"]}
     assert (meters["Own"]["spent"], meters["Own"]["left"]) == ("7", "43")
-    assert (meters["Shared"]["limit"], meters["Shared"]["spent"]) == ("900000", None)
+    assert "Shared" not in meters
 
 
 def test_an_approval_serves_only_its_target(service, host):

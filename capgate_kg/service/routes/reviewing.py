@@ -23,9 +23,9 @@ Seq = Annotated[int | None, Query(ge=0, le=10**15)]
 async def budgets(visit: Visit, agent: str | None = None) -> Response:
     """A meter for each pot: all of them, or those that one principal draws on."""
 
-    def work() -> object:
+    def work() -> records.Budgets:
         meters = visit.lister.budgets(visit.caller.subject_for(agent))
-        return {"budgets": visit.caller.view_of_meters(meters)}
+        return {"budgets": list(filter(visit.caller.may_see_pot, meters))}
 
     return await visit.answer(visit.service.reviews, work)
 
