@@ -16,7 +16,7 @@ GRACE_SECONDS = 20
 
 # Some clients, such as Java's, offer HTTP/2 in every request. It is declined, which is no news.
 logging.getLogger("uvicorn.error").addFilter(
-    lambda record: not str(record.msg).startswith(("Unsupported upgrade", "No supported WebSocket"))
+    lambda record: record.funcName != "_unsupported_upgrade_warning"
 )
 
 
