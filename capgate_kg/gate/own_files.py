@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from capgate_kg.gate.sources import is_url
-from capgate_kg.ledger.location import default_path
+from capgate_kg.ledger.location import default_path, state_folder
 from capgate_kg.policy.stamp import cache_home
 from capgate_kg.syntax.spellings import folded, readings
 
@@ -26,13 +26,14 @@ class OwnFiles(TypedDict):
 
 
 def own_files(sources: Iterable[str], ledger: str | None, others: Iterable[str] = ()) -> OwnFiles:
-    """The policy, the ledger, the cache that says which policies are valid, and the code."""
+    """The policy, the ledger, the code, and the folders of stamps and of ledgers' marks."""
     policy = [source for source in sources if not is_url(source)]
     location = ledger or str(default_path())
+    kept = (cache_home() / "capgate-kg", state_folder())
     # A file in a virtual environment can run at Python's next start.
     environment = [] if sys.prefix == sys.base_prefix else [sys.prefix]
     return {
-        "files": _listed([*policy, *_links_in(policy), *others, str(cache_home() / "capgate-kg")]),
+        "files": _listed([*policy, *_links_in(policy), *others, *map(str, kept)]),
         "ledger": _listed([] if "://" in location else [location]),
         "code": _listed([str(Path(__file__).parents[1]), *environment]),
         "reads_folders": any(map(os.path.isdir, policy)),

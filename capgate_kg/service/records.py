@@ -10,7 +10,7 @@ from capgate_kg.decision.checks import Check
 from capgate_kg.decision.fold import Verdict
 from capgate_kg.gate.own_files import OwnFiles
 from capgate_kg.graph.engine import Approver
-from capgate_kg.ledger.records import Entry, TokenKind
+from capgate_kg.ledger import records as ledger
 from capgate_kg.questions.drawing import View
 from capgate_kg.questions.lookup import Hit
 from capgate_kg.questions.remedy.search import Remedy
@@ -87,6 +87,11 @@ class Budgets(TypedDict):
     budgets: list[records.Meter]
 
 
+class Entry(ledger.Entry):
+    principal: NotRequired[str]
+    stated_amount: NotRequired[str]
+
+
 class Audit(TypedDict):
     entries: list[Entry]
     next: int | None
@@ -107,7 +112,7 @@ class Graph(View):
 
 
 class Me(TypedDict):
-    kind: TokenKind
+    kind: ledger.TokenKind
     name: str
     acting_for: str | None
     level: str | None

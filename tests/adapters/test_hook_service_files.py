@@ -11,6 +11,7 @@ import capgate_kg
 from capgate_kg.cli.plain.hook import run
 from capgate_kg.errors import GateError
 from capgate_kg.gate.remote import RemoteGate
+from capgate_kg.ledger.location import state_folder
 from tests.support import write_policy
 from tests.support.service import serving
 
@@ -53,7 +54,8 @@ def test_its_files_are_refused_under_any_path(desk, blocks):
         for tool in ("Read", "Write"):
             names = [*own, "app.py", "data/people.ttl"]
             assert [name for name in names if blocks(cwd, tool, file_path=name)] == own
-    assert blocks(folder, "Write", file_path="pol/notes.json")
+    for name in ("pol/notes.json", "ledger.db-mark", str(state_folder() / "mark")):
+        assert blocks(folder, "Write", file_path=name)
     assert not blocks(folder / "pol", "Bash", command="ls")
 
 
