@@ -88,7 +88,7 @@ class Budgets(TypedDict):
 
 
 class Entry(ledger.Entry):
-    principal: NotRequired[str]
+    owner: NotRequired[str]
     stated_amount: NotRequired[str]
 
 

@@ -49,7 +49,7 @@ async def audit(
 ) -> Response:
     """A page of the log. Pass `next` as `before` for more, or as `after` if the order is oldest."""
 
-    def work() -> records.Audit:
+    def work() -> object:
         entries = visit.lister.audit(
             limit=limit + 1,
             newest_first=order == "newest",
