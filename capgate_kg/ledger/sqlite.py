@@ -2,7 +2,7 @@
 
 A commit goes to the write-ahead log, and a checkpoint then moves it into the file and empties the
 log. So a plain copy of the file is whole, erased text is gone, and no stale log is laid over an
-older file that takes this one's place. Under load, checkpoints are put off for a moment.
+older file that takes this one's place. Under load, that waits for a pause.
 """
 
 import os
@@ -38,7 +38,7 @@ class Sqlite(Database):
         self.mark_file = f"{self.place}-mark"
         self._turn = Turn(self.mark_file, self._path)
         self._is_writing = False
-        self._checkpoints_paid_at = 0.0
+        self._committed_at = self._checkpoints_paid_at = 0.0
         self._late_checkpoint: Timer | None = None
         super().__init__(timeout)
 
@@ -136,8 +136,10 @@ class Sqlite(Database):
     def commit(self, erased: bool = False) -> None:
         self.query("COMMIT")
         if self._is_writing:
-            owed = max(self._checkpoints_paid_at - monotonic(), 0) * _CHECKPOINT_SHARE
-            if not ((erased or owed < _CHECKPOINT_DELAY) and self._checkpoint()):
+            self._committed_at = monotonic()
+            owed = (self._checkpoints_paid_at - self._committed_at) * _CHECKPOINT_SHARE
+            can_afford = owed < _CHECKPOINT_DELAY and self._late_checkpoint is None
+            if not ((erased or can_afford) and self._checkpoint()):
                 self._checkpoint_later()
             self._turn.end()
 
@@ -165,13 +167,14 @@ class Sqlite(Database):
         if self._late_checkpoint is None:
             self._late_checkpoint = Timer(_CHECKPOINT_DELAY, self._catch_up)
             self._late_checkpoint.daemon = True
-            with suppress(RuntimeError):  # With no thread, a later commit or `close` does it.
+            with suppress(RuntimeError):  # With no thread, it falls to SQLite and to `close`.
                 self._late_checkpoint.start()
 
     def _catch_up(self) -> None:
         with self.lock:
             self._late_checkpoint = None
-            if self._connection is not None and not self._checkpoint_in_turn():
+            is_busy = monotonic() < self._committed_at + _CHECKPOINT_DELAY
+            if self._connection is not None and (is_busy or not self._checkpoint_in_turn()):
                 self._checkpoint_later()
 
     def _pause(self, since: float) -> None:
