@@ -37,7 +37,7 @@ class Sqlite(Database):
         self.place = os.path.realpath(path) if "\0" not in path else path
         self.mark_file = f"{self.place}-mark"
         self._turn = Turn(self.mark_file, self._path)
-        self._is_writing = False
+        self._is_writing = self._log_holds_secrets = False
         self._committed_at = self._checkpoints_paid_at = 0.0
         self._late_checkpoint: Timer | None = None
         super().__init__(timeout)
@@ -139,7 +139,8 @@ class Sqlite(Database):
             self._committed_at = monotonic()
             owed = (self._checkpoints_paid_at - self._committed_at) * _CHECKPOINT_SHARE
             can_afford = owed < _CHECKPOINT_DELAY and self._late_checkpoint is None
-            if not ((erased or can_afford) and self._checkpoint()):
+            self._log_holds_secrets |= erased
+            if not ((self._log_holds_secrets or can_afford) and self._checkpoint()):
                 self._checkpoint_later()
             self._turn.end()
 
@@ -153,6 +154,7 @@ class Sqlite(Database):
         cost = (monotonic() - started) / _CHECKPOINT_SHARE
         self._checkpoints_paid_at = max(self._checkpoints_paid_at, started) + cost
         self._contents = None
+        self._log_holds_secrets &= not is_done
         return is_done
 
     def _checkpoint_in_turn(self) -> bool:
