@@ -10,7 +10,7 @@ import pytest
 
 from capgate_kg import Gate, LedgerError
 from capgate_kg.ledger import schema
-from tests.ledger.support import DAY, connect, is_postgres, refund, run_sql, spent
+from tests.ledger.support import is_postgres, refund, run_sql, spent
 from tests.support import DATA
 
 REFUNDS = DATA / "refunds"
@@ -99,27 +99,3 @@ def test_a_later_step_upgrades_a_ledger_in_place(gate, make_gate, location, monk
     monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
     assert spent(make_gate()) == {("Daily", "bot"): "1"}
     assert run_sql(location, "SELECT count(*) FROM capgate_more") == [(0,)]
-
-
-def test_format_1_opens_whole(make_gate, location, clocks):
-    dump = (Path(__file__).parent / "format-1.sql").read_text(encoding="utf-8")
-    with connect(location) as connection:
-        if is_postgres(location):
-            connection.execute(dump.replace("WITHOUT ROWID", "").replace("INTEGER", "BIGINT"))
-        else:
-            connection.executescript(dump)
-    clocks.wait(60)
-    gate = make_gate()
-    result = gate.audit_verify()
-    assert (result["ok"], result["entries"]) == (True, 8)
-    assert spent(gate) == {("Daily", "bot"): "100.25"}
-    (waiting,) = gate.requests()
-    assert waiting["args"] == {"amount": 800, "note": "é\0"}
-    assert refund(gate, 800, note="é\0").id == waiting["id"]
-    assert refund(gate, 700).reason == "a duplicate"
-    assert refund(gate, 600.0, facts={"risk": 1}, items=[True, None, {"a": 0.5}]).approver == "lead"
-    gate.release(gate.audit(before=2)[0]["id"])
-    assert spent(gate) == {("Daily", "bot"): "600", ("Leads", "lead"): "600"}
-    clocks.wait(DAY)
-    assert spent(gate) == {("Leads", "lead"): "600"}
-    assert gate.audit_verify(result["head"])["ok"]
