@@ -57,7 +57,7 @@ class Admission(Decision):
     presumed: NotRequired[bool]
 
 
-class Step(Decision):
+class PlanStep(Decision):
     """With the fields of an admission if the call has been answered already."""
 
     id: NotRequired[str]
@@ -67,7 +67,7 @@ class Step(Decision):
 
 
 class Plan(records.Plan):
-    steps: list[Step]  # type: ignore[misc]
+    steps: list[PlanStep]  # type: ignore[misc]
 
 
 class HeldRequest(records.HeldRequest):

@@ -159,6 +159,12 @@ def test_a_secret_under_its_other_names(call, tool):
     assert {answers[name] for name in ORDINARY} == {"allow"}
 
 
+def test_a_project_may_be_named_like_a_secret(call, monkeypatch, tmp_path):
+    (root := tmp_path / "api.key-service").mkdir()
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(root))
+    assert call("Glob", cwd=root, pattern="*") == "allow"
+
+
 def test_a_search_by_type_reads_no_secret_of_that_type(call, project):
     (project / "web").mkdir()
     (project / "web/.env.js").touch()

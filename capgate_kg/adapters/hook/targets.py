@@ -54,6 +54,8 @@ class Workplace(NamedTuple):
         inside = None not in within and _in_project(paths, roots)
         return {
             **spelt(paths),
+            # What the project's own folder is called says nothing of what it holds.
+            **({"names": [""]} if set(paths) <= set(roots) else {}),
             "in_project": inside,
             "within": _all_folded(path or "" for path in within) if inside else [],
             "is_file": all(map(os.path.isfile, paths)),

@@ -72,10 +72,8 @@ def run(
         checkpoint = partial(Checkpoint, gate, agent, acting_for=acting_for, target=_name(project))
 
         def may_read(path: str, about: dict[str, Any]) -> bool:
-            return (
-                checkpoint(facts=known | about).preview("Read", {"file_path": path}).verdict
-                == "allow"
-            )
+            outcome = checkpoint(facts=known | about).preview("Read", {"file_path": path})
+            return outcome.verdict == "allow"
 
         if server is not None and touches_service(event, own):
             reply: Reply | None = Reply("deny", _SERVICE_FILE)
