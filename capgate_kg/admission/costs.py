@@ -19,7 +19,7 @@ def must_state(decision: Decision, theirs: Decision | None = None) -> "list[ToSt
     """What an approver has to supply. `theirs` is the call as that approver would make it."""
     lacking: dict[tuple[Literal["amount", "per"], str | None], set[str]] = {}
     for _, budget, pot, amount in _draws(decision, theirs):
-        if amount is None and budget.limit is not None:
+        if amount is None and budget.limited:
             lacking.setdefault(("amount", budget.unit), set()).add(budget.name)
         if pot is None and budget.per is not None:
             lacking.setdefault(("per", budget.per.text), set()).add(budget.name)

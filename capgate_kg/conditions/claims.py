@@ -6,14 +6,16 @@ A claim is about a definite outcome, so it has two values though a condition has
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import count
 from typing import NamedTuple, TypeAlias
 
 from capgate_kg.conditions.context import Own
 from capgate_kg.conditions.kinds import KINDS, Operands
-from capgate_kg.conditions.tree import Constant, Constraint, Rule
+from capgate_kg.conditions.tree import Constant, Constraint, Rule, Source
 from capgate_kg.syntax.numbers import as_number
-from capgate_kg.syntax.paths import Path
+from capgate_kg.syntax.paths import Path, parse_path
 
+_UNPROVED = count()
 _MAX_STEPS = 100_000  # Of one proof. Past it, the claims count as unrelated.
 
 
@@ -22,7 +24,7 @@ class Test(NamedTuple):
 
     name: str
     values: frozenset[Constant] | None
-    paths: tuple[Path, ...]
+    paths: tuple[Source, ...]
 
 
 class Leaf(NamedTuple):
@@ -43,13 +45,25 @@ Claim: TypeAlias = Leaf | Junction
 
 
 def claim_of(rule: Rule, outcome: bool, own: Own) -> Claim:
+    if not _is_plain(rule):
+        return Leaf((f"unproved {next(_UNPROVED)}", parse_path("$.args"), ()), outcome, False, ())
     if rule.kind == "not":
         return claim_of(rule.parts[0], not outcome, own)
-    if rule.path is None:
+    if not isinstance(rule.path, Path):
         parts = (claim_of(part, outcome, own) for part in rule.parts)
         return joined(parts, needs_all=(rule.kind == "allOf") is outcome)
     where, tests = (tuple(filled(test, own) for test in each) for each in (rule.where, rule.tests))
     return Leaf((rule.kind, rule.path, where), outcome, rule.if_absent is outcome, tests)
+
+
+def _is_plain(rule: Rule) -> bool:
+    """Whether the call alone gives its outcome, as far as this node goes."""
+    if rule.about is not None or rule.path is None:
+        return rule.about is None
+    tests = rule.tests + rule.where
+    paths = [rule.path, *(path for test in tests for path in test.paths)]
+    is_new = any(t.nodes or t.conditions or t.ignore_case or t.zone for t in tests)
+    return not is_new and all(path.root in ("args", "facts") for path in paths)
 
 
 def joined(claims: Iterable[Claim], *, needs_all: bool) -> Claim:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from capgate_kg.conditions import wording
 from capgate_kg.conditions.context import Context
@@ -11,25 +12,24 @@ from capgate_kg.conditions.explanation import (
     Failure,
     Words,
     evidence_for,
+    without_focus,
 )
+from capgate_kg.conditions.reads import Reads, of_selector
 from capgate_kg.conditions.selectors import Selector, Test
-from capgate_kg.conditions.tree import Rule, selector_key
-from capgate_kg.syntax.paths import Path
+from capgate_kg.conditions.tree import Anchor, Rule, selector_key
 from capgate_kg.text import printable
 
 
 class Condition(ABC):
     """Never changes once made, so threads may share it."""
 
-    __slots__ = ("message", "own_properties", "paths", "rule_key", "test", "tree")
+    __slots__ = ("message", "reads", "rule_key", "test", "tree")
 
     test: Test
-    """`test(context)` is True, False or None for unknown. It never raises."""
+    """True, False, or None for unknown. It raises only if a store or the ledger fails."""
     tree: Rule
     message: str | None
-    paths: frozenset[Path]
-    """Every path that it reads, those of `cg:from` too."""
-    own_properties: frozenset[str]
+    reads: Reads
     rule_key: str
 
     @property
@@ -43,17 +43,29 @@ class Condition(ABC):
 
     def explain(self, context: Context) -> Failure:
         """What decides this condition for a request, whichever way it comes out."""
-        outcome = self.test(context)
-        found = self._evidence(context)
-        notes = dict.fromkeys(note for one in found for note in one.notes)
-        opening = " ".join([*map(_sentence, notes), f"Condition {OUTCOMES[outcome]}: "])
+        outcome, found = OUTCOMES[self.test(context)], self.summary(context)
+        opening = " ".join([*map(_sentence, found.notes), f"Condition {outcome}: "])
         return Failure(
-            message=opening + _joined([one.statement for one in found]),
-            for_agent=opening + _joined([one.for_agent for one in found]),
+            message=opening + found.statement,
+            clause=found.clause,
+            outcome=outcome,
+            seen=found.seen,
+            wanted=found.wanted,
+            for_agent=opening + found.for_agent,
+        )
+
+    def summary(self, context: Context) -> Evidence:
+        """All the evidence, as one."""
+        found = self._evidence(context)
+        hides_parts = self.reads.graph and len(self.tree.parts) > 0
+        return Evidence(
+            statement=_joined([one.statement for one in found]),
+            # Which part decided would tell an agent what the graph holds.
+            for_agent=self.describe() if hides_parts else _joined([o.for_agent for o in found]),
             clause=found[0].clause if len(found) == 1 else self.describe(),
-            outcome=OUTCOMES[outcome],
             seen=_joined([one.seen for one in found]),
             wanted=_joined([one.wanted for one in found]),
+            notes=tuple(dict.fromkeys(note for one in found for note in one.notes)),
         )
 
     def _evidence(self, context: Context) -> list[Evidence]:
@@ -70,61 +82,89 @@ class Condition(ABC):
 
 
 class Selection(Condition):
-    __slots__ = ("_selector", "_words")
+    __slots__ = ("_words", "selector")
 
     def __init__(self, rule: Rule, message: str | None = None) -> None:
         """Raises ValueError if the rule is not a well-formed selector."""
-        self._selector = Selector(rule)
+        self.selector = Selector(rule)
         self._words: Words | None = None
-        self.test = self._selector.compile()
+        self.test = self.selector.compile()
         self.tree, self.message, self.rule_key = rule, message, selector_key(rule)
-        tests = rule.tests + rule.where
-        self.paths = frozenset([self._selector.path]).union(*(test.paths for test in tests))
-        self.own_properties = frozenset(iri for test in tests for iri in test.own)
+        self.reads = of_selector(rule)
 
     def _observe(self, context: Context) -> list[Evidence]:
         self._words = self._words or Words.of(self.tree)
-        return [evidence_for(self._selector, self._words, context)]
+        return [evidence_for(self.selector, self._words, context, self.test(context))]
 
 
 class Combination(Condition):
-    __slots__ = ("_parts",)
+    __slots__ = ("parts",)
 
-    def __init__(self, kind: str, parts: Iterable[Condition], message: str | None = None) -> None:
+    def __init__(
+        self,
+        kind: str,
+        parts: Iterable[Condition],
+        message: str | None = None,
+        about: Anchor | None = None,
+        if_absent: bool | None = None,
+    ) -> None:
         """`kind` is "allOf", "anyOf" or "not". Raises ValueError for a wrong number of parts."""
-        self._parts = sorted(parts, key=lambda part: part.sort_key)
-        if not self._parts or (kind == "not" and len(self._parts) > 1):
-            raise ValueError(f"cg:{kind} cannot combine {len(self._parts)} conditions")
-        tests = [part.test for part in self._parts]
-        self.test = _negation(tests[0]) if kind == "not" else _junction(tests, _SETTLES[kind])
-        trees = {part.rule_key: part.tree for part in self._parts}
-        self.tree, self.message = Rule(kind, tuple(trees.values())), message
-        self.rule_key = f"{kind}({' '.join(trees)})"
-        self.paths = frozenset(path for part in self._parts for path in part.paths)
-        self.own_properties = frozenset(iri for part in self._parts for iri in part.own_properties)
+        self.parts = sorted(parts, key=lambda part: part.sort_key)
+        if not self.parts or (kind == "not" and len(self.parts) > 1):
+            raise ValueError(f"cg:{kind} cannot combine {len(self.parts)} conditions")
+        trees = {part.rule_key: part.tree for part in self.parts}
+        self.tree = Rule(kind, tuple(trees.values()), if_absent=if_absent, about=about)
+        self.message, self.rule_key = message, f"{kind}({' '.join(trees)})"
+        self.reads = Reads.of_all(part.reads for part in self.parts).about(about)
+        self.test = _combined(kind, [part.test for part in self.parts])
+        if about is not None:
+            self.test = _focused(self.test, about, outcome_if_absent(self.tree))
+            self.rule_key += f" {about!r} {if_absent}"
 
     def _observe(self, context: Context) -> list[Evidence]:
+        if self.tree.about is not None:
+            inner = None
+            with suppress(ValueError):
+                inner = context.about(self.tree.about)
+            if inner is None:
+                return [without_focus(self.tree, self.describe(), context, self.test(context))]
+            context = inner
         if self.tree.kind == "not":
-            found = self._parts[0]._evidence(context)
+            found = self.parts[0]._evidence(context)
             return [
                 one._replace(clause=f"not ({one.clause})", wanted=f"not ({one.wanted})")
                 for one in found
             ]
         # One part that settles it says all; failing that, the parts in doubt; failing that, all.
-        outcomes = [(part, part.test(context)) for part in self._parts]
+        outcomes = [(part, part.test(context)) for part in self.parts]
         settling = [part for part, outcome in outcomes if outcome is _SETTLES[self.tree.kind]]
         in_doubt = [part for part, outcome in outcomes if outcome is None]
-        deciding = settling[:1] or in_doubt or self._parts
+        deciding = settling[:1] or in_doubt or self.parts
         return [one for part in deciding for one in part._evidence(context)]
 
     def _all_messages(self) -> str:
-        return f"{self.message!r}({' '.join(part._all_messages() for part in self._parts)})"
+        return f"{self.message!r}({' '.join(part._all_messages() for part in self.parts)})"
 
 
 _SETTLES = {"allOf": False, "anyOf": True}
 
 
-def _junction(tests: Sequence[Test], settles: bool) -> Test:
+def outcome_if_absent(rule: Rule) -> bool | None:
+    """With its focus absent, a combination takes its own `cg:ifAbsent`, or else its parts do."""
+    if rule.if_absent is not None or not rule.parts:
+        return rule.if_absent
+    outcomes = list(map(outcome_if_absent, rule.parts))
+    if rule.kind == "not":
+        return None if outcomes[0] is None else not outcomes[0]
+    settles = _SETTLES[rule.kind]
+    return settles if settles in outcomes else None if None in outcomes else not settles
+
+
+def _combined(kind: str, tests: Sequence[Test]) -> Test:
+    return _negation(tests[0]) if kind == "not" else junction(tests, _SETTLES[kind])
+
+
+def junction(tests: Sequence[Test], settles: bool) -> Test:
     def test(context: Context) -> bool | None:
         result: bool | None = not settles
         for part in tests:
@@ -142,6 +182,17 @@ def _negation(inner: Test) -> Test:
     def test(context: Context) -> bool | None:
         outcome = inner(context)
         return None if outcome is None else not outcome
+
+    return test
+
+
+def _focused(inner: Test, about: Anchor, if_absent: bool | None) -> Test:
+    def test(context: Context) -> bool | None:
+        try:
+            focused = context.about(about)
+        except ValueError:
+            return None
+        return if_absent if focused is None else inner(focused)
 
     return test
 

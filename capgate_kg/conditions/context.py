@@ -1,32 +1,123 @@
 """All that a condition can read, and the one function that reads a path."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
-from capgate_kg.conditions.tree import Scalar
-from capgate_kg.syntax.paths import Path
+from capgate_kg.conditions.tree import CALLER, Anchor, Anchored, Entity, Party, Scalar, Source
+from capgate_kg.syntax.graph_paths import GraphPath, Node
+from capgate_kg.syntax.paths import UNKNOWN, Path
+from capgate_kg.syntax.times import format_instant
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.history import History
 
 Own: TypeAlias = Mapping[str, Sequence[Scalar]]
 """The literals that the principal being judged has, by property IRI."""
 
 
+class Graph(Protocol):
+    """The policy and the data as one graph. It raises a GateError rather than guess."""
+
+    def values(self, start: Node, path: GraphPath) -> Sequence[Any]:
+        """The distinct nodes and literals that a path reaches, always in one order."""
+
+    def connects(self, start: Node, path: GraphPath, end: Node) -> bool | None:
+        """Whether `end` is among those values. None if it is not, and a literal is."""
+
+    def find(self, entity: Entity, value: object) -> Node:
+        """The node that a value names. Raises ValueError if there is none, or several."""
+
+
+class Setting(NamedTuple):
+    """What surrounds a call, whoever is being judged. Only a policy that reads it has one made."""
+
+    graph: Graph | None = None
+    requester: Node | None = None
+    history: "History | None" = None
+    origin: tuple[object, object] = (None, None)  # The engine and the books that it came from.
+
+
 class Roots(Protocol):
-    """A request or a context: it has an attribute for each root that a path can have."""
+    """A request, or a context made from one."""
 
     args: dict[str, Any] | None
     facts: dict[str, Any] | None
     at: int
+    setting: Setting
 
 
 class Context:
-    """One call, as one principal would make it. `at` is in nanoseconds."""
+    """One call, as one principal would make it. `at` is in nanoseconds; `caller` is an IRI."""
 
-    __slots__ = ("args", "at", "facts", "own")
+    __slots__ = ("args", "at", "caller", "facts", "focus", "own", "setting")
 
-    def __init__(self, request: Roots, own: Own) -> None:
-        self.args, self.facts, self.at, self.own = request.args, request.facts, request.at, own
+    def __init__(
+        self, request: Roots, own: Own, caller: str | None = None, focus: Any = UNKNOWN
+    ) -> None:
+        self.args, self.facts, self.at = request.args, request.facts, request.at
+        self.setting, self.own, self.caller = request.setting, own, caller
+        self.focus = focus
+
+    @property
+    def graph(self) -> Graph:
+        if self.setting.graph is None:
+            raise ValueError("there is no graph to read")
+        return self.setting.graph
+
+    @property
+    def node(self) -> Node:
+        """The focus, where a graph path starts from it."""
+        if type(self.focus) is not Node:
+            raise ValueError("a graph path starts from a node, and this is none")
+        return self.focus
+
+    def focused(self, value: Any) -> "Context":
+        return Context(self, self.own, self.caller, value)
+
+    def about(self, anchor: Anchor) -> "Context | None":
+        """None if the focus is absent. Raises ValueError if it is unknown."""
+        node = self.resolve(anchor)
+        return None if node is None else Context(self, self.own, self.caller, node)
+
+    def resolve(self, anchor: Anchor) -> Node | None:
+        """None if it is absent. Raises ValueError if it is unknown."""
+        if isinstance(anchor, Entity):
+            values = read(anchor.path, self)
+            return None if values is None else self.graph.find(anchor, values[0])
+        if not isinstance(anchor, Party):
+            return anchor
+        if anchor == CALLER and self.caller is not None:
+            return Node.of(self.caller)
+        if anchor == CALLER or self.setting.requester is None:
+            raise ValueError("the call is for no human")
+        return self.setting.requester
 
 
-def read(path: Path, roots: Roots) -> list[Any] | None:
-    """The values at a path, with UNKNOWN for each that is out of reach. None if it is absent."""
-    return path.select(getattr(roots, path.root))
+def read(source: Source, roots: Roots) -> Sequence[Any] | None:
+    """The values at a path, with UNKNOWN for each that is out of reach. None if it is absent.
+
+    Raises ValueError if the focus is unknown.
+    """
+    if type(source) is Path:
+        if source.root == "args":
+            return source.select(roots.args)
+        if source.root == "facts":
+            return source.select(roots.facts)
+    context = roots if isinstance(roots, Context) else Context(roots, {})
+    if isinstance(source, GraphPath):
+        return context.graph.values(context.node, source)
+    if isinstance(source, Anchored):
+        inner = context.about(source.about)
+        return None if inner is None else read(source.path, inner)
+    history = context.setting.history
+    match source.root:
+        case "focus":
+            return source.select(context.focus)
+        case "now":
+            return [format_instant(context.at)]
+        case "session":
+            session = None if history is None else {"id": history.id, "said": history.said}
+            return source.select(session)
+        case "earlier":
+            return None if history is None else history.read(source, context)
+    raise ValueError(f"nothing is known of $.{source.root}")

@@ -1,6 +1,7 @@
 """What `cg:oneOf` means by equal."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from capgate_kg.conditions.logic import Predicate
 from capgate_kg.syntax.numbers import Number, as_number
@@ -29,6 +30,16 @@ class Members:
                 self.numbers.add(number)
             else:
                 raise ValueError("an operand is not text, a number or a boolean")
+
+
+def fold_case(value: Any) -> Any:
+    return value.casefold() if type(value) is str else value
+
+
+def equal_key(value: object) -> object:
+    """Values that `cg:oneOf` holds equal share a key, as do some others. None for no scalar."""
+    number = as_number(value)
+    return value if number is None and type(value) in (str, bool) else number
 
 
 def membership(groups: Sequence[Members], wanted: bool) -> Predicate:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from capgate_kg.conditions.context import Context, read
 from capgate_kg.conditions.logic import Predicate, unknown
-from capgate_kg.conditions.tree import Constraint
+from capgate_kg.conditions.tree import Anchored, Constraint, Source
+from capgate_kg.syntax.graph_paths import GraphPath, Node
 from capgate_kg.syntax.paths import UNKNOWN
 
 
@@ -39,13 +40,22 @@ def operands_from(test: Constraint, context: Context) -> list[Any]:
     operands: list[Any] = []
     for path in test.paths:
         values = read(path, context)
-        if values is None:
+        through_graph = isinstance(path.path if isinstance(path, Anchored) else path, GraphPath)
+        if values is None or (through_graph and not values):
             raise ValueError(f"{path.text} is absent")
+        if any(type(value) is Node for value in values):
+            raise ValueError(f"{path.text} leads to a node, and not to a value")
         if UNKNOWN in values:
-            raise ValueError(f"{path.text} does not fit the request")
+            raise ValueError(f"{path.text} {unreached(path)}")
         operands += values
     for iri in test.own:
         if not context.own.get(iri):
             raise ValueError(f"the principal has no <{iri}>")
         operands += context.own[iri]
     return operands
+
+
+def unreached(path: Source) -> str:
+    """Why a path gave an unknown value."""
+    is_recalled = path.root in ("earlier", "session")
+    return "has a value that is not known" if is_recalled else "does not fit the request"

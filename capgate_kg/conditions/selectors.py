@@ -1,12 +1,16 @@
 """From the values at a path to the outcome of a condition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from capgate_kg.conditions.context import Context, read
 from capgate_kg.conditions.kinds import compile_tests
+from capgate_kg.conditions.kinds.nodes import resolved
 from capgate_kg.conditions.logic import every, some
+from capgate_kg.conditions.operands import unreached
 from capgate_kg.conditions.tree import Rule
+from capgate_kg.errors import GateError
+from capgate_kg.syntax.graph_paths import GraphPath
 from capgate_kg.syntax.numbers import Number, as_number, total
 from capgate_kg.syntax.paths import UNKNOWN, Path
 
@@ -22,43 +26,89 @@ class Selector:
         """Raises ValueError if the rule is not a well-formed selector."""
         if rule.path is None or not rule.tests:
             raise ValueError(f"cg:{rule.kind} needs a path and a test")
-        if rule.path.plural == (rule.kind == "value"):
+        if isinstance(rule.path, GraphPath):
+            if rule.kind == "sum":
+                raise ValueError("cg:sum takes no graph path, since RDF keeps equal literals once")
+        elif rule.path.plural == (rule.kind == "value"):
             needs = "no" if rule.path.plural else "a"
             raise ValueError(f"cg:{rule.kind} needs a path with {needs} [*]")
         if rule.where and rule.kind != "count":
             raise ValueError("cg:where belongs with cg:count")
         self.rule = rule
-        self.path: Path = rule.path
+        self.path: Path | GraphPath = rule.path
         self.tests = compile_tests(rule.tests)
         self.where = compile_tests(rule.where)
 
-    def subjects(self, values: list[Any], context: Context) -> list[Any]:
+    @property
+    def asks_for_a_node(self) -> bool:
+        """Whether it only asks if a graph path reaches some node, which needs no list of them."""
+        rule = self.rule
+        return (
+            rule.kind == "some"
+            and self.path.root == "graph"
+            and rule.tests[0].name == "is"
+            and len(rule.tests) == 1
+        )
+
+    def values(self, context: Context) -> Sequence[Any] | None:
+        """None if absent. Raises ValueError if they are unknown."""
+        values = read(self.path, context)
+        if self.rule.kind == "value" and values is not None and len(values) > 1:
+            raise ValueError("there are several values")
+        return values if values or self.rule.kind != "value" else None
+
+    def reaches(self, context: Context) -> bool:
+        """The outcome, where it `asks_for_a_node`. Raises ValueError if that is unknown."""
+        assert isinstance(self.path, GraphPath)
+        graph, start = context.graph, context.node
+        ends, doubt = resolved(self.rule.tests[0].nodes, context)
+        for end in ends:
+            outcome = graph.connects(start, self.path, end)
+            if outcome:
+                return True
+            if outcome is None:
+                doubt = doubt or "a value there is not a node"
+        if doubt is not None and graph.values(start, self.path):
+            raise ValueError(doubt)
+        return False
+
+    def subjects(self, values: Sequence[Any], context: Context) -> Sequence[Any]:
         """What the tests are applied to. Raises ValueError if a count or sum is unknown."""
         if self.rule.kind == "sum":
             return [total(map(_term, values))]
         if self.rule.kind != "count":
             return values
         if UNKNOWN in values:
-            raise ValueError("the path does not fit the request")
+            raise ValueError(f"the path {unreached(self.path)}")
         if self.rule.where:
             return [sum(map(self.where.bind(context), values))]
         return [len(values)]
 
     def compile(self) -> Test:
-        """A function that never raises: any fault is unknown."""
-        path = self.path
-        if_absent, subjects, (bind, fixed) = self.rule.if_absent, self.subjects, self.tests
-        plural, quantify = self.path.plural, some if self.rule.kind == "some" else every
+        """Any fault is unknown, but for a store or ledger that fails: then there is no answer."""
+        rule, subjects, (bind, fixed) = self.rule, self.subjects, self.tests
+        about, if_absent, plural = rule.about, rule.if_absent, rule.kind != "value"
+        quantify, path = some if rule.kind == "some" else every, self.path
+        reaches = self.reaches if self.asks_for_a_node else None
+        through_graph = self.values if path.root == "graph" else None
 
         def test(context: Context) -> bool | None:
             try:
-                values = read(path, context)
+                if about is not None:
+                    if (inner := context.about(about)) is None:
+                        return if_absent
+                    context = inner
+                if reaches is not None:
+                    return reaches(context)
+                values = through_graph(context) if through_graph else read(path, context)
                 if values is None:
                     return if_absent
                 holds = fixed or bind(context)
                 if plural:
                     return quantify(subjects(values, context), holds)
                 return holds(values[0])
+            except GateError:
+                raise
             except Exception:  # noqa: BLE001 - A rule that broke must neither pass nor be skipped.
                 return None
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.conditions.tree import Constant, Constraint, Rule, ValueSet
+from capgate_kg.syntax.graph_paths import GraphPath, Node
 from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import as_number, spell
 from capgate_kg.syntax.paths import UNKNOWN
@@ -24,6 +25,8 @@ _SUBJECTS = {
 
 
 def describe(rule: Rule) -> str:
+    if rule.about is not None and (rule.path is None or rule.path.root != "graph"):
+        return f"for {shorten(rule.about.name)}, {describe(rule._replace(about=None))}"
     if rule.kind == "not":
         return f"not ({describe(rule.parts[0])})"
     if len(rule.parts) == 1:
@@ -36,8 +39,27 @@ def describe(rule: Rule) -> str:
 
 
 def describe_subject(rule: Rule) -> str:
-    subject = _SUBJECTS[rule.kind].format(shorten(rule.path.text, 200) if rule.path else "")
+    subject = _SUBJECTS[rule.kind].format(describe_place(rule))
     return f"{subject} that are {describe_tests(rule.where)}" if rule.where else subject
+
+
+def describe_place(rule: Rule) -> str:
+    """Where a selector reads."""
+    if not isinstance(rule.path, GraphPath):
+        return shorten(rule.path.text, 200) if rule.path else ""
+    path = shorten(rule.path.text, 200)
+    return f"its {path}" if rule.about is None else f"{path} of {shorten(rule.about.name)}"
+
+
+def describe_operands(test: Constraint) -> list[str]:
+    return [
+        *map(_describe_set, test.sets),
+        *(shorten(path.text, 200) for path in test.paths),
+        *(f"the principal's own {_local_name(iri)}" for iri in test.own),
+        *(shorten(anchor.name) for anchor in test.nodes),
+        *(f"({condition.describe()})" for condition in test.conditions[:MAX_LISTED]),
+        *map(_describe_constant, test.constants[:MAX_LISTED]),
+    ]
 
 
 def describe_tests(tests: Sequence[Constraint]) -> str:
@@ -45,17 +67,13 @@ def describe_tests(tests: Sequence[Constraint]) -> str:
 
 
 def _describe_test(test: Constraint) -> str:
-    operands = [
-        *map(_describe_set, test.sets),
-        *(shorten(path.text, 200) for path in test.paths),
-        *(f"the principal's own {_local_name(iri)}" for iri in test.own),
-        *map(_describe_constant, test.constants[:MAX_LISTED]),
-    ]
-    count = len(test.sets) + len(test.paths) + len(test.own) + len(test.constants)
+    count = sum(map(len, (test.sets, test.paths, test.own, test.nodes, test.conditions)))
+    count += len(test.constants)
     kind = KINDS[test.name]
     is_one = count == 1 and not test.sets and not any(path.plural for path in test.paths)
     words = kind.words_for_one if is_one and kind.words_for_one else kind.words
-    return words.format(listed(operands, count, kind.joint))
+    manner = ", in any case" if test.ignore_case else f" in {test.zone}" if test.zone else ""
+    return words.format(listed(describe_operands(test), count, kind.joint)) + manner
 
 
 def _describe_set(values: ValueSet) -> str:
@@ -82,6 +100,8 @@ def listed(texts: Iterable[str], count: int, joint: str) -> str:
 
 def show(value: object) -> str:
     """A value of a request or a policy."""
+    if isinstance(value, Node):
+        return shorten(value.name)
     if isinstance(value, str):
         return quoted(value)
     if isinstance(value, bool):

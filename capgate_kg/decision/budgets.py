@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple, Protocol
 from unicodedata import normalize
 
+from capgate_kg.conditions import Constraint, read
 from capgate_kg.decision.request import Request
 from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import Number, as_number, spell, total
@@ -39,6 +40,12 @@ class Usage(NamedTuple):
 
     spent: Number
     calls: int
+
+
+class UnknownLimit(NamedTuple):
+    """A limit whose operand gives no number for this call."""
+
+    operand: Constraint
 
 
 class Shortfall(NamedTuple):
@@ -80,7 +87,7 @@ def pot_of(budget: Budget, holder: str, request: Request) -> Pot | None:
     """The pot that this call draws on, or None if the value at `cg:per` names none."""
     key: str | None = ""
     if budget.per is not None:
-        values = budget.per.select(getattr(request, budget.per.root))
+        values = read(budget.per, request)
         key = key_of(values[0]) if values is not None and len(values) == 1 else None
     return pot_with(budget, holder, key)
 

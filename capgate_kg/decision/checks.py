@@ -17,6 +17,7 @@ from capgate_kg.text import printable
 CHECK_OF_CODE = {
     "unknown-agent": "principal",
     "agent-inactive": "principal",
+    "no-requester": "principal",
     "prohibited": "prohibition",
     "undeclared": "capability",
     "out-of-scope": "capability",
@@ -97,7 +98,7 @@ def _candidate_passes(
     unmet = [compared for code, _, compared in ruling.faults if code == "check-failed"]
     for condition in capability.checks:
         if condition not in unmet:
-            seen = condition.explain(Context(request, principal.own)).seen
+            seen = condition.explain(Context(request, principal.own, principal.iri)).seen
             yield "check", f"{condition.describe()} (seen: {seen})"
     if capability.only_args is not None and not any(isinstance(one, set) for one in unmet):
         yield "check", "no unexpected argument"

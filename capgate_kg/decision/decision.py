@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+from capgate_kg.conditions.context import Setting
 from capgate_kg.decision.budgets import Charge, Pot, pot_of
 from capgate_kg.decision.findings import Finding, findings_of, quantity, report_for_agent
 from capgate_kg.decision.fold import SEVERITY, Ruling, Verdict
@@ -74,7 +75,7 @@ class Decision:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The rulings stay behind, since they refer to the compiled policy."""
-        return self.from_dict, (self.received, self._request)
+        return self.from_dict, (self.received, self._request.within(Setting()))
 
     @property
     def verdict(self) -> Verdict:

@@ -6,7 +6,7 @@ They are tagged tuples, which cost the fold nothing to make and which `match` te
 from typing import Literal, TypeAlias
 
 from capgate_kg.conditions import Condition
-from capgate_kg.decision.budgets import Shortfall
+from capgate_kg.decision.budgets import Shortfall, UnknownLimit
 from capgate_kg.rules import Budget, Capability, Level, Principal, Resource, Restriction
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
@@ -14,6 +14,7 @@ from capgate_kg.syntax.paths import Path
 Fault: TypeAlias = (
     tuple[Literal["unknown-agent"], None, None]
     | tuple[Literal["agent-inactive"], Principal, None]
+    | tuple[Literal["no-requester"], Principal, None]
     | tuple[Literal["prohibited"], Restriction, None]
     | tuple[Literal["undeclared"], None, None]
     | tuple[Literal["out-of-scope"], None, None]
@@ -21,9 +22,11 @@ Fault: TypeAlias = (
     | tuple[Literal["resource-missing"], Capability, tuple[Resource, ...]]
     | tuple[Literal["amount-missing"], Capability, Path | None]
     | tuple[Literal["amount-invalid"], Capability, object]
-    | tuple[Literal["unit-mismatch"], Capability, str]
-    | tuple[Literal["over-limit"], Capability, Number]
+    | tuple[Literal["unit-mismatch"], Capability, str | None]  # None if `cg:unitFrom` gives none.
+    | tuple[
+        Literal["over-limit"], Capability, tuple[Number, Number] | UnknownLimit
+    ]  # Amount, limit.
     | tuple[Literal["check-failed"], Capability, Condition | set[str]]  # Or unexpected arguments.
-    | tuple[Literal["over-budget"], Budget, Shortfall | None]  # None if the call names no pot.
+    | tuple[Literal["over-budget"], Budget, Shortfall | UnknownLimit | None]  # None: no pot.
     | tuple[Literal["guardrail"], Restriction, None]
 )

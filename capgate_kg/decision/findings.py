@@ -5,7 +5,9 @@ from copy import copy
 from typing import Any, NamedTuple, assert_never
 
 from capgate_kg.conditions import Condition, Context
-from capgate_kg.decision.budgets import Shortfall
+from capgate_kg.conditions.operands import operands_from
+from capgate_kg.conditions.wording import describe_operands
+from capgate_kg.decision.budgets import Shortfall, UnknownLimit
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
@@ -83,6 +85,19 @@ def wants_stated_amount(findings: Iterable[Finding]) -> bool:
     return any(each.code == "amount-missing" and "path" not in each.details for each in findings)
 
 
+def context_of(standing: Standing, request: Request) -> Context:
+    who = standing.principal
+    return Context(request, {}) if who is None else Context(request, who.own, who.iri)
+
+
+def describe_limit(rule: Capability | Budget) -> str | None:
+    """Such as "500 USD", or where the limit is read from."""
+    if rule.limit_from is not None:
+        place = describe_operands(rule.limit_from)[0]
+        return f"{place} (in {shorten(rule.unit)})" if rule.unit else place
+    return None if rule.limit is None else quantity(rule.limit, rule.unit)
+
+
 def quantity(number: Number, unit: str | None) -> str:
     return f"{spell(number)} {shorten(unit)}" if unit else spell(number)
 
@@ -94,7 +109,7 @@ def describe_dates(dates: Dates) -> str:
 
 def describe_budget(budget: Budget) -> str:
     """Such as "1000 USD or 20 calls in 1 day, shared"."""
-    bounds = [] if budget.limit is None else [quantity(budget.limit, budget.unit)]
+    bounds = list(filter(None, [describe_limit(budget)]))
     if budget.max_calls is not None:
         bounds.append(f"{budget.max_calls} call{'' if budget.max_calls == 1 else 's'}")
     window = f"in {describe_duration(budget.window)}" if budget.window else "in all"
@@ -133,6 +148,8 @@ def _words(fault: Fault, ruling: Ruling, request: Request) -> _Words:
         case ("agent-inactive", principal, _):
             assert principal.dates is not None
             return _Words(f"{principal.name} is valid only {describe_dates(principal.dates)}")
+        case ("no-requester", principal, _):
+            return _Words(f"{principal.name} must act for a human, and this call is for none")
         case ("undeclared" | "out-of-scope", _, _):
             name = quoted(request.capability)
             return _Words(f"{standing.name} holds no capability that covers {name}")
@@ -154,32 +171,34 @@ def _words(fault: Fault, ruling: Ruling, request: Request) -> _Words:
             return _amount_invalid(rule, value)
         case ("unit-mismatch", rule, unit):
             return _unit_mismatch(rule, unit)
-        case ("over-limit", rule, amount):
-            return _over_limit(rule, amount)
+        case ("over-limit", rule, compared):
+            if isinstance(compared, UnknownLimit):
+                return _unknown_limit(rule, compared, context_of(standing, request))
+            return _over_limit(rule, *compared)
         case ("check-failed", rule, failed):
             if isinstance(failed, Condition):
                 return _explained(failed, standing, request)
             return _unexpected(rule, failed)
         case ("over-budget", budget, shortfall):
+            if isinstance(shortfall, UnknownLimit):
+                return _unknown_limit(budget, shortfall, context_of(standing, request))
             return _over_budget(budget, shortfall, ruling, request)
     assert_never(fault)
 
 
 def _explained(condition: Condition, standing: Standing, request: Request) -> _Words:
-    context = Context(request, standing.principal.own if standing.principal else {})
+    context = context_of(standing, request)
     fields = condition.explain(context)._asdict()
     message, for_agent = fields.pop("message"), fields.pop("for_agent")
     return _Words(message, fields, for_agent)
 
 
 def _out_of_scope(standing: Standing, request: Request) -> Iterator[Finding]:
-    own = standing.principal.own if standing.principal else {}
+    context = context_of(standing, request)
     # Among many grants, those that the index could not rule out came nearest.
     nearest = standing.scopes.select(request) if standing.scopes else ()
     for capability, _, _ in (nearest or standing.grants)[:MAX_LISTED]:
-        unmet = next(
-            (c for c in capability.when if c.test(Context(request, own)) is not True), None
-        )
+        unmet = next((c for c in capability.when if c.test(context) is not True), None)
         if capability.dates is not None and not capability.dates.include(request.at):
             why = _Words(f"it holds only {describe_dates(capability.dates)}")
         elif unmet is not None:
@@ -216,19 +235,42 @@ def _amount_invalid(rule: Capability, value: object) -> _Words:
     return _Words(f"{needs}, but has {seen}", {"seen": seen}, needs if rule.hides_amount else None)
 
 
-def _unit_mismatch(rule: Capability, unit: str) -> _Words:
+def _unit_mismatch(rule: Capability, unit: str | None) -> _Words:
+    place = rule.unit_from and rule.unit_from.text
+    if unit is None:
+        return _Words(f"the unit belongs at {place}, and there is none", {"wanted": rule.unit})
     message = f"unit {quoted(unit)} is not {rule.unit}"
     if rule.unit is None:
         message = f"the limit of {rule.name} has no unit, so it proves nothing about {quoted(unit)}"
-    return _Words(message, {"seen": shorten(unit), "wanted": rule.unit})
+    return _Words(
+        message,
+        {"seen": shorten(unit), "wanted": rule.unit},
+        f"the unit is not {rule.unit}"
+        if rule.unit_from and rule.unit_from.root != "args"
+        else None,
+    )
 
 
-def _over_limit(rule: Capability, amount: Number) -> _Words:
-    assert rule.limit is not None
-    exceeds = f"exceeds limit {quantity(rule.limit, rule.unit)}"
-    details = {"amount": spell(amount), "limit": spell(rule.limit), "unit": rule.unit}
-    for_agent = f"the amount {exceeds}" if rule.hides_amount else None
-    return _Words(f"amount {spell(amount)} {exceeds}", details, for_agent)
+def _over_limit(rule: Capability, amount: Number, limit: Number) -> _Words:
+    details = {"amount": spell(amount), "limit": spell(limit), "unit": rule.unit}
+    shown = "the amount" if rule.hides_amount else f"amount {spell(amount)}"
+    source = "" if rule.limit_from is None else f", from {describe_operands(rule.limit_from)[0]}"
+    message = f"amount {spell(amount)} exceeds limit {quantity(limit, rule.unit)}{source}"
+    return _Words(
+        message,
+        details,
+        f"{shown} exceeds {'the limit at' if source else 'limit'} {describe_limit(rule)}",
+    )
+
+
+def _unknown_limit(rule: Capability | Budget, limit: UnknownLimit, context: Context) -> _Words:
+    why = "it is not a number"
+    try:
+        operands_from(limit.operand, context)
+    except ValueError as error:
+        why = str(error)
+    within = f"cannot tell whether the amount is within the limit of {rule.name}"
+    return _Words(f"{within}: {why}", {"limit": None}, f"{within}, at {describe_limit(rule)}")
 
 
 def _over_budget(
@@ -255,5 +297,6 @@ def _over_budget(
     )
     over = f"over budget {budget.name} ({describe_budget(budget)})"
     hides_amount = ruling.grant is not None and ruling.grant.capability.hides_amount
+    hides_amount = hides_amount or budget.limit_from is not None
     is_own = charge.pot.holder == request.agent and not hides_amount
     return _Words(f"{over}: {'; '.join(states)}", details, None if is_own else over)

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from capgate_kg.conditions import Context, read
-from capgate_kg.decision.budgets import Books, Charge, Shortfall, fits, pot_of
+from capgate_kg.conditions.limits import lowest
+from capgate_kg.decision.budgets import Books, Charge, Shortfall, UnknownLimit, fits, pot_of
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.request import Request
 from capgate_kg.rules import Capability, Grant, Principal, Restriction, Standing
-from capgate_kg.syntax.numbers import Number, as_number, total
+from capgate_kg.syntax.numbers import EXACT, Number, as_number, total
 
 Verdict: TypeAlias = Literal["allow", "escalate", "deny"]
 
@@ -55,6 +56,8 @@ def judge(standing: Standing, request: Request, books: Books) -> Ruling:
         return Ruling("deny", standing, [("unknown-agent", None, None)])
     if principal.dates is not None and not principal.dates.include(request.at):
         return Ruling("deny", standing, [("agent-inactive", principal, None)])
+    if principal.must_act_for and request.setting.requester is None:
+        return Ruling("deny", standing, [("no-requester", principal, None)])
     if prohibitions and (fired := firing(prohibitions, principal, request)):
         return Ruling("deny", standing, fired)
     if not grants:
@@ -78,7 +81,7 @@ def judge(standing: Standing, request: Request, books: Books) -> Ruling:
 def in_scope(capability: Capability, principal: Principal, request: Request) -> bool:
     """Whether a capability is a candidate: in date, and with every `cg:when` true."""
     if capability.when:
-        context = Context(request, principal.own)
+        context = Context(request, principal.own, principal.iri)
         for condition in capability.when:
             if condition.test(context) is not True:
                 return False
@@ -98,14 +101,22 @@ def weigh(
 
     amount = _amount(capability, request, faults)
     comparable = amount
-    if request.unit is not None and not _same_unit(capability, request.unit):
-        faults.append(("unit-mismatch", capability, request.unit))
-        comparable = None
-    if comparable is not None and capability.limit is not None and comparable > capability.limit:
-        faults.append(("over-limit", capability, comparable))
+    if request.unit is not None or capability.unit_from is not None:
+        for unit in sorted(_units(capability, request), key=str):
+            if unit is None or not _same_unit(capability, unit):
+                faults.append(("unit-mismatch", capability, unit))
+                comparable = None
+    if comparable is not None:
+        limit = capability.limit
+        if (operand := capability.limit_from) is not None:
+            limit = lowest(operand, Context(request, principal.own, principal.iri))
+            if limit is None:
+                faults.append(("over-limit", capability, UnknownLimit(operand)))
+        if limit is not None and comparable > limit:
+            faults.append(("over-limit", capability, (comparable, limit)))
 
     if capability.checks:
-        context = Context(request, principal.own)
+        context = Context(request, principal.own, principal.iri)
         for condition in capability.checks:
             if condition.test(context) is not True:
                 faults.append(("check-failed", capability, condition))
@@ -118,6 +129,13 @@ def weigh(
         if pot is None:
             faults.append(("over-budget", budget, None))
             continue
+        if (operand := budget.limit_from) is not None:
+            budget = budget._replace(
+                limit=lowest(operand, Context(request, principal.own, principal.iri))
+            )
+            if budget.limit is None:
+                faults.append(("over-budget", budget, UnknownLimit(operand)))
+                continue
         charge = Charge(budget, pot, comparable or 0)
         usage = books.usage(budget, pot, request.at)
         if not fits(charge, usage):
@@ -145,7 +163,22 @@ def _amount(capability: Capability, request: Request, faults: list[Fault]) -> Nu
             faults.append(("amount-invalid", capability, value))
             return None
         terms.append(term)
-    return max(total(terms), request.amount or 0)
+    amount, scale = total(terms), capability.amount_scale
+    if scale is not None:
+        if (scaled := as_number(EXACT.multiply(amount, scale))) is None:
+            faults.append(("amount-invalid", capability, amount))
+            return None
+        amount = scaled
+    return max(amount, request.amount or 0)
+
+
+def _units(capability: Capability, request: Request) -> set[str | None]:
+    """Those that the call names. None stands for one that `cg:unitFrom` fails to give."""
+    units: set[str | None] = set() if request.unit is None else {request.unit}
+    if capability.unit_from is not None and not (request.args is None and request.facts is None):
+        (unit,) = read(capability.unit_from, request) or [None]
+        units.add(unit if type(unit) is str else None)
+    return units
 
 
 def _same_unit(capability: Capability, unit: str) -> bool:
@@ -158,7 +191,7 @@ def firing(
     restrictions: Sequence[Restriction], principal: Principal, request: Request
 ) -> list[Fault]:
     """A restriction fires unless a condition is false, so leaving out a value dodges nothing."""
-    context = Context(request, principal.own)
+    context = Context(request, principal.own, principal.iri)
     return [
         ("guardrail", restriction, None)
         if restriction.is_guardrail

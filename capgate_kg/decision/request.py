@@ -6,6 +6,7 @@ from decimal import Decimal
 from time import time_ns
 from typing import Any, TypeAlias
 
+from capgate_kg.conditions.context import Setting
 from capgate_kg.decision.values import MAX_NAME_LENGTH, snapshot
 from capgate_kg.errors import RequestError
 from capgate_kg.syntax import json_text
@@ -16,11 +17,26 @@ from capgate_kg.text import did_you_mean, quoted, shorten
 Amount: TypeAlias = int | float | Decimal | str
 Values: TypeAlias = Mapping[str, Any]
 
-KEYS = ("agent", "capability", "amount", "unit", "args", "facts", "acting_for", "at", "target")
+KEYS = (
+    "agent",
+    "capability",
+    "amount",
+    "unit",
+    "args",
+    "facts",
+    "acting_for",
+    "at",
+    "target",
+    "session",
+    "history",
+)
+ONLY_IN_QUESTIONS = ("at", "history")
+"""Nothing that admits a call takes these."""
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
 """The largest request, as JSON text."""
 
 _SURELY_A_NUMBER = 10**9
+_NO_SETTING = Setting()
 
 
 class Request:
@@ -38,6 +54,9 @@ class Request:
         "at",
         "capability",
         "facts",
+        "history",
+        "session",
+        "setting",
         "target",
         "unit",
     )
@@ -53,6 +72,8 @@ class Request:
         acting_for: str | None = None,
         at: datetime | str | None = None,
         target: str | None = None,
+        session: str | None = None,
+        history: Values | None = None,
     ) -> None:
         """Raises RequestError if any part is malformed."""
         # What nearly every request has is recognised here, since a call costs as much as the test.
@@ -75,11 +96,23 @@ class Request:
         self.acting_for = None if acting_for is None else checked_name("acting_for", acting_for)
         self.at = time_ns() if at is None else checked_time(at)
         self.target = None if target is None else checked_name("target", target)
+        self.session = None if session is None else checked_name("session", session)
+        self.history = None if history is None else _checked_history(history)
+        self.setting = _NO_SETTING
 
     def asked_by(self, principal: str, acting_for: str | None = None) -> "Request":
         """The same call at the same time, made by another principal."""
-        other = Request(principal, self.capability, self.amount, self.unit, acting_for=acting_for)
-        other.args, other.facts, other.at = self.args, self.facts, self.at
+        other = self.within(self.setting)
+        other.agent, other.acting_for = principal, acting_for
+        return other
+
+    def within(self, setting: Setting) -> "Request":
+        """A copy, since one request may be put to several policies."""
+        other = Request.__new__(Request)
+        other.agent, other.capability, other.amount = self.agent, self.capability, self.amount
+        other.unit, other.args, other.facts, other.at = self.unit, self.args, self.facts, self.at
+        other.acting_for, other.target, other.setting = self.acting_for, self.target, setting
+        other.session, other.history = self.session, self.history
         return other
 
     def to_dict(self) -> dict[str, Any]:
@@ -117,6 +150,14 @@ def checked_fields(fields: object, keys: tuple[str, ...] = KEYS) -> Mapping[str,
         if key in keys and key not in fields:
             raise RequestError(f'the request has no "{key}"')
     return fields
+
+
+def _checked_history(history: Values) -> dict[str, Any]:
+    from capgate_kg.decision.given_history import history_from
+
+    copy = snapshot("history", history)
+    history_from(copy, None, 0)
+    return copy
 
 
 def checked_name(key: str, value: object) -> str:

@@ -72,7 +72,10 @@ class Gate(GateInterface):
 
     @classmethod
     def load(
-        cls, *sources: "Source | list[Source] | tuple[Source, ...]", ledger: LedgerSource = None
+        cls,
+        *sources: "Source | list[Source] | tuple[Source, ...]",
+        ledger: LedgerSource = None,
+        data: Any = None,
     ) -> Self:
         """Read and validate a policy from files, folders, store URLs or an `rdflib.Graph`.
 
@@ -81,7 +84,12 @@ class Gate(GateInterface):
         flat: list[Source] = []
         for source in sources:
             flat.extend(source if isinstance(source, list | tuple) else [source])
-        return cls(load_policy(*fetch(flat)), ledger)
+        known = None
+        if data is not None:
+            from capgate_kg.policy.data import read_data
+
+            known = read_data(data if isinstance(data, list | tuple) else [data])
+        return cls(load_policy(*fetch(flat), data=known), ledger)
 
     @staticmethod
     def connect(url: str, token: str | None = None, **options: Any) -> "RemoteGate":
@@ -102,12 +110,16 @@ class Gate(GateInterface):
         acting_for: str | None = None,
         at: datetime | str | None = None,
         target: str | None = None,
+        session: str | None = None,
+        history: Values | None = None,
     ) -> Decision:
         """Ask whether a call would be allowed. Reads budgets, and writes nothing.
 
         Raises RequestError for a malformed request, and LedgerError if a budget cannot be read.
         """
-        request = Request(agent, capability, amount, unit, args, facts, acting_for, at, target)
+        request = Request(
+            agent, capability, amount, unit, args, facts, acting_for, at, target, session, history
+        )
         return self.decide(request, self.books)
 
     def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:

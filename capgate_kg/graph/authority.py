@@ -28,6 +28,7 @@ _HUMAN = NamedNode(f"{CG}Human")
 _AGENT = NamedNode(f"{CG}Agent")
 _LEVEL, _RESOURCE, _ROLE = f"{CG}grantedLevel", f"{CG}grantedResource", f"{CG}hasRole"
 _CAPABILITY, _ACTS_FOR = f"{CG}hasCapability", f"{CG}actsFor"
+_MUST_ACT_FOR = f"{CG}mustActFor"
 _FROM, _UNTIL = f"{CG}validFrom", f"{CG}validUntil"
 
 _Profile = tuple[Level, Means, tuple[str, ...]]
@@ -204,6 +205,7 @@ class Authority:
             roles=roles,
             capabilities=tuple(sorted(links[_CAPABILITY])),
             own={key: tuple(values) for key, values in own.items()},
+            must_act_for=True in own.get(_MUST_ACT_FOR, ()),
         )
 
     def _read_profile(self, node: NamedNode, levels: list[str], has_roles: bool) -> _Profile:

@@ -1,13 +1,28 @@
 """The one decision path: a request, the graph's rows, the fold."""
 
-from typing import TypedDict
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol, TypedDict, runtime_checkable
 
+from capgate_kg.conditions.context import Setting
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import fold
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
+from capgate_kg.graph.sparql import select
 from capgate_kg.policy import Policy
+from capgate_kg.syntax.graph_paths import Node
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.history import History
+    from capgate_kg.graph.knowledge import Knowledge
+
+
+@runtime_checkable
+class KeepsSessions(Protocol):
+    """Books that can say what has happened in a session. With any others, that is unknown."""
+
+    def history(self, session: str) -> "History": ...
 
 
 class Approver(TypedDict):
@@ -24,9 +39,14 @@ class Engine:
         self.policy = policy
         self.authority = Authority(policy)
         self.books = books
+        reads = {row[0].value for row in select(policy.store, "surroundings")}
+        self.reads_graph, self.reads_history = "graph" in reads, "history" in reads
+        self._is_plain = not reads
 
     def decide(self, request: Request, books: Books) -> Decision:
         """Judge a checked request against the spending in `books`."""
+        if not self._is_plain:
+            request = self.situated(request, books)
         chain = self.authority.chain(request.agent, request.capability)
         if request.acting_for is not None:
             theirs = self.authority.chain(request.acting_for, request.capability)
@@ -37,11 +57,34 @@ class Engine:
         verdict, rulings = fold(chain, request, books)
         return Decision(verdict, rulings, request, self.policy.digest)
 
+    def situated(self, request: Request, books: Books) -> Request:
+        """The request with what surrounds it, which then stays while approvers are judged."""
+        graph, requester, history, (engine, its_books) = request.setting
+        if self._is_plain or (engine is self and its_books is books):
+            return request
+        if engine is not self and self.reads_graph:
+            graph, requester = self.knowledge, self._requester(request)
+        history = _history(request, books) if self.reads_history else None
+        return request.within(Setting(graph, requester, history, (self, books)))
+
+    @cached_property
+    def knowledge(self) -> "Knowledge":
+        from capgate_kg.graph.knowledge import Knowledge
+        from capgate_kg.graph.triples import StoredTriples
+
+        return Knowledge(StoredTriples(self.policy.whole_graph))
+
+    def _requester(self, request: Request) -> Node | None:
+        chain = self.authority.chain(request.acting_for or request.agent, request.capability)
+        last = chain[-1].principal
+        return Node.of(last.iri) if last is not None and last.is_human else None
+
     def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:
         """The humans who could approve an escalation, lowest level first. Otherwise none."""
         if decision.verdict != "escalate":
             return []
         request, books = decision.request, self.books if books is None else books
+        request = self.situated(request, books)
         humans = self.authority.holders(request.capability, humans_only=True)
         able = (name for name in humans if self.as_approver(request, name, books))
         principals = filter(None, map(self.authority.principal, able))
@@ -55,4 +98,17 @@ class Engine:
         principal = self.authority.principal(name)
         if principal is None or not principal.is_human or name == request.agent:
             return None
-        return self.decide(request.asked_by(name), books)
+        return self.decide(self.situated(request, books).asked_by(name), books)
+
+
+def _history(request: Request, books: Books) -> "History | None":
+    from capgate_kg.conditions.history import History
+    from capgate_kg.decision.given_history import history_from
+
+    if request.history is not None:
+        return history_from(request.history, request.session, request.at)
+    if request.session is None:
+        return None
+    if isinstance(books, KeepsSessions):
+        return books.history(request.session)
+    return History.unknown(request.session)

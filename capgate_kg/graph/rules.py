@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyoxigraph import NamedNode, Store
+from pyoxigraph import Literal, NamedNode, Store
 
-from capgate_kg.conditions import Condition
+from capgate_kg.conditions import Condition, Constraint
 from capgate_kg.errors import PolicyError
 from capgate_kg.graph.conditions import ConditionReader
 from capgate_kg.graph.sparql import scalar, select
@@ -15,9 +15,11 @@ from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import CG, local_name
 from capgate_kg.rules import Budget, Capability, Dates, Level, Resource, Restriction
 from capgate_kg.syntax.numbers import Number, as_number
-from capgate_kg.syntax.paths import parse_path
 from capgate_kg.syntax.patterns import PatternIndex, PatternSet
 from capgate_kg.syntax.times import parse_duration, parse_instant
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.recalls import Recall
 
 T = TypeVar("T")
 Terms = Mapping[str, Sequence[Any]]
@@ -54,6 +56,11 @@ class Rulebook:
         """Finds, for a name, every capability in the policy that covers it."""
         rows = select(self._store, "covers")
         return PatternIndex((pattern.value, capability.value) for capability, pattern in rows)
+
+    @cached_property
+    def recalls(self) -> "list[Recall]":
+        names = sorted(name.value for _, name in select(self._store, "recalls"))
+        return list(map(self._conditions.recall, names))
 
     def covering(self, capabilities: tuple[str, ...], name: str) -> list[str]:
         """Those of some capabilities that cover a name."""
@@ -97,7 +104,7 @@ class Rulebook:
 
     def _read_capability(self, iri: str) -> Capability:
         terms, names = self._terms(iri)
-        limit = _one(terms, "limit", _number)
+        limit, limit_from = self._limit(terms)
         budgets = tuple(map(self.budget, sorted(_texts(terms["budget"]))))
         required = {Resource(_called(each, names[each]), each.value) for each in terms["requires"]}
         return Capability(
@@ -108,27 +115,37 @@ class Rulebook:
             requires=tuple(sorted(required)),
             limit=limit,
             unit=_one(terms, "unit", _text),
-            limited=limit is not None or any(budget.limit is not None for budget in budgets),
-            amount_from=_one(terms, "amountFrom", lambda term: parse_path(term.value)),
+            limited=bool(terms["limit"]) or any(budget.limited for budget in budgets),
+            amount_from=_one(terms, "amountFrom", self._conditions.path),
             dates=dates_of(_texts(terms["validFrom"]), _texts(terms["validUntil"])),
             when=self._read_conditions(terms["when"]),
             checks=self._read_conditions(terms["check"]),
             only_args=_texts(terms["onlyArgs"]) or None,
             budgets=budgets,
+            limit_from=limit_from,
+            amount_scale=_one(terms, "amountScale", _number),
+            unit_from=_one(terms, "unitFrom", self._conditions.path),
         )
 
     def _read_budget(self, iri: str) -> Budget:
         terms, _ = self._terms(iri)
+        limit, limit_from = self._limit(terms)
         return Budget(
             iri=iri,
             name=local_name(iri),
-            limit=_one(terms, "limit", _number),
+            limit=limit,
+            limit_from=limit_from,
             unit=_one(terms, "unit", _text),
             max_calls=_one(terms, "maxCalls", lambda term: int(term.value)),
             window=_one(terms, "window", lambda term: parse_duration(term.value)),
             shared=_one(terms, "shared", scalar) is True,
-            per=_one(terms, "per", lambda term: parse_path(term.value)),
+            per=_one(terms, "per", self._conditions.path),
         )
+
+    def _limit(self, terms: Terms) -> tuple[Number | None, Constraint | None]:
+        if all(isinstance(term, Literal) for term in terms["limit"]):
+            return _one(terms, "limit", _number), None
+        return None, self._conditions.limit(terms["limit"][0])
 
     def _read_restriction(self, iri: str) -> Restriction:
         terms, _ = self._terms(iri)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from capgate_kg.conditions import read
 from capgate_kg.decision.findings import Finding
 from capgate_kg.decision.request import Request
 from capgate_kg.ledger.credentials import masked
@@ -27,7 +28,7 @@ def values_read(request: Request, paths: Iterable[Path]) -> dict[str, list[str]]
     """For each path that leads somewhere, its values as JSON text."""
     kept = {}
     for path in paths:
-        values = path.select(getattr(request, path.root))
+        values = read(path, request)
         if values is not None:
             kept[path.text] = [
                 _kept(value, path.text.rstrip("[]*'\"")) for value in values[:MAX_VALUES]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from hashlib import sha256
+from typing import TYPE_CHECKING
 
 import pyoxigraph as ox
 
@@ -11,6 +13,9 @@ from capgate_kg.policy.sources import Source, read_documents
 from capgate_kg.policy.stamp import is_stamped, write_stamp
 from capgate_kg.policy.store import build_store
 
+if TYPE_CHECKING:
+    from capgate_kg.policy.data import Data
+
 
 class Policy:
     """A validated policy.
@@ -19,10 +24,24 @@ class Policy:
     not be changed.
     """
 
-    def __init__(self, documents: Iterable[Document], digest: str) -> None:
+    def __init__(
+        self,
+        documents: Iterable[Document],
+        digest: str,
+        data: "Data | None" = None,
+        derived: Iterable[Document] = (),
+    ) -> None:
         self.documents = tuple(documents)
-        self.digest = digest
-        self.store = build_store(self.documents)
+        self.digest, self.data = digest, data
+        self.store = build_store([*self.documents, *derived])
+
+    @cached_property
+    def whole_graph(self) -> ox.Store:
+        """The policy and the data as one, for graph paths. Nothing in it grants."""
+        if self.data is None:
+            return self.store
+        self.data.store.extend(self.store)
+        return self.data.store
 
     @cached_property
     def prefixes(self) -> dict[str, str]:
@@ -39,25 +58,38 @@ class Policy:
                     yield triple
 
 
-def load_policy(*sources: Source, use_stamp: bool = True) -> Policy:
+def load_policy(*sources: Source, data: "Data | None" = None, use_stamp: bool = True) -> Policy:
     """Merge the sources into one policy. Raises PolicyError, with every problem found.
 
     With `use_stamp=False`, validation runs even if these bytes have passed it before.
     """
     documents = read_documents(sources)
     digest = digest_of(documents)
+    derived = _derived(documents, data)
+    if data is not None:
+        digest = f"sha256:{sha256(f'{digest} {data.digest}'.encode()).hexdigest()}"
     # The digest leaves out the files' names, but an import may go by one.
     checked = " ".join([digest, *sorted({document.base for document in documents})])
     if not (use_stamp and is_stamped(checked)):
         from capgate_kg.policy.validation import validate
 
-        if violations := validate(documents):
+        if violations := validate([*documents, *derived], data):
             raise PolicyError(violation.problem for violation in violations)
         write_stamp(checked)
-    return Policy(documents, digest)
+    return Policy(documents, digest, data, derived)
 
 
-def shacl_report(*sources: Source) -> tuple[bool, str]:
+def _derived(documents: list[Document], data: "Data | None") -> list[Document]:
+    """What the policy's mappings give. Were one overlooked here, validation would refuse it."""
+    names = (b"subClassOf", b"subPropertyOf")
+    if data is None and not any(name in each.data for each in documents for name in names):
+        return []
+    from capgate_kg.policy.mappings import mapped, pairs_in
+
+    return list(filter(None, [mapped(documents, data and pairs_in(data.store))]))
+
+
+def shacl_report(*sources: Source, data: "Data | None" = None) -> tuple[bool, str]:
     """Whether the policy would load, and a SHACL validation report in Turtle.
 
     The report has a result for every problem, found by a shape or not. Stamps play no part.
@@ -65,7 +97,8 @@ def shacl_report(*sources: Source) -> tuple[bool, str]:
     from capgate_kg.policy.validation import Violation, report_turtle, validate
 
     try:
-        violations = validate(read_documents(sources))
+        documents = read_documents(sources)
+        violations = validate([*documents, *_derived(documents, data)], data)
     except PolicyError as error:
         violations = [Violation(problem) for problem in error.problems]
     return not violations, report_turtle(violations)

@@ -11,6 +11,10 @@ from capgate_kg.policy.vocabulary import CG, ONTOLOGY_FILE, local_name
 UNNAMED = "urn:capgate:unnamed:"
 
 _NEED_AN_IRI = ("Agent", "Human", "Role", "Capability", "Prohibition", "Guardrail", "Level")
+_DEFAULT_TO_LOCAL_NAME = (
+    *((kind, "name") for kind in ("Agent", "Human", "Recall")),
+    ("Capability", "covers"),
+)
 
 
 def build_store(documents: Iterable[Document]) -> ox.Store:
@@ -75,7 +79,7 @@ def _write_defaults(store: ox.Store) -> None:
 
     # Parsing text is several times quicker than making a Quad for each.
     lines = []
-    for kind, term in (("Agent", "name"), ("Human", "name"), ("Capability", "covers")):
+    for kind, term in _DEFAULT_TO_LOCAL_NAME:
         for node in lacking(kind, term):
             lines.append(f"{node} <{CG}{term}> {ox.Literal(local_name(node.value))} .")
     for kind in ("Agent", "Human"):

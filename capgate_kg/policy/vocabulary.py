@@ -6,6 +6,7 @@ from capgate_kg.syntax.iris import local_name as local_name
 CG = "https://w3id.org/capgate#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+SH = "http://www.w3.org/ns/shacl#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 
 ANNOTATIONS = (

@@ -156,7 +156,7 @@ def _gap(rule: Capability, powers: list[Capability]) -> str | None:
         return f"above {quantity(limit, rule.unit)}"
     for check in rule.checks:
         shared = (any(check.tree == c.tree for c in (*p.when, *p.checks)) for p in powers)
-        if not check.own_properties and all(shared):
+        if not check.reads.own and all(shared):
             return f"unless {check.describe()}"
     return None
 

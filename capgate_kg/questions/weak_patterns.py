@@ -69,5 +69,5 @@ def _uses_in(owner: Capability | Restriction) -> Iterator[_Use]:
 def _uses(rule: Rule, admits: bool) -> Iterator[_Use]:
     for part in rule.parts:
         yield from _uses(part, admits != (rule.kind == "not"))
-    if rule.path is not None:
+    if isinstance(rule.path, Path):
         yield from (_Use(rule.path, test, admits) for test in (*rule.tests, *rule.where))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from capgate_kg.decision.findings import describe_budget, describe_dates, quantity
+from capgate_kg.decision.findings import describe_budget, describe_dates, describe_limit
 from capgate_kg.rules import Capability, Grant, Restriction
 from capgate_kg.text import shorten
 
@@ -30,8 +30,8 @@ def needs_of(grant: Grant) -> list[str]:
 def terms_of(capability: Capability) -> list[str]:
     """Each bound that a capability sets on a call."""
     terms = []
-    if capability.limit is not None:
-        terms.append(f"up to {quantity(capability.limit, capability.unit)} a call")
+    if limit := describe_limit(capability):
+        terms.append(f"up to {limit} a call")
     if capability.amount_from is not None:
         terms.append(f"the amount is read from {shorten(capability.amount_from.text, 200)}")
     if capability.dates is not None:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from capgate_kg.conditions import Condition
+from capgate_kg.conditions import Condition, Constraint
+from capgate_kg.conditions.reads import Reads, of_source, of_test
 from capgate_kg.rules.scopes import ScopeIndex
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
@@ -39,6 +40,11 @@ class Budget(NamedTuple):
     window: int | None
     shared: bool
     per: Path | None
+    limit_from: Constraint | None = None  # In place of `limit`: the operand that gives it.
+
+    @property
+    def limited(self) -> bool:
+        return self.limit is not None or self.limit_from is not None
 
 
 class Capability(NamedTuple):
@@ -56,6 +62,25 @@ class Capability(NamedTuple):
     checks: tuple[Condition, ...]
     only_args: frozenset[str] | None
     budgets: tuple[Budget, ...]
+    limit_from: Constraint | None = None  # In place of `limit`: the operand that gives it.
+    amount_scale: Number | None = None
+    unit_from: Path | None = None
+
+    @property
+    def operands(self) -> list[Constraint]:
+        """Those of its own limit and of its budgets' limits."""
+        return list(filter(None, [self.limit_from, *(each.limit_from for each in self.budgets)]))
+
+    @property
+    def reads(self) -> Reads:
+        paths = (self.amount_from, self.unit_from, *(budget.per for budget in self.budgets))
+        return Reads.of_all(
+            [
+                *(condition.reads for condition in (*self.when, *self.checks)),
+                *(of_source(path) for path in paths if path is not None),
+                *map(of_test, self.operands),
+            ]
+        )
 
     @property
     def hides_amount(self) -> bool:
@@ -72,6 +97,10 @@ class Restriction(NamedTuple):
     patterns: frozenset[str]
     when: tuple[Condition, ...]
     message: str | None
+
+    @property
+    def reads(self) -> Reads:
+        return Reads.of_all(condition.reads for condition in self.when)
 
 
 class Means(NamedTuple):
@@ -92,6 +121,7 @@ class Principal(NamedTuple):
     roles: tuple[str, ...]  # At any depth.
     capabilities: tuple[str, ...]  # Those held directly.
     own: Mapping[str, tuple[Any, ...]]  # Its literals, by property, for `cg:own`.
+    must_act_for: bool = False
 
 
 class Grant(NamedTuple):
@@ -112,16 +142,11 @@ class Standing(NamedTuple):
     prohibitions: tuple[Restriction, ...] = ()
     guardrails: tuple[Restriction, ...] = ()
 
+    def reads(self) -> Reads:
+        """All that these rules can read."""
+        granted = (grant.capability.reads for grant in self.grants)
+        return Reads.of_all([*granted, *(r.reads for r in self.prohibitions + self.guardrails)])
+
     def paths(self) -> set[Path]:
         """Every path into `args` and `facts` that these rules can read."""
-        capabilities = [grant.capability for grant in self.grants]
-        conditions = [
-            *(each for rule in (*self.prohibitions, *self.guardrails) for each in rule.when),
-            *(each for rule in capabilities for each in (*rule.when, *rule.checks)),
-        ]
-        paths = {
-            *(path for condition in conditions for path in condition.paths),
-            *(rule.amount_from for rule in capabilities),
-            *(budget.per for rule in capabilities for budget in rule.budgets),
-        }
-        return {path for path in paths if path is not None}
+        return {path for path in self.reads().paths if path.root in ("args", "facts")}

@@ -6,7 +6,7 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 from capgate_kg.conditions import Condition, Constraint, Rule, read
 from capgate_kg.conditions.context import Roots
-from capgate_kg.syntax.numbers import as_number
+from capgate_kg.conditions.members import equal_key
 from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.patterns import PatternIndex
 
@@ -76,14 +76,17 @@ def _needs_of_all(rules: Iterable[Rule]) -> list[_Need]:
 
 def _needs(rule: Rule) -> Iterator[_Need]:
     """What a request must have for the rule to be true."""
+    if rule.about is not None:
+        return
     if rule.kind == "allOf":
         yield from _needs_of_all(rule.parts)
     elif rule.kind == "anyOf":
         branches = [list(_needs(part)) for part in rule.parts]
         if all(branches):
             yield [key for needs in branches for key in needs[0]]
-    elif rule.kind == "value" and rule.path is not None and not rule.if_absent:
-        for test in rule.tests:
+    elif rule.kind == "value" and isinstance(rule.path, Path) and not rule.if_absent:
+        is_given = rule.path.root in ("args", "facts")
+        for test in (test for test in rule.tests if is_given and not test.ignore_case):
             yield from _needs_of_test(rule.path, test)
 
 
@@ -102,8 +105,5 @@ def _needs_of_test(path: Path, test: Constraint) -> Iterator[_Need]:
 
 
 def _equal_keys(value: object) -> tuple[object, ...]:
-    """Values that `cg:oneOf` holds equal share a key. So do some others, which is harmless."""
-    number = as_number(value)
-    if number is not None:
-        return (number,)
-    return (value,) if type(value) in (str, bool) else ()
+    key = equal_key(value)
+    return () if key is None else (key,)

@@ -24,12 +24,23 @@ def needs_no_more(wide: Needs, narrow: Needs) -> bool:
 
 def takes_amounts(wide: Capability, narrow: Capability) -> bool:
     """Whether `wide` finds no fault with an amount or unit that `narrow` takes."""
-    if wide.amount_from != narrow.amount_from and (wide.amount_from or wide.limited):
+    if not reads_amount_alike(wide, narrow) and (wide.amount_from or wide.limited):
+        return False
+    if wide.limit_from not in (None, narrow.limit_from):
+        return False
+    if wide.unit_from is not None and (wide.unit_from, wide.unit) != (
+        narrow.unit_from,
+        narrow.unit,
+    ):
         return False
     if not _at_most(narrow.limit, wide.limit) or (wide.limited and not narrow.limited):
         return False
     ours, theirs = _units(narrow), _units(wide)
     return theirs is None or (ours is not None and ours <= theirs)
+
+
+def reads_amount_alike(one: Capability, other: Capability) -> bool:
+    return (one.amount_from, one.amount_scale) == (other.amount_from, other.amount_scale)
 
 
 def takes_arguments(wide: Capability, narrow: Capability) -> bool:
@@ -51,7 +62,7 @@ def pot_key(budget: Budget) -> tuple[object, ...]:
 
 def bounds_of(rule: Capability) -> list[str]:
     return _named(
-        limit=rule.limit is not None, check=bool(_checks(rule)), budget=bool(rule.budgets)
+        limit=_limit(rule) != (None, None), check=bool(_checks(rule)), budget=bool(rule.budgets)
     )
 
 
@@ -60,10 +71,16 @@ def voided_bounds(narrow: Capability, wide: Capability) -> list[str]:
     ours, theirs = _checks(narrow), _checks(wide)
     if not (theirs <= ours and has_room(wide, narrow, same_holder=True)):
         return []
-    if wide.limit is not None and not (wide.unit == narrow.unit and takes_amounts(wide, narrow)):
+    if _limit(wide) != (None, None) and not (
+        wide.unit == narrow.unit and takes_amounts(wide, narrow)
+    ):
         return []
     fewer_budgets = len(wide.budgets) < len(narrow.budgets)
-    return _named(limit=wide.limit != narrow.limit, check=theirs < ours, budget=fewer_budgets)
+    return _named(limit=_limit(wide) != _limit(narrow), check=theirs < ours, budget=fewer_budgets)
+
+
+def _limit(rule: Capability) -> tuple[object, object]:
+    return rule.limit, rule.limit_from
 
 
 def _named(**present: bool) -> list[str]:
@@ -85,6 +102,7 @@ def _as_tight(new: Budget, old: Budget) -> bool:
     return (
         pot_key(new) == pot_key(old)
         and _at_most(new.limit, old.limit)
+        and old.limit_from in (None, new.limit_from)
         and _at_most(new.max_calls, old.max_calls)
         and _at_most(old.window, new.window)
     )

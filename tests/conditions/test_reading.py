@@ -40,7 +40,7 @@ def test_what_a_condition_reads():
     read = ConditionReader(store_of(RICH)).read(IT)
     paths = ["$.args.x", "$.args.y", "$.args.z[*]", "$.facts.a", "$.facts.b", "$.facts.c"]
     assert sorted(path.text for path in read.paths) == paths
-    assert read.own_properties == {f"{EX}p", f"{EX}q", f"{EX}r"}
+    assert read.reads.own == {f"{EX}p", f"{EX}q", f"{EX}r"}
 
 
 def test_trees_differ_where_rules_do():

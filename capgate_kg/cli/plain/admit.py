@@ -8,9 +8,9 @@ from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import wants_json
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.request import KEYS
+from capgate_kg.decision.request import KEYS, ONLY_IN_QUESTIONS
 
-_KEYS = tuple(key for key in KEYS if key != "at")
+_KEYS = tuple(key for key in KEYS if key not in ONLY_IN_QUESTIONS)
 
 
 def run(

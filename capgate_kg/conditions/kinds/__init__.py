@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from capgate_kg.conditions.kinds import bounds, equality, text
+from capgate_kg.conditions.kinds import bounds, equality, mentions, nodes, text, times
 from capgate_kg.conditions.kinds.kind import Kind, Operands
 from capgate_kg.conditions.logic import all_of
 from capgate_kg.conditions.operands import Compiled, fixed
@@ -14,7 +14,9 @@ KINDS = {
     kind.name: kind
     for kind in (
         *(equality.ONE_OF, equality.NONE_OF, bounds.AT_LEAST, bounds.AT_MOST),
-        *(text.LIKE, text.UNDER, text.HOST, text.MAIL_DOMAIN, text.COMMAND, bounds.MAX_AGE),
+        *(text.LIKE, text.UNDER, text.HOST, text.MAIL_DOMAIN, text.COMMAND, times.MAX_AGE),
+        *(text.MATCHES, mentions.MENTIONED_IN, times.BEFORE, times.AFTER, times.DURING),
+        *(nodes.IS, nodes.SATISFIES),
     )
 }
 

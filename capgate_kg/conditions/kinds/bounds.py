@@ -1,7 +1,6 @@
-"""`cg:atMost`, `cg:atLeast` and `cg:maxAge`."""
+"""`cg:atMost` and `cg:atLeast`."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,6 @@ from capgate_kg.conditions.logic import Predicate, unknown
 from capgate_kg.conditions.operands import Compiled, with_operands
 from capgate_kg.conditions.tree import Constraint, Scalar
 from capgate_kg.syntax.numbers import Number, around, as_number
-from capgate_kg.syntax.times import SECOND, format_instant, parse_instant
 
 
 def _compile(at_most: bool, test: Constraint) -> Compiled:
@@ -66,25 +64,6 @@ def _samples(operand: Scalar, now: int) -> Iterable[object]:
     return () if number is None else around(number)
 
 
-def _max_age(test: Constraint) -> Compiled:
-    (longest,) = (int(value) for _, value in test.constants)
-
-    def holds(value: object, now: int) -> bool:
-        instant = parse_instant(value) if type(value) is str else None
-        if instant is None:
-            raise ValueError("it is not an RFC 3339 time with a zone")
-        if instant > now:
-            raise ValueError("it lies in the future")
-        return now - instant <= longest
-
-    return Compiled(lambda context: lambda value: holds(value, context.at))
-
-
-def _ages(operand: Scalar, now: int) -> Iterable[object]:
-    with suppress(OverflowError):
-        yield from (format_instant(now - int(operand) + lag) for lag in (0, -SECOND))
-
-
 def _kind(name: str, at_most: bool, words: str) -> Kind:
     compile, implies = partial(_compile, at_most), partial(_implies, at_most)
     return Kind(name, "numbers", compile, words, " and ", samples=_samples, implies=implies)
@@ -92,6 +71,3 @@ def _kind(name: str, at_most: bool, words: str) -> Kind:
 
 AT_MOST = _kind("atMost", True, "at most {}")
 AT_LEAST = _kind("atLeast", False, "at least {}")
-MAX_AGE = Kind(
-    "maxAge", "duration", _max_age, "at most {} old", samples=_ages, implies=AT_MOST.implies
-)

@@ -6,19 +6,23 @@ from typing import Any
 
 from capgate_kg.conditions.kinds.kind import Kind, Operands
 from capgate_kg.conditions.logic import Predicate
-from capgate_kg.conditions.members import Members, membership
+from capgate_kg.conditions.members import Members, fold_case, membership
 from capgate_kg.conditions.operands import Compiled, with_operands
-from capgate_kg.conditions.tree import Constant, Constraint, Scalar
+from capgate_kg.conditions.tree import Constant, Constants, Constraint, Scalar
 from capgate_kg.syntax.numbers import around, as_number
 
 
 def _compile(wanted: bool, test: Constraint) -> Compiled:
-    groups = [values.members.hashed for values in test.sets]
+    folds = test.ignore_case
+    groups = [values.members.folded if folds else values.members.hashed for values in test.sets]
     if test.constants:
-        groups.append(Members(value for _, value in test.constants))
+        constants = Constants(test.constants)
+        groups.append(constants.folded if folds else constants.hashed)
 
     def build(operands: list[Any]) -> Predicate:
-        return membership([*groups, Members(operands)] if operands else groups, wanted)
+        given = map(fold_case, operands) if folds else operands
+        holds = membership([*groups, Members(given)] if operands else groups, wanted)
+        return (lambda value: holds(fold_case(value))) if folds else holds
 
     return with_operands(test, build)
 
@@ -54,7 +58,15 @@ def _comparable(values: frozenset[Constant]) -> set[str]:
 def _kind(name: str, wanted: bool, words: str, words_for_one: str) -> Kind:
     compile, implies = partial(_compile, wanted), partial(_implies, wanted)
     return Kind(
-        name, "scalars", compile, words, ", ", words_for_one, samples=_samples, implies=implies
+        name,
+        "scalars",
+        compile,
+        words,
+        ", ",
+        words_for_one,
+        samples=_samples,
+        implies=implies,
+        modifier="ignoreCase",
     )
 
 

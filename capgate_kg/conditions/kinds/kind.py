@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
 from capgate_kg.conditions.operands import Compiled
-from capgate_kg.conditions.tree import Constant, Constraint, Scalar
-from capgate_kg.syntax.paths import Path
+from capgate_kg.conditions.tree import Constant, Constraint, Scalar, Source
 
 
 class Operands(NamedTuple):
     """A test's operands, with its sets and `cg:own` values filled in."""
 
     values: frozenset[Constant]
-    paths: tuple[Path, ...]
+    paths: tuple[Source, ...]
 
 
 Implies: TypeAlias = Callable[[Operands, Operands, bool], bool]
@@ -27,8 +26,10 @@ class Kind(NamedTuple):
 
     name: str
     """The local name of its property."""
-    takes: Literal["scalars", "numbers", "text", "duration"]
-    """Scalars and numbers may also come from a set, `cg:from` or `cg:own`."""
+    takes: Literal[
+        "scalars", "numbers", "texts", "times", "text", "duration", "nodes", "conditions"
+    ]
+    """The first four may also come from a set, `cg:from` or `cg:own`."""
     compile: Callable[[Constraint], Compiled]
     """Its evaluation. Raises ValueError for operands that it cannot use."""
     words: str
@@ -48,8 +49,12 @@ class Kind(NamedTuple):
     """
     by_text_alone: bool = False
     """Whether the outcome follows from the value's text, whatever the machine and the time."""
+    varies: bool = False
+    """Whether the same value can give another outcome later."""
+    modifier: Literal["ignoreCase", "zone"] | None = None
+    """The property that may stand beside it, and change how it reads a value."""
 
     @property
     def compares(self) -> bool:
         """Whether operands may be sets, values of the call or properties of the principal."""
-        return self.takes in ("scalars", "numbers")
+        return self.takes in ("scalars", "numbers", "texts", "times")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from capgate_kg.conditions.kinds.kind import Implies, Kind, Operands
 from capgate_kg.conditions.logic import Predicate, unknown
@@ -13,6 +13,7 @@ from capgate_kg.syntax.folders import FolderSet, check_folder
 from capgate_kg.syntax.hosts import HostSet, check_host_pattern
 from capgate_kg.syntax.mail import check_domain, domain_of
 from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.text import quoted, shorten
 
 _Matcher: TypeAlias = Callable[[list[str]], Predicate]
 _Includes: TypeAlias = Callable[[list[str], list[str]], bool]
@@ -23,7 +24,11 @@ _NOT_TEXT = unknown("it is not text")
 
 def on_text(matcher: _Matcher) -> Callable[[Constraint], Compiled]:
     def compile_test(test: Constraint) -> Compiled:
-        matches = matcher([str(value) for _, value in test.constants])
+        operands = [str(value) for _, value in test.constants]
+        if test.ignore_case:
+            folded = matcher([each.casefold() for each in operands])
+            return fixed(lambda v: folded(v.casefold()) if type(v) is str else _NOT_TEXT(v))
+        matches = matcher(operands)
         return fixed(lambda value: matches(value) if type(value) is str else _NOT_TEXT(value))
 
     return compile_test
@@ -70,6 +75,46 @@ def _checked_command(operand: str) -> str:
     return operand
 
 
+def _expression(pattern: str, ignore_case: bool = False) -> Any:
+    import re2  # Only a policy that has an expression pays for the library.
+
+    options = re2.Options()
+    options.dot_nl, options.case_sensitive, options.log_errors = True, not ignore_case, False
+    options.never_capture = True
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(f"{quoted(pattern)} is not an RE2 pattern: {shorten(cause)}") from None
+
+
+def _checked_expression(pattern: str) -> str:
+    _expression(pattern)
+    return pattern
+
+
+def _expressions(test: Constraint) -> Compiled:
+    compiled = [_expression(str(value), test.ignore_case) for _, value in test.constants]
+
+    def holds(value: object) -> bool:
+        if type(value) is not str:
+            return _NOT_TEXT(value)
+        return any(each.fullmatch(value) is not None for each in compiled)
+
+    return fixed(holds)
+
+
+MATCHES = Kind(
+    "matches",
+    "text",
+    _expressions,
+    "matched by {}",
+    checked=_checked_expression,
+    strangers=("", "other", "1", "a b"),
+    implies=by_inclusion(),
+    by_text_alone=True,
+    modifier="ignoreCase",
+)
 LIKE = Kind(
     "like",
     "text",
@@ -78,6 +123,7 @@ LIKE = Kind(
     samples=lambda operand, now: [str(operand).replace("*", run) for run in ("x", "")],
     strangers=("other",),
     implies=by_inclusion(_as_values(_patterns)),
+    modifier="ignoreCase",
     by_text_alone=True,
 )
 UNDER = Kind(
@@ -89,6 +135,7 @@ UNDER = Kind(
     samples=lambda operand, now: [f"{str(operand).rstrip('/')}/file"],
     strangers=("/elsewhere",),
     implies=by_inclusion(),  # A folder within another may be a link that leads out of it.
+    varies=True,
 )
 HOST = Kind(
     "host",

@@ -6,6 +6,7 @@ do in linear time: namespaces, untyped nodes, small languages, cycles and rules 
 
 from collections.abc import Sequence
 
+from capgate_kg.policy.data import Data
 from capgate_kg.policy.documents import Document
 from capgate_kg.policy.validation import (
     blocklists,
@@ -28,7 +29,7 @@ from capgate_kg.policy.validation.stances import stances
 __all__ = ["Violation", "report_turtle", "validate"]
 
 
-def validate(documents: Sequence[Document]) -> list[Violation]:
+def validate(documents: Sequence[Document], data: Data | None = None) -> list[Violation]:
     """Every violation, in file and line order. Raises PolicyError if a document does not parse."""
     graph = Parsed(documents)
     # Of two faults in one triple only the first is shown, so the most specific come first.

@@ -37,7 +37,19 @@ def _too_large(graph: Parsed, order: list[URIRef]) -> Iterator[Fault]:
 
 def _unattached(graph: Parsed) -> Iterator[Fault]:
     # A named condition may wait to be used. A blank one that nothing leads to is a slip.
-    leading = [graph.uses(key) for key in (*_ROOTS, *COMBINATORS, *COMPARISONS, "where")]
+    leading = [
+        graph.uses(key)
+        for key in (
+            *_ROOTS,
+            *COMBINATORS,
+            *COMPARISONS,
+            "where",
+            "satisfies",
+            "limit",
+            "about",
+            "is",
+        )
+    ]
     for key in (*COMBINATORS, *SELECTORS, "from", "own"):
         for node in graph.subjects.get(key, ()):
             if is_blank(node) and not any(node in uses for uses in leading):

@@ -8,12 +8,14 @@ from functools import lru_cache
 
 from rdflib import OWL, URIRef
 
+from capgate_kg.policy.mappings import PROPERTIES as MAPPED_PROPERTIES
 from capgate_kg.policy.validation.holders import reachable
 from capgate_kg.policy.validation.ontology import (
     ABSTRACT_CLASSES,
     CLASSES,
     KINDS,
     PROPERTIES,
+    SELECTORS,
     TERMS,
     concrete,
 )
@@ -47,7 +49,9 @@ def _lists(graph: Parsed) -> Iterator[Fault]:
         return
     for node, properties in graph.nodes.items():
         for key, values in properties.items():
-            if not any(value in first or value == _NIL for value in values):
+            if key in (*SELECTORS, "from") or not any(
+                value in first or value == _NIL for value in values
+            ):
                 continue
             items: list[Term] = []
             for value in values:
@@ -121,10 +125,17 @@ def _stand_ins(graph: Parsed, one_way: str, *both_ways: URIRef) -> dict[Term, li
 def _inferred_properties(graph: Parsed) -> Iterator[Fault]:
     alike = (OWL.equivalentProperty, OWL.inverseOf, OWL.sameAs)
     edges = _stand_ins(graph, RDFS + "subPropertyOf", *alike)
+    narrower = _stand_ins(graph, RDFS + "subPropertyOf")
     for name in sorted(PROPERTIES):
+        mapped = reachable(narrower.__getitem__, URIRef(CG + name))
         for key in sorted(map(str, reachable(edges.__getitem__, URIRef(CG + name)))):
             for node, value in graph.others.get(key, ()):
-                if value not in graph.values(node, name) and node not in graph.values(value, name):
+                is_mapped = name in MAPPED_PROPERTIES and URIRef(key) in mapped
+                if (
+                    not is_mapped
+                    and value not in graph.values(node, name)
+                    and node not in graph.values(value, name)
+                ):
                     hint = f"write cg:{name} itself"
                     yield Fault("nothing is inferred, so it has no effect", node, key, value, hint)
 

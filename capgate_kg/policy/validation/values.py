@@ -70,6 +70,8 @@ def _operands(graph: Parsed) -> Iterator[Fault]:
         is_bound = KINDS[key].takes == "numbers"
         needs_number = is_bound or graph.has(node, "count", "sum")
         if isinstance(value, Literal):
+            if KINDS[key].takes == "times":
+                continue
             if not is_scalar(value):
                 yield Fault(_NOT_SCALAR, node, key, value)
             elif needs_number and number_of(value) is None:

@@ -7,7 +7,13 @@ from capgate_kg.conditions.claims import implies
 from capgate_kg.questions.diff.sides import Holder, Holding
 from capgate_kg.questions.names import Named, common_name, folded, loosely
 from capgate_kg.rules import Capability, Restriction
-from capgate_kg.rules.within import has_room, pot_key, takes_amounts, takes_arguments
+from capgate_kg.rules.within import (
+    has_room,
+    pot_key,
+    reads_amount_alike,
+    takes_amounts,
+    takes_arguments,
+)
 
 
 class Doubt(NamedTuple):
@@ -129,7 +135,7 @@ def _charges_as_much(new: Capability, old: Capability, same_holder: bool) -> boo
     return all(
         pot_key(budget) in pots
         and (budget.shared or same_holder)
-        and (budget.limit is None or new.amount_from == old.amount_from)
+        and (not budget.limited or reads_amount_alike(new, old))
         for budget in old.budgets
     )
 
@@ -142,6 +148,14 @@ def _is_unchanged(held: Holding, other: Holder) -> bool:
 def _behaviour(held: Holding) -> tuple[object, ...]:
     rule = held.rule
     needs = (held.grant.level_suffices, not held.grant.missing)
-    amounts = (rule.limit, rule.unit, rule.amount_from, rule.budgets)
+    amounts = (
+        rule.limit,
+        rule.unit,
+        rule.amount_from,
+        rule.budgets,
+        rule.limit_from,
+        rule.amount_scale,
+        rule.unit_from,
+    )
     conditions = (rule.dates, held.in_scope, held.unchecked, rule.only_args)
     return rule.covers, needs, amounts, conditions

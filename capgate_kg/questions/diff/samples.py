@@ -42,7 +42,7 @@ def samples_for(leaves: Iterable[Leaf], now: int) -> dict[Path, list[Any]]:
         common = operands[0].intersection(*operands[1:]) if operands else frozenset()
         values = [as_json(value) for test in tests for value in _values(test, common, now)] or [1]
         for test in (test for leaf in group for test in (*leaf.tests, *leaf.subject[2])):
-            for other in test.paths:
+            for other in (each for each in test.paths if isinstance(each, Path)):
                 samples[other] += [[value] if other.plural else value for value in values[:4]]
         if not path.plural:
             samples[path] += values

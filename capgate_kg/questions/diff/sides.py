@@ -48,7 +48,7 @@ class Holder:
 
     def claim(self, condition: Condition, outcome: bool) -> Claim:
         own = self.principal.own
-        key = (condition, outcome, repr([own.get(iri) for iri in condition.own_properties]))
+        key = (condition, outcome, repr([own.get(iri) for iri in condition.reads.own]))
         if key not in self._claims:
             self._claims[key] = claim_of(condition.tree, outcome, own)
         return self._claims[key]

@@ -134,7 +134,10 @@ class WitnessSearch:
         new, old = (version.side.decide(request, books) for version in (self._new, self._old))
         flips = SEVERITY[new.verdict] < SEVERITY[old.verdict]
         rule, own = suspicion.doubt.held.rule, suspicion.new.principal.own
-        met = sum(each.test(Context(request, own)) is True for each in (*rule.when, *rule.checks))
+        met = sum(
+            each.test(Context(new.request, own, suspicion.new.principal.iri)) is True
+            for each in (*rule.when, *rule.checks)
+        )
         faults = sum(len(ruling.faults) for ruling in new.rulings)
         score = (flips, -SEVERITY[new.verdict], met, -faults)
         return score, Witness(fields, books, old.verdict, new.verdict) if flips else None

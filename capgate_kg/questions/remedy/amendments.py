@@ -153,7 +153,11 @@ class Amender:
         request, own = self._request, self._principal.own
         if any(code in ("unit-mismatch", "amount-invalid") for code, _, _ in ruling.faults):
             return None
-        unmet = [c for c in (*rule.when, *rule.checks) if c.test(Context(request, own)) is not True]
+        unmet = [
+            c
+            for c in (*rule.when, *rule.checks)
+            if c.test(Context(request, own, self._principal.iri)) is not True
+        ]
         try:
             pins = {pin.rule_key: pin for each in unmet for pin in _pins(each.tree, request)}
         except ValueError:
@@ -184,6 +188,8 @@ def _pins(rule: Rule, request: Request) -> Iterator[Condition]:
         yield from _pins(part, request)
     if rule.path is None:
         return
+    if rule.about is not None or rule.path.root not in ("args", "facts"):
+        raise ValueError("not a value of the call")
     values = read(rule.path, request)
     if values is None or len(values) > _MAX_PINNED_VALUES:
         raise ValueError("no few values to pin")

@@ -12,7 +12,7 @@ from capgate_kg.rules import Budget, Restriction
 from capgate_kg.syntax.numbers import Number, total
 from capgate_kg.text import quoted, shorten
 
-FINAL = ("unknown-agent", "agent-inactive", "prohibited")
+FINAL = ("unknown-agent", "agent-inactive", "no-requester", "prohibited")
 """The faults that no grant gets past."""
 
 

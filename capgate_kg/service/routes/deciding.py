@@ -12,7 +12,7 @@ from pyoxigraph import NamedNode
 from capgate_kg.admission.records import Release
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.checks import checks_of
-from capgate_kg.decision.request import KEYS, Request, checked_fields
+from capgate_kg.decision.request import KEYS, ONLY_IN_QUESTIONS, Request, checked_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.policy.vocabulary import CG
@@ -23,7 +23,7 @@ from capgate_kg.service.routing import HOSTS, OVERSEERS, SIGNED_IN, Visit, new_r
 
 router = new_router("Deciding")
 
-_CALL_KEYS = tuple(key for key in KEYS if key != "at")
+_CALL_KEYS = tuple(key for key in KEYS if key not in ONLY_IN_QUESTIONS)
 MAX_QUICK_BYTES = 4096
 _MAX_QUICK_HUMANS = 16
 _UNDER = NamedNode(CG + "under")
