@@ -8,7 +8,7 @@ from pyoxigraph import BlankNode, Literal, NamedNode, QuerySolutions, Store, Var
 
 from capgate_kg.conditions.members import equal_key
 from capgate_kg.graph.sparql import scalar, select
-from capgate_kg.policy.vocabulary import RDF, RDFS
+from capgate_kg.policy.vocabulary import RDF
 from capgate_kg.syntax.graph_paths import GraphPath, Node, inverse, link
 
 Value: TypeAlias = Node | Literal
@@ -65,31 +65,31 @@ class StoredTriples:
 
     def _spell(self, path: GraphPath) -> str:
         def any_of(iri: str) -> str:
-            names = list(map(str, self.narrower(iri, "subPropertyOf")))
+            names = list(map(str, self.narrower(iri, "subproperties")))
             return names[0] if len(names) == 1 else f"({'|'.join(names)})"
 
         self._spellings[path.key] = spelt = path.spelt(any_of)
         return spelt
 
     def _read_narrower(self, iri: str, below: str) -> list[NamedNode]:
-        rows = select(self._store, "narrower", below=NamedNode(RDFS + below), wider=NamedNode(iri))
+        rows = select(self._store, below, wider=NamedNode(iri))
         found = {NamedNode(iri), *(term for (term,) in rows if isinstance(term, NamedNode))}
         return sorted(found, key=str)
 
     def _read_members(self, of_class: str) -> frozenset[Value]:
         typed = inverse(link(RDF + "type"))
-        classes = (Node(each) for each in self.narrower(of_class, "subClassOf"))
+        classes = (Node(each) for each in self.narrower(of_class, "subclasses"))
         return frozenset().union(*(self.reach(each, typed) for each in classes))
 
     def _read_has_literals(self, link: str) -> bool:
-        links = self.narrower(link, "subPropertyOf")
+        links = self.narrower(link, "subproperties")
         return any(select(self._store, "literal-values", property=each) for each in links)
 
     def _read_keys(self, of_class: str, key: str) -> dict[object, Sequence[tuple[Any, Literal]]]:
         """No query could compare as `cg:oneOf` does, so the keys are read once, and filed."""
         filed: dict[object, Any] = {}
-        for kind in self.narrower(of_class, "subClassOf"):
-            for predicate in self.narrower(key, "subPropertyOf"):
+        for kind in self.narrower(of_class, "subclasses"):
+            for predicate in self.narrower(key, "subproperties"):
                 for node, value in select(self._store, "keys", kind=kind, key=predicate):
                     if type(value) is Literal:
                         filed.setdefault(equal_key(scalar(value)), []).append((node, value))

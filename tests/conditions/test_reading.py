@@ -39,7 +39,7 @@ def test_the_order_of_triples_changes_nothing():
 def test_what_a_condition_reads():
     read = ConditionReader(store_of(RICH)).read(IT)
     paths = ["$.args.x", "$.args.y", "$.args.z[*]", "$.facts.a", "$.facts.b", "$.facts.c"]
-    assert sorted(path.text for path in read.paths) == paths
+    assert sorted(path.text for path in read.reads.paths) == paths
     assert read.reads.own == {f"{EX}p", f"{EX}q", f"{EX}r"}
 
 

@@ -79,7 +79,7 @@ def test_loading_and_deciding_make_no_network_call(tmp_path):
     path = write_policy(
         tmp_path,
         """
-        ex:policy <http://www.w3.org/2002/07/owl#imports> <http://localhost/more.ttl> .
+        ex:policy <http://www.w3.org/2002/07/owl#imports> <http://www.w3.org/ns/prov-o#> .
         ex:bot a cg:Agent ; cg:hasCapability ex:fetch .
         ex:fetch a cg:Capability ; cg:authorizationLevel cg:Public ;
             cg:check [ cg:value "$.args.url" ; cg:host "localhost" ] .

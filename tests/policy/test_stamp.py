@@ -27,7 +27,7 @@ def policy(tmp_path):
 @pytest.fixture
 def runs(monkeypatch):
     calls, validate = [], validation.validate
-    monkeypatch.setattr(validation, "validate", lambda found: calls.append(1) or validate(found))
+    monkeypatch.setattr(validation, "validate", lambda *found: calls.append(1) or validate(*found))
     return calls
 
 
