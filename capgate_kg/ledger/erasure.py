@@ -48,11 +48,11 @@ def _blank(transaction: Transaction, seq: int, length: int) -> None:
 
 
 def _erase_from_held_call(transaction: Transaction, call_id: str) -> None:
-    """Its record repeats the reasons and the target, which it needs until it has ended."""
+    """Its record has the answers' text and the target, which it needs until it has ended."""
     call = held.by_id(transaction, call_id)
     if call is not None and call.status not in held.TRANSITIONS:
         subject = {key: value for key, value in call.subject.items() if key != "target"}
-        votes = [vote._replace(reason=None) for vote in call.votes]
+        votes = [vote._replace(reason=None, per=None) for vote in call.votes]
         call._replace(subject=subject, votes=votes).saved(transaction)
 
 
