@@ -32,9 +32,9 @@ def test_it_names_only_real_commands():
     named = set(
         re.findall(r"(?:`|\$ )capgate-kg ([a-z-]+)", (ROOT / "SKILL.md").read_text("utf-8"))
     )
-    assert {"authorize"} <= named <= {name for panel in COMMANDS.values() for name in panel}
+    assert {"authorize"} <= named <= set(COMMANDS)
 
 
 def test_the_command_lines_page_leads_to_every_command():
     table = (ROOT / "docs" / "cli.md").read_text("utf-8").partition("\n## ")[0]
-    assert [name for panel in COMMANDS.values() for name in panel if f"`{name}`" not in table] == []
+    assert [name for name in COMMANDS if f"`{name}`" not in table] == []

@@ -1,8 +1,8 @@
 """The `capgate-kg` command, and the one place where a failure becomes a message and an exit code.
 
-To add a command, list it in `app.COMMANDS` and write a module that exposes `app`, a
-`typer.Typer` (see `validate`). A command raises `GateError` or `OSError` to fail, `UsageError` for
-a wrong command line, and `typer.Exit` for any other code.
+To add a command, list it in `app.PANELS` and write a function of its name in that panel's module.
+It returns its exit code, or raises `GateError` or `OSError` to fail, and `UsageError` for a wrong
+command line.
 """
 
 import io

@@ -1,72 +1,156 @@
-"""The table of commands. A command's module is imported only when that command is named."""
+"""The table of commands. A panel's module is imported only when one of its commands is named."""
 
+from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated, Any
+from inspect import signature
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-from capgate_kg.cli import describe, skill
+from capgate_kg.cli import describe, plain, skill
+from capgate_kg.cli.options import Option
 from capgate_kg.cli.slips import refuse_slips
 from capgate_kg.errors import GateError
 from capgate_kg.version import VERSION
 
-COMMANDS = {
-    "Decide": {
-        "authorize": "Ask whether a call would be allowed.",
-        "scenario": "Watch an example policy allow, escalate and deny.",
-        "benchmark": "Run the ten-check self-test.",
-    },
-    "Write a policy": {
-        "init": "Write a first policy, or draft one from your tools.",
-        "validate": "Report every problem in a policy, and likely mistakes.",
-        "test": "Run a policy's cases.",
-    },
-    "Budgets, approvals and audit": {
-        "admit": "Decide a call about to run: charge or hold it, and log it.",
-        "release": "Give back the charges of a call that never ran.",
-        "budgets": "Show what each budget has spent and has left.",
-        "requests": "List the calls held for approval.",
-        "approve": "Let a held call run once.",
-        "reject": "Refuse a held call, or take back an approval.",
-        "plan": "Check a sequence of calls before any of them runs.",
-        "audit": "Read, verify and export the audit log.",
-        "backup": "Copy the ledger to a file, while gates run.",
-        "restore": "Bring a backup back, or accept an older ledger.",
-    },
-    "Review": {
-        "who-can": "List the principals who can make a call.",
-        "what-can": "List what a principal can do.",
-        "diff": "Show how authority differs between two policies.",
-        "draw": "Draw a policy as a graph.",
-        "lookup": "Find the capabilities that bear on a task.",
-    },
-    "The graph": {
-        "query": "Run a SPARQL query over a policy.",
-        "export": "Write a policy, the ontology or the shapes as RDF.",
-        "push": "Publish a policy to a triple store.",
-    },
-    "Enforce": {
-        "proxy": "Put the gate in front of an MCP server.",
-        "hook": "Answer a Claude Code PreToolUse hook.",
-        "mcp": "Let an agent ask about its own authority over MCP.",
-        "serve": "Run the HTTP service and its web console.",
-        "token": "Manage the service's access tokens.",
-    },
-}
-GROUPS = ("audit", "token")
+
+class Panel(NamedTuple):
+    title: str
+    module: str
+    summaries: dict[str, str]
+
+
+PANELS = (
+    Panel(
+        "Decide",
+        "decide",
+        {
+            "authorize": "Ask whether a call would be allowed.",
+            "admit": "Decide a call about to run: charge or hold it, and log it.",
+            "plan": "Check a sequence of calls before any of them runs.",
+        },
+    ),
+    Panel(
+        "See it work",
+        "showcase",
+        {
+            "scenario": "Watch an example policy allow, escalate and deny.",
+            "benchmark": "Run the ten-check self-test.",
+        },
+    ),
+    Panel(
+        "Write a policy",
+        "writing",
+        {
+            "init": "Write a first policy, or draft one from your tools.",
+            "validate": "Report every problem in a policy, and likely mistakes.",
+            "test": "Run a policy's cases.",
+        },
+    ),
+    Panel(
+        "Approvals and budgets",
+        "approvals",
+        {
+            "requests": "List the calls held for approval.",
+            "approve": "Let a held call run once.",
+            "reject": "Refuse a held call, or take back an approval.",
+            "release": "Give back the charges of a call that never ran.",
+            "budgets": "Show what each budget has spent and has left.",
+        },
+    ),
+    Panel(
+        "Audit and backup",
+        "records",
+        {
+            "audit": "Read, verify and export the audit log.",
+            "backup": "Copy the ledger to a file, while gates run.",
+            "restore": "Bring a backup back, or accept an older ledger.",
+        },
+    ),
+    Panel(
+        "Review",
+        "review",
+        {
+            "who-can": "List the principals who can make a call.",
+            "what-can": "List what a principal can do.",
+            "diff": "Show how authority differs between two policies.",
+            "draw": "Draw a policy as a graph.",
+            "lookup": "Find the capabilities that bear on a task.",
+        },
+    ),
+    Panel(
+        "The graph",
+        "graph",
+        {
+            "query": "Run a SPARQL query over a policy.",
+            "export": "Write a policy, the ontology or the shapes as RDF.",
+            "push": "Publish a policy to a triple store.",
+        },
+    ),
+    Panel(
+        "Enforce",
+        "enforce",
+        {
+            "proxy": "Put the gate in front of an MCP server.",
+            "hook": "Answer a Claude Code PreToolUse hook.",
+            "mcp": "Let an agent ask about its own authority over MCP.",
+        },
+    ),
+    Panel(
+        "Serve",
+        "serving",
+        {
+            "serve": "Run the HTTP service and its web console.",
+            "token": "Manage the service's access tokens.",
+        },
+    ),
+)
+COMMANDS = {name: panel for panel in PANELS for name in panel.summaries}
 
 
 def load_command(name: str) -> Any:
-    """The real command, built from the `app` of its module."""
-    group = typer.main.get_group(import_module(f"{__package__}.{name.replace('-', '_')}").app)
-    if name in GROUPS:
-        group.no_args_is_help = not group.invoke_without_command
-        command: Any = group
+    """The real command. In its panel's module it is a function, or a `typer.Typer` for a group."""
+    if name in plain.COMMANDS:
+        found = plain.function_of(name)
     else:
-        (command,) = group.commands.values()
+        module = import_module(f"{__package__}.panels.{COMMANDS[name].module}")
+        found = getattr(module, name.replace("-", "_"))
+    command: Any
+    if isinstance(found, typer.Typer):
+        for each in filter(None, [*found.registered_commands, found.registered_callback]):
+            each.callback = each.callback and _for_typer(each.callback)
+        command = typer.main.get_group(found)
+        command.no_args_is_help = not command.invoke_without_command
+    else:
+        alone = typer.Typer()
+        alone.command(**getattr(found, "settings", {}))(_for_typer(found))
+        (command,) = typer.main.get_group(alone).commands.values()
     command.name = name
     return command
+
+
+def _for_typer(function: Callable[..., int | None]) -> Callable[..., None]:
+    """With Typer's own options in place of ours, and an exit code for what it returns."""
+
+    def run(**given: Any) -> None:
+        if code := function(**given):
+            raise typer.Exit(code)
+
+    def translated(hint: Any) -> Any:
+        option = getattr(hint, "__metadata__", [None])[0]
+        if not isinstance(option, Option):
+            return hint
+        return Annotated[hint.__origin__, typer.Option(*option.names, **option.settings)]
+
+    declared = signature(function)
+    parameters = [
+        p.replace(annotation=translated(p.annotation)) for p in declared.parameters.values()
+    ]
+    run.__name__, run.__doc__ = function.__name__, function.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(run)["__signature__"] = declared.replace(parameters=parameters)
+    return run
 
 
 class _LazyGroup(TyperGroup):
@@ -74,9 +158,9 @@ class _LazyGroup(TyperGroup):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        for panel, commands in COMMANDS.items():
-            for name, summary in commands.items():
-                self.add_command(TyperCommand(name, help=summary, rich_help_panel=panel))
+        for name, panel in COMMANDS.items():
+            summary = panel.summaries[name]
+            self.add_command(TyperCommand(name, help=summary, rich_help_panel=panel.title))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
         name, _, rest = super().resolve_command(ctx, args)

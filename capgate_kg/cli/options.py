@@ -4,18 +4,36 @@ Values stay text, so that a URL is not read as a path and an amount is not round
 environment is read in `loading`, since Typer would split CAPGATE_POLICY at spaces.
 """
 
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
 
-import typer
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def _request(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Request")
+class Option:
+    """Takes what `typer.Option` does. Typer is imported only if it has to read the line."""
+
+    def __init__(self, *names: str, **settings: Any) -> None:
+        self.names, self.settings = names, settings
+
+
+def command(**settings: Any) -> Callable[[_Function], _Function]:
+    """Gives a command the settings that `Typer.command` takes."""
+
+    def mark(function: _Function) -> _Function:
+        vars(function)["settings"] = settings
+        return function
+
+    return mark
+
+
+def _request(name: str, metavar: str, help: str) -> Option:
+    return Option(name, metavar=metavar, help=help, rich_help_panel="Request")
 
 
 Policy = Annotated[
     list[str] | None,
-    typer.Option(
+    Option(
         "--policy",
         "-p",
         metavar="PATH|URL",
@@ -25,11 +43,11 @@ Policy = Annotated[
 ]
 AgentPath = Annotated[
     str | None,
-    typer.Option("--agent-path", metavar="FILE", help="A one-agent JSON spec, as the policy."),
+    Option("--agent-path", metavar="FILE", help="A one-agent JSON spec, as the policy."),
 ]
 Ledger = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--ledger",
         metavar="PATH|URL",
         help="A SQLite file or a postgresql:// URL. Default: $CAPGATE_LEDGER, or else a file in "
@@ -38,16 +56,16 @@ Ledger = Annotated[
 ]
 Format = Annotated[
     Literal["text", "json"] | None,
-    typer.Option("--format", help="Default: text on a terminal, JSON otherwise."),
+    Option("--format", help="Default: text on a terminal, JSON otherwise."),
 ]
 Batch = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--batch", metavar="FILE", help="Answer each line of a JSON Lines file, or of - (stdin)."
     ),
 ]
 Approvers = Annotated[
-    bool, typer.Option("--approvers", help="In a batch, name the approvers of each escalation.")
+    bool, Option("--approvers", help="In a batch, name the approvers of each escalation.")
 ]
 
 Agent = Annotated[str | None, _request("--agent", "NAME", "The calling agent or human.")]
@@ -67,4 +85,16 @@ ActingFor = Annotated[
 ]
 At = Annotated[
     str | None, _request("--at", "TIME", "Ask about another time, such as 2030-01-31T09:00:00Z.")
+]
+Target = Annotated[
+    str | None,
+    Option("--target", metavar="TEXT", help="Where the call runs. An approval serves there alone."),
+]
+Server = Annotated[
+    str | None,
+    Option(
+        "--server",
+        metavar="URL",
+        help="Ask a running `capgate-kg serve`, with the token in $CAPGATE_TOKEN.",
+    ),
 ]

@@ -128,10 +128,10 @@ def test_usage_that_typer_refuses(cli, line):
     [(KeyboardInterrupt(), "interrupted"), (KeyError("x"), "unexpected KeyError: 'x'")],
 )
 def test_a_fault_while_deciding(cli, monkeypatch, route, error, message):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(Gate, "decide", fail)
+    monkeypatch.setattr(Gate, "authorize", fail)
     assert cli(*ALLOWED, *route) == (1, "", f"error: {message}\n")
 
 

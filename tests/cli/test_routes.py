@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from importlib import import_module
 
 import pytest
 
@@ -14,21 +13,16 @@ from tests.support import DATA, run_cli
 
 SUPPORT = str(DATA / "support")
 ASK = ["authorize", "-p", SUPPORT, "--agent", "Senior-Support-Agent", "--capability=Process-Refund"]
-NAMES = [name for panel in COMMANDS.values() for name in panel]
+NAMES = list(COMMANDS)
 
 
 @pytest.mark.parametrize("name", plain.COMMANDS)
-def test_both_routes_have_the_same_options(name):
-    defaults = import_module(f"capgate_kg.cli.plain.{name}").run.__kwdefaults__
-    quick = {
-        f"--{keyword.replace('_', '-')}": (default is False, default == (), default or None)
-        for keyword, default in defaults.items()
-    }
-    typed = {
-        max(option.opts, key=len): (bool(option.is_flag), option.multiple, option.default or None)
-        for option in load_command(name).params
-    }
-    assert quick == typed
+def test_the_quick_route_reads_every_option_that_typer_knows(name):
+    for option in load_command(name).params:
+        value = [] if option.is_flag else ["json"]
+        for spelling in option.opts:
+            (read,) = plain.command_for([name, spelling, *value]).keywords.items()
+            assert read == (option.name, option.is_flag or (value if option.multiple else "json"))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +41,7 @@ def test_both_routes_have_the_same_options(name):
 def test_both_routes_give_the_same_answer(cli, monkeypatch, rest):
     assert plain.command_for(ASK + rest) is not None
     quick = cli(*ASK, *rest)
-    monkeypatch.setattr(plain, "COMMANDS", ())
+    monkeypatch.setattr(plain, "command_for", lambda arguments: None)
     assert cli(*ASK, *rest) == quick
 
 
@@ -96,7 +90,7 @@ def test_authorize_writes_only_its_stamp(tmp_path):
 
 
 def test_help_imports_no_command():
-    modules = {f"capgate_kg.cli.{name.replace('-', '_')}" for name in NAMES}
+    modules = {f"capgate_kg.cli.panels.{panel.module}" for panel in COMMANDS.values()}
     assert imported_by("--help") & {*modules, "pyoxigraph"} == set()
 
 

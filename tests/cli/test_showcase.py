@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from capgate_kg.cli.scenario import SCENARIOS
+from capgate_kg.cli.panels.showcase import SCENARIOS
 from capgate_kg.decision import fold
 
 

@@ -1,9 +1,9 @@
-"""What `capgate-kg admit` does."""
+"""`capgate-kg admit`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from capgate_kg.cli import asking
+from capgate_kg.cli import asking, options
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import wants_json
 from capgate_kg.decision.admission import Admission
@@ -15,21 +15,25 @@ _KEYS = tuple(key for key in KEYS if key not in ONLY_IN_QUESTIONS)
 
 def run(
     *,
-    policy: Sequence[str] | None = (),
-    agent_path: str | None = None,
-    agent: str | None = None,
-    capability: str | None = None,
-    amount: str | None = None,
-    unit: str | None = None,
-    args: str | None = None,
-    facts: str | None = None,
-    acting_for: str | None = None,
-    target: str | None = None,
-    batch: str | None = None,
-    approvers: bool = False,
-    ledger: str | None = None,
-    format: str | None = None,
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    agent: options.Agent = None,
+    capability: options.Capability = None,
+    amount: options.Amount = None,
+    unit: options.Unit = None,
+    args: options.Args = None,
+    facts: options.Facts = None,
+    acting_for: options.ActingFor = None,
+    target: options.Target = None,
+    batch: options.Batch = None,
+    approvers: options.Approvers = False,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
 ) -> int:
+    """Decide a call that is about to run: charge its budgets, or hold it for approval, and log it.
+
+    Exits 0 for allow, 3 for escalate, 4 for deny, 1 for an error and 2 for wrong usage.
+    """
     given = asking.request_fields(
         agent=agent,
         capability=capability,

@@ -1,31 +1,37 @@
-"""What `capgate-kg authorize` does."""
+"""`capgate-kg authorize`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from capgate_kg.cli import asking
+from capgate_kg.cli import asking, options
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.decision.decision import Decision
 
 
 def run(
     *,
-    policy: Sequence[str] | None = (),
-    agent_path: str | None = None,
-    agent: str | None = None,
-    capability: str | None = None,
-    amount: str | None = None,
-    unit: str | None = None,
-    args: str | None = None,
-    facts: str | None = None,
-    acting_for: str | None = None,
-    at: str | None = None,
-    batch: str | None = None,
-    approvers: bool = False,
-    explain: bool = False,
-    ledger: str | None = None,
-    format: str | None = None,
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    agent: options.Agent = None,
+    capability: options.Capability = None,
+    amount: options.Amount = None,
+    unit: options.Unit = None,
+    args: options.Args = None,
+    facts: options.Facts = None,
+    acting_for: options.ActingFor = None,
+    at: options.At = None,
+    batch: options.Batch = None,
+    approvers: options.Approvers = False,
+    explain: Annotated[
+        bool, options.Option("--explain", help="Also say what would change the verdict.")
+    ] = False,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
 ) -> int:
+    """Ask whether a call would be allowed. Charges no budget and records nothing.
+
+    Exits 0 for allow, 3 for escalate, 4 for deny, 1 for an error and 2 for wrong usage.
+    """
     given = asking.request_fields(
         agent=agent,
         capability=capability,

@@ -1,13 +1,13 @@
-"""What `capgate-kg hook` does. `cli.main` turns every failure into the exit code that blocks."""
+"""`capgate-kg hook`. `cli.main` turns every failure into the exit code that blocks."""
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from threading import Timer
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 from capgate_kg.adapters.hook.answers import Reply, answer
 from capgate_kg.adapters.hook.events import read_event
@@ -15,7 +15,7 @@ from capgate_kg.adapters.hook.facts import FACTS, facts_of
 from capgate_kg.adapters.hook.service_files import touches_service
 from capgate_kg.adapters.hook.targets import Workplace
 from capgate_kg.adapters.settings import read_facts, signed_in
-from capgate_kg.cli import UsageError
+from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
 from capgate_kg.decision.request import MAX_REQUEST_BYTES
 from capgate_kg.decision.values import MAX_NAME_LENGTH
@@ -37,16 +37,38 @@ _SERVICE_FILE = (
 
 def run(
     *,
-    policy: Sequence[str] | None = (),
-    agent: str | None = None,
-    approver: str | None = None,
-    ask_in: Sequence[str] | None = (),
-    acting_for: str | None = None,
-    facts: str | None = None,
-    ledger: str | None = None,
-    server: str | None = None,
-    deadline: str = DEADLINE,
+    policy: options.Policy = None,
+    agent: options.Agent = None,
+    approver: Annotated[
+        str | None,
+        options.Option(
+            metavar="NAME",
+            help="The human who answers Claude Code's prompts. Without one, escalations are held.",
+        ),
+    ] = None,
+    ask_in: Annotated[
+        list[str] | None,
+        options.Option(
+            metavar="MODE",
+            help="Prompt in auto or bypassPermissions too, if you have seen your Claude Code do so "
+            "when a hook asks. Repeat it for both.",
+        ),
+    ] = None,
+    acting_for: options.ActingFor = None,
+    facts: options.Facts = None,
+    ledger: options.Ledger = None,
+    server: options.Server = None,
+    deadline: Annotated[
+        str,
+        options.Option(
+            metavar="SECONDS", help="Block the call after this long. Keep it below the timeout."
+        ),
+    ] = DEADLINE,
 ) -> int:
+    """Answer the Claude Code PreToolUse event on standard input.
+
+    Prints nothing for an allowed call. Exits 2, which blocks the call, for a refusal or a failure.
+    """
     if not agent:
         raise UsageError("give --agent NAME")
     if server is not None and (policy or ledger or approver):

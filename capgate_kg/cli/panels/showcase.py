@@ -1,12 +1,14 @@
-"""`capgate-kg benchmark`: ten checks that this installation decides as it should."""
+"""Commands that show the gate at work on the examples."""
 
 from collections.abc import Iterator
+from typing import Annotated, Literal, NamedTuple
 
 import typer
 
 from capgate_kg.bundled import ROOT
-from capgate_kg.cli import ERROR
-from capgate_kg.cli.output import print_table, say
+from capgate_kg.cli import ERROR, options
+from capgate_kg.cli.output import print_json, print_table, say, wants_json
+from capgate_kg.cli.verdicts import print_decision
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import PolicyError
@@ -15,12 +17,79 @@ from capgate_kg.gate.cases import EmptyBooks
 from capgate_kg.gate.one_agent import agent_from_spec, can_do
 from capgate_kg.syntax import json_text
 
-app = typer.Typer()
+
+class Step(NamedTuple):
+    story: str
+    agent: str
+    capability: str
+    amount: int | None = None
+    unit: str | None = None
+
+
+class Scenario(NamedTuple):
+    folder: str
+    title: str
+    steps: tuple[Step, ...]
+
+
+_FRONT, _SENIOR = "Customer-Support-Agent", "Senior-Support-Agent"
+_INVESTIGATOR = "devops-latency-investigator"
+
+SCENARIOS = {
+    "support-refund": Scenario(
+        "support",
+        "A customer writes to the support desk",
+        (
+            Step("The customer asks about a product.", _FRONT, "Answer-Product-Question"),
+            Step("They ask to have their account deleted.", _FRONT, "Delete-Customer-Account"),
+            Step("They ask for 600 USD back.", _FRONT, "Process-Refund", 600, "USD"),
+            Step("The senior agent could refund 400.", _SENIOR, "Process-Refund", 400, "USD"),
+            Step("But 600 is too much for it too.", _SENIOR, "Process-Refund", 600, "USD"),
+        ),
+    ),
+    "devops-latency": Scenario(
+        "devops",
+        "Checkout is slow in the made-up AWS account 123456789012",
+        (
+            Step("The agent reads the latency graphs.", _INVESTIGATOR, "read_metrics"),
+            Step("It searches the logs for slow requests.", _INVESTIGATOR, "query_logs"),
+            Step(
+                "One instance is stuck, so it tries a restart.", _INVESTIGATOR, "restart_instance"
+            ),
+            Step("It tries adding capacity.", _INVESTIGATOR, "scale_autoscaling_group", 25),
+            Step("It tries getting rid of the instance.", _INVESTIGATOR, "terminate_instance"),
+        ),
+    ),
+}
+
+
+def scenario(
+    name: Annotated[
+        Literal["support-refund", "devops-latency"],
+        typer.Argument(metavar="NAME", help="A support desk's refund, or an outage in AWS."),
+    ],
+    format: options.Format = None,
+) -> None:
+    """Watch an example policy allow, escalate and deny."""
+    folder, title, steps = SCENARIOS[name]
+    gate, books = Gate.load(ROOT / "data" / folder), EmptyBooks()
+    as_json = wants_json(format)
+    if not as_json:
+        say(f"{title} (policy: data/{folder})")
+    for number, step in enumerate(steps, 1):
+        decision = gate.decide(Request(step.agent, step.capability, step.amount, step.unit), books)
+        report = gate.report(decision, books)
+        if as_json:
+            print_json({"step": step.story, **report})
+        else:
+            say()
+            say(f"{number}. {step.story}")
+            print_decision(gate, decision, report)
+
 
 _UNAUTHORISED = ("level-too-low", "resource-missing")
 
 
-@app.command()
 def benchmark() -> None:
     """Run the ten-check self-test. Prints 10/10, or exits 1."""
     results = list(checks())

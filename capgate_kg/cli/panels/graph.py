@@ -1,4 +1,4 @@
-"""`capgate-kg query`."""
+"""Commands that open the policy to SPARQL and to other stores."""
 
 import sys
 from pathlib import Path
@@ -10,18 +10,16 @@ from capgate_kg.cli import ERROR, UsageError, options
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import QueryError
+from capgate_kg.stores import export as exporting
 from capgate_kg.stores.named import named_queries, named_query, summary
 from capgate_kg.stores.results import QueryResult
 from capgate_kg.stores.runner import DEFAULT_LIMITS, MAX_QUERY_BYTES
 from capgate_kg.stores.spelling import unknown_terms
 
-app = typer.Typer()
-
 Format = Literal["text", "json", "xml", "csv", "tsv", "turtle", "ntriples", "rdfxml", "jsonld"]
 _FOR_GRAPHS = {"json": "jsonld", "xml": "rdfxml"}
 
 
-@app.command()
 def query(
     sparql: Annotated[
         str | None, typer.Argument(metavar="QUERY", help="A SELECT, ASK, CONSTRUCT or DESCRIBE.")
@@ -111,3 +109,67 @@ def _print_text(result: QueryResult) -> None:
         cells = result.cells()
         print_table(cells, result.columns)
         say(", ".join(filter(None, (counted(len(cells), "row"), result.cut_off))))
+
+
+def export(
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    part: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--part",
+            metavar="PART",
+            help="policy (the default), ontology or shapes. Repeat it for several.",
+        ),
+    ] = None,
+    format: Annotated[
+        Literal["turtle", "ntriples", "jsonld", "rdfxml"], typer.Option("--format")
+    ] = "turtle",
+) -> None:
+    """Write a policy, the ontology or the shapes to stdout, as one RDF document.
+
+    A policy in Turtle or N-Triples loads again with -p. A JSON spec becomes a policy.
+    """
+    parts = part or ["policy"]
+    if not set(parts) <= set(exporting.PARTS):
+        raise UsageError(f"--part is one of {', '.join(exporting.PARTS)}")
+    loaded = load_gate(policy, agent_path=agent_path).policy if "policy" in parts else None
+    text = exporting.export(loaded, format, parts)
+    if sys.stdout.isatty():
+        for line in text.expandtabs(4).split("\n")[:-1]:
+            say(line)
+    else:
+        sys.stdout.buffer.write(text.encode())
+
+
+def push(
+    url: Annotated[
+        str,
+        typer.Argument(
+            metavar="URL", help="The store's graph endpoint. End it in #NAME to name the policy."
+        ),
+    ],
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    format: options.Format = None,
+) -> None:
+    """Publish a policy to a triple store, from which gates load it with -p URL.
+
+    Credentials are CAPGATE_STORE_USER and CAPGATE_STORE_PASSWORD, or CAPGATE_STORE_TOKEN.
+    """
+    published = load_gate(policy, agent_path=agent_path).push(url)
+    if wants_json(format):
+        print_json(published._asdict())
+    else:
+        size = counted(published.triples, "triple")
+        if published.triples_read_back < published.triples:
+            size += f", of which the store gave back {published.triples_read_back:,}"
+        say(f"published to {published.url}")
+        rows = [
+            ("policy", published.policy),
+            ("replaces", published.replaced or "nothing"),
+            ("graph", f"{published.graph} ({size})"),
+        ]
+        print_table(rows, indent=2)
+    if not published.tidy:
+        warn("warning: the old version's graphs could not be removed; a later push will try again")

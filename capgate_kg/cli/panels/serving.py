@@ -1,22 +1,97 @@
-"""`capgate-kg token`: create, list, expire and revoke."""
+"""Commands that run the service, and let callers in."""
 
+import logging
 import re
+import signal
+from functools import partial
 from typing import Annotated, Literal
 
 import typer
 
 from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.ledger_options import to_the_second
-from capgate_kg.cli.loading import ledger_location, load_gate
+from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
 from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import RequestError
+from capgate_kg.gate.live import LiveGate
+from capgate_kg.gate.own_files import own_files
 from capgate_kg.graph.authority import Authority
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.ledger.records import TokenKind, TokenRecord
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import did_you_mean, quoted
 
-app = typer.Typer()
+PORT = 8642
+
+
+_EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+def serve(
+    policy: options.Policy = None,
+    ledger: options.Ledger = None,
+    host: Annotated[
+        str, typer.Option("--host", metavar="ADDRESS", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option("--port", metavar="N", min=0, max=65535, help="0 takes a free one.")
+    ] = PORT,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--allow-host",
+            metavar="NAME",
+            help="A name by which clients reach the service, beyond loopback's. Repeatable.",
+        ),
+    ] = None,
+    tls_cert: Annotated[
+        str | None, typer.Option("--tls-cert", metavar="FILE", help="Serve https, with this PEM.")
+    ] = None,
+    tls_key: Annotated[
+        str | None, typer.Option("--tls-key", metavar="FILE", help="The certificate's key.")
+    ] = None,
+) -> None:
+    """Run the HTTP service and its web console. Edits to the policy take effect as it runs."""
+    from capgate_kg.service.app import create_app
+    from capgate_kg.service.edge import LOOPBACK_NAMES, host_name
+    from capgate_kg.service.server import Server
+
+    if tls_key is not None and tls_cert is None:
+        raise UsageError("--tls-key needs --tls-cert")
+    if "" in (host, tls_cert):  # An unset variable must not open every address, or drop TLS.
+        raise UsageError(f"{'--tls-cert' if host else '--host'} is empty")
+    names = [*(allow_host or ()), *(() if host in _EVERY_ADDRESS else (host,))]
+    logging.basicConfig(format="capgate-kg: %(message)s", level=logging.WARNING)
+    with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
+        books = live.current.ledger
+        books.check()
+        lines = [f"policy {live.current.policy.digest}", books.name]
+        if not any(token["status"] == "active" for token in tokens.listing(books)):
+            lines.append(
+                "nobody can sign in yet: run capgate-kg token create NAME, "
+                "with the same policy and ledger"
+            )
+        if host in _EVERY_ADDRESS and not allow_host:
+            lines.append("only loopback names are answered: add others with --allow-host")
+        if tls_cert is None and host_name(host) not in LOOPBACK_NAMES:
+            lines.append("this is plain http: give --tls-cert, or put a TLS proxy in front")
+
+        def announce(url: str) -> None:
+            for line in (f"serving on {url}", *lines):
+                warn(f"capgate-kg: {line}")
+
+        tls = None if tls_cert is None else (tls_cert, tls_key)
+        keys = [path for path in (tls_cert, tls_key) if path]
+        files = partial(own_files, policy_sources(policy), ledger_location(ledger), keys)
+        application = create_app(live, Ledger(ledger_location(ledger)), names, files)
+        server = Server(application, host, port, tls, announce)
+        # Uvicorn raises the signal again once it has stopped, and a clean stop is a success.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+        server.listen()
+
+
+token = typer.Typer()
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="From token list, or the token itself.")]
 # Taken by every command here, so that one set of options serves them all.
@@ -25,7 +100,7 @@ UnusedPolicy = Annotated[list[str] | None, typer.Option("--policy", "-p", hidden
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-@app.command()
+@token.command()
 def create(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="An agent or a human of the policy.")
@@ -73,7 +148,7 @@ def create(
     say(secret)
 
 
-@app.command("list")
+@token.command("list")
 def listing(
     policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
 ) -> None:
@@ -88,7 +163,7 @@ def listing(
         say(f"No tokens in {opened.name}.")
 
 
-@app.command()
+@token.command()
 def expire(
     id: Id,
     after: Annotated[
@@ -102,7 +177,7 @@ def expire(
     _end(id, 0 if after is None else _span(after), ledger, format)
 
 
-@app.command()
+@token.command()
 def revoke(
     id: Id,
     policy: UnusedPolicy = None,

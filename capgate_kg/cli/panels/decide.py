@@ -1,4 +1,4 @@
-"""`capgate-kg plan`."""
+"""Commands that give verdicts. `authorize` and `admit` are in `plain`."""
 
 import sys
 from codecs import BOM_UTF8
@@ -16,10 +16,7 @@ from capgate_kg.decision.request import MAX_REQUEST_BYTES, parse_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.syntax.json_lines import numbered_lines
 
-app = typer.Typer()
 
-
-@app.command()
 def plan(
     file: Annotated[
         str,

@@ -1,4 +1,4 @@
-"""`capgate-kg audit`, and its `export`, `erase`, `head` and `verify`."""
+"""Commands for the audit log and for backups."""
 
 import sys
 from typing import Annotated, Any, Literal
@@ -14,13 +14,15 @@ from capgate_kg.cli.ledger_options import (
     to_the_second,
 )
 from capgate_kg.cli.loading import ledger_location
-from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json
-from capgate_kg.ledger import Ledger, audit, verification
+from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
+from capgate_kg.ledger import Ledger, verification
+from capgate_kg.ledger import audit as log
 from capgate_kg.ledger.entries import FILTERS
 from capgate_kg.ledger.export import export as export_log
 from capgate_kg.ledger.records import Entry
+from capgate_kg.text import printable
 
-app = typer.Typer()
+audit = typer.Typer()
 
 _FILTERS = (*FILTERS, "since", "until", "after", "before")
 
@@ -30,7 +32,7 @@ def _filter(name: str, metavar: str, help: str) -> Any:
 
 
 Id = Annotated[str | None, _filter("id", "ID", "All that happened to one call.")]
-Event = Annotated[str | None, _filter("event", "EVENT", f"{', '.join(audit.CHOICES['event'])}.")]
+Event = Annotated[str | None, _filter("event", "EVENT", f"{', '.join(log.CHOICES['event'])}.")]
 Agent = Annotated[str | None, _filter("agent", "NAME", "The principal that made the call.")]
 Capability = Annotated[str | None, _filter("capability", "NAME", "The name that it called.")]
 Verdict = Annotated[str | None, _filter("decision", "VERDICT", "allow, escalate or deny.")]
@@ -41,7 +43,7 @@ After = Annotated[int | None, _filter("after", "SEQ", "Entries with a higher num
 Before = Annotated[int | None, _filter("before", "SEQ", "Entries with a lower number.")]
 
 
-@app.callback(invoke_without_command=True)
+@audit.callback(invoke_without_command=True)
 def listing(
     context: typer.Context,
     id: Id = None,
@@ -68,7 +70,7 @@ def listing(
         return
     limit = limit or 100
     with Ledger(ledger_location(ledger)) as opened:
-        entries = audit.page(opened, limit, newest_first=after is None, **_filters(context))
+        entries = log.page(opened, limit, newest_first=after is None, **_filters(context))
     entries.sort(key=lambda entry: entry["seq"])
     if wants_json(format):
         print_json(entries)
@@ -81,7 +83,7 @@ def listing(
         say_none("No entries.", opened)
 
 
-@app.command()
+@audit.command()
 def export(
     context: typer.Context,
     id: Id = None,
@@ -115,7 +117,7 @@ def export(
             sys.stdout.buffer.write(piece.encode())
 
 
-@app.command()
+@audit.command()
 def erase(
     context: typer.Context,
     id: Id = None,
@@ -145,20 +147,20 @@ def erase(
         say(f"Erased the details of {counted(erased, 'entry', 'entries')}.")
 
 
-@app.command()
+@audit.command()
 def head(
     policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
 ) -> None:
     """Print the hash of the last entry. Keep it elsewhere, for verify --head."""
     with _existing(ledger) as opened:
-        found = audit.head(opened)
+        found = log.head(opened)
     if wants_json(format):
         print_json(found)
     else:
         say(found["head"])
 
 
-@app.command()
+@audit.command()
 def verify(
     head: Annotated[
         str | None,
@@ -202,3 +204,42 @@ def _row(entry: Entry) -> tuple[object, ...]:
     event = entry["event"] + (f" {entry['status']}" if "status" in entry else "")
     time = to_the_second(entry["at"])
     return entry["seq"], time, entry["id"], event, describe_call(entry), ", ".join(details)
+
+
+def backup(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A file that does not exist yet.")],
+    policy: UnusedPolicy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Copy the ledger, from SQLite or PostgreSQL, to a SQLite file. Gates can go on running."""
+    with Ledger(ledger_location(ledger)) as opened:
+        head = opened.backup(file)
+    if wants_json(format):
+        print_json(head)
+    else:
+        entries = counted(head["entries"], "entry", "entries")
+        say(f"Wrote {printable(file)}: {entries}, with head {head['head']}")
+
+
+def restore(
+    file: Annotated[
+        str | None, typer.Argument(metavar="[BACKUP]", help="A file that backup wrote.")
+    ] = None,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Use the ledger as it is, though it went backwards.")
+    ] = False,
+    policy: UnusedPolicy = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Fill an empty or missing ledger from a backup, or accept one that you restored yourself."""
+    if (file is not None) == accept:
+        raise UsageError("give either a BACKUP file or --accept")
+    with Ledger(ledger_location(ledger)) as opened:
+        head = opened.accept_restore() if file is None else opened.restore(file)
+    if wants_json(format):
+        print_json(head)
+    else:
+        say(f"Gates can use {opened.name} again. Its unused approvals have ended.")
+    warn("Later spending, rejections, erasures and revoked tokens are forgotten: check token list.")

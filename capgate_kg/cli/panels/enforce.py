@@ -1,4 +1,4 @@
-"""`capgate-kg proxy`."""
+"""Commands that stand between an agent and its tools. `hook` is in `plain`."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,22 +20,13 @@ from capgate_kg.gate.own_files import OwnFiles, own_files
 if TYPE_CHECKING:
     from capgate_kg.gate.remote import RemoteGate
 
-app = typer.Typer()
 
 Agent = Annotated[
     str, typer.Option("--agent", metavar="NAME", help="The principal that makes every call.")
 ]
-Server = Annotated[
-    str | None,
-    typer.Option(
-        "--server",
-        metavar="URL",
-        help="Ask a running `capgate-kg serve`, with the token in $CAPGATE_TOKEN.",
-    ),
-]
 
 
-@app.command(context_settings={"allow_interspersed_args": False})
+@options.command(context_settings={"allow_interspersed_args": False})
 def proxy(
     command: Annotated[
         list[str], typer.Argument(metavar="-- COMMAND...", help="What starts the MCP server.")
@@ -53,7 +44,7 @@ def proxy(
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
     ledger: options.Ledger = None,
-    server: Server = None,
+    server: options.Server = None,
     target: Annotated[
         str | None,
         typer.Option(
@@ -108,3 +99,30 @@ def connected(
     if clash := [name for name, value in local.items() if value is not None]:
         raise UsageError(f"{clash[0]} does not go with --server, which decides and approves")
     return connect(server, agent, acting_for, facts)[0]
+
+
+def mcp(
+    agent: Agent,
+    policy: options.Policy = None,
+    acting_for: options.ActingFor = None,
+    facts: options.Facts = None,
+    ledger: options.Ledger = None,
+    server: options.Server = None,
+) -> None:
+    """Run a stdio MCP server through which one agent asks about its own authority.
+
+    It enforces nothing, and has no tool that approves.
+    """
+    # Here, so that `--help` needs neither the extra nor the time that the SDK takes to load.
+    from capgate_kg.adapters.mcp_server import Questions, serve
+
+    known = read_facts(facts)
+    if server is not None:
+        local = {"--policy": policy, "--ledger": ledger}
+        with connected(server, local, agent, acting_for, known) as remote:
+            user = acting_for or remote.me().get("acting_for")  # A token can bring its own.
+            serve(Questions(lambda: remote, agent, user, known))
+        return
+    with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
+        check_names(live.current, agent, acting_for, None)
+        serve(Questions(lambda: live.current, agent, acting_for, known))

@@ -1,0 +1,267 @@
+"""Commands that ask who can do what."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from capgate_kg.cli import ERROR, UsageError, options
+from capgate_kg.cli.asking import request_fields
+from capgate_kg.cli.loading import load_gate
+from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
+from capgate_kg.cli.principals import check_principal
+from capgate_kg.cli.progress import progress_bar
+from capgate_kg.decision.request import MAX_REQUEST_BYTES, parse_fields
+from capgate_kg.errors import RequestError
+from capgate_kg.gate import Gate
+from capgate_kg.graph.sparql import select
+from capgate_kg.questions import drawing
+from capgate_kg.questions.briefing import MIN_LENGTH
+from capgate_kg.questions.drawing.mermaid import MAX_EDGES, MAX_LENGTH
+from capgate_kg.questions.words import some_of
+from capgate_kg.syntax import json_text
+from capgate_kg.syntax.json_lines import numbered_values
+from capgate_kg.text import did_you_mean, quoted
+
+
+def who_can(
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    capability: options.Capability = None,
+    amount: options.Amount = None,
+    unit: options.Unit = None,
+    args: options.Args = None,
+    facts: options.Facts = None,
+    acting_for: options.ActingFor = None,
+    at: options.At = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """List the principals who are allowed a call, then those for whom it escalates.
+
+    Everybody else is denied it.
+    """
+    if capability is None:
+        raise UsageError("give --capability NAME")
+    fields = request_fields(
+        amount=amount, unit=unit, args=args, facts=facts, acting_for=acting_for, at=at
+    )
+    gate = load_gate(policy, ledger, agent_path)
+    with progress_bar("Asking each holder") as progress:
+        found = gate.who_can(capability, **fields, progress=progress)
+    if wants_json(format):
+        print_json(found)
+    elif found:
+        rows = (
+            (one["decision"], one["name"], one["kind"], one["level"], "; ".join(one["reasons"]))
+            for one in found
+        )
+        print_table(rows, ("Verdict", "Principal", "Kind", "Level", "Why"))
+    elif holders := gate.authority.holders(capability):
+        say(f"Everybody is denied this call. For example, {holders[0]}:")
+        for reason in gate.authorize(holders[0], capability, **fields).reasons:
+            say(f"  {reason}")
+    else:
+        names = (name.value for _, name in select(gate.policy.store, "covers"))
+        hint = did_you_mean(capability, set(names) - {capability})
+        nobody = f"Nobody holds a capability that covers {quoted(capability)}"
+        say(f"{nobody} ({hint})" if hint else f"{nobody}.")
+
+
+def what_can(
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    agent: options.Agent = None,
+    at: options.At = None,
+    format: Annotated[
+        Literal["text", "json", "markdown"] | None,
+        typer.Option(
+            "--format",
+            help="markdown is for a system prompt. Default: text on a terminal, JSON otherwise.",
+        ),
+    ] = None,
+    max_length: Annotated[
+        int, typer.Option("--max-length", min=MIN_LENGTH, help="The most characters of Markdown.")
+    ] = 8000,
+) -> None:
+    """List what a principal can do, and the rules that bind it. Names no other agent."""
+    gate = load_gate(policy, agent_path=agent_path)
+    if agent is None:
+        agent, *others = gate.authority.principal_names()
+        if others:
+            raise UsageError("give --agent NAME: the policy has several principals")
+    check_principal(gate, agent)
+    if format == "markdown":
+        sys.stdout.write(gate.what_can_markdown(agent, at, max_length=max_length))
+    elif wants_json(format):
+        print_json(gate.what_can(agent, at))
+    else:
+        _print_abilities(gate.what_can(agent, at))
+
+
+def _print_abilities(answer: Mapping[str, Any]) -> None:
+    notes = [answer["kind"], f"level {answer['level']}"]
+    notes += [f"valid {answer['valid']}"] if answer["valid"] else []
+    notes += [f"acting for {name}" for name in answer["acts_for"]]
+    say(f"{answer['agent']}: {', '.join(notes)}")
+    rows = []
+    for entry in answer["capabilities"]:
+        roles = f" through {', '.join(entry['roles'])}" if entry["roles"] else ""
+        details = [
+            f"{entry['capability']}{roles}",
+            *(f"lacks {need}" for need in entry["needs"]),
+            *entry["terms"],
+            *(f"subject to {title}" for title in entry["restricted_by"]),
+            *entry["delegation"],
+        ]
+        rows += _rows(entry["status"], entry["names"], details)
+    for label, key in (("ask a human", "guardrails"), ("forbidden", "prohibitions")):
+        for rule in answer[key]:
+            rows += _rows(label, rule["names"], [f"{rule['name']}: {rule['when']}"])
+    print_table(rows, indent=2)
+    if not answer["capabilities"]:
+        say("It holds no capability, so every call is denied.")
+
+
+def _rows(label: str, names: list[str], details: list[str]) -> list[tuple[str, str, str]]:
+    first, *rest = details
+    return [(label, ", ".join(names), first), *(("", "", f"  {line}") for line in rest)]
+
+
+MAY_WIDEN = 3
+
+
+def diff(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The policy as it was.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The policy as it would be.")],
+    policy: Annotated[
+        list[str] | None,
+        typer.Option("--policy", "-p", metavar="PATH", help="A part that both policies share."),
+    ] = None,
+    requests: Annotated[
+        str | None,
+        typer.Option(
+            "--requests",
+            metavar="FILE",
+            help="Also replay requests or cases from a JSON Lines file, or from - (stdin).",
+        ),
+    ] = None,
+    format: options.Format = None,
+) -> None:
+    """Show whose authority widens or narrows between two policies. Reads no ledger.
+
+    Exits 0 if nothing may widen, 3 if something may, and 1 for an error.
+    """
+    before, after = (Gate.load([source, *(policy or ())]) for source in (old, new))
+    replayed = None if requests is None else _replay(before, after, requests)
+    with progress_bar("Comparing principals") as progress:
+        report = dict(before.diff(after, progress=progress))
+    if replayed is not None:
+        report["replay"] = replayed
+    if wants_json(format):
+        print_json(report)
+    else:
+        _print_diff(report)
+    if replayed is not None and replayed["errors"]:
+        raise typer.Exit(ERROR)
+    raise typer.Exit(MAY_WIDEN if report["may_widen"] else 0)
+
+
+def _replay(before: Gate, after: Gate, path: str) -> dict[str, Any]:
+    count, flips, errors = 0, [], []
+    with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+        for number, line in numbered_values(stream, MAX_REQUEST_BYTES):
+            count += 1
+            try:
+                for flip in before.replay(after, [parse_fields(line)]):
+                    del flip["index"]
+                    flips.append({"line": number, **flip})
+            except RequestError as error:
+                errors.append({"line": number, "error": str(error)})
+    if not count:
+        raise RequestError("--requests holds no request")
+    return {"requests": count, "flips": flips, "errors": errors}
+
+
+def _print_diff(report: Mapping[str, Any]) -> None:
+    for change in report["changes"]:
+        names = f" calling {some_of(change['names'], 5)}" if change["names"] else ""
+        say(f"{change['effect'].replace('-', ' ')}: {some_of(change['principals'], 5)}{names}")
+        say(f"  {change['text']}")
+        if witness := change["witness"]:
+            spent = witness["used_up"]
+            given = f", once budget {spent['text']} is used up" if spent else ""
+            say(f"  {_flip(witness)}{given}")
+    if replayed := report.get("replay"):
+        for flip in replayed["flips"]:
+            say(f"line {flip['line']}: {_flip(flip)}")
+        say(f"{len(replayed['flips']):,} of {counted(replayed['requests'], 'request')} flipped.")
+    effects = {change["effect"] for change in report["changes"]}
+    if "widens" in effects:
+        say("Authority widens.")
+    else:
+        say("Authority may widen." if report["may_widen"] else "Nothing widens.")
+    for error in replayed["errors"] if replayed else ():
+        say(f"error: line {error['line']} was not replayed: {error['error']}")
+
+
+def _flip(flip: Mapping[str, Any]) -> str:
+    return f"{flip['old']} -> {flip['new']}: {json_text.dumps(flip['request'])}"
+
+
+def draw(
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    agent: Annotated[
+        str | None,
+        typer.Option("--agent", metavar="NAME", help="Draw only what bears on this principal."),
+    ] = None,
+    format: Annotated[
+        Literal["mermaid", "dot", "json"],
+        typer.Option("--format", help="dot is for Graphviz; json gives the nodes and edges."),
+    ] = "mermaid",
+) -> None:
+    """Draw a policy, or one principal's part of it, as a graph."""
+    gate = load_gate(policy, agent_path=agent_path)
+    check_principal(gate, agent)
+    view = gate.graph_view(agent)
+    if format == "json":
+        print_json(view)
+        return
+    source = drawing.draw(view, format)
+    sys.stdout.buffer.write(source.encode())  # Both languages are UTF-8, whatever the terminal's.
+    if format == "mermaid" and (len(view["edges"]) > MAX_EDGES or len(source) > MAX_LENGTH):
+        warn("warning: this is too large for most Mermaid viewers: try --agent or --format dot")
+
+
+def lookup(
+    query: Annotated[list[str], typer.Argument(metavar="TEXT...", help="A task or a question.")],
+    policy: options.Policy = None,
+    agent_path: options.AgentPath = None,
+    agent: Annotated[
+        str | None,
+        typer.Option("--agent", metavar="NAME", help="Show only this principal's own authority."),
+    ] = None,
+    k: Annotated[int, typer.Option("-k", metavar="N", min=1, help="The most hits to show.")] = 5,
+    at: options.At = None,
+    format: options.Format = None,
+) -> None:
+    """Find the capabilities that bear on a task, each as a short passage for a model."""
+    gate = load_gate(policy, agent_path=agent_path)
+    check_principal(gate, agent)
+    hits = gate.lookup(" ".join(query), agent, k, at=at)
+    if wants_json(format):
+        print_json(hits)
+        return
+    if not hits:
+        say("No capability matches." if agent is None else f"No capability of {agent} matches.")
+    for number, hit in enumerate(hits, 1):
+        title, *lines = hit["text"].split("\n")
+        if number > 1:
+            say()
+        say(f"{number}. {title}")
+        for line in lines:
+            say(f"   {line}")
