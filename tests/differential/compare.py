@@ -9,9 +9,10 @@ from capgate_kg import Gate
 from capgate_kg.decision.request import Request
 from tests.differential import oracle
 from tests.differential.books import ListBooks
-from tests.differential.generate import random_edit, random_policy, random_request, to_turtle
+from tests.differential.generate import random_edit, random_policy, random_request
 from tests.differential.model import NAMESPACE
 from tests.differential.oracle_conditions import number
+from tests.differential.writing import data_turtle, to_turtle
 
 CALLS_PER_LEDGER = 50
 """Spending is forgotten this often, so that budgets are met both empty and full."""
@@ -33,17 +34,21 @@ class Trial(NamedTuple):
 def load(policy, folder):
     path = folder / "policy.ttl"
     path.write_text(to_turtle(policy), encoding="utf-8")
-    return Gate.load(path)
+    if not policy.entities:
+        return Gate.load(path)
+    data = folder / "data.ttl"
+    data.write_text(data_turtle(policy), encoding="utf-8")
+    return Gate.load(path, data=data)
 
 
-def policy_of(seed):
+def policy_of(seed, **vocabulary):
     rng = random.Random(seed)
-    return random_edit(rng, random_policy(rng))
+    return random_edit(rng, random_policy(rng, **vocabulary))
 
 
-def trials(seed, count, folder):
+def trials(seed, count, folder, **vocabulary):
     """The first `count` trials of a seed. Each allowed call is charged on both sides."""
-    policy = policy_of(seed)
+    policy = policy_of(seed, **vocabulary)
     gate = load(policy, folder)
     rng = random.Random(f"requests {seed}")
     for index in range(count):

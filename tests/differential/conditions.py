@@ -45,14 +45,16 @@ def random_condition(rng, helps, depth=2):
     return Selection(
         selector,
         random_path(rng, kind, many=selector != "value"),
-        _tests(rng, "number", mixed=False) if selector in ("count", "sum") else _tests(rng, kind),
-        where=_tests(rng, kind) if selector == "count" and rng.random() < 0.5 else None,
+        random_tests(rng, "number", mixed=False)
+        if selector in ("count", "sum")
+        else random_tests(rng, kind),
+        where=random_tests(rng, kind) if selector == "count" and rng.random() < 0.5 else None,
         if_absent=rng.choice([None, None, True, False]),
         message=rng.choice(MESSAGES),
     )
 
 
-def _tests(rng, kind, mixed=True):
+def random_tests(rng, kind, mixed=True):
     names = rng.choices(TESTS[kind], k=rng.choice([1, 1, 1, 2]))
     if "atMost" in names and "atLeast" in names:
         return {"atLeast": [rng.choice([0, 1])], "atMost": [rng.choice([1, 5, 500])]}

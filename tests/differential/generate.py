@@ -4,6 +4,18 @@ rng = random.Random(seed)
 policy = random_policy(rng, budgets=False)
 path.write_text(to_turtle(policy), encoding="utf-8")
 Gate.load(path).authorize(**random_request(rng, policy))
+
+`graph=True` adds entities, graph paths and mappings, and `sessions=True` adds recalls and the
+tests on time and text. Requests and edits then follow the policy: they name nodes, or bring a
+`history`. A policy with a graph needs its data, and `compare.load(policy, folder)` does this:
+
+policy = random_policy(rng, graph=True, sessions=True)
+path.write_text(to_turtle(policy), encoding="utf-8")
+data.write_text(data_turtle(policy), encoding="utf-8")
+Gate.load(path, data=data).authorize(**random_request(rng, policy))
+
+`policy.entities` has `Thing`, keyed by `$.args.thing`, and `Iri`, whose IRI is `$.args.iri`.
+`graphs.random_data_edit` changes the data alone.
 """
 
 from copy import deepcopy
@@ -16,7 +28,7 @@ from capgate_kg.policy.validation import dead_rules
 from capgate_kg.policy.validation.parsed import Parsed
 from capgate_kg.policy.validation.stances import stances
 from capgate_kg.policy.vocabulary import local_name
-from tests.differential import pools
+from tests.differential import graphs, pools
 from tests.differential.conditions import (
     KEYS,
     MESSAGES,
@@ -32,16 +44,25 @@ from tests.differential.model import (
     Holder,
     Policy,
     Restriction,
-    to_turtle,
 )
 from tests.differential.pools import HOUR, NOW
+from tests.differential.sessions import situate
+from tests.differential.surroundings import Author
+from tests.differential.writing import data_turtle, to_turtle
 
-__all__ = ["random_edit", "random_policy", "random_request", "random_restriction", "to_turtle"]
+__all__ = [
+    "data_turtle",
+    "random_edit",
+    "random_policy",
+    "random_request",
+    "random_restriction",
+    "to_turtle",
+]
 
 RESOURCES = ["Bank", "Files", "Cloud"]
 
 
-def random_policy(rng, *, budgets=True, dates=True):
+def random_policy(rng, *, budgets=True, dates=True, graph=False, sessions=False):
     """A policy with up to six principals. Without `dates`, no rule names a date."""
     policy = Policy(
         levels=dict(_some(rng, [("Intern", 5), ("Lead", 15), ("Owner", 99)], 0, 2)),
@@ -62,7 +83,15 @@ def random_policy(rng, *, budgets=True, dates=True):
     for kind in ("Prohibition", "Guardrail"):
         for _ in range(rng.randint(0, 2)):
             _put(policy.restrictions, random_restriction(rng, policy, kind))
+    if graph or sessions:
+        Author(rng, policy).extend(graph=graph, recalls=sessions)
     return without_dead_rules(policy)
+
+
+def _condition(rng, policy, helps):
+    if policy.entities or policy.recalls:
+        return Author(rng, policy).condition(helps)
+    return random_condition(rng, helps)
 
 
 def random_restriction(rng, policy, kind):
@@ -82,7 +111,7 @@ def _restriction(rng, policy, kind):
         _some(rng, pools.RESTRICTED, 1, 2),
         applies_to=holders[1:] if rng.random() < 0.5 else [],
         excepted=holders[:1] if rng.random() < 0.4 else [],
-        when=[random_condition(rng, helps=False) for _ in range(rng.choice([0, 1, 1, 2]))],
+        when=[_condition(rng, policy, False) for _ in range(rng.choice([0, 1, 1, 2]))],
         message=rng.choice(MESSAGES),
     )
 
@@ -109,9 +138,9 @@ def random_edit(rng, policy):
         case 6:
             capability.limit = rng.choice([None, *pools.LIMITS])
         case 7:
-            capability.checks = [] if capability.checks else [random_condition(rng, helps=True)]
+            capability.checks = [] if capability.checks else [_condition(rng, policy, True)]
         case 8:
-            capability.when = [] if capability.when else [random_condition(rng, helps=True)]
+            capability.when = [] if capability.when else [_condition(rng, policy, True)]
         case 9 if capability.covers:
             capability.covers = _some(rng, pools.COVERS, 1, 3)
         case 10 if policy.restrictions:
@@ -145,6 +174,10 @@ def random_request(rng, policy, *, at=True):
         request["acting_for"] = rng.choice(names if rng.random() < 0.9 else strangers)
     if at:
         request["at"] = rng.choice(pools.MOMENTS).isoformat()
+    if policy.entities:
+        graphs.name_nodes(rng, request)
+    if policy.recalls:
+        situate(rng, request, questions=at)
     return request
 
 

@@ -17,8 +17,8 @@ from tests.differential.generate import (
     random_request,
     random_restriction,
 )
-from tests.differential.model import HEADER, statements
 from tests.differential.pools import AMOUNTS
+from tests.differential.writing import HEADER, statements
 
 SEVERITY = {"allow": 0, "escalate": 1, "deny": 2}
 
