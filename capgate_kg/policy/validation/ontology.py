@@ -24,14 +24,14 @@ def _declared_as(kind: str) -> frozenset[str]:
 
 CLASSES = _declared_as(RDFS + "Class")
 PROPERTIES = _declared_as(RDF + "Property")
-TERMS = CLASSES | PROPERTIES | _declared_as(CG + "Level") | _declared_as(CG + "Party")
+TERMS = CLASSES.union(PROPERTIES, *(_declared_as(CG + k) for k in ("Level", "Party", "Trait")))
 
 ABSTRACT_CLASSES = {
     "Holder": ("Agent", "Human", "Role"),
     "Principal": ("Agent", "Human"),
     "Restriction": ("Prohibition", "Guardrail"),
 }
-KINDS = CLASSES.difference(ABSTRACT_CLASSES, ["Party"])
+KINDS = CLASSES.difference(ABSTRACT_CLASSES, ["Party", "Trait"])
 
 
 def _properties_by_kind() -> dict[str, set[str]]:
