@@ -1,15 +1,17 @@
 """What a checkpoint made of one call, and the words for the model and for the approver."""
 
-import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import wants_stated_amount
 from capgate_kg.errors import RequestError
+from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, shorten
 
 _NAMED_APPROVERS = 10
+_shown = partial(json_text.dumps, readable=True)
 
 
 class Outcome:
@@ -102,15 +104,3 @@ class Outcome:
             if self.approvers:
                 text += " Tell the user, and once it is approved, make exactly the same call again."
         return text
-
-
-def _shown(value: object) -> str:
-    """JSON in which numbers keep every digit, and letters are not escaped."""
-    if isinstance(value, dict):
-        members = (f"{_shown(name)}: {_shown(member)}" for name, member in value.items())
-        return f"{{{', '.join(members)}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_shown, value))}]"
-    if value is None or isinstance(value, str | bool):
-        return json.dumps(value, ensure_ascii=False)
-    return str(value)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from pyoxigraph import Literal, NamedNode
+from pyoxigraph import NamedNode
 
 from capgate_kg.errors import RequestError
 from capgate_kg.ledger import audit
@@ -11,12 +11,17 @@ from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.records import Entry
 from capgate_kg.ledger.schema import GENESIS
 from capgate_kg.ledger.transaction import encode
+from capgate_kg.policy.turtle import (
+    STANDARD_PREFIXES,
+    Properties,
+    declarations,
+    described,
+    to_turtle,
+    typed,
+)
 
-_PREFIXES = """\
-@prefix audit: <https://w3id.org/capgate/audit#> .
-@prefix prov: <http://www.w3.org/ns/prov#> .
-@prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
-"""
+_AUDIT, _PROV = "https://w3id.org/capgate/audit#", STANDARD_PREFIXES["prov"]
+_PREFIXES = {"audit": _AUDIT, "prov": _PROV, "xsd": STANDARD_PREFIXES["xsd"]}
 # No property may share its name with one of cg:, or a policy's loader takes it for a misspelling.
 _TEXTS = {
     **{key: key for key in ("event", "id", "agent", "capability", "decision", "status", "call")},
@@ -49,48 +54,48 @@ def export(
 
 def _as_turtle(entries: Iterable[Entry], iri_of: IriOf) -> Iterator[str]:
     """Each entry is a `prov:Activity`, named by its hash."""
-    yield _PREFIXES
+    yield declarations(_PREFIXES)
     for entry in entries:
-        pairs = " ;\n    ".join(f"{verb} {term}" for verb, term in _described(entry, iri_of))
-        yield f"\n{_by_hash(entry['hash'])} a prov:Activity ;\n    {pairs} .\n"
+        triples = described(_by_hash(entry["hash"]), _properties(entry, iri_of), _AUDIT)
+        yield "\n" + to_turtle(triples, _PREFIXES, declared=True)
 
 
-def _described(entry: Entry, iri_of: IriOf) -> Iterator[tuple[str, object]]:
-    yield "audit:seq", int(entry["seq"])
-    yield "prov:endedAtTime", f"{_text(entry['at'])}^^xsd:dateTime"
-    if entry["previous"] != GENESIS:
-        yield "audit:previous", _by_hash(entry["previous"])
-    if "policy" in entry:
-        yield "prov:used", NamedNode(f"urn:{entry['policy']}")
-    for key, name in _TEXTS.items():
-        if isinstance(text := entry.get(key), str):
-            yield f"audit:{name}", _text(text)
-    if "amount" in entry:
-        yield "audit:amount", _decimal(entry["amount"])
+def _properties(entry: Entry, iri_of: IriOf) -> Properties:
     actor = entry["agent"] if entry["event"] == "admit" else entry.get("approver")
-    # Somebody who was only asked has done nothing.
-    if actor and entry["event"] != "asked" and (iri := iri_of(actor)):
-        yield "prov:wasAssociatedWith", NamedNode(iri)
-    if "grant" in entry:
-        yield "audit:grant", NamedNode(entry["grant"])
-    for finding in entry.get("findings", ()):
-        rule = f" ; audit:rule {NamedNode(finding['rule'])}" if finding["rule"] else ""
-        yield "audit:finding", f"[ audit:code {_text(finding['code'])}{rule} ]"
-    for charge in entry.get("charges", ()):
-        budget, amount = NamedNode(charge["budget"]), _decimal(charge["amount"])
-        yield "audit:charge", f"[ audit:chargedTo {budget} ; audit:amount {amount} ]"
-    for path, values in entry.get("values", {}).items():
-        listed = "".join(f" ; prov:value {_text(value)}" for value in values)
-        yield "audit:read", f"[ audit:path {_text(path)}{listed} ]"
+    is_actor = actor and entry["event"] != "asked"  # Somebody who was only asked has done nothing.
+    return {
+        "a": NamedNode(f"{_PROV}Activity"),
+        "seq": int(entry["seq"]),
+        f"{_PROV}endedAtTime": typed(entry["at"], "dateTime"),
+        "previous": None if entry["previous"] == GENESIS else _by_hash(entry["previous"]),
+        f"{_PROV}used": _node(f"urn:{entry['policy']}" if "policy" in entry else None),
+        **{name: _text(entry.get(key)) for key, name in _TEXTS.items()},
+        "amount": typed(entry["amount"], "decimal") if "amount" in entry else None,
+        f"{_PROV}wasAssociatedWith": _node(iri_of(actor) if actor and is_actor else None),
+        "grant": _node(entry.get("grant")),
+        "finding": [
+            {"code": each["code"], "rule": _node(each["rule"])}
+            for each in entry.get("findings", ())
+        ],
+        "charge": [
+            {"chargedTo": _node(each["budget"]), "amount": typed(each["amount"], "decimal")}
+            for each in entry.get("charges", ())
+        ],
+        "read": [
+            {"path": _text(path), f"{_PROV}value": list(map(_text, values))}
+            for path, values in entry.get("values", {}).items()
+        ],
+    }
 
 
 def _by_hash(digest: str) -> NamedNode:
     return NamedNode(f"urn:sha256:{digest}")
 
 
-def _decimal(amount: str) -> str:
-    return f"{_text(amount)}^^xsd:decimal"
+def _node(iri: str | None) -> NamedNode | None:
+    return NamedNode(iri) if iri else None
 
 
-def _text(text: str) -> Literal:
-    return Literal(text.encode("utf-8", "backslashreplace").decode())  # RDF has no surrogates.
+def _text(text: object) -> str | None:
+    """RDF has no surrogates."""
+    return text.encode("utf-8", "backslashreplace").decode() if isinstance(text, str) else None

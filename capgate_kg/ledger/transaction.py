@@ -1,10 +1,9 @@
 """One transaction: the head of the log, the time, and the way to append."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
 from time import gmtime, strftime, time_ns
 from typing import Any
@@ -15,9 +14,10 @@ from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.database import Database, Parameters, Row
 from capgate_kg.ledger.entries import COLUMNS, OPERATOR, columns_of
 from capgate_kg.ledger.marks import Mark
+from capgate_kg.syntax import json_text
 from capgate_kg.syntax.times import SECOND
 
-encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
+encode = partial(json_text.dumps, compact=True)
 """Compact ASCII JSON, which both databases store whatever characters the text had."""
 
 _ID = re.compile(r"([1-9][0-9]{0,17})-[0-9a-f]{8}")

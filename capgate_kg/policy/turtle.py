@@ -95,12 +95,20 @@ class Names:
         return f"<{iri}>"
 
 
-def to_turtle(triples: Iterable[ox.Triple], prefixes: Mapping[str, str]) -> str:
-    """One block for each subject, in the order given. A blank node used once is nested."""
+def to_turtle(
+    triples: Iterable[ox.Triple], prefixes: Mapping[str, str], declared: bool = False
+) -> str:
+    """One block for each subject, in the order given. A blank node used once is nested.
+
+    `declared` is for a piece of a longer text, which has the `declarations` already.
+    """
     names = Names(prefixes)
     blocks = _Writer(triples, names).blocks()
-    head = "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in sorted(names.used.items()))
-    return "\n".join(filter(None, [head, *blocks]))
+    return "\n".join(filter(None, ["" if declared else declarations(names.used), *blocks]))
+
+
+def declarations(prefixes: Mapping[str, str]) -> str:
+    return "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in sorted(prefixes.items()))
 
 
 class _Writer:

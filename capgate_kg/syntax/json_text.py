@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
-from json.encoder import encode_basestring_ascii
 from typing import Any, NoReturn, Self
 
 from capgate_kg.text import quoted
@@ -40,30 +39,34 @@ def loads(text: str | bytes, *, keep_spelling: bool = False) -> Any:
         raise ValueError("a number in the JSON is out of range") from None
 
 
-def dumps(value: object, *, compact: bool = False) -> str:
-    """One line of ASCII JSON, in which a `Decimal` is a number with all its digits."""
-    encoder = _COMPACT_ENCODER if compact else _ENCODER
+def dumps(value: object, *, compact: bool = False, readable: bool = False) -> str:
+    """One line of JSON, in which a `Decimal` is a number with all its digits.
+
+    It is ASCII, unless it is to be `readable`: then letters stay as they are.
+    """
+    encoder = _READABLE_ENCODER if readable else _COMPACT_ENCODER if compact else _ENCODER
     try:
         return encoder.encode(value)
     except (TypeError, ValueError):
-        return _with_decimals(value, encoder.item_separator, encoder.key_separator)
+        return _with_decimals(value, encoder)
 
 
-def _with_decimals(value: object, comma: str, colon: str) -> str:
+def _with_decimals(value: object, encoder: json.JSONEncoder) -> str:
     # The standard encoder can write a Decimal only as text or as a rounded float.
+    comma, colon = encoder.item_separator, encoder.key_separator
     if isinstance(value, Mapping):
         members = [
-            encode_basestring_ascii(key) + colon + _with_decimals(member, comma, colon)
+            encoder.encode(str(key)) + colon + _with_decimals(member, encoder)
             for key, member in value.items()
         ]
         return f"{{{comma.join(members)}}}"
     if isinstance(value, list | tuple):
-        return f"[{comma.join([_with_decimals(item, comma, colon) for item in value])}]"
+        return f"[{comma.join([_with_decimals(item, encoder) for item in value])}]"
     if isinstance(value, Spelt):
         return value.text
     if isinstance(value, Decimal | float):
         return str(value) if Decimal(value).is_finite() else f'"{value}"'
-    return _ENCODER.encode(value)
+    return encoder.encode(value)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -87,3 +90,4 @@ _SPELT_DECODER = json.JSONDecoder(
 )
 _ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False)
 _COMPACT_ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":"))
+_READABLE_ENCODER = json.JSONEncoder(allow_nan=False, check_circular=False, ensure_ascii=False)

@@ -63,10 +63,10 @@ def serve(
     names = [*(allow_host or ()), *(() if host in _EVERY_ADDRESS else (host,))]
     logging.basicConfig(format="capgate-kg: %(message)s", level=logging.WARNING)
     with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
-        books = live.current.ledger
-        books.check()
-        lines = [f"policy {live.current.policy.digest}", books.name]
-        if not any(token["status"] == "active" for token in tokens.listing(books)):
+        opened = live.current.ledger
+        opened.check()
+        lines = [f"policy {live.current.policy.digest}", opened.name]
+        if not any(token["status"] == "active" for token in tokens.listing(opened)):
             lines.append(
                 "nobody can sign in yet: run capgate-kg token create NAME, "
                 "with the same policy and ledger"
