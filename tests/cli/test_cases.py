@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support import DATA, write_policy
+from tests.support import CASE_FILES, DATA, write_policy
 
 REFUND = {"agent": "Senior-Support-Agent", "capability": "Process-Refund", "amount": 600}
 
@@ -18,7 +18,7 @@ def run(cli, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("cases", sorted(DATA.glob("*/cases.jsonl")), ids=lambda p: p.parent.name)
+@pytest.mark.parametrize("cases", CASE_FILES, ids=lambda p: p.parent.name)
 def test_the_examples_pass(cli, cases):
     code, out, _ = cli("test", "-p", cases.parent, cases)
     assert (code, json.loads(out)["failures"]) == (0, [])

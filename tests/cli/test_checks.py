@@ -6,12 +6,12 @@ from capgate_kg import Gate
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.request import Request
 from capgate_kg.gate.cases import EmptyBooks, run_cases
-from tests.support import DATA, write_policy
+from tests.support import CASE_FILES, data_of, write_policy
 
 
-@pytest.mark.parametrize("cases", sorted(DATA.glob("*/cases.jsonl")), ids=lambda p: p.parent.name)
+@pytest.mark.parametrize("cases", CASE_FILES, ids=lambda p: p.parent.name)
 def test_the_failed_checks_are_the_faults(cases):
-    for result in run_cases(Gate.load(cases.parent), cases):
+    for result in run_cases(Gate.load(cases.parent, data=data_of(cases.parent)), cases):
         failed = {(c.principal, c.code) for c in checks_of(result.decision) if not c.passed}
         rulings = result.decision.rulings
         assert failed == {(r.standing.name, fault[0]) for r in rulings for fault in r.faults}

@@ -6,9 +6,9 @@ from functools import cache
 import pytest
 
 from capgate_kg import Gate, agent_from_spec, authorize
-from tests.support import DATA, outside_data, read_lines, request_of
+from tests.support import DATA, data_of, outside_data, read_lines, request_of
 
-load = cache(Gate.load)
+load = cache(lambda policy: Gate.load(policy, data=data_of(policy)))
 CASES = [
     pytest.param(path.parent, case, id=f"{path.parent.name}-{number}")
     for path in sorted(DATA.glob("*/cases.jsonl"))
@@ -22,6 +22,8 @@ def assert_holds(gate, case):
     assert decision.verdict in expected, (case, decision.reasons)
     if "codes" in case:
         assert decision.codes == set(case["codes"]), (case, decision.reasons)
+    if "approvers" in case:
+        assert [each["name"] for each in gate.approvers(decision)] == case["approvers"], case
 
 
 def test_every_policy_has_cases():
@@ -35,7 +37,7 @@ def test_case(folder, case):
     assert_holds(load(folder), case)
 
 
-@pytest.mark.parametrize("name", ["support", "office"])
+@pytest.mark.parametrize("name", ["support", "office", "company"])
 def test_reference_cases_hold_on_their_own_policy_and_on_ours(name):
     cases = read_lines(outside_data(f"examples/{name}.jsonl"))
     assert cases

@@ -4,7 +4,7 @@ import pytest
 
 from capgate_kg import Gate
 from tests.questions.gates import gate_of
-from tests.support import DATA
+from tests.support import DATA, data_of
 
 CLEAN = """
 ex:boss a cg:Human ; cg:grantedLevel cg:Admin ; cg:hasCapability ex:Any .
@@ -59,9 +59,11 @@ def test_warnings(addition, codes):
     assert [warning.code for warning in gate_of(CLEAN + addition).lint()] == codes
 
 
-@pytest.mark.parametrize("path", sorted(DATA.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted({*DATA.iterdir()} - {*DATA.glob("*.ttl")}), ids=lambda path: path.name
+)
 def test_the_example_policies_are_clean(path):
-    assert Gate.load(path).lint() == []
+    assert Gate.load(path, data=data_of(path)).lint() == []
 
 
 def test_a_long_run_of_roles_is_followed():

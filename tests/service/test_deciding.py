@@ -5,10 +5,10 @@ import pytest
 from capgate_kg import Gate
 from capgate_kg.service.routes.deciding import MAX_QUICK_BYTES
 from capgate_kg.syntax import json_text
-from tests.support import DATA, read_lines, request_of, write_policy
+from tests.support import CASE_FILES, DATA, read_lines, request_of, write_policy
 from tests.support.service import running
 
-EXAMPLES = sorted(path.parent.name for path in DATA.glob("*/cases.jsonl"))
+EXAMPLES = sorted(path.parent.name for path in CASE_FILES)
 POLICY = """
 ex:bot a cg:Agent ; cg:hasCapability ex:pay .
 ex:lead a cg:Human ; cg:hasCapability ex:Any-Pay .

@@ -26,6 +26,16 @@ def write_policy(folder, turtle, name="policy.ttl"):
     return path
 
 
+def data_of(policy):
+    """The file of data that an example policy reads, or None."""
+    path = policy.with_name(f"{policy.stem}-data.ttl")
+    return path if path.exists() else None
+
+
+CASE_FILES = sorted(path for path in DATA.glob("*/cases.jsonl") if not data_of(path.parent))
+"""Those of the example policies that need no data."""
+
+
 def outside_data(name):
     """The path of a data set that is kept beside the checkout. Skips where it is absent."""
     path = ROOT.parent / "shared" / name
@@ -42,7 +52,8 @@ def read_lines(path):
 
 def request_of(case):
     """A case without its expectations."""
-    return {key: value for key, value in case.items() if key not in ("expect", "codes", "note")}
+    expectations = ("expect", "codes", "approvers", "note")
+    return {key: value for key, value in case.items() if key not in expectations}
 
 
 def run_cli(*arguments, **options):
