@@ -21,10 +21,12 @@ UnusedPolicy = Annotated[list[str] | None, typer.Option("--policy", "-p", hidden
 """Accepted, so that one set of options serves every command, and never read."""
 
 
-def open_ledger(policy: Sequence[str] | None, ledger: str | None) -> tuple[Ledger, Gate | None]:
+def open_ledger(
+    policy: Sequence[str] | None, ledger: str | None, data: Sequence[str] | None = None
+) -> tuple[Ledger, Gate | None]:
     """For commands that work without a policy: the ledger, and the gate if a policy is given."""
     if policy or os.environ.get("CAPGATE_POLICY"):
-        gate = load_gate(policy, ledger)
+        gate = load_gate(policy, ledger, data=data)
         return gate.ledger, gate
     return Ledger(ledger_location(ledger)), None
 

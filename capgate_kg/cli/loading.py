@@ -22,6 +22,13 @@ def policy_sources(policy: Sequence[str] | None) -> list[str]:
     raise UsageError("no policy: give -p PATH, or set CAPGATE_POLICY")
 
 
+def data_sources(data: Sequence[str] | None) -> list[str]:
+    """The values of `--data`, or else CAPGATE_DATA, whole."""
+    if data and "" in data:
+        raise UsageError("--data is empty")
+    return list(data or filter(None, [os.environ.get("CAPGATE_DATA")]))
+
+
 def ledger_location(ledger: str | None) -> str | None:
     """The value of `--ledger`, or else CAPGATE_LEDGER. None means the default file."""
     if ledger == "":
@@ -30,13 +37,16 @@ def ledger_location(ledger: str | None) -> str | None:
 
 
 def load_gate(
-    policy: Sequence[str] | None, ledger: str | None = None, agent_path: str | None = None
+    policy: Sequence[str] | None,
+    ledger: str | None = None,
+    agent_path: str | None = None,
+    data: Sequence[str] | None = None,
 ) -> Gate:
-    """The gate that `-p`, `--ledger` and `--agent-path` describe."""
+    """The gate that `-p`, `--ledger`, `--agent-path` and `--data` describe."""
     sources: list[Source] = (
         [*policy_sources(policy)] if agent_path is None else [*(policy or ()), _spec(agent_path)]
     )
-    return Gate.load(sources, ledger=ledger_location(ledger))
+    return Gate.load(sources, ledger=ledger_location(ledger), data=data_sources(data))
 
 
 def _spec(path: str) -> Document:

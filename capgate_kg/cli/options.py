@@ -41,6 +41,17 @@ Policy = Annotated[
         "Default: $CAPGATE_POLICY.",
     ),
 ]
+Data = Annotated[
+    list[str] | None,
+    Option(
+        "--data",
+        metavar="PATH|URL",
+        help="An RDF file or folder, or a SPARQL endpoint, for the rules to read. Repeat it to "
+        "merge several. Default: $CAPGATE_DATA.",
+    ),
+]
+UnusedData = Annotated[list[str] | None, Option("--data", hidden=True)]
+"""Accepted, so that one set of options serves every command, and never read."""
 AgentPath = Annotated[
     str | None,
     Option("--agent-path", metavar="FILE", help="A one-agent JSON spec, as the policy."),

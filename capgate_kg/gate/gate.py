@@ -23,9 +23,9 @@ from capgate_kg.decision.request import (
 )
 from capgate_kg.errors import QueryError
 from capgate_kg.gate.interface import GateInterface
-from capgate_kg.gate.sources import fetch
+from capgate_kg.gate.sources import Sources, fetch, fetch_data, listed
 from capgate_kg.graph.engine import Approver, Engine
-from capgate_kg.policy import Policy, Source, load_policy
+from capgate_kg.policy import Policy, load_policy
 from capgate_kg.questions import explaining
 from capgate_kg.syntax.times import SECOND
 
@@ -73,23 +73,19 @@ class Gate(GateInterface):
     @classmethod
     def load(
         cls,
-        *sources: "Source | list[Source] | tuple[Source, ...]",
+        *sources: Sources,
         ledger: LedgerSource = None,
-        data: Any = None,
+        data: "Sources | None" = None,
     ) -> Self:
         """Read and validate a policy from files, folders, store URLs or an `rdflib.Graph`.
 
+        `data` is what rules read: files, folders, graphs, or the URLs of SPARQL endpoints.
         Raises PolicyError, with every problem found.
         """
-        flat: list[Source] = []
-        for source in sources:
-            flat.extend(source if isinstance(source, list | tuple) else [source])
-        known = None
-        if data is not None:
-            from capgate_kg.policy.data import read_data
-
-            known = read_data(data if isinstance(data, list | tuple) else [data])
-        return cls(load_policy(*fetch(flat), data=known), ledger)
+        documents = fetch(each for source in sources for each in listed(source))
+        return cls(
+            load_policy(*documents, data=fetch_data([] if data is None else listed(data))), ledger
+        )
 
     @staticmethod
     def connect(url: str, token: str | None = None, **options: Any) -> "RemoteGate":

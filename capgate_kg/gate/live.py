@@ -12,7 +12,7 @@ from capgate_kg.admission.books import LedgerSource
 from capgate_kg.errors import GateError, PolicyError
 from capgate_kg.gate.gate import Gate
 from capgate_kg.gate.loosening import losses
-from capgate_kg.gate.sources import fetch, is_url, store_revisions
+from capgate_kg.gate.sources import fetch, fetch_data, is_url, store_revisions
 from capgate_kg.policy import Document, Source, digest_of, load_policy
 from capgate_kg.text import printable
 
@@ -41,6 +41,7 @@ class LiveGate:
         sources: Iterable[Source],
         ledger: LedgerSource = None,
         *,
+        data: Iterable[Source] = (),
         interval: float = INTERVAL,
         stillness: float = STILLNESS,
         on_reload: Callable[[Gate], None] | None = None,
@@ -64,7 +65,8 @@ class LiveGate:
         self._downloads_agree = False
         self._seen: list[Document] | str = self._read()
         self._tried: list[Document] | str | None = self._seen
-        self.current = Gate(load_policy(*self._seen), ledger)
+        self._data = list(data)
+        self.current = Gate(load_policy(*self._seen, data=fetch_data(self._data)), ledger)
         self.on_reload = on_reload
         self.error: str | None = None
         self.reloads = 0
@@ -130,7 +132,7 @@ class LiveGate:
         # Taken now: what happens to the sources during a long validation has not been seen.
         is_still = self._is_still()
         try:
-            gate = Gate(load_policy(*documents), self.current.ledger)
+            gate = Gate(load_policy(*documents, data=fetch_data(self._data)), self.current.ledger)
         except PolicyError as error:
             self._fail(_describe(error))
             return False

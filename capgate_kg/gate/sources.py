@@ -1,8 +1,19 @@
 """Reading a policy from wherever it is kept."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, TypeAlias, Union, cast
 
 from capgate_kg.policy import Document, Source, read_documents
+
+if TYPE_CHECKING:
+    from capgate_kg.policy.data import Data
+
+
+Sources: TypeAlias = Union[Source, Sequence[Source]]  # noqa: UP007
+
+
+def listed(sources: Sources) -> list[Source]:
+    return list(sources) if isinstance(sources, list | tuple) else [cast(Source, sources)]
 
 
 def is_url(source: Source) -> bool:
@@ -25,6 +36,15 @@ def fetch(sources: Iterable[Source]) -> list[Document]:
         else:
             found.append(source)
     return read_documents(found)
+
+
+def fetch_data(sources: Iterable[Source]) -> "Data | None":
+    """None if there are no sources. Raises PolicyError."""
+    if not (sources := list(sources)):
+        return None
+    from capgate_kg.policy.data import read_data
+
+    return read_data(sources)
 
 
 def store_revisions(sources: Iterable[Source]) -> tuple[str, ...]:

@@ -34,6 +34,7 @@ def requests(
         str | None, typer.Argument(metavar="[ID]", help="Show this one, even if it has ended.")
     ] = None,
     policy: options.Policy = None,
+    data: options.Data = None,
     approver: Annotated[
         str | None,
         typer.Option("--for", metavar="NAME", help="Only those that this human can approve."),
@@ -56,7 +57,7 @@ def requests(
     """
     if id is not None and (approver, agent, after) != (None, None, None):
         raise UsageError("an ID cannot go with --for, --agent or --after")
-    opened, gate = open_ledger(policy if approver is None else policy_sources(policy), ledger)
+    opened, gate = open_ledger(policy if approver is None else policy_sources(policy), ledger, data)
     if gate is not None and approver is not None and gate.authority.principal(approver) is None:
         hint = did_you_mean(approver, gate.authority.principal_names())
         raise UsageError(f"--for: nobody is named {quoted(approver)}{f' ({hint})' if hint else ''}")
@@ -127,6 +128,7 @@ def approve(
         typer.Option("--per", metavar="VALUE", help="Whose pot to charge, if the call names none."),
     ] = None,
     policy: options.Policy = None,
+    data: options.Data = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -134,7 +136,7 @@ def approve(
     duration = None if valid_for is None else parse_duration(valid_for)
     if valid_for is not None and not duration:
         raise UsageError(f"--valid-for {quoted(valid_for)} is not a duration such as PT10M or P1D")
-    with load_gate(policy, ledger) as gate:
+    with load_gate(policy, ledger, data=data) as gate:
         seconds = duration and duration / SECOND
         request = gate.approve(id, approver, reason, valid_for=seconds, amount=amount, per=per)
     if wants_json(format):
@@ -149,11 +151,12 @@ def reject(
     approver: As,
     reason: Reason = None,
     policy: options.Policy = None,
+    data: options.Data = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
     """Refuse a held call, or take back an approval that has not been used."""
-    with load_gate(policy, ledger) as gate:
+    with load_gate(policy, ledger, data=data) as gate:
         request = gate.reject(id, approver, reason)
     if wants_json(format):
         print_json(request)
@@ -165,6 +168,7 @@ def reject(
 def release(
     id: Id,
     policy: options.Policy = None,
+    data: options.Data = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -172,7 +176,7 @@ def release(
 
     It works once for each call, and restores no approval. With -p, it keeps to that policy's calls.
     """
-    gate = load_gate(policy, ledger) if policy else None
+    gate = load_gate(policy, ledger, data=data) if policy else None
     with gate.ledger if gate else Ledger(ledger_location(ledger)) as opened:
         released = give_back(opened, id, gate.engine if gate else None)
     if wants_json(format):
@@ -187,6 +191,7 @@ def release(
 
 def budgets(
     policy: options.Policy = None,
+    data: options.Data = None,
     agent: Annotated[
         str | None,
         typer.Option("--agent", metavar="NAME", help="Only the pots that this principal draws on."),
@@ -195,7 +200,7 @@ def budgets(
     format: options.Format = None,
 ) -> None:
     """Show what each budget has spent and has left, and when room next returns."""
-    with load_gate(policy, ledger) as gate:
+    with load_gate(policy, ledger, data=data) as gate:
         meters = gate.budgets(agent)
     if wants_json(format):
         print_json(meters)

@@ -23,6 +23,7 @@ def plan(
         typer.Argument(metavar="FILE", help="Requests, as JSON Lines or a JSON list. - is stdin."),
     ],
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     agent: Annotated[
         str | None, typer.Option("--agent", metavar="NAME", help="For steps that name none.")
@@ -37,7 +38,7 @@ def plan(
     steps = _steps(_read(file))
     if agent is not None:
         steps = [{"agent": agent, **step} if isinstance(step, dict) else step for step in steps]
-    with load_gate(policy, ledger, agent_path) as gate:
+    with load_gate(policy, ledger, agent_path, data=data) as gate:
         report = gate.plan(steps)
     if wants_json(format):
         print_json(report)

@@ -10,7 +10,7 @@ from capgate_kg.adapters.proxy.stdio import Proxy
 from capgate_kg.adapters.proxy.target import server_environment, target_of
 from capgate_kg.adapters.settings import check_names, connect, read_facts
 from capgate_kg.cli import UsageError, options
-from capgate_kg.cli.loading import ledger_location, policy_sources
+from capgate_kg.cli.loading import data_sources, ledger_location, policy_sources
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.gate import Gate
@@ -33,6 +33,7 @@ def proxy(
     ],
     agent: Agent,
     policy: options.Policy = None,
+    data: options.Data = None,
     approver: Annotated[
         str | None,
         typer.Option(
@@ -75,17 +76,18 @@ def proxy(
         )
 
     if server is not None:
-        local = {"--policy": policy, "--ledger": ledger, "--approver": approver}
+        local = {"--policy": policy, "--data": data, "--ledger": ledger, "--approver": approver}
         with connected(server, local, agent, acting_for, known) as remote:
             proxy_of(
                 lambda: remote, lambda: remote.me().get("own_files") or own_files((), None)
             ).run(command)
         return
     sources, location = policy_sources(policy), ledger_location(ledger)
-    with LiveGate(sources, location) as live:
+    with LiveGate(sources, location, data=data_sources(data)) as live:
+        read = [*sources, *data_sources(data)]
         check_names(live.current, agent, acting_for, approver)
         live.current.ledger.check()
-        proxy_of(lambda: live.current, lambda: own_files(sources, location)).run(command)
+        proxy_of(lambda: live.current, lambda: own_files(read, location)).run(command)
 
 
 def connected(
@@ -104,6 +106,7 @@ def connected(
 def mcp(
     agent: Agent,
     policy: options.Policy = None,
+    data: options.Data = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
     ledger: options.Ledger = None,
@@ -118,11 +121,11 @@ def mcp(
 
     known = read_facts(facts)
     if server is not None:
-        local = {"--policy": policy, "--ledger": ledger}
+        local = {"--policy": policy, "--data": data, "--ledger": ledger}
         with connected(server, local, agent, acting_for, known) as remote:
             user = acting_for or remote.me().get("acting_for")  # A token can bring its own.
             serve(Questions(lambda: remote, agent, user, known))
         return
-    with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
+    with LiveGate(policy_sources(policy), ledger_location(ledger), data=data_sources(data)) as live:
         check_names(live.current, agent, acting_for, None)
         serve(Questions(lambda: live.current, agent, acting_for, known))

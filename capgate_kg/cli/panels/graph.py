@@ -25,6 +25,7 @@ def query(
         str | None, typer.Argument(metavar="QUERY", help="A SELECT, ASK, CONSTRUCT or DESCRIBE.")
     ] = None,
     policy: options.Policy = None,
+    data: options.Data = None,
     file: Annotated[
         str | None,
         typer.Option("--file", metavar="FILE", help="Read the query from a file, or - (stdin)."),
@@ -62,7 +63,7 @@ def query(
         sparql = _read(file)
     elif named is not None:
         sparql = named_query(named)
-    gate = load_gate(policy)
+    gate = load_gate(policy, data=data)
     result = gate.query(sparql, timeout=timeout, max_rows=max_rows, max_memory=max_memory)
 
     for unknown in unknown_terms(sparql or ""):
@@ -72,8 +73,8 @@ def query(
         _print_text(result)
     else:
         wanted = _FOR_GRAPHS.get(format or "", format) if result.kind == "graph" else format
-        data, _, unmarked = result.serialize(wanted)
-        sys.stdout.buffer.write(data)
+        written, _, unmarked = result.serialize(wanted)
+        sys.stdout.buffer.write(written)
     if result.cut_off:
         sys.stdout.flush()
         warn(f"warning: the result is {result.cut_off}")
@@ -113,6 +114,7 @@ def _print_text(result: QueryResult) -> None:
 
 def export(
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     part: Annotated[
         list[str] | None,
@@ -133,7 +135,9 @@ def export(
     parts = part or ["policy"]
     if not set(parts) <= set(exporting.PARTS):
         raise UsageError(f"--part is one of {', '.join(exporting.PARTS)}")
-    loaded = load_gate(policy, agent_path=agent_path).policy if "policy" in parts else None
+    loaded = (
+        load_gate(policy, agent_path=agent_path, data=data).policy if "policy" in parts else None
+    )
     text = exporting.export(loaded, format, parts)
     if sys.stdout.isatty():
         for line in text.expandtabs(4).split("\n")[:-1]:
@@ -150,6 +154,7 @@ def push(
         ),
     ],
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     format: options.Format = None,
 ) -> None:
@@ -157,7 +162,7 @@ def push(
 
     Credentials are CAPGATE_STORE_USER and CAPGATE_STORE_PASSWORD, or CAPGATE_STORE_TOKEN.
     """
-    published = load_gate(policy, agent_path=agent_path).push(url)
+    published = load_gate(policy, agent_path=agent_path, data=data).push(url)
     if wants_json(format):
         print_json(published._asdict())
     else:

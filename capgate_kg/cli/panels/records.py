@@ -60,6 +60,7 @@ def listing(
         int | None, typer.Option("--limit", metavar="N", min=1, help="Default: 100.")
     ] = None,
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -97,6 +98,7 @@ def export(
     after: After = None,
     before: Before = None,
     policy: options.Policy = None,
+    data: options.Data = None,
     ledger: options.Ledger = None,
     format: Annotated[
         Literal["jsonl", "turtle"], typer.Option("--format", help="Turtle is in PROV-O.")
@@ -106,7 +108,7 @@ def export(
     ] = False,
 ) -> None:
     """Write the whole log. With a policy, Turtle links each entry to its principal."""
-    gate = open_ledger(policy, ledger)[1] if format == "turtle" else None
+    gate = open_ledger(policy, ledger, data)[1] if format == "turtle" else None
 
     def iri_of(name: str) -> str | None:
         principal = gate.authority.principal(name) if gate else None
@@ -132,6 +134,7 @@ def erase(
     before: Before = None,
     everything: Annotated[bool, typer.Option("--all", help="Of every entry.")] = False,
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -149,7 +152,10 @@ def erase(
 
 @audit.command()
 def head(
-    policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
+    policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
 ) -> None:
     """Print the hash of the last entry. Keep it elsewhere, for verify --head."""
     with _existing(ledger) as opened:
@@ -167,6 +173,7 @@ def verify(
         typer.Option("--head", metavar="HASH", help="An earlier head, which the log must reach."),
     ] = None,
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -209,6 +216,7 @@ def _row(entry: Entry) -> tuple[object, ...]:
 def backup(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file that does not exist yet.")],
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -230,6 +238,7 @@ def restore(
         bool, typer.Option("--accept", help="Use the ledger as it is, though it went backwards.")
     ] = False,
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:

@@ -10,7 +10,7 @@ import typer
 
 from capgate_kg.cli import ERROR, UsageError, options
 from capgate_kg.cli.asking import request_fields
-from capgate_kg.cli.loading import load_gate
+from capgate_kg.cli.loading import data_sources, load_gate, policy_sources
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
 from capgate_kg.cli.principals import check_principal
 from capgate_kg.cli.progress import progress_bar
@@ -29,6 +29,7 @@ from capgate_kg.text import did_you_mean, quoted
 
 def who_can(
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     capability: options.Capability = None,
     amount: options.Amount = None,
@@ -49,7 +50,7 @@ def who_can(
     fields = request_fields(
         amount=amount, unit=unit, args=args, facts=facts, acting_for=acting_for, at=at
     )
-    gate = load_gate(policy, ledger, agent_path)
+    gate = load_gate(policy, ledger, agent_path, data=data)
     with progress_bar("Asking each holder") as progress:
         found = gate.who_can(capability, **fields, progress=progress)
     if wants_json(format):
@@ -73,6 +74,7 @@ def who_can(
 
 def what_can(
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     agent: options.Agent = None,
     at: options.At = None,
@@ -88,7 +90,7 @@ def what_can(
     ] = 8000,
 ) -> None:
     """List what a principal can do, and the rules that bind it. Names no other agent."""
-    gate = load_gate(policy, agent_path=agent_path)
+    gate = load_gate(policy, agent_path=agent_path, data=data)
     if agent is None:
         agent, *others = gate.authority.principal_names()
         if others:
@@ -135,11 +137,28 @@ MAY_WIDEN = 3
 
 
 def diff(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="The policy as it was.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The policy as it would be.")],
+    old: Annotated[
+        str | None, typer.Argument(metavar="[OLD]", help="The policy as it was.")
+    ] = None,
+    new: Annotated[
+        str | None,
+        typer.Argument(metavar="[NEW]", help="The policy as it would be, if it changes."),
+    ] = None,
     policy: Annotated[
         list[str] | None,
         typer.Option("--policy", "-p", metavar="PATH", help="A part that both policies share."),
+    ] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Option("--data", metavar="PATH|URL", help="Data that both sides share."),
+    ] = None,
+    old_data: Annotated[
+        list[str] | None,
+        typer.Option("--old-data", metavar="PATH|URL", help="The data as it was."),
+    ] = None,
+    new_data: Annotated[
+        list[str] | None,
+        typer.Option("--new-data", metavar="PATH|URL", help="The data as it would be."),
     ] = None,
     requests: Annotated[
         str | None,
@@ -153,9 +172,21 @@ def diff(
 ) -> None:
     """Show whose authority widens or narrows between two policies. Reads no ledger.
 
+    To compare two versions of the data, give one policy, with --old-data and --new-data.
+
     Exits 0 if nothing may widen, 3 if something may, and 1 for an error.
     """
-    before, after = (Gate.load([source, *(policy or ())]) for source in (old, new))
+    if new is None and not (old_data and new_data):
+        raise UsageError("give two policies, OLD and NEW, or one with --old-data and --new-data")
+    # CAPGATE_DATA is one version of the data: beside two others, it would hide their differences.
+    shared = data_sources(data) if data or not (old_data or new_data) else []
+    before, after = (
+        Gate.load(
+            policy_sources(policy) if source is None else [source, *(policy or ())],
+            data=[*shared, *(own or ())],
+        )
+        for source, own in ((old, old_data), (old if new is None else new, new_data))
+    )
     replayed = None if requests is None else _replay(before, after, requests)
     with progress_bar("Comparing principals") as progress:
         report = dict(before.diff(after, progress=progress))
@@ -214,6 +245,7 @@ def _flip(flip: Mapping[str, Any]) -> str:
 
 def draw(
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     agent: Annotated[
         str | None,
@@ -225,7 +257,7 @@ def draw(
     ] = "mermaid",
 ) -> None:
     """Draw a policy, or one principal's part of it, as a graph."""
-    gate = load_gate(policy, agent_path=agent_path)
+    gate = load_gate(policy, agent_path=agent_path, data=data)
     check_principal(gate, agent)
     view = gate.graph_view(agent)
     if format == "json":
@@ -240,6 +272,7 @@ def draw(
 def lookup(
     query: Annotated[list[str], typer.Argument(metavar="TEXT...", help="A task or a question.")],
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     agent: Annotated[
         str | None,
@@ -250,7 +283,7 @@ def lookup(
     format: options.Format = None,
 ) -> None:
     """Find the capabilities that bear on a task, each as a short passage for a model."""
-    gate = load_gate(policy, agent_path=agent_path)
+    gate = load_gate(policy, agent_path=agent_path, data=data)
     check_principal(gate, agent)
     hits = gate.lookup(" ".join(query), agent, k, at=at)
     if wants_json(format):

@@ -10,7 +10,7 @@ import typer
 
 from capgate_kg.cli import UsageError, options
 from capgate_kg.cli.ledger_options import to_the_second
-from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
+from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
 from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.live import LiveGate
@@ -29,6 +29,7 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 def serve(
     policy: options.Policy = None,
+    data: options.Data = None,
     ledger: options.Ledger = None,
     host: Annotated[
         str, typer.Option("--host", metavar="ADDRESS", help="The address to listen on.")
@@ -62,7 +63,8 @@ def serve(
         raise UsageError(f"{'--tls-cert' if host else '--host'} is empty")
     names = [*(allow_host or ()), *(() if host in _EVERY_ADDRESS else (host,))]
     logging.basicConfig(format="capgate-kg: %(message)s", level=logging.WARNING)
-    with LiveGate(policy_sources(policy), ledger_location(ledger)) as live:
+    sources, known = policy_sources(policy), data_sources(data)
+    with LiveGate(sources, ledger_location(ledger), data=known) as live:
         opened = live.current.ledger
         opened.check()
         lines = [f"policy {live.current.policy.digest}", opened.name]
@@ -82,7 +84,7 @@ def serve(
 
         tls = None if tls_cert is None else (tls_cert, tls_key)
         keys = [path for path in (tls_cert, tls_key) if path]
-        files = partial(own_files, policy_sources(policy), ledger_location(ledger), keys)
+        files = partial(own_files, [*sources, *known], ledger_location(ledger), keys)
         application = create_app(live, Ledger(ledger_location(ledger)), names, files)
         server = Server(application, host, port, tls, announce)
         # Uvicorn raises the signal again once it has stopped, and a clean stop is a success.
@@ -122,6 +124,7 @@ def create(
         typer.Option("--expires", metavar="SPAN", help="Such as 12h or 90d. Default: never."),
     ] = None,
     policy: options.Policy = None,
+    data: options.Data = None,
     ledger: options.Ledger = None,
     format: Annotated[
         Literal["text", "json"], typer.Option("--format", help="Text is the token alone.")
@@ -133,7 +136,7 @@ def create(
     lifetime = None if expires is None else _span(expires)
     kind: TokenKind = "host"
     if name is not None:
-        authority = load_gate(policy).authority
+        authority = load_gate(policy, data=data).authority
         kind = _kind_of(name, authority)
         if acting_for is not None:
             _kind_of(acting_for, authority)
@@ -150,7 +153,10 @@ def create(
 
 @token.command("list")
 def listing(
-    policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
+    policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
 ) -> None:
     """List the tokens, without their secrets."""
     with Ledger(ledger_location(ledger)) as opened:
@@ -170,6 +176,7 @@ def expire(
         str | None, typer.Option("--in", metavar="SPAN", help="Such as 10m. Default: now.")
     ] = None,
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -181,6 +188,7 @@ def expire(
 def revoke(
     id: Id,
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:

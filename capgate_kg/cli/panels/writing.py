@@ -15,13 +15,13 @@ from capgate_kg.adapters.drafting.folder import CASES, POLICY, check_free, write
 from capgate_kg.adapters.drafting.server import list_tools
 from capgate_kg.adapters.drafting.tools import Listing, listing_of, read_tools
 from capgate_kg.cli import ERROR, UsageError, options
-from capgate_kg.cli.loading import load_gate, policy_sources
+from capgate_kg.cli.loading import data_sources, load_gate, policy_sources
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
 from capgate_kg.cli.progress import progress_bar
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.gate import Gate
 from capgate_kg.gate.cases import Result, run_cases
-from capgate_kg.gate.sources import fetch
+from capgate_kg.gate.sources import fetch, fetch_data
 from capgate_kg.policy import load_policy, shacl_report
 from capgate_kg.questions.lint import Lint
 from capgate_kg.questions.words import some_of
@@ -150,6 +150,7 @@ def validate(
         list[str] | None, typer.Argument(metavar="PATH...", help="The same as -p PATH.")
     ] = None,
     policy: options.Policy = None,
+    data: options.Data = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     format: Annotated[
         Literal["text", "json", "shacl"] | None,
@@ -166,15 +167,15 @@ def validate(
     """
     sources = policy_sources([*(policy or ()), *(paths or ())])
     if format == "shacl":
-        passed = _print_shacl(sources, strict)
+        passed = _print_shacl(sources, data_sources(data), strict)
     else:
-        passed = _print_findings(sources, strict, wants_json(format))
+        passed = _print_findings(sources, data_sources(data), strict, wants_json(format))
     raise typer.Exit(0 if passed else ERROR)
 
 
-def _print_findings(sources: list[str], strict: bool, as_json: bool) -> bool:
+def _print_findings(sources: list[str], data: list[str], strict: bool, as_json: bool) -> bool:
     try:
-        gate = Gate(load_policy(*fetch(sources), use_stamp=False))
+        gate = Gate(load_policy(*fetch(sources), data=fetch_data(data), use_stamp=False))
     except PolicyError as error:
         digest, problems, warnings = None, error.problems, []
     else:
@@ -202,11 +203,11 @@ def _print_findings(sources: list[str], strict: bool, as_json: bool) -> bool:
     return not problems and not (strict and warnings)
 
 
-def _print_shacl(sources: list[str], strict: bool) -> bool:
-    documents = fetch(sources)
-    conforms, report = shacl_report(*documents)
+def _print_shacl(sources: list[str], data: list[str], strict: bool) -> bool:
+    documents, known = fetch(sources), fetch_data(data)
+    conforms, report = shacl_report(*documents, data=known)
     sys.stdout.buffer.write(report.encode())  # Turtle is UTF-8, whatever the terminal's encoding.
-    warnings = _lint(Gate(load_policy(*documents))) if conforms and strict else []
+    warnings = _lint(Gate(load_policy(*documents, data=known))) if conforms and strict else []
     for warning in warnings:
         warn(_warning_line(warning))
     return conforms and not warnings
@@ -225,6 +226,7 @@ def _warning_line(warning: Lint) -> str:
 def test(
     cases: Annotated[list[str], typer.Argument(metavar="CASES", help="JSON Lines files.")],
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     format: options.Format = None,
 ) -> None:
@@ -232,7 +234,7 @@ def test(
 
     Exits 0 if every case passes, and 1 otherwise.
     """
-    gate = load_gate(policy, agent_path=agent_path)
+    gate = load_gate(policy, agent_path=agent_path, data=data)
     as_json = wants_json(format)
     passed, failures = 0, []
     for result in (result for path in cases for result in run_cases(gate, path)):

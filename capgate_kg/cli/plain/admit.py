@@ -16,6 +16,7 @@ _KEYS = tuple(key for key in KEYS if key not in ONLY_IN_QUESTIONS)
 def run(
     *,
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     agent: options.Agent = None,
     capability: options.Capability = None,
@@ -53,7 +54,7 @@ def run(
             report["note"] = "; ".join(filter(None, (_outcome(admission), report.get("note"))))
         return admission, report
 
-    with load_gate(policy, ledger, agent_path) as gate:
+    with load_gate(policy, ledger, agent_path, data=data) as gate:
         if batch is not None:
             return asking.answer_batch(batch, answer, format, _KEYS)
         return asking.answer_one(gate, given, answer, format)

@@ -11,6 +11,7 @@ from capgate_kg.decision.decision import Decision
 def run(
     *,
     policy: options.Policy = None,
+    data: options.Data = None,
     agent_path: options.AgentPath = None,
     agent: options.Agent = None,
     capability: options.Capability = None,
@@ -43,7 +44,7 @@ def run(
         at=at,
     )
     asking.check_usage(given, batch, agent_path)
-    gate = load_gate(policy, ledger, agent_path)
+    gate = load_gate(policy, ledger, agent_path, data=data)
 
     def answer(fields: Mapping[str, Any]) -> tuple[Decision, dict[str, Any]]:
         decision = gate.authorize(**fields)

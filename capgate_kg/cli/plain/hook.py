@@ -16,7 +16,7 @@ from capgate_kg.adapters.hook.service_files import touches_service
 from capgate_kg.adapters.hook.targets import Workplace
 from capgate_kg.adapters.settings import read_facts, signed_in
 from capgate_kg.cli import UsageError, options
-from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
+from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
 from capgate_kg.decision.request import MAX_REQUEST_BYTES
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint, Gatekeeper
@@ -38,6 +38,7 @@ _SERVICE_FILE = (
 def run(
     *,
     policy: options.Policy = None,
+    data: options.Data = None,
     agent: options.Agent = None,
     approver: Annotated[
         str | None,
@@ -71,8 +72,10 @@ def run(
     """
     if not agent:
         raise UsageError("give --agent NAME")
-    if server is not None and (policy or ledger or approver):
-        raise UsageError("--server cannot go with -p, --ledger or --approver: the server has those")
+    if server is not None and (policy or data or ledger or approver):
+        raise UsageError(
+            "--server cannot go with -p, --data, --ledger or --approver: the server has those"
+        )
     known = dict(read_facts(facts) or {})
     if taken := known.keys() & FACTS:
         raise UsageError(f'--facts cannot set "{min(taken)}": the hook supplies it')
@@ -86,8 +89,8 @@ def run(
         project = project or event.workspace or event.cwd
         gate: Gatekeeper
         if server is None:
-            gate, takes_facts = load_gate(policy, ledger), True
-            own = own_files(policy_sources(policy), ledger_location(ledger))
+            gate, takes_facts = load_gate(policy, ledger, data=data), True
+            own = own_files([*policy_sources(policy), *data_sources(data)], ledger_location(ledger))
         else:
             gate, me = signed_in(server, agent, acting_for, known)
             takes_facts, own = me["kind"] == "host", _files_of_service(me)
