@@ -28,7 +28,6 @@ class Decision:
 
     __slots__ = ("_grounds", "_policy", "_report", "_request", "_rulings", "_verdict")
 
-    _grounds: Grounds
     _report: Mapping[str, Any]
 
     def __init__(
@@ -38,6 +37,7 @@ class Decision:
         self._rulings = rulings
         self._request = request
         self._policy = policy
+        self._grounds: Grounds | None = None
 
     @classmethod
     def from_dict(cls, report: Mapping[str, Any], request: Request | None = None) -> Self:
@@ -130,14 +130,14 @@ class Decision:
 
     @property
     def grounds(self) -> Grounds:
-        if not hasattr(self, "_grounds"):
+        if self._grounds is None:
             self._grounds = self._put_into_words()
         return self._grounds
 
     @property
     def received(self) -> dict[str, Any]:
         """All that `from_dict` was given, such as a service's `approvers`. Otherwise `to_dict`."""
-        return dict(self._report) if hasattr(self, "_report") else self.to_dict()
+        return self.to_dict() if self._rulings else dict(self._report)
 
     def for_agent(self) -> Self:
         """The same answer, without the values that the agent did not supply and must not learn."""

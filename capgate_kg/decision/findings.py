@@ -1,7 +1,6 @@
 """The fold's faults, in words and with the values compared."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
 from typing import Any, NamedTuple, assert_never
 
 from capgate_kg.conditions import Condition, Context
@@ -41,8 +40,10 @@ class Finding(NamedTuple):
         return cls(fields["code"], fields["rule"], printable(fields["message"]), details)
 
     def to_dict(self) -> dict[str, Any]:
-        details = {key: copy(value) for key, value in self.details.items()}
-        return {"code": self.code, "rule": self.rule, "message": self.message, **details}
+        fields = {"code": self.code, "rule": self.rule, "message": self.message, **self.details}
+        if "missing" in fields:  # The one detail that could be changed in place.
+            fields["missing"] = list(fields["missing"])
+        return fields
 
     def for_agent(self) -> "Finding":
         """Without any value but the call's arguments, the policy's bounds and its own spending."""
@@ -252,15 +253,14 @@ def _unit_mismatch(rule: Capability, unit: str | None) -> _Words:
 
 
 def _over_limit(rule: Capability, amount: Number, limit: Number) -> _Words:
-    details = {"amount": spell(amount), "limit": spell(limit), "unit": rule.unit}
-    shown = "the amount" if rule.hides_amount else f"amount {spell(amount)}"
-    source = "" if rule.limit_from is None else f", from {describe_operands(rule.limit_from)[0]}"
-    message = f"amount {spell(amount)} exceeds limit {quantity(limit, rule.unit)}{source}"
-    return _Words(
-        message,
-        details,
-        f"{shown} exceeds {'the limit at' if source else 'limit'} {describe_limit(rule)}",
-    )
+    asked, most, source = spell(amount), quantity(limit, rule.unit), ""
+    for_agent = f"the amount exceeds limit {most}" if rule.hides_amount else None
+    if rule.limit_from is not None:
+        source = f", from {describe_operands(rule.limit_from)[0]}"
+        shown = "the amount" if rule.hides_amount else f"amount {asked}"
+        for_agent = f"{shown} exceeds the limit at {describe_limit(rule)}"
+    details = {"amount": asked, "limit": spell(limit), "unit": rule.unit}
+    return _Words(f"amount {asked} exceeds limit {most}{source}", details, for_agent)
 
 
 def _unknown_limit(rule: Capability | Budget, limit: UnknownLimit, context: Context) -> _Words:

@@ -12,7 +12,7 @@ from capgate_kg.conditions.limits import lowest
 from capgate_kg.decision.budgets import Books, Charge, Shortfall, UnknownLimit, fits, pot_of
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.request import Request
-from capgate_kg.rules import Capability, Grant, Principal, Restriction, Standing
+from capgate_kg.rules import Budget, Capability, Grant, Principal, Restriction, Standing
 from capgate_kg.syntax.numbers import EXACT, Number, as_number, total
 
 Verdict: TypeAlias = Literal["allow", "escalate", "deny"]
@@ -42,49 +42,51 @@ class Ruling:
 
 def fold(chain: Sequence[Standing], request: Request, books: Books) -> tuple[Verdict, list[Ruling]]:
     """Judge the request for the caller and for each one it acts for. The worst verdict stands."""
-    first = judge(chain[0], request, books)
-    if len(chain) == 1:
-        return first.verdict, [first]
-    rulings = [first, *(judge(standing, request, books) for standing in chain[1:])]
-    return max((ruling.verdict for ruling in rulings), key=SEVERITY.__getitem__), rulings
+    verdict: Verdict = "allow"
+    rulings = []
+    for standing in chain:
+        ruling = judge(standing, request, books)
+        rulings.append(ruling)
+        if verdict == "allow" or ruling.verdict == "deny":
+            verdict = ruling.verdict
+    return verdict if rulings else "deny", rulings
 
 
 def judge(standing: Standing, request: Request, books: Books) -> Ruling:
     """The verdict for one principal, as if it acted for nobody."""
-    _, principal, grants, scopes, prohibitions, guardrails = standing
+    principal = standing.principal
     if principal is None:
         return Ruling("deny", standing, [("unknown-agent", None, None)])
     if principal.dates is not None and not principal.dates.include(request.at):
         return Ruling("deny", standing, [("agent-inactive", principal, None)])
     if principal.must_act_for and request.setting.requester is None:
         return Ruling("deny", standing, [("no-requester", principal, None)])
-    if prohibitions and (fired := firing(prohibitions, principal, request)):
+    if standing.prohibitions and (fired := firing(standing.prohibitions, principal, request)):
         return Ruling("deny", standing, fired)
-    if not grants:
-        return Ruling("deny", standing, [("undeclared", None, None)])
 
-    nearest = None
-    for grant in grants if scopes is None else scopes.select(request):
-        if in_scope(grant.capability, principal, request):
+    nearest, grants = None, standing.grants
+    for grant in grants if standing.scopes is None else standing.scopes.select(request):
+        capability = grant.capability
+        if not (capability.when or capability.dates) or in_scope(capability, principal, request):
             ruling = weigh(grant, standing, principal, request, books)
             if nearest is None or _kinds(ruling) < _kinds(nearest):
                 nearest = ruling
             if not ruling.faults:
                 break
     if nearest is None:
-        return Ruling("deny", standing, [("out-of-scope", None, None)])
-    if guardrails and (fired := firing(guardrails, principal, request)):
+        fault: Fault = ("out-of-scope", None, None) if grants else ("undeclared", None, None)
+        return Ruling("deny", standing, [fault])
+    if standing.guardrails and (fired := firing(standing.guardrails, principal, request)):
         return Ruling("escalate", standing, nearest.faults + fired, nearest.grant, nearest.amount)
     return nearest
 
 
 def in_scope(capability: Capability, principal: Principal, request: Request) -> bool:
     """Whether a capability is a candidate: in date, and with every `cg:when` true."""
-    if capability.when:
-        context = Context(request, principal.own, principal.iri)
-        for condition in capability.when:
-            if condition.test(context) is not True:
-                return False
+    context = Context(request, principal.own, principal.iri)
+    for condition in capability.when:
+        if condition.test(context) is not True:
+            return False
     return capability.dates is None or capability.dates.include(request.at)
 
 
@@ -92,14 +94,16 @@ def weigh(
     grant: Grant, standing: Standing, principal: Principal, request: Request, books: Books
 ) -> Ruling:
     """Everything that stands between one candidate and allow."""
-    capability, level_suffices, missing = grant
+    capability = grant.capability
     faults: list[Fault] = []
-    if not level_suffices:
+    if not grant.level_suffices:
         faults.append(("level-too-low", capability, principal.level))
-    if missing:
-        faults.append(("resource-missing", capability, missing))
+    if grant.missing:
+        faults.append(("resource-missing", capability, grant.missing))
 
-    amount = _amount(capability, request, faults)
+    amount = request.amount
+    if amount is None or capability.amount_from is not None:
+        amount = _amount(capability, request, faults)
     comparable = amount
     if request.unit is not None or capability.unit_from is not None:
         for unit in sorted(_units(capability, request), key=str):
@@ -108,7 +112,7 @@ def weigh(
                 comparable = None
     if comparable is not None:
         limit = capability.limit
-        if (operand := capability.limit_from) is not None:
+        if limit is None and (operand := capability.limit_from) is not None:
             limit = lowest(operand, Context(request, principal.own, principal.iri))
             if limit is None:
                 faults.append(("over-limit", capability, UnknownLimit(operand)))
@@ -120,28 +124,33 @@ def weigh(
         for condition in capability.checks:
             if condition.test(context) is not True:
                 faults.append(("check-failed", capability, condition))
-    expected = capability.only_args
-    if expected is not None and request.args and not expected.issuperset(request.args):
+    if (
+        request.args
+        and (expected := capability.only_args)
+        and not expected.issuperset(request.args)
+    ):
         faults.append(("check-failed", capability, request.args.keys() - expected))
-
     for budget in capability.budgets:
-        pot = pot_of(budget, principal.name, request)
-        if pot is None:
-            faults.append(("over-budget", budget, None))
-            continue
-        if (operand := budget.limit_from) is not None:
-            budget = budget._replace(
-                limit=lowest(operand, Context(request, principal.own, principal.iri))
-            )
-            if budget.limit is None:
-                faults.append(("over-budget", budget, UnknownLimit(operand)))
-                continue
-        charge = Charge(budget, pot, comparable or 0)
-        usage = books.usage(budget, pot, request.at)
-        if not fits(charge, usage):
-            shortfall = Shortfall(charge, usage, books.room_at(charge, request.at))
-            faults.append(("over-budget", budget, shortfall))
+        if fault := _budget_fault(budget, comparable or 0, principal, request, books):
+            faults.append(fault)
     return Ruling("escalate" if faults else "allow", standing, faults, grant, amount)
+
+
+def _budget_fault(
+    budget: Budget, amount: Number, principal: Principal, request: Request, books: Books
+) -> Fault | None:
+    pot = pot_of(budget, principal.name, request)
+    if pot is None:
+        return "over-budget", budget, None
+    if (operand := budget.limit_from) is not None:
+        limit = lowest(operand, Context(request, principal.own, principal.iri))
+        if limit is None:
+            return "over-budget", budget, UnknownLimit(operand)
+        budget = budget._replace(limit=limit)
+    charge, usage = Charge(budget, pot, amount), books.usage(budget, pot, request.at)
+    if fits(charge, usage):
+        return None
+    return "over-budget", budget, Shortfall(charge, usage, books.room_at(charge, request.at))
 
 
 def _amount(capability: Capability, request: Request, faults: list[Fault]) -> Number | None:

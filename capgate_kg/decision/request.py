@@ -77,14 +77,12 @@ class Request:
     ) -> None:
         """Raises RequestError if any part is malformed."""
         # What nearly every request has is recognised here, since a call costs as much as the test.
-        plain = type(agent) is str and type(capability) is str
-        if plain and 0 < len(agent) <= MAX_NAME_LENGTH and 0 < len(capability) <= MAX_NAME_LENGTH:
+        plain = type(agent) is str is type(capability) and agent and capability
+        if plain and len(agent) + len(capability) <= MAX_NAME_LENGTH:
             self.agent, self.capability = agent, capability
         else:
-            self.agent, self.capability = (
-                checked_name("agent", agent),
-                checked_name("capability", capability),
-            )
+            self.agent = checked_name("agent", agent)
+            self.capability = checked_name("capability", capability)
         self.amount: Number | None
         if amount is None or (type(amount) is int and 0 <= amount < _SURELY_A_NUMBER):
             self.amount = amount

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import islice
 from sys import intern
 from typing import Any
 
@@ -23,6 +24,8 @@ MEMO_SIZE = 1 << 18
 # grow the process nor push out the pairs that the policy spells out.
 SMALL_MEMO_SIZE = 1 << 15
 
+_MET_BEFORE_READING_AHEAD, _BATCH = 16, 128
+_MOST_READ_AHEAD = 50_000  # In a larger policy, most would be read for nothing.
 _FEW_GRANTS = 4  # Up to here, trying each is quicker than an index.
 _HUMAN = NamedNode(f"{CG}Human")
 _AGENT = NamedNode(f"{CG}Agent")
@@ -41,7 +44,8 @@ class Authority:
     def __init__(self, policy: Policy) -> None:
         self.store = policy.store
         self.rules = Rulebook(policy.store)
-        self._chains: dict[tuple[str, str], Chain] = {}
+        self._chains: dict[str, dict[str, Chain]] = {}  # By name, and then by agent.
+        self._chains_kept = 0
         self._other_chains: dict[tuple[str, str], Chain] = {}
         self._principals: dict[str, Principal] = {}
         self._strangers: dict[str, None] = {}
@@ -53,12 +57,15 @@ class Authority:
 
     def chain(self, agent: str, name: str) -> Chain:
         """What bears on `agent` calling `name`."""
-        pair = (agent, name)
-        return self._chains.get(pair) or self._other_chains.get(pair) or self._read_chain(pair)
+        by_agent = self._chains.get(name)
+        chain = by_agent and by_agent.get(agent)
+        return chain or self._other_chains.get((agent, name)) or self._read_chain(agent, name)
 
     def principal(self, name: str) -> Principal | None:
         principal = self._principals.get(name)
         if principal is not None or name in self._strangers:
+            return principal
+        if principal := self._read_ahead(name):
             return principal
         try:
             term = Literal(name)
@@ -111,24 +118,46 @@ class Authority:
                     return routes[role]
         raise LookupError(f"{principal.name} does not hold {local_name(capability)}")
 
-    def _read_chain(self, pair: tuple[str, str]) -> Chain:
-        agent, name = pair
+    def _read_ahead(self, name: str) -> Principal | None:
+        """Once a gate has met several principals it will meet more, and a batch costs less each."""
+        if len(self._principals) < _MET_BEFORE_READING_AHEAD:
+            return None
+        if batch := list(islice(self._unread, _BATCH)):
+            self._take_in(solutions(self.store, "principals-in-full", principal=batch))
+        return self._principals.get(name)
+
+    @cached_property
+    def _unread(self) -> Iterator[NamedNode]:
+        nodes = [node for (node,) in select(self.store, "first-principals")]
+        return iter(nodes if len(nodes) <= _MOST_READ_AHEAD else ())
+
+    def _take_in(self, rows: list[Any]) -> list[str]:
+        """Remember the principals that some rows describe, and give their names."""
+        by_name = defaultdict(list)
+        for row in rows:
+            by_name[row[0].value].append(row)
+        for name, said in by_name.items():
+            if name not in self._principals:
+                _remember(self._principals, name, self._principal_from(said), MEMO_SIZE)
+        return list(by_name)
+
+    def _read_chain(self, agent: str, name: str) -> Chain:
         principal = self.principal(agent)
         if principal is None:
             chain: Chain = (Standing(agent, None),)
         else:
-            chain = tuple(self._standing(each, name) for each in self._acted_for(principal))
+            chain = (self._standing(principal, name),)
+            while principal.acts_for is not None:
+                principal = self.principal_at(principal.acts_for)
+                chain += (self._standing(principal, name),)
         if any(name in grant.capability.covers for grant in chain[0].grants):
-            _remember(self._chains, pair, chain, MEMO_SIZE)
+            if self._chains_kept >= MEMO_SIZE:
+                self._chains, self._chains_kept = {}, 0
+            self._chains_kept += 1
+            self._chains.setdefault(name, {})[chain[0].name] = chain
         else:
-            _remember(self._other_chains, pair, chain, SMALL_MEMO_SIZE)
+            _remember(self._other_chains, (agent, name), chain, SMALL_MEMO_SIZE)
         return chain
-
-    def _acted_for(self, principal: Principal) -> Iterator[Principal]:
-        yield principal
-        while principal.acts_for is not None:
-            principal = self.principal_at(principal.acts_for)
-            yield principal
 
     def _standing(self, principal: Principal, name: str) -> Standing:
         rules = self.rules
@@ -166,13 +195,8 @@ class Authority:
 
     def _read_holders(self, capabilities: tuple[str, ...], humans_only: bool) -> tuple[str, ...]:
         kinds = [_HUMAN] if humans_only else [_HUMAN, _AGENT]
-        by_name = defaultdict(list)
-        held = map(NamedNode, capabilities)
-        for row in solutions(self.store, "holders", capability=held, kind=kinds):
-            by_name[row[0].value].append(row)
-        for name in by_name.keys() - self._principals.keys():
-            _remember(self._principals, name, self._principal_from(by_name[name]), MEMO_SIZE)
-        return tuple(sorted(by_name))
+        rows = solutions(self.store, "holders", capability=map(NamedNode, capabilities), kind=kinds)
+        return tuple(sorted(self._take_in(rows)))
 
     def _read_principal_at(self, iri: str) -> Principal:
         return self._principal_from(solutions(self.store, "principal", principal=NamedNode(iri)))

@@ -84,7 +84,8 @@ class Engine:
         if decision.verdict != "escalate":
             return []
         request, books = decision.request, self.books if books is None else books
-        request = self.situated(request, books)
+        if not self._is_plain:
+            request = self.situated(request, books)
         humans = self.authority.holders(request.capability, humans_only=True)
         able = (name for name in humans if self.as_approver(request, name, books))
         principals = filter(None, map(self.authority.principal, able))

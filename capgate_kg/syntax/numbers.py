@@ -50,6 +50,8 @@ def total(numbers: Iterable[Number]) -> Number:
 
 def spell(number: Number) -> str:
     """The one plain spelling of a value: 600, 600.0 and 6e2 all give "600"."""
+    if type(number) is int:
+        return str(number)
     return format(EXACT.normalize(number), "f") if number else "0"
 
 
