@@ -7,6 +7,8 @@ from time import time_ns
 from typing import Any
 
 from capgate_kg.admission.costs import approved_charges, must_state, why_uncharged
+from capgate_kg.admission.open_books import OpenBooks
+from capgate_kg.admission.owners import is_ours, owner_of
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.budgets import UNSPENT, Books, Charge
 from capgate_kg.decision.decision import Decision
@@ -19,10 +21,7 @@ from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.digests import call_digest, digest_of, facts_digest, with_facts
 from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
-from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
-from capgate_kg.policy.documents import RELATIVE_ROOT
-from capgate_kg.policy.store import UNNAMED
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.numbers import Number, spell
 from capgate_kg.syntax.paths import Path, parse_path
@@ -34,16 +33,6 @@ MAX_HELD_BYTES = 8 * 2**20
 
 _NAMED_APPROVERS = 10
 _MEMO_SIZE = 4096
-_PASSING = (UNNAMED, RELATIVE_ROOT)  # How the IRIs of blank nodes and relative names start.
-
-
-def is_ours(engine: Engine, agent: str, owner: str) -> bool:
-    """Whether a call belongs to this policy. Names recur between policies, and IRIs do not."""
-    principal = engine.authority.principal(agent)
-    return principal is not None and (
-        owner in (principal.iri, engine.policy.digest)
-        or owner in engine.authority.capabilities_of(principal)
-    )
 
 
 def as_approver(
@@ -64,14 +53,15 @@ class Call:
     def __init__(self, engine: Engine, request: Request, fact_paths: list[Path]) -> None:
         self.request, self.fact_paths = request, fact_paths
         self._engine = engine
-        self.owner, agent = _owner(engine, request)
+        self.owner, agent = owner_of(engine, request)
         self.target = masked(request.target)
         self._anywhere = call_digest(request)
-        self._here = digest_of([self._anywhere, agent, request.target])
+        session = () if request.session is None else (request.session,)
+        self._here = digest_of([self._anywhere, agent, request.target, *session])
         self._facts = facts_digest(request, fact_paths) if request.facts else ""
 
     def digest(self, transaction: Transaction) -> str:
-        """Of the call in its policy and at its target, without its facts."""
+        """Of the call in its policy and session and at its target, without its facts."""
         return transaction.salted(self._here)
 
     def subject(self, transaction: Transaction, admission: Admission) -> dict[str, str]:
@@ -130,6 +120,13 @@ class Call:
         )
 
 
+class _Unspent:
+    """Books with their sessions, and with nothing spent."""
+
+    def __init__(self, books: Any) -> None:
+        self.usage, self.room_at, self.history = UNSPENT.usage, UNSPENT.room_at, books.history
+
+
 class Admitter:
     def __init__(self, engine: Engine, ledger: Ledger) -> None:
         self._engine = engine
@@ -142,13 +139,17 @@ class Admitter:
         self._paths(*names)  # The graph's rows are memoised, and so are read before the lock.
         return Call(self._engine, request, self._fact_paths(*names))
 
-    def admit(self, request: Request) -> Admission:
-        call, body = self.call(request), None
+    def admit(self, request: Request, will_record: bool = True) -> Admission:
+        call, body, joining = self.call(request), None, None
+        if request.session is not None:
+            from capgate_kg.admission.sessions.writing import Joining
+
+            joining = Joining(self._engine, request, call.owner, will_record)
         while True:
             with self._ledger.writing() as transaction:
                 request.at = time_ns()
                 held.expire(transaction)
-                spending = Spending(transaction)
+                spending = OpenBooks(transaction)
                 decision = self._engine.decide(request, spending)
                 earlier = call.earlier(transaction)
                 charges = decision.charges() if decision else []
@@ -164,6 +165,8 @@ class Admitter:
                         entry["charges"] = [spending.charge(charge) for charge in charges]
                         entry["clock"] = str(transaction.now)
                     transaction.append("admit", entry)
+                    if joining is not None and admission:
+                        joining.join(transaction, self._ledger)
                     break
             body = self._body(decision)  # Slow work, so the lock is let go and the call rejudged.
         is_news = admission.status == "held" and (earlier is None or earlier.status != "held")
@@ -189,7 +192,7 @@ class Admitter:
             return Admission(decision, earlier.id, "held"), []
         if is_escalated or earlier.status == "rejected":
             vote = earlier.votes[-1]
-            answered = call.answered(decision, earlier, Spending(transaction))
+            answered = call.answered(decision, earlier, OpenBooks(transaction))
             if not vote.is_in_date(transaction.clock):
                 answered = "the clock has jumped since"
             if isinstance(answered, str):
@@ -242,7 +245,7 @@ class Admitter:
         shown.args, shown.facts, shown.target = masked([shown.args, shown.facts, shown.target])
         body: dict[str, Any] = {"request": shown.to_dict()}
         if json_text.dumps(body["request"]) != exact:
-            able = self._engine.approvers(decision, UNSPENT)
+            able = self._engine.approvers(decision, _Unspent(self._engine.books))
             body |= {"policy": decision.policy, "able": [human["name"] for human in able]}
             decision = Decision(decision.verdict, decision.rulings, shown, decision.policy)
         body["findings"] = masked([finding.to_dict() for finding in decision.findings])
@@ -302,20 +305,6 @@ class Admitter:
         humans = self._engine.authority.holders(capability, humans_only=True)
         paths = self._read_paths(capability, *names, *humans)
         return [path for path in paths if path.root == "facts"]
-
-
-def _owner(engine: Engine, request: Request) -> tuple[str, str]:
-    """What ties a call to its policy, and the agent's IRI if it has one that outlives edits.
-
-    An agent with none is known by its name, so a rejection still stands after any edit.
-    """
-    standing = engine.authority.chain(request.agent, request.capability)[0]
-    if standing.principal is None:
-        return "", ""
-    if not (iri := standing.principal.iri).startswith(_PASSING):
-        return iri, iri
-    others = (grant.capability.iri for grant in standing.grants)
-    return next((iri for iri in others if not iri.startswith(_PASSING)), engine.policy.digest), ""
 
 
 def _settled(decision: Decision, call_id: str) -> Admission:

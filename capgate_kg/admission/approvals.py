@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 from capgate_kg.admission.admit import as_approver
 from capgate_kg.admission.costs import has_amount, must_state, why_uncharged
 from capgate_kg.admission.inbox import Inbox, view
+from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.records import HeldRequest
 from capgate_kg.decision.request import Amount, checked_amount, checked_name
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.held import Body, HeldCall, HeldStatus, Vote
-from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.numbers import Number, spell
 from capgate_kg.syntax.times import SECOND
@@ -88,7 +88,7 @@ class Approvals:
             body = self._open(transaction, request_id, answer).body(transaction)
             self._check(transaction, request_id, body, answer)
             is_kept = answer.status in held.TRANSITIONS
-            who = self._inbox.who(body, Spending(transaction)) if is_kept else None
+            who = self._inbox.who(body, OpenBooks(transaction)) if is_kept else None
         human = self._engine.authority.principal(name)
         assert human is not None
         with self._ledger.writing() as transaction:
@@ -118,10 +118,10 @@ class Approvals:
     def _check(
         self, transaction: Transaction, request_id: str, body: Body, answer: _Answer
     ) -> None:
-        if why := self._objection(body, answer, Spending(transaction)):
+        if why := self._objection(body, answer, OpenBooks(transaction)):
             raise NotAnApprover(f"{shorten(answer.name)} cannot answer request {request_id}: {why}")
 
-    def _objection(self, body: Body, answer: _Answer, books: Spending) -> str | None:
+    def _objection(self, body: Body, answer: _Answer, books: OpenBooks) -> str | None:
         engine, request, name = self._engine, body.request, answer.name
         theirs = as_approver(engine, request, name, answer.amount, books)
         if name == request.agent:

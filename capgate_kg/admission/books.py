@@ -6,9 +6,11 @@ from time import time_ns
 from typing import TYPE_CHECKING, TypeAlias
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage
+from capgate_kg.graph.engine import Engine
 from capgate_kg.rules import Budget
 
 if TYPE_CHECKING:
+    from capgate_kg.conditions.history import History
     from capgate_kg.ledger import Ledger
 
 LedgerSource: TypeAlias = "str | os.PathLike[str] | Ledger | None"
@@ -41,6 +43,12 @@ class LedgerBooks:
     def close(self) -> None:
         if not (self._source is None or isinstance(self._source, str)):
             self._source.close()
+
+    def history(self, engine: Engine, session: str, capability: str) -> "History":
+        from capgate_kg.admission.open_books import OpenBooks
+
+        with self.ledger().reading() as transaction:
+            return OpenBooks(transaction).history(engine, session, capability)
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
         from capgate_kg.ledger.spending import Spending

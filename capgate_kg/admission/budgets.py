@@ -1,19 +1,19 @@
 """What each pot holds, and giving back the charges of a call that never ran."""
 
 from decimal import Decimal
-from typing import Any, cast
+from typing import cast
 
 from pyoxigraph import QuerySolutions
 
-from capgate_kg.admission.admit import is_ours
 from capgate_kg.admission.records import Meter, Release
+from capgate_kg.admission.sessions.writing import allowed_call, note_release
 from capgate_kg.decision.budgets import Usage
 from capgate_kg.decision.findings import describe_budget
-from capgate_kg.errors import AlreadyEnded, RequestError, UnknownId
+from capgate_kg.errors import AlreadyEnded, RequestError
 from capgate_kg.graph.engine import Engine
-from capgate_kg.ledger import Ledger, audit, held
+from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.spending import Spending, StoredPot
-from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
+from capgate_kg.ledger.transaction import stamp
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, spell
@@ -89,14 +89,7 @@ def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) ->
 
 def release(ledger: Ledger, call_id: str, engine: Engine | None) -> Release:
     """With no engine, any policy's call is released, and logged under the one that admitted it."""
-    with ledger.reading() as transaction:  # A mistyped path must not become a new ledger.
-        admit = _last_admit(transaction, call_id)
-    if admit is None:
-        raise UnknownId(f"no call has the id {quoted(str(call_id))} in {ledger.name}")
-    if admit["decision"] != "allow":
-        raise AlreadyEnded(f"call {call_id} was not allowed, so nothing was charged")
-    if engine and not is_ours(engine, admit["agent"], admit.get("owner") or admit["grant"]):
-        raise UnknownId(f"call {call_id} was admitted under another policy")
+    admit = allowed_call(ledger, call_id, engine)
     policy = admit["policy"] if engine is None else engine.policy.digest
     released = cast(Release, {**held.subject_of(admit), "charges": admit.get("charges", [])})
     with ledger.writing() as transaction:
@@ -106,12 +99,6 @@ def release(ledger: Ledger, call_id: str, engine: Engine | None) -> Release:
             for charge in released["charges"]:
                 spending.release(charge["pot"], int(admit["clock"]), Decimal(charge["amount"]))
             transaction.append("release", {**released, "policy": policy})
+            note_release(transaction, ledger, admit["seq"])
             return released
     raise AlreadyEnded(f"call {call_id} was already released")
-
-
-def _last_admit(transaction: Transaction, call_id: str) -> dict[str, Any] | None:
-    request = held.by_id(transaction, call_id)
-    seq = request.last_admit if request else seq_of(call_id)
-    entry = audit.entry(transaction, seq)
-    return entry if entry is not None and entry["id"] == call_id else None

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
-from capgate_kg.admission.admit import is_ours
 from capgate_kg.admission.costs import must_state
+from capgate_kg.admission.open_books import OpenBooks
+from capgate_kg.admission.owners import is_ours
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage, ToState
 from capgate_kg.decision.budgets import Books
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Approver, Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.held import Body, HeldCall, Waiting
-from capgate_kg.ledger.spending import Spending
 from capgate_kg.ledger.transaction import Transaction, hash_of, seq_of, stamp
 from capgate_kg.syntax import json_text
 from capgate_kg.text import quoted
@@ -52,7 +52,7 @@ class Inbox:
         size, following = 0, None
         with self._ledger.reading() as transaction:
             listed = self.among(held.waiting(transaction, agent), agent, acting_for)
-            books = Spending(transaction)
+            books = OpenBooks(transaction)
             for each in listed:
                 if each.seq <= start:
                     continue
@@ -89,7 +89,7 @@ class Inbox:
             call = self.call(transaction, request_id)
             if call is not None and call.status in held.TRANSITIONS:
                 body = call.body(transaction)
-                return view(transaction, call, body, self.who(body, Spending(transaction)))
+                return view(transaction, call, body, self.who(body, OpenBooks(transaction)))
             if call is not None:
                 return view(transaction, call)
         raise self.unknown(request_id)

@@ -28,6 +28,7 @@ class EarlierCall(NamedTuple):
     status: Any = UNKNOWN
     result: Any = UNKNOWN
     id: str | None = None
+    is_sure: bool = True  # If not, it may or may not count as a call of this session.
 
     def value(self) -> dict[str, Any]:
         """As paths read it. A result that has yet to come could be anything."""
@@ -71,8 +72,15 @@ class History:
 
     def finish(self, position: int, status: Any, result: Any) -> None:
         """Say how the call at a position ended."""
+        self._amend(position, status=status, result=result)
+
+    def doubt(self, position: int) -> None:
+        """Say that the call at a position may not count."""
+        self._amend(position, is_sure=False)
+
+    def _amend(self, position: int, **fields: Any) -> None:
         with self.lock:
-            self.calls[position] = self.calls[position]._replace(status=status, result=result)
+            self.calls[position] = self.calls[position]._replace(**fields)
             for index in self._indexes.values():
                 index.changed.add(position)
 
@@ -116,7 +124,7 @@ class History:
         for call in calls:
             outcome = recall.test(context.focused(call.value())) if recall.when else True
             if outcome is not False:
-                yield call, outcome is True
+                yield call, outcome is True and call.is_sure
 
     def _counted(self, recall: Recall, context: Context) -> "_Selected":
         index, first = self._index(recall, context), 0
@@ -144,13 +152,13 @@ class _Index:
 
     def catch_up(self, calls: list[EarlierCall], context: Context) -> None:
         recall = self._recall
-        for position in self.changed if recall.is_fixed and recall.when else ():
+        for position in self.changed if recall.is_fixed else ():
             if position < self._seen and recall.names(calls[position].capability):
-                self._refile(position, recall.test(context.focused(calls[position].value())))
+                self._refile(position, self._outcome(calls[position], context))
         self.changed.clear()
         for position in range(self._seen, len(calls)):
             if recall.names(calls[position].capability):
-                self._file(position, calls[position].value(), context)
+                self._file(position, calls[position], context)
             self._seen = position + 1
 
     def candidates(self, context: Context) -> Iterable[int]:
@@ -163,15 +171,20 @@ class _Index:
         equal = self._by_key.get((_type_of(ours), equal_key(ours)), [])
         return merge(*map(reversed, (equal, *others)), reverse=True)
 
-    def _file(self, position: int, call: dict[str, Any], context: Context) -> None:
+    def _outcome(self, call: EarlierCall, context: Context) -> bool | None:
         recall = self._recall
-        outcome = recall.test(context.focused(call)) if recall.is_fixed else True
+        is_tested = recall.is_fixed and recall.when
+        outcome = recall.test(context.focused(call.value())) if is_tested else True
+        return None if outcome and not call.is_sure else outcome
+
+    def _file(self, position: int, call: EarlierCall, context: Context) -> None:
+        recall, outcome = self._recall, self._outcome(call, context)
         if outcome is not False:
             self.positions.append(position)
         if outcome is None:
             self.in_doubt.append(position)
         if recall.join is not None:
-            (theirs,) = recall.join[0].select(call) or [UNKNOWN]
+            (theirs,) = recall.join[0].select({"args": call.args}) or [UNKNOWN]
             self._by_type.setdefault(_type_of(theirs), []).append(position)
             self._by_key.setdefault((_type_of(theirs), equal_key(theirs)), []).append(position)
 

@@ -25,8 +25,9 @@ Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
 
 _PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied"}
 _REASON_LENGTH = 1000
+_MAX_UNTOLD = 10_000
 _AMOUNT_UNREAD = {"amount-missing", "amount-invalid", "unit-mismatch"}
-_identity = attrgetter("agent", "capability", "args", "acting_for", "target")
+_identity = attrgetter("agent", "capability", "args", "acting_for", "target", "session")
 
 
 class Gatekeeper(Protocol):
@@ -84,6 +85,8 @@ class Checkpoint:
         approver: str | None = None,
         amount: str | None = None,
         target: str | None = None,
+        session: str | Callable[[], str | None] | None = None,
+        will_record: bool = True,
     ) -> None:
         """`gate` may be a function that gives the gate in force, as `lambda: live.current`.
 
@@ -91,6 +94,8 @@ class Checkpoint:
         answers the host's prompts. Through a remote gate nobody is prompted: the token that admits
         calls cannot approve them. `amount` names the argument that is the request's amount.
         `target` names where the calls run, so that an approval serves there alone.
+        `session` names the conversation, and may be a function that gives the name. A host that
+        never calls `record` sets `will_record` to false.
         """
         self._gate = gate
         self.agent = agent
@@ -99,10 +104,43 @@ class Checkpoint:
         self.approver = approver
         self.amount = amount
         self.target = target
+        self._session = session
+        self._will_record = will_record
+        self._untold: dict[str, None] = {}  # The sessions that have missed some of their words.
 
     @property
     def gate(self) -> Gatekeeper:
         return self._gate() if callable(self._gate) else self._gate
+
+    @property
+    def session(self) -> str | None:
+        return self._session() if callable(self._session) else self._session
+
+    def tell(self, text: str) -> bool:
+        """Pass on the user's own words. False if they were not stored, and so are unknown."""
+        with suppress(Exception):
+            if (session := self.session) is not None:
+                was_behind = session in self._untold
+                self._untold[session] = None
+                if len(self._untold) > _MAX_UNTOLD:
+                    del self._untold[next(iter(self._untold))]
+                gate: Any = self.gate
+                if gate.hears():
+                    if was_behind:
+                        gate.tell(session, None)
+                    gate.tell(session, text)
+                    self._untold.pop(session, None)
+                    return True
+        return False
+
+    def record(self, outcome: Outcome, result: Any = None, *, failed: bool = False) -> bool:
+        """Say how a call that was admitted has ended. False if that was not stored."""
+        with suppress(Exception):
+            gate: Any = self.gate
+            if outcome.awaits_record:
+                gate.record(outcome.id, result, failed=failed)
+                return True
+        return False
 
     def admit(self, tool: str, args: Values) -> Outcome:
         """Decide a call that is about to run. If the outcome is true, it has been charged."""
@@ -207,18 +245,30 @@ class Checkpoint:
     def _answering(self, gate: Gatekeeper) -> tuple[Any, str] | None:
         return (gate, self.approver) if gate.is_local and self.approver is not None else None
 
+    def _in_session(self, gate: Any, admits: bool) -> dict[str, Any]:
+        """The options that put a call in its session, which first learns of words it missed."""
+        if (session := self.session) is None or not gate.takes_sessions():
+            return {}
+        if admits and session in self._untold and gate.hears():
+            gate.tell(session, None)
+            self._untold.pop(session, None)
+        return {"session": session} | ({"will_record": self._will_record} if admits else {})
+
     def _judge(self, tool: str, args: Values, facts: Facts, record: bool) -> Outcome:
         try:
             if not isinstance(args, Mapping):
                 raise RequestError(f"args must be a JSON object, not {type(args).__name__}")
-            gate, known = self.gate, facts(tool, args) if callable(facts) else facts
+            gate: Any = self.gate
+            known = facts(tool, args) if callable(facts) else facts
             call: dict[str, Any] = {"args": args, "facts": known, "acting_for": self.acting_for}
             call["target"] = self.target
+            call |= self._in_session(gate, record)
             if self.amount is not None:
                 call["amount"] = args.get(self.amount)
             if record:
                 admission = gate.admit(self.agent, tool, **call)
                 outcome = Outcome(tool, admission.status, admission, admission.id)
+                outcome.awaits_record = "session" in call and gate.awaits(admission)
             else:
                 answer = gate.authorize(self.agent, tool, **call)
                 outcome = Outcome(tool, _PREVIEWS[answer.verdict], answer, preview=True)
@@ -231,6 +281,7 @@ class Checkpoint:
                     outcome.status != "not-held"
                     and self._answering(gate) is not None
                     and self.approver in outcome.approvers
+                    and not gate.must_state(outcome.decision, self.approver)
                 )
         except Exception as error:  # noqa: BLE001
             return Outcome(tool, "failed", error=error)

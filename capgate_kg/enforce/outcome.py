@@ -40,6 +40,7 @@ class Outcome:
         self.id = id
         self.error = error
         self.may_ask = False
+        self.awaits_record = False  # Whether a rule reads how this call ends.
         self.approvers: tuple[str, ...] = ()
         self.agent = ""
         self.acting_for: str | None = None

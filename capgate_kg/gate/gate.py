@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
     from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
+    from capgate_kg.admission.sessions.needs import Needs
+    from capgate_kg.admission.sessions.writing import Scribe
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
     from capgate_kg.ledger.records import Entry, Head, Verification
@@ -161,14 +163,62 @@ class Gate(GateInterface):
         facts: Values | None = None,
         acting_for: str | None = None,
         target: str | None = None,
+        session: str | None = None,
+        will_record: bool = True,
     ) -> Admission:
         """Decide on a call that is about to run, and charge, hold and log it in one transaction.
 
-        Raises RequestError for a malformed request.
+        An allowed call joins its `session`. If nobody `will_record` how it ends, its status there
+        is unknown. Raises RequestError for a malformed request.
         """
         args = {} if args is None else args
-        request = Request(agent, capability, amount, unit, args, facts, acting_for, target=target)
-        return self._admitter.admit(request)
+        request = Request(
+            agent, capability, amount, unit, args, facts, acting_for, None, target, session
+        )
+        return self._admitter.admit(request, will_record)
+
+    def tell(self, session: str, text: str | None) -> None:
+        """Add the user's own words to a session. None says that some were missed."""
+        self._scribe.tell(session, text)
+
+    def record(self, id: str, result: Any = None, *, failed: bool = False) -> None:
+        """Say, once, how an allowed call ended. A result that is not JSON is unknown.
+
+        Raises UnknownId or AlreadyEnded.
+        """
+        self._scribe.record(id, result, failed)
+
+    def hears(self) -> bool:
+        """Whether a rule could read what `tell` is given."""
+        return self.engine.reads_history and self._needs.hears
+
+    def awaits(self, admission: Admission) -> bool:
+        """Whether a rule could read what `record` is given for this call."""
+        is_in_session = bool(admission) and admission.request.session is not None
+        return is_in_session and self._needs.awaits(admission.capability)
+
+    def join_session(self, agent: str, acting_for: str | None = None) -> str:
+        """The name of the session that an agent and its user share when no host names one.
+
+        If that has ended, a fresh one starts, unless another process on this machine has joined
+        and is still running. Call it once, as the process starts.
+        """
+        from capgate_kg.admission.sessions.sharing import join
+
+        return join(self.ledger.place, agent, acting_for, self.shared_session)
+
+    def shared_session(self, agent: str, acting_for: str | None, renew: bool = False) -> str:
+        """That name as it stands. With `renew`, the caller vouches that nobody else uses it."""
+        from capgate_kg.admission.sessions.sharing import family_of
+        from capgate_kg.ledger import sessions
+
+        family = family_of(agent, acting_for)
+        with self.ledger.reading() as transaction:
+            name = sessions.current(transaction, family)
+            if not (renew and sessions.has_ended(transaction, name)):
+                return name
+        with self.ledger.writing() as transaction:
+            return sessions.renewed(transaction, family)
 
     def release(self, id: str) -> "Release":
         """Give back the charges of an allowed call that never ran. Never offer this to an agent.
@@ -279,6 +329,18 @@ class Gate(GateInterface):
         from capgate_kg.admission.admit import Admitter
 
         return Admitter(self.engine, self.ledger)
+
+    @cached_property
+    def _scribe(self) -> "Scribe":
+        from capgate_kg.admission.sessions.writing import Scribe
+
+        return Scribe(self.engine, self.ledger)
+
+    @cached_property
+    def _needs(self) -> "Needs":
+        from capgate_kg.admission.sessions.needs import needs_of
+
+        return needs_of(self.engine)
 
     @cached_property
     def _approvals(self) -> "Approvals":

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class KeepsSessions(Protocol):
     """Books that can say what has happened in a session. With any others, that is unknown."""
 
-    def history(self, session: str) -> "History": ...
+    def history(self, engine: "Engine", session: str, capability: str) -> "History": ...
 
 
 class Approver(TypedDict):
@@ -64,7 +64,7 @@ class Engine:
             return request
         if engine is not self and self.reads_graph:
             graph, requester = self.knowledge, self._requester(request)
-        history = _history(request, books) if self.reads_history else None
+        history = _history(self, request, books) if self.reads_history else None
         return request.within(Setting(graph, requester, history, (self, books)))
 
     @cached_property
@@ -102,7 +102,7 @@ class Engine:
         return self.decide(self.situated(request, books).asked_by(name), books)
 
 
-def _history(request: Request, books: Books) -> "History | None":
+def _history(engine: Engine, request: Request, books: Books) -> "History | None":
     from capgate_kg.conditions.history import History
     from capgate_kg.decision.given_history import history_from
 
@@ -111,5 +111,5 @@ def _history(request: Request, books: Books) -> "History | None":
     if request.session is None:
         return None
     if isinstance(books, KeepsSessions):
-        return books.history(request.session)
+        return books.history(engine, request.session, request.capability)
     return History.unknown(request.session)

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from capgate_kg.errors import LedgerError
-from capgate_kg.ledger import schema
+from capgate_kg.ledger import schema, sessions
 from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.location import file_at
 from capgate_kg.ledger.sqlite import Sqlite
@@ -81,6 +81,8 @@ def _accept(transaction: Transaction) -> None:
     transaction.execute(
         "UPDATE capgate_requests SET expires = 1 WHERE expires IS NOT NULL AND status = 'approved'"
     )
+    for session in sessions.live(transaction):  # Each may lack its latest calls.
+        sessions.end(transaction, session.name)
 
 
 def _copy(source: Transaction, target: Transaction, tables: list[str]) -> None:

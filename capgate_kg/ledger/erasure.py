@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from capgate_kg.ledger import held
+from capgate_kg.ledger import held, sessions
 from capgate_kg.ledger.transaction import Transaction, encode
 
 BATCH = 200
@@ -12,6 +12,8 @@ ERASED_KEY = "(erased)"
 
 def erase_overdue(transaction: Transaction) -> None:
     """A batch at a time, so that the first call after a long pause is not held up."""
+    if transaction.next_idle <= transaction.now:
+        sessions.expire(transaction)
     if transaction.next_erasure <= transaction.now:
         held.expire(transaction)
         for seq, length, call_id in transaction.query(
@@ -33,6 +35,8 @@ def erase(transaction: Transaction, entries: list[dict[str, Any]]) -> int:
             _blank(transaction, entry["seq"], length)
             erased.append(entry["seq"])
         _erase_from_held_call(transaction, entry["id"])
+        if (session := sessions.of_call(transaction, entry["seq"])[0]) is not None:
+            sessions.end(transaction, session)
         for charge in entry.get("charges", ()):
             _erase_key(transaction, charge["pot"])
     if erased:

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger.connections import TIMEOUT, Connections
 from capgate_kg.ledger.location import Location
+from capgate_kg.syntax.times import SECOND
 
 if TYPE_CHECKING:
     from capgate_kg.ledger.records import Head
 
 KEEP_DAYS = 30
+SESSION_HOURS = 24
 HOLD_SECONDS = 24 * 3600
 APPROVAL_SECONDS = 3600
 MAX_HELD = 100
@@ -33,11 +35,15 @@ class Ledger(Connections):
         approval_seconds: float = APPROVAL_SECONDS,
         max_held: int = MAX_HELD,
         keep_days: float | None = None,
+        session_hours: float | None = None,
         webhook: str | None = None,
         clock: Callable[[], int] | None = None,
     ) -> None:
         """`clock` gives nanoseconds since 1970, in place of the database's own clock."""
-        super().__init__(location, timeout, clock, _days(keep_days) * 24 * 3600)
+        days = _setting("keep_days", keep_days, KEEP_DAYS)
+        super().__init__(location, timeout, clock, days * 24 * 3600)
+        hours = _setting("session_hours", session_hours, SESSION_HOURS)
+        self.session_time = int(hours * 3600 * SECOND)
         self.hold_seconds = hold_seconds
         self.approval_seconds = approval_seconds
         self.max_held = max_held
@@ -68,8 +74,9 @@ class Ledger(Connections):
         return erase(self, **filters)
 
 
-def _days(given: float | None) -> float:
-    text = str(os.environ.get("CAPGATE_KEEP_DAYS") or KEEP_DAYS) if given is None else f"{given:f}"
+def _setting(name: str, given: float | None, default: int) -> float:
+    variable, unit = f"CAPGATE_{name.upper()}", name.partition("_")[2]
+    text = str(os.environ.get(variable) or default) if given is None else f"{given:f}"
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text.strip()):
-        raise LedgerError("CAPGATE_KEEP_DAYS, or keep_days, must be a number of days, such as 30")
+        raise LedgerError(f"{variable}, or {name}, must be a number of {unit}, such as {default}")
     return float(text)

@@ -2,6 +2,7 @@
 
 import os
 
+from capgate_kg.ledger import sessions
 from capgate_kg.ledger.database import Database
 from capgate_kg.ledger.upgrades import calls, log
 
@@ -45,6 +46,8 @@ def _to_format_1(database: Database) -> None:
 def _to_format_2(database: Database) -> None:
     calls.to_format_2(database)
     log.to_format_2(database)
+    for statement in sessions.TABLES:
+        database.execute(statement.format(key=database.row_key))
 
 
 STEPS = (_to_format_1, _to_format_2)

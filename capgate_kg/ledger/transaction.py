@@ -26,6 +26,7 @@ _LATEST = 2**63 - 1
 _HEAD = """SELECT version, salt, seq, hash, clock, restored, {time},
     (SELECT min(expires) FROM capgate_requests WHERE expires IS NOT NULL),
     (SELECT min(expires) FROM capgate_details WHERE expires IS NOT NULL),
+    (SELECT min(expires) FROM capgate_sessions WHERE expires IS NOT NULL),
     (SELECT hash FROM capgate_audit WHERE seq = ?),
     (SELECT hash FROM capgate_audit WHERE seq = ?) FROM capgate_head"""
 _APPEND = (
@@ -54,7 +55,7 @@ class Transaction:
         self.read_head()
 
     def read_head(self) -> None:
-        head: Row = (schema.VERSION, "", 0, schema.GENESIS, "0 0 0 0", 0, *[None] * 5)
+        head: Row = (schema.VERSION, "", 0, schema.GENESIS, "0 0 0 0", 0, *[None] * 6)
         if (database := self._database) is not None:
             marked = [mark.seq for mark in self._marks]
             rows = database.query(_HEAD.format(time=database.time_sql), marked)
@@ -66,7 +67,8 @@ class Transaction:
         self.restored: int = head[5]
         self.next_expiry: int | None = head[7]
         self.next_erasure: int = head[8] or _LATEST
-        self.went_backwards = not all(map(self.mark().meets, self._marks, head[9:]))
+        self.next_idle: int = head[9] or _LATEST
+        self.went_backwards = not all(map(self.mark().meets, self._marks, head[10:]))
         wall = self._wall_clock() if self._wall_clock else head[6] or time_ns()
         stored = Clock.parse(head[4])
         self.written_at = stored.now  # No charge is later.

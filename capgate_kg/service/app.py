@@ -13,7 +13,15 @@ from capgate_kg.service import console
 from capgate_kg.service.edge import Edge, host_name
 from capgate_kg.service.openapi import describe
 from capgate_kg.service.replies import error_reply
-from capgate_kg.service.routes import authzen, deciding, held, operations, reviewing, sparql
+from capgate_kg.service.routes import (
+    authzen,
+    deciding,
+    held,
+    operations,
+    reviewing,
+    sessions,
+    sparql,
+)
 from capgate_kg.service.routing import GuardedRoute
 from capgate_kg.service.state import Service
 
@@ -33,7 +41,7 @@ def create_app(
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.service = service = Service(live, listings, files)
     app.router.route_class = GuardedRoute
-    for module in (deciding, operations, authzen, held, reviewing, sparql):
+    for module in (deciding, operations, authzen, held, sessions, reviewing, sparql):
         app.router.routes.extend(module.router.routes)
     app.state.description = cache(partial(describe, list(app.router.routes)))
     console.mount(app)

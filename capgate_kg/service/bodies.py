@@ -19,6 +19,8 @@ _FIELDS: dict[str, Schema] = {
     "acting_for": {**_NAME, "description": "The user being served. Only a host chooses it."},
     "target": {**_NAME, "description": "Where the call runs. An approval serves there alone."},
     "at": {"type": "string", "format": "date-time"},
+    "session": {**_NAME, "description": "The conversation's name. Only a host chooses it."},
+    "history": {"type": "object", "description": "`said` and `calls`, in place of a session's."},
 }
 
 
@@ -38,13 +40,25 @@ def _request(*left_out: str) -> Schema:
 
 
 QUESTION = _request()
-CALL = _request("at")
+CALL = _request("at", "history")
+CALL["properties"]["will_record"] = {"type": "boolean", "default": True}
 WHO_CAN = _request("agent", "target")
-ALWAYS_DENIED = _request("amount", "unit", "args", "facts", "at", "target")
+ALWAYS_DENIED = _request("amount", "unit", "args", "facts", "at", "target", "session", "history")
 PLAN = _closed(
-    {"steps": {"type": "array", "items": QUESTION, "minItems": 1, "maxItems": MAX_STEPS}}, "steps"
+    {
+        "steps": {"type": "array", "items": QUESTION, "minItems": 1, "maxItems": MAX_STEPS},
+        **{key: _FIELDS[key] for key in ("session", "history")},
+    },
+    "steps",
 )
 RELEASE = _closed({"id": {"type": "string"}}, "id")
+_FLAG: Schema = {"type": "boolean", "default": False}
+TELLING = _closed({"session": _NAME, "text": {"type": ["string", "null"]}}, "session", "text")
+RECORDING = _closed(
+    {"id": {"type": "string"}, "result": {}, "failed": _FLAG, "result_unknown": _FLAG}, "id"
+)
+JOINING = _closed({"agent": _FIELDS["agent"], "acting_for": _FIELDS["acting_for"], "renew": _FLAG})
+SESSION = _closed({"session": _NAME}, "session")
 REJECTION = _closed({"reason": {"type": ["string", "null"], "maxLength": MAX_REASON_LENGTH}})
 _SECONDS = {"type": "number", "exclusiveMinimum": 0, "maximum": MAX_APPROVAL_DAYS * 86400}
 _STATED = {"amount": _FIELDS["amount"], "per": _NAME}

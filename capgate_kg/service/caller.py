@@ -63,6 +63,8 @@ class Caller(NamedTuple):
             return fields  # The request's own check names this fault.
         if fields.get("agent", self.name) != self.name:
             raise self._only_itself()
+        if fields.get("session") is not None:
+            raise forbidden("only a host's token may choose a session")
         # A free choice would show anybody's authority, spend their budgets and put their name
         # before an approver.
         if fields.get("acting_for") not in (None, self.acting_for):

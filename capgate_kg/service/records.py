@@ -55,6 +55,7 @@ class Admission(Decision):
     approver: NotRequired[str]
     reason: NotRequired[str]
     presumed: NotRequired[bool]
+    awaits_record: NotRequired[bool]
 
 
 class PlanStep(Decision):
@@ -77,6 +78,14 @@ class HeldRequest(records.HeldRequest):
 
 class HeldRequests(records.RequestPage):
     requests: list[HeldRequest]  # type: ignore[misc]
+
+
+class Done(TypedDict):
+    ok: Literal[True]
+
+
+class Joined(TypedDict):
+    session: str
 
 
 class AlwaysDenied(TypedDict):

@@ -77,6 +77,22 @@ class Visit(Request):
         """The body's JSON, with exact numbers. Raises RequestError."""
         return parse_fields(self.content)
 
+    def in_own_session(self, fields: Any) -> Any:
+        """A request that a token makes as itself, in the session of its agent and user."""
+        if not isinstance(fields, dict):
+            return fields
+        session = self.gate.shared_session(self.caller.name, self.caller.acting_for)
+        return {**fields, "session": session}
+
+    def question(self, fields: Any) -> Any:
+        """A request's JSON as this caller may ask it. It can read the ledger, for an agent."""
+        fields = self.caller.as_question(fields)
+        return self.in_own_session(fields) if self.asks_in_own_session else fields
+
+    @property
+    def asks_in_own_session(self) -> bool:
+        return self.caller.kind == "agent" and self.gate.engine.reads_history
+
     @property
     def lister(self) -> Gate:
         """`gate`, for work that may read the ledger for long. Not for the event loop."""

@@ -16,10 +16,13 @@ from capgate_kg.decision.request import (
     by_anybody,
     checked_amount,
     checked_fields,
+    checked_name,
 )
+from capgate_kg.decision.values import snapshot
 from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
 from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.remote.link import Link
+from capgate_kg.syntax import json_text
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted
 
@@ -37,6 +40,7 @@ TIMEOUT = 15.0
 
 _LONGEST_POLL = 25
 _AUDIT_PAGE = 1000
+_MAX_SENT_BYTES = 4 * 2**20 - 2**14  # The service's limit, less room for the other fields.
 _D = TypeVar("_D", bound=Decision)
 
 
@@ -65,6 +69,7 @@ class RemoteGate(GateInterface):
             allow_http = os.environ.get("CAPGATE_ALLOW_HTTP") == "1"
         self._link = Link(url, token, timeout, allow_http)
         self.url = self._link.url
+        self._kind: str | None = None
 
     def __repr__(self) -> str:
         return f"<RemoteGate {self.url}>"
@@ -89,8 +94,12 @@ class RemoteGate(GateInterface):
         acting_for: str | None = None,
         at: datetime | str | None = None,
         target: str | None = None,
+        session: str | None = None,
+        history: Values | None = None,
     ) -> Decision:
-        request = Request(agent, capability, amount, unit, args, facts, acting_for, at, target)
+        request = Request(
+            agent, capability, amount, unit, args, facts, acting_for, at, target, session, history
+        )
         return self._decide("/v1/authorize", Decision, request, at)
 
     def admit(
@@ -104,10 +113,49 @@ class RemoteGate(GateInterface):
         facts: Values | None = None,
         acting_for: str | None = None,
         target: str | None = None,
+        session: str | None = None,
+        will_record: bool = True,
     ) -> Admission:
         args = {} if args is None else args
-        request = Request(agent, capability, amount, unit, args, facts, acting_for, target=target)
-        return self._decide("/v1/admit", Admission, request, None)
+        request = Request(
+            agent, capability, amount, unit, args, facts, acting_for, None, target, session
+        )
+        more = {} if will_record or session is None else {"will_record": False}
+        return self._decide("/v1/admit", Admission, request, None, **more)
+
+    def takes_sessions(self) -> bool:
+        if self._kind is None:
+            self._kind = self.me().get("kind")
+        return self._kind == "host"
+
+    def tell(self, session: str, text: str | None) -> None:
+        if isinstance(text, str) and not _can_send(text):
+            text = None
+        self._link.post("/v1/tell", {"session": checked_name("session", session), "text": text})
+
+    def record(self, id: str, result: Any = None, *, failed: bool = False) -> None:
+        ending = (
+            {"result": snapshot("result", {"": result})[""]}
+            if _can_send(result)
+            else {"result_unknown": True}
+        )
+        self._link.post("/v1/record", {"id": str(id), "failed": failed, **ending})
+
+    def hears(self) -> bool:
+        """The service's policy can change at any time, so it is left to the service to tell."""
+        return self.takes_sessions()
+
+    def awaits(self, admission: Admission) -> bool:
+        return admission.received.get("awaits_record") is True
+
+    def join_session(self, agent: str, acting_for: str | None = None) -> str:
+        from capgate_kg.admission.sessions.sharing import join
+
+        return join(self.url, agent, acting_for, self._shared_session)
+
+    def _shared_session(self, agent: str, acting_for: str | None, renew: bool) -> str:
+        fields = {"agent": agent, "acting_for": acting_for, "renew": renew}
+        return str(self._link.post("/v1/sessions/join", fields)["session"])
 
     def approvers(self, decision: Decision) -> "list[Approver]":
         """Those that came with the decision."""
@@ -219,8 +267,8 @@ class RemoteGate(GateInterface):
             self._link.get("/v1/lookup", query=query, agent=agent, k=k, at=at), "hits"
         )
 
-    def _decide(self, path: str, kind: type[_D], request: Request, at: object) -> _D:
-        reply = self._link.post(path, _fields(request, at))
+    def _decide(self, path: str, kind: type[_D], request: Request, at: object, **more: bool) -> _D:
+        reply = self._link.post(path, _fields(request, at) | more)
         try:
             return kind.from_dict(reply, request)
         except ValueError as error:
@@ -256,6 +304,14 @@ def _fields(request: Request, at: object) -> Json:
     fields = request.to_dict()
     _check_finite(fields)
     return fields if at is None else {**fields, "at": format_instant(request.at)}
+
+
+def _can_send(value: object) -> bool:
+    try:
+        _check_finite(plain := snapshot("value", {"": value}))
+    except RequestError:
+        return False
+    return len(json_text.dumps(plain)) <= _MAX_SENT_BYTES
 
 
 def _check_finite(value: object) -> None:

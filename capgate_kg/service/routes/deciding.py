@@ -23,7 +23,7 @@ from capgate_kg.service.routing import HOSTS, OVERSEERS, SIGNED_IN, Visit, new_r
 
 router = new_router("Deciding")
 
-_CALL_KEYS = tuple(key for key in KEYS if key not in ONLY_IN_QUESTIONS)
+_CALL_KEYS = (*(key for key in KEYS if key not in ONLY_IN_QUESTIONS), "will_record")
 MAX_QUICK_BYTES = 4096
 _MAX_QUICK_HUMANS = 16
 _UNDER = NamedNode(CG + "under")
@@ -37,7 +37,7 @@ class _ClosedBooks:
     def usage(self, *_: object) -> NoReturn:
         raise _MayTakeLong
 
-    room_at = usage
+    room_at = history = usage
 
 
 @router.post("/v1/authorize", response_model=records.Decision, openapi_extra=body(bodies.QUESTION))
@@ -54,7 +54,11 @@ async def authorize(visit: Visit) -> Response:
         return _reported(visit, "authorize", gate.report(decision, books))
 
     # Handing work to a thread costs more than most decisions do.
-    if len(visit.content) <= MAX_QUICK_BYTES and not _reads_the_disk(gate):
+    if (
+        not visit.asks_in_own_session
+        and len(visit.content) <= MAX_QUICK_BYTES
+        and not _reads_the_disk(gate)
+    ):
         with suppress(_MayTakeLong):
             return reply(work(_ClosedBooks(), _MAX_QUICK_HUMANS))
     return await visit.answer(visit.service.decisions, partial(work, gate.books))
@@ -67,7 +71,15 @@ async def admit(visit: Visit) -> Response:
 
     def work() -> object:
         fields = checked_fields(visit.caller.as_call(visit.parsed()), _CALL_KEYS)
-        return _reported(visit, "admit", visit.gate.report(visit.gate.admit(**fields)))
+        if type(fields.get("will_record", True)) is not bool:
+            raise RequestError("will_record must be true or false")
+        if visit.caller.kind != "host":
+            fields = {**visit.in_own_session(fields), "will_record": False}
+        admission = visit.gate.admit(**fields)
+        report = visit.gate.report(admission)
+        if fields.get("will_record", True) and visit.gate.awaits(admission):
+            report = {**report, "awaits_record": True}
+        return _reported(visit, "admit", report)
 
     return await visit.answer(visit.service.writes, work)
 
@@ -140,7 +152,7 @@ async def release(visit: Visit) -> Response:
 
 
 def _question(visit: Visit) -> Request:
-    return Request(**checked_fields(visit.caller.as_question(visit.parsed())))
+    return Request(**checked_fields(visit.question(visit.parsed())))
 
 
 def _reads_the_disk(gate: Gate) -> bool:

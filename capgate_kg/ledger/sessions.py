@@ -1,0 +1,169 @@
+"""Sessions: a row for each, and its events, which are only ever added to or blanked.
+
+A session that has ended keeps its row, so that its name never passes for a fresh one.
+"""
+
+import json
+import os
+from hashlib import sha256
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from capgate_kg.ledger.transaction import Transaction
+
+Kind: TypeAlias = Literal["call", "said", "succeeded", "failed", "released"]
+
+TABLES = (
+    """CREATE TABLE capgate_sessions (
+        session TEXT PRIMARY KEY, name TEXT NOT NULL, started BIGINT NOT NULL,
+        active BIGINT NOT NULL, expires BIGINT)""",
+    "CREATE INDEX capgate_by_idleness ON capgate_sessions (expires) WHERE expires IS NOT NULL",
+    """CREATE TABLE capgate_events (
+        number {key} PRIMARY KEY, session TEXT NOT NULL, nonce BIGINT NOT NULL, kind TEXT NOT NULL,
+        seq BIGINT NOT NULL, at BIGINT NOT NULL, head TEXT NOT NULL, body TEXT NOT NULL)""",
+    "CREATE INDEX capgate_by_session ON capgate_events (session, number)",
+    "CREATE INDEX capgate_by_admit ON capgate_events (seq)",
+    "CREATE TABLE capgate_generations (family TEXT PRIMARY KEY, number BIGINT NOT NULL)",
+)
+
+_EVENTS = "SELECT number, nonce, kind, seq, at, head, body FROM capgate_events"
+_SWEPT_AT_ONCE = 20
+_LATEST = 2**63 - 1
+
+
+class Event(NamedTuple):
+    number: int
+    nonce: int  # Tells it from an event that took its number after a rollback or a restore.
+    kind: Kind
+    seq: int  # The entry that admitted the call which it is about, or 0.
+    at: int
+    head: str  # JSON that is never erased.
+    body: str  # JSON, or else blank.
+
+
+class Session(NamedTuple):
+    name: str
+    started: int
+    active: int
+    expires: int | None  # By the ledger's time. None once it has ended or expired.
+
+
+def key_of(name: str) -> str:
+    return sha256(name.encode("utf-8", "surrogatepass")).hexdigest()[:32]
+
+
+def find(transaction: "Transaction", name: str) -> Session | None:
+    return next(iter(_select(transaction, "session = ?", key_of(name))), None)
+
+
+def has_ended(transaction: "Transaction", name: str) -> bool:
+    session = find(transaction, name)
+    return session is not None and session.expires is None
+
+
+def live(transaction: "Transaction") -> list[Session]:
+    return _select(transaction, "expires > ?", transaction.now)
+
+
+def events(transaction: "Transaction", name: str, start: int = 0) -> list[Event]:
+    """From the event of that number on."""
+    sql = f"{_EVENTS} WHERE session = ? AND number >= ? ORDER BY number"
+    return list(map(Event._make, transaction.query(sql, (key_of(name), start))))
+
+
+def latest(transaction: "Transaction", name: str, kind: Kind, limit: int) -> list[Event]:
+    sql = f"{_EVENTS} WHERE session = ? AND kind = ? ORDER BY number DESC LIMIT ?"
+    return list(map(Event._make, transaction.query(sql, (key_of(name), kind, limit))))[::-1]
+
+
+def count(transaction: "Transaction", name: str, kind: Kind) -> int:
+    sql = "SELECT count(*) FROM capgate_events WHERE session = ? AND kind = ?"
+    return sum(row[0] for row in transaction.query(sql, (key_of(name), kind)))
+
+
+def of_call(transaction: "Transaction", seq: int) -> tuple[str | None, list[Event]]:
+    """The session that an admit joined, and the call's events, starting with its own."""
+    rows = transaction.query(
+        "SELECT (SELECT name FROM capgate_sessions s WHERE s.session = e.session), number, nonce, "
+        "kind, seq, at, head, body FROM capgate_events e WHERE seq = ? ORDER BY number",
+        (seq,),
+    )
+    return json.loads(rows[0][0]) if rows else None, [Event._make(row[1:]) for row in rows]
+
+
+def add(
+    transaction: "Transaction",
+    name: str,
+    lasts: int,
+    event: tuple[Kind, int, int, str, str],
+) -> bool:
+    """Add the kind, seq, time, head and body of an event. False if the session has ended."""
+    if has_ended(transaction, name):
+        # Its agent is still at work, so what came after it is not clean either.
+        family = name.rpartition("#")[0]
+        if (number := _generation(transaction, family)) is not None:
+            end(transaction, f"{family}#{number}")
+        return False
+    _save(transaction, name, min(transaction.now + lasts, _LATEST))
+    transaction.execute(
+        "INSERT INTO capgate_events VALUES "
+        "((SELECT coalesce(max(number), 0) + 1 FROM capgate_events), ?, ?, ?, ?, ?, ?, ?)",
+        (key_of(name), int.from_bytes(os.urandom(7)), *event),
+    )
+    return True
+
+
+def end(transaction: "Transaction", name: str) -> None:
+    _save(transaction, name, None)
+    sql = "SELECT number, length(body) FROM capgate_events WHERE session = ? AND body LIKE '{%'"
+    for number, length in transaction.query(sql, (key_of(name),)):
+        # Deleting or shrinking rows makes SQLite move their neighbours, and leave copies of those.
+        blank = "UPDATE capgate_events SET body = ? WHERE number = ?"
+        transaction.execute(blank, (" " * length, number))
+        transaction.erased = True
+
+
+def expire(transaction: "Transaction") -> None:
+    """Erase a few of the sessions that have been idle too long. Only writers do."""
+    sql = f"SELECT name FROM capgate_sessions WHERE expires <= ? LIMIT {_SWEPT_AT_ONCE}"
+    for (name,) in transaction.query(sql, (transaction.now,)):
+        end(transaction, json.loads(name))
+
+
+def current(transaction: "Transaction", family: str) -> str:
+    """The name of the latest in a run of sessions that follow one another."""
+    return f"{family}#{_generation(transaction, family) or 1}"
+
+
+def renewed(transaction: "Transaction", family: str) -> str:
+    """As `current`, but if that has ended, the next one starts."""
+    while has_ended(transaction, name := current(transaction, family)):
+        end(transaction, name)  # For good, even if the clock is then set back.
+        transaction.execute(
+            "INSERT INTO capgate_generations VALUES (?, ?) "
+            "ON CONFLICT (family) DO UPDATE SET number = excluded.number",
+            (key_of(family), int(name.rpartition("#")[2]) + 1),
+        )
+    return name
+
+
+def _generation(transaction: "Transaction", family: str) -> int | None:
+    sql = "SELECT number FROM capgate_generations WHERE family = ?"
+    return next((number for (number,) in transaction.query(sql, (key_of(family),))), None)
+
+
+def _save(transaction: "Transaction", name: str, expires: int | None) -> None:
+    wall = transaction.clock.wall
+    transaction.execute(
+        "INSERT INTO capgate_sessions VALUES (?, ?, ?, ?, ?) ON CONFLICT (session) DO UPDATE SET "
+        f"expires = excluded.expires{'' if expires is None else ', active = excluded.active'}",
+        (key_of(name), json.dumps(name), wall, wall, expires),
+    )
+
+
+def _select(transaction: "Transaction", where: str, value: str | int) -> list[Session]:
+    sql = f"SELECT name, started, active, expires FROM capgate_sessions WHERE {where}"
+    return [
+        Session(json.loads(name), started, active, end if (end or 0) > transaction.now else None)
+        for name, started, active, end in transaction.query(sql, (value,))
+    ]
