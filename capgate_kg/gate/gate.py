@@ -364,6 +364,8 @@ class Gate(GateInterface):
         facts: Values | None = None,
         acting_for: str | None = None,
         at: datetime | str | None = None,
+        session: str | None = None,
+        history: Values | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> "list[Able]":
         """Each principal that is allowed this call, then each for whom it escalates.
@@ -372,7 +374,9 @@ class Gate(GateInterface):
         """
         from capgate_kg.questions.who_can import who_can
 
-        call = by_anybody(capability, amount, unit, args, facts, acting_for, at)
+        call = by_anybody(
+            capability, amount, unit, args, facts, acting_for, at, None, session, history
+        )
         return who_can(self.authority, self.decide, self.books, call, progress)
 
     def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":

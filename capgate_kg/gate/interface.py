@@ -120,6 +120,8 @@ class GateInterface(Protocol):
         facts: Values | None = None,
         acting_for: str | None = None,
         at: datetime | str | None = None,
+        session: str | None = None,
+        history: Values | None = None,
     ) -> "list[Able]": ...
 
     def lookup(

@@ -74,12 +74,11 @@ def test_openai_gates_mcp_tools_and_keeps_an_approval_to_its_server(gate):
 
 
 @pytest.mark.parametrize("framework", [LangChain, OpenAIAgents, PydanticAI])
-def test_a_yes_that_the_ledger_refuses_leaves_the_call_held(framework, gate):
+def test_a_call_that_a_plain_yes_cannot_settle_is_held_with_no_prompt(framework, gate):
     def refund(amount: str) -> None:
         """Refund."""
         raise AssertionError("it ran")
 
     run = framework(gate, function=refund, approver="finance-lead").start({"amount": "$1,200.00"})
-    assert run.approve().question is None
-    assert "an approver must state it" in run.told
+    assert run.question is None
     assert gate.requests()[0]["id"] in run.told

@@ -33,6 +33,9 @@ TABLE = {
     "POST /v1/plan": ({"steps": [refund(1)]}, TOKEN),
     "POST /v1/always-denied": ({"agent": "refund-agent", "capability": "refund"}, TOKEN),
     "POST /v1/release": ({"id": "allowed"}, HOST),
+    "POST /v1/tell": ({"session": "s", "text": "Hello"}, HOST),
+    "POST /v1/record": ({"id": "allowed"}, HOST),
+    "POST /v1/sessions/join": ({"agent": "refund-agent"}, (401, 401, 200, 200, 403)),
     "GET /v1/requests": (None, TOKEN),
     "GET /v1/requests/{id}": (None, TOKEN),
     "POST /v1/requests/{id}/approve": ({}, ELIGIBLE_HUMAN),
@@ -60,7 +63,7 @@ def test_every_route_against_every_caller(service, agent, host, lead):
     seen = {}
     for route, (body, _) in TABLE.items():
         method, path = route.replace("{id}", held).split()
-        body = {"id": allowed} if path == "/v1/release" else body
+        body = {"id": allowed} if path in ("/v1/release", "/v1/record") else body
         sent = {"data": {"query": body}} if isinstance(body, str) else {"json": body}
         seen[route] = tuple(each.request(method, path, **sent).status_code for each in callers)
     assert seen == {route: statuses for route, (_, statuses) in TABLE.items()}

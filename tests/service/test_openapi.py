@@ -58,7 +58,7 @@ def test_real_replies_fit_the_published_schemas(request, fits, agent, host, who)
     for route, (body, statuses) in TABLE.items():
         method, path = route.split()
         if not path.startswith(("/metrics", "/openapi", "/sparql")):
-            body = {"id": allowed} if path == "/v1/release" else body
+            body = {"id": allowed} if path in ("/v1/release", "/v1/record") else body
             status = fits(client, method, path, held, body).status_code
             assert who != "host" or status == statuses[3]
 

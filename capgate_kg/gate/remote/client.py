@@ -248,8 +248,13 @@ class RemoteGate(GateInterface):
         facts: Values | None = None,
         acting_for: str | None = None,
         at: datetime | str | None = None,
+        session: str | None = None,
+        history: Values | None = None,
     ) -> "list[Able]":
-        fields = _fields(by_anybody(capability, amount, unit, args, facts, acting_for, at), at)
+        call = by_anybody(
+            capability, amount, unit, args, facts, acting_for, at, None, session, history
+        )
+        fields = _fields(call, at)
         del fields["agent"]
         return self._list(self._link.post("/v1/who-can", fields), "principals")
 
