@@ -11,6 +11,7 @@ from capgate_kg.decision.request import Amount, checked_amount, checked_name
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
+from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.held import Body, HeldCall, HeldStatus, Vote
 from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.numbers import Number, spell
@@ -83,6 +84,7 @@ class Approvals:
             raise RequestError(f"the approver must be text, not {type(name).__name__}")
         if reason is not None and (not isinstance(reason, str) or len(reason) > MAX_REASON_LENGTH):
             raise RequestError(f"a reason must be text of at most {MAX_REASON_LENGTH:,} characters")
+        reason = masked(reason)
         # A reader does the slow work, and a refused answer neither locks nor creates the ledger.
         with self._ledger.reading() as transaction:
             body = self._open(transaction, request_id, answer).body(transaction)

@@ -62,7 +62,7 @@ def prepare(database: Database, create: bool) -> bool:
     if version < VERSION:
         database.begin(write=True)
         _upgrade(database, _version(database))  # Another process may have been first.
-        database.commit()
+        database.commit(erased=version > 0)  # An upgrade masks what was stored.
     return True
 
 

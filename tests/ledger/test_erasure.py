@@ -42,3 +42,10 @@ def test_a_reader_only_puts_the_wiping_off(gate_at, tmp_path):
         gate.reject(held.id, "lead")
     refund(gate, 1)
     assert b"SECRET" not in stored(location, tmp_path)
+
+
+@pytest.mark.parametrize("answer", ["approve", "reject"])
+def test_a_credential_in_a_reason_is_not_stored(gate, location, tmp_path, answer):
+    getattr(gate, answer)(refund(gate, 600).id, "lead", "retry with password=hunter2")
+    assert refund(gate, 600).reason == "retry with password=[masked]"
+    assert b"hunter2" not in stored(location, tmp_path)

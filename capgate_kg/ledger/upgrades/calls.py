@@ -61,7 +61,7 @@ def _vote(answer: dict[str, Any], status: str, expires: int | None) -> list[Any]
     start, end = answer["term"]
     lasts = 0 if expires is None else end - start
     given = [0, -1, (expires or 0) - lasts, start]
-    return [kind, answer["approver"], None, answer["reason"], given, lasts, None, None]
+    return [kind, answer["approver"], None, masked(answer["reason"]), given, lasts, None, None]
 
 
 def _mask_arguments(database: Database) -> None:
