@@ -9,6 +9,8 @@ from capgate_kg.ledger.transaction import Transaction, encode
 BATCH = 200
 ERASED_KEY = "(erased)"
 
+_CHARGED_SINCE = "SELECT 1 FROM capgate_charged WHERE pot = ? AND at > ? LIMIT 1"
+
 
 def erase_overdue(transaction: Transaction) -> None:
     """A batch at a time, so that the first call after a long pause is not held up."""
@@ -16,13 +18,17 @@ def erase_overdue(transaction: Transaction) -> None:
         sessions.expire(transaction)
     if transaction.next_erasure <= transaction.now:
         held.expire(transaction)
-        for seq, length, call_id in transaction.query(
-            "SELECT seq, length(d.body), (SELECT id FROM capgate_audit a WHERE a.seq = d.seq) "
+        for seq, length, body in transaction.query(
+            "SELECT seq, length(d.body), (SELECT a.body FROM capgate_audit a WHERE a.seq = d.seq) "
             f"FROM capgate_details d WHERE expires <= ? ORDER BY expires LIMIT {BATCH}",
             (transaction.now,),
         ):
             _blank(transaction, seq, length)
-            _erase_from_held_call(transaction, json.loads(call_id))
+            entry = json.loads(body)
+            _erase_from_held_call(transaction, entry["id"])
+            for charge in entry.get("charges", ()) if "clock" in entry else ():
+                if not transaction.query(_CHARGED_SINCE, (charge["pot"], int(entry["clock"]))):
+                    _erase_key(transaction, charge["pot"])
 
 
 def erase(transaction: Transaction, entries: list[dict[str, Any]]) -> int:

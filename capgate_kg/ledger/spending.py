@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from capgate_kg.decision.budgets import Charge, Pot, Usage, fits
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.digests import pot_id, pot_id_in_format_1
+from capgate_kg.ledger.erasure import ERASED_KEY
 from capgate_kg.ledger.transaction import Transaction, encode
 from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, Number, spell, total
@@ -99,12 +100,13 @@ class Spending:
             self.usage_of(charge.budget, (pot,))
         spent, calls = self._charged[pot]
         budget, holder, key = charge.pot
-        if not calls:
-            per = charge.budget.per
+        per = charge.budget.per
+        if per or not calls:  # A key that has been erased comes back with a new call.
             shown = shorten(masked(key[: 10 * SHOWN_LENGTH], per.text)) if per else key
             transaction.execute(
-                "INSERT INTO capgate_pots (pot, budget, names) VALUES (?, ?, ?)",
-                (pot, encode(budget), encode([holder, shown])),
+                "INSERT INTO capgate_pots (pot, budget, names) VALUES (?, ?, ?) ON CONFLICT (pot) "
+                "DO UPDATE SET names = excluded.names WHERE capgate_pots.names LIKE ?",
+                (pot, encode(budget), encode([holder, shown]), f'%"{ERASED_KEY}"]'),
             )
         transaction.execute(
             "INSERT INTO capgate_charged VALUES (?, ?, ?, ?)",

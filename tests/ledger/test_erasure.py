@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ledger.support import DAY, connect, is_postgres, refund, run_sql
+from tests.ledger.support import DAY, DESK, connect, is_postgres, refund, run_sql
 
 
 def stored(location, tmp_path):
@@ -49,3 +49,21 @@ def test_a_credential_in_a_reason_is_not_stored(gate, location, tmp_path, answer
     getattr(gate, answer)(refund(gate, 600).id, "lead", "retry with password=hunter2")
     assert refund(gate, 600).reason == "retry with password=[masked]"
     assert b"hunter2" not in stored(location, tmp_path)
+
+
+def test_a_pots_key_expires_with_its_last_charge(make_gate, clocks):
+    gate = make_gate(
+        DESK + 'ex:refund cg:budget ex:Each . ex:Each a cg:Budget ; cg:limit 9 ; cg:per "$.args.to" .'
+    )
+
+    def keys_after(days, to):
+        clocks.wait(days * DAY)
+        assert refund(gate, 1, to=to)
+        return {each["key"]: each["spent"] for each in gate.budgets() if each["key"]}
+
+    keys_after(0, "ada")
+    keys_after(20, "ada")
+    assert keys_after(20, "bo") == {"ada": "2", "bo": "1"}
+    assert keys_after(20, "bo") == {"(erased)": "2", "bo": "2"}
+    assert keys_after(0, "ada") == {"ada": "3", "bo": "2"}
+    assert gate.audit_verify()["ok"]
