@@ -132,7 +132,8 @@ class Connections:
         found = not (must_be_there and write) or _connect(database, create=False)
         if found and _connect(database, create=write):
             self._has_existed = True
-            self._marks.follow(database.query("SELECT salt FROM capgate_head")[0][0])
+            salt = database.query("SELECT salt FROM capgate_head")[0][0]
+            self._marks.follow(salt, database.place)
             self._marks.recall()
             return True
         if must_be_there or write:

@@ -31,13 +31,12 @@ class Mark(NamedTuple):
 
 class Marks:
     def __init__(self, database: Database) -> None:
-        self._place = database.place
         self._files = self._beside = [] if database.mark_file is None else [database.mark_file]
         self._own = self._others = Mark()
 
-    def follow(self, salt: str) -> None:
+    def follow(self, salt: str, place: str) -> None:
         """Name the ledger that is in this place, so that a new one starts with no mark."""
-        name = sha256(os.fsencode(f"{salt} {self._place}")).hexdigest()[:32]
+        name = sha256(os.fsencode(f"{salt} {place}")).hexdigest()[:32]
         with suppress(RuntimeError):  # There may be no home folder.
             self._files = [*self._beside, str(state_folder() / "marks" / name)]
 

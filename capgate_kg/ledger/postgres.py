@@ -48,7 +48,6 @@ class Postgres(Database):
 
     def __init__(self, url: str, timeout: float) -> None:
         self._settings = _settings_of(url)
-        self.place = str([self._settings.get(key) for key in ("host", "port", "dbname")])
         self._connection: psycopg.Connection[Any] | None = None
         self._selector: DefaultSelector | None = None
         self._is_pooled = True
@@ -76,8 +75,11 @@ class Postgres(Database):
         self._selector = DefaultSelector()
         self._selector.register(self._connection.pgconn.socket, EVENT_READ)
         self._is_pooled = True
+        link = self._connection.pgconn
+        ((process, schema),) = self.query("SELECT pg_backend_pid(), current_schema()")
+        self.place = str([link.host, link.port, link.db, schema])
         # A pooler makes up the process id that it tells a client at the start.
-        if self.query("SELECT pg_backend_pid()") == [(self._connection.pgconn.backend_pid,)]:
+        if process == link.backend_pid:
             self._is_pooled = False
             self._configure(for_transaction=False)
             self._exchange()

@@ -195,3 +195,14 @@ def test_an_empty_ledger_can_be_begun_on_purpose(gate_at, tmp_path):
     with Ledger(path) as ledger:
         ledger.accept_restore()
     assert gate.admit("bot", "pay", 1000)
+
+
+def test_a_copy_in_another_schema_is_a_ledger_of_its_own(server, gate_at):
+    first, second = server.new_schema(), server.new_schema()
+    assert refund(gate_at(first), 10)
+    ((schema,),) = run_sql(first, "SELECT current_schema")
+    for table in tables_of(first):
+        like = f"CREATE TABLE {table} (LIKE {schema}.{table} INCLUDING ALL)"
+        run_sql(second, like, f"INSERT INTO {table} TABLE {schema}.{table}")
+    for location in (first, second, second, first):
+        assert refund(gate_at(location), 10)
