@@ -32,6 +32,7 @@ class Token(NamedTuple):
     expires: int | None = None
     revoked: int | None = None
     acting_for: str | None = None  # The user whom an agent serves in every call with this token.
+    iri: str | None = None  # The principal's, since names recur in policies that share a ledger.
 
     def status(self, now: int) -> Literal["active", "expired", "revoked"]:
         if self.revoked is not None:
@@ -63,6 +64,7 @@ def create(
     name: str,
     lifetime: int | None = None,
     acting_for: str | None = None,
+    iri: str | None = None,
 ) -> tuple[str, Token]:
     """A new secret, which cannot be had again, and its token. `lifetime` is in ns."""
     if not name.strip() or len(name) > MAX_NAME_LENGTH:
@@ -70,7 +72,7 @@ def create(
     if acting_for is not None and kind != "agent":
         raise RequestError(f"only an agent's token can act for somebody, and not a {kind}'s")
     with ledger.writing() as transaction:
-        secret, token = insert(transaction, kind, name, lifetime, acting_for)
+        secret, token = insert(transaction, kind, name, lifetime, acting_for, iri)
         _log(transaction, "create", token)
     return secret, token
 
@@ -81,11 +83,12 @@ def insert(
     name: str,
     lifetime: int | None,
     acting_for: str | None,
+    iri: str | None = None,
 ) -> tuple[str, Token]:
     """The row alone, without the checks and the audit entry of `create`."""
     secret, now = PREFIX + secrets.token_hex(32), transaction.clock.wall
     digest, expires = hash_of(secret), None if lifetime is None else now + lifetime
-    token = Token(digest[:_ID_LENGTH], kind, name, now, expires, acting_for=acting_for)
+    token = Token(digest[:_ID_LENGTH], kind, name, now, expires, acting_for=acting_for, iri=iri)
     record = encode(token._asdict())
     transaction.execute("INSERT INTO capgate_tokens VALUES (?, ?)", (digest, record))
     return secret, token

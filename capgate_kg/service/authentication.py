@@ -32,6 +32,9 @@ def ledger_token(secret: str, gate: Gate) -> Proof | None:
         return None
     if token.status(now) != "active":
         raise unauthenticated(f"this token is {token.status(now)}")
+    principal = gate.authority.principal(token.name)
+    if principal is not None and token.iri not in (None, principal.iri):
+        raise unauthenticated(f"this token is for another policy's {quoted(token.name)}")
     left = REMEMBERED_SECONDS if token.expires is None else (token.expires - now) / SECOND
     caller = Caller(token.kind, token.name, token.acting_for, token.expires)
     return Proof(caller, min(left, REMEMBERED_SECONDS))

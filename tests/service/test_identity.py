@@ -199,3 +199,13 @@ def test_the_audit_log_records_tokens_and_no_secret(service, lead, tmp_path):
     assert secret[4:] not in "".join(gate.audit_export())
     listing = run_cli("audit", "--ledger", tmp_path / "ledger.db", "--format", "text").stdout
     assert listing.count("for the agent refund-agent, acting for intern") == 3
+
+
+def test_a_token_does_not_serve_a_namesake_in_another_policy(service, policy, tmp_path):
+    staging = tmp_path / "staging.ttl"
+    staging.write_text(policy.read_text().replace("https://example.org/", "https://example.net/"))
+    for source, status in ((policy, 200), (staging, 401)):
+        made = run_cli(
+            "token", "create", "finance-lead", "-p", source, "--ledger", tmp_path / "ledger.db"
+        )
+        assert service.client(token=made.stdout.strip()).get("/v1/me").status_code == status

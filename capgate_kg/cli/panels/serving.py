@@ -135,13 +135,15 @@ def create(
         raise UsageError("give either a principal's NAME or --host LABEL")
     lifetime = None if expires is None else _span(expires)
     kind: TokenKind = "host"
+    iri = None
     if name is not None:
         authority = load_gate(policy, data=data).authority
         kind = _kind_of(name, authority)
+        iri = _lasting_iri(name, authority)
         if acting_for is not None:
             _kind_of(acting_for, authority)
     with Ledger(ledger_location(ledger)) as opened:
-        secret, token = tokens.create(opened, kind, name or host or "", lifetime, acting_for)
+        secret, token = tokens.create(opened, kind, name or host or "", lifetime, acting_for, iri)
     shown = token.to_dict(token.created)
     if format == "json":
         print_json({"token": secret, **shown})
@@ -234,3 +236,13 @@ def _print(found: list[TokenRecord]) -> None:
         for token in found
     )
     print_table(rows, ("Id", "Kind", "Name", "Status", "Created", "Expires"))
+
+
+def _lasting_iri(name: str, authority: "Authority") -> str | None:
+    """None for a blank node or a relative IRI, which an edit can change."""
+    from capgate_kg.policy.documents import RELATIVE_ROOT
+    from capgate_kg.policy.store import UNNAMED
+
+    principal = authority.principal(name)
+    assert principal is not None
+    return None if principal.iri.startswith((UNNAMED, RELATIVE_ROOT)) else principal.iri
