@@ -58,6 +58,8 @@ class Entry(TypedDict):
     was: NotRequired[str]
     token: NotRequired[TokenRecord]
     target: NotRequired[str]
+    owner: NotRequired[str]
+    stated_amount: NotRequired[str]
     entries: NotRequired[list[int]]
     sealed: NotRequired[str]
     erased: NotRequired[bool]

@@ -96,13 +96,8 @@ class Budgets(TypedDict):
     budgets: list[records.Meter]
 
 
-class Entry(ledger.Entry):
-    owner: NotRequired[str]
-    stated_amount: NotRequired[str]
-
-
 class Audit(TypedDict):
-    entries: list[Entry]
+    entries: list[ledger.Entry]
     next: int | None
 
 
