@@ -53,7 +53,9 @@ def test_a_credential_in_a_reason_is_not_stored(gate, location, tmp_path, answer
 
 def test_a_pots_key_expires_with_its_last_charge(make_gate, clocks):
     gate = make_gate(
-        DESK + 'ex:refund cg:budget ex:Each . ex:Each a cg:Budget ; cg:limit 9 ; cg:per "$.args.to" .'
+        DESK
+        + "ex:refund cg:budget ex:Each ."
+        + 'ex:Each a cg:Budget ; cg:limit 9 ; cg:per "$.args.to" .'
     )
 
     def keys_after(days, to):

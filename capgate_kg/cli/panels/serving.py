@@ -238,7 +238,7 @@ def _print(found: list[TokenRecord]) -> None:
     print_table(rows, ("Id", "Kind", "Name", "Status", "Created", "Expires"))
 
 
-def _lasting_iri(name: str, authority: "Authority") -> str | None:
+def _lasting_iri(name: str, authority: Authority) -> str | None:
     """None for a blank node or a relative IRI, which an edit can change."""
     from capgate_kg.policy.documents import RELATIVE_ROOT
     from capgate_kg.policy.store import UNNAMED
