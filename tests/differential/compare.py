@@ -4,14 +4,16 @@ import random
 from datetime import datetime
 from fractions import Fraction
 from typing import NamedTuple
+from unittest.mock import patch
 
 from capgate_kg import Gate
 from capgate_kg.decision.request import Request
+from capgate_kg.graph import knowledge
 from tests.differential import oracle
 from tests.differential.books import ListBooks
 from tests.differential.generate import random_edit, random_policy, random_request
 from tests.differential.model import NAMESPACE
-from tests.differential.oracle_conditions import number
+from tests.differential.oracle_values import number
 from tests.differential.writing import data_turtle, to_turtle
 
 CALLS_PER_LEDGER = 50
@@ -46,11 +48,25 @@ def policy_of(seed, **vocabulary):
     return random_edit(rng, random_policy(rng, **vocabulary))
 
 
-def trials(seed, count, folder, **vocabulary):
+def trials(seed, count, folder):
     """The first `count` trials of a seed. Each allowed call is charged on both sides."""
-    policy = policy_of(seed, **vocabulary)
+    policy = policy_of(seed, **vocabulary_of(seed))
     gate = load(policy, folder)
-    rng = random.Random(f"requests {seed}")
+    with few_for(seed):
+        yield from _trials(gate, policy, random.Random(f"requests {seed}"), count)
+
+
+def few_for(seed):
+    """A small graph is walked from both ends only if the gate takes a few values for a lot."""
+    return patch.object(knowledge, "_FEW", [knowledge._FEW, 0, 2][seed // 4 % 3])
+
+
+def vocabulary_of(seed):
+    """Each of the four mixes in turn."""
+    return {"graph": bool(seed & 1), "sessions": bool(seed & 2)}
+
+
+def _trials(gate, policy, rng, count):
     for index in range(count):
         if index % CALLS_PER_LEDGER == 0:
             books, spending = ListBooks(), []

@@ -128,6 +128,6 @@ def name_nodes(rng, request):
         named = {
             "thing": one(KEYS, ODD_KEYS),
             "iri": one(IRIS, ODD_IRIS),
-            "things": [one(KEYS, ODD_KEYS) for _ in range(rng.randint(0, 2))],
+            "basket": [one(KEYS, ODD_KEYS) for _ in range(rng.randint(0, 2))],
         }
         request["args"] |= {key: value for key, value in named.items() if rng.random() < 0.93}

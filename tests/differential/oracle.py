@@ -4,20 +4,15 @@
 principal or None if it is shared, the `cg:per` value or None).
 """
 
+import math
 import unicodedata
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from tests.differential.oracle_conditions import (
-    ABSENT,
-    is_scalar,
-    matches,
-    number,
-    select,
-    total,
-    truth,
-)
+from tests.differential.oracle_conditions import ABSENT, Scene, resolve, select, truth
+from tests.differential.oracle_values import MAX_DIGITS, is_scalar, matches, number, total
 
+UNCOMPARED = {"amount-missing", "amount-invalid", "unit-mismatch"}
 WORST_LAST = ["allow", "escalate", "deny"]
 
 
@@ -27,15 +22,14 @@ class Answer(NamedTuple):
     charges: dict
 
 
-def decide(policy, request, spending=()):
-    answers = []
-    for name in (request["agent"], request.get("acting_for")):
-        principal = next((each for each in policy.principals if each.called == name), None)
-        if name is not None and principal is None:
+def decide(policy, request, spending=(), approver=None):
+    """With an `approver`, the answer if that human made the call, for the same requester."""
+    answers, scene = [], scene_of(policy, request)
+    for name in [approver] if approver else (request["agent"], request.get("acting_for")):
+        chain = _chain(policy, name)
+        if name is not None and not chain:
             answers.append(_deny("unknown-agent"))
-        while principal is not None:
-            answers.append(_judge(policy, principal, request, spending))
-            principal = policy.holders.get(principal.acts_for)
+        answers += [_judge(scene._replace(caller=link), spending) for link in chain]
     verdict = max((answer.verdict for answer in answers), key=WORST_LAST.index)
     codes = {code for answer in answers if answer.verdict == verdict for code in answer.codes}
     charges = {}
@@ -51,10 +45,22 @@ def approvers(policy, request, spending=()):
         (human.called, _level(policy, human))
         for human in policy.principals
         if human.kind == "Human" and human.called != request["agent"]
-        if decide(policy, request | {"agent": human.called, "acting_for": None}, spending).verdict
-        == "allow"
+        if decide(policy, request, spending, human.called).verdict == "allow"
     ]
     return sorted(able, key=lambda pair: (policy.rank(pair[1]), pair[0]))
+
+
+def scene_of(policy, request):
+    last = _chain(policy, request.get("acting_for") or request["agent"])[-1:]
+    requester = next((each for each in last if each.kind == "Human"), None)
+    return Scene(policy, request, next(iter(_chain(policy, request["agent"])), None), requester)
+
+
+def _chain(policy, name):
+    chain = [each for each in policy.principals if each.called == name]
+    while chain and chain[-1].acts_for:
+        chain.append(policy.holders[chain[-1].acts_for])
+    return chain
 
 
 def _deny(code):
@@ -80,7 +86,8 @@ def _level(policy, principal):
     return max((h.level or "Public" for h in _with_roles(policy, principal)), key=policy.rank)
 
 
-def _fires(policy, kind, principal, request):
+def _fires(kind, scene):
+    policy, request, principal, *_ = scene
     identities = {holder.id for holder in _with_roles(policy, principal)}
     name = request["capability"].strip().casefold()
     return any(
@@ -88,15 +95,18 @@ def _fires(policy, kind, principal, request):
         and any(matches(pattern.strip().casefold(), name) for pattern in rule.patterns)
         and (not rule.applies_to or identities & set(rule.applies_to))
         and not identities & set(rule.excepted)
-        and all(truth(each, policy, principal, request) is not False for each in rule.when)
+        and all(truth(each, scene) is not False for each in rule.when)
         for rule in policy.restrictions.values()
     )
 
 
-def _judge(policy, principal, request, spending):
+def _judge(scene, spending):
+    policy, request, principal, *_ = scene
     if not _in_date(principal, request):
         return _deny("agent-inactive")
-    if _fires(policy, "Prohibition", principal, request):
+    if principal.must_act_for and scene.requester is None:
+        return _deny("no-requester")
+    if _fires("Prohibition", scene):
         return _deny("prohibited")
     held = {name for holder in _with_roles(policy, principal) for name in holder.capabilities}
     covering = [
@@ -107,72 +117,85 @@ def _judge(policy, principal, request, spending):
     if not covering:
         return _deny("undeclared")
     candidates = [
-        _shortfall(policy, principal, capability, request, spending)
+        _shortfall(capability, scene, spending)
         for capability in covering
         if _in_date(capability, request)
-        and all(truth(each, policy, principal, request) is True for each in capability.when)
+        and all(truth(each, scene) is True for each in capability.when)
     ]
     if not candidates:
         return _deny("out-of-scope")
     codes, charges = min(candidates, key=lambda candidate: len(candidate[0]))
-    if principal.kind == "Agent" and _fires(policy, "Guardrail", principal, request):
+    if principal.kind == "Agent" and _fires("Guardrail", scene):
         codes.add("guardrail")
     return Answer("escalate" if codes else "allow", codes, charges)
 
 
-def _shortfall(policy, principal, capability, request, spending):
+def _shortfall(capability, scene, spending):
     """The codes that keep one capability from allowing the call, and what it would charge."""
+    policy, request, principal, *_ = scene
     budgets = [policy.budgets[name] for name in capability.budgets]
-    codes, amount = _amount(capability, budgets, request)
+    codes, amount = _amount(capability, budgets, scene)
     compared = 0 if "unit-mismatch" in codes else amount
     if policy.rank(_level(policy, principal)) < policy.rank(capability.level):
         codes.add("level-too-low")
     resources = {name for holder in _with_roles(policy, principal) for name in holder.resources}
     if set(capability.requires) - resources:
         codes.add("resource-missing")
-    if capability.limit is not None and compared > number(capability.limit):
+    if not codes & UNCOMPARED and _is_over(amount, capability.limit, scene):
         codes.add("over-limit")
     if capability.only_args and set(request.get("args") or {}) - set(capability.only_args):
         codes.add("check-failed")
-    if any(truth(each, policy, principal, request) is not True for each in capability.checks):
+    if any(truth(each, scene) is not True for each in capability.checks):
         codes.add("check-failed")
     charges = {}
     for budget in budgets:
-        pot = _pot(budget, principal, request)
-        if pot is None or _exceeds(budget, pot, compared, request, spending):
+        pot = _pot(budget, scene)
+        if pot is None or _exceeds(budget, pot, compared, scene, spending):
             codes.add("over-budget")
         if pot is not None:
             charges[pot] = amount or number(request.get("amount")) or 0
     return codes, charges
 
 
-def _amount(capability, budgets, request):
+def _is_over(amount, limit, scene):
+    """An unknown limit is exceeded even by nothing."""
+    if limit is None:
+        return False
+    limits = [number(value) for value in resolve([limit], scene) or [None]]
+    return None in limits or amount > min(limits)
+
+
+def _amount(capability, budgets, scene):
     """What is wrong with the amount, and the amount: 0 if it is missing or invalid."""
-    codes = set()
+    codes, request = set(), scene.request
     limited = any(each.limit is not None for each in [capability, *budgets])
     amount = number(request.get("amount"))
     if capability.amount_from and ("args" in request or "facts" in request):
-        values = select(capability.amount_from, request)
+        values, scale = select(capability.amount_from, scene), number(capability.amount_scale)
         if values is ABSENT:
             codes.add("amount-missing")
-        elif total(values) is None:
+        elif total(values) is None or (scale and total(values) * scale >= 10**MAX_DIGITS):
             codes.add("amount-invalid")
         else:
-            amount = max(total(values), amount or 0)
+            amount = max(total(values) * (scale or 1), amount or 0)
     elif limited and amount is None:
         codes.add("amount-missing")
     amount = 0 if codes else amount or 0
     unit_matters = "unit" in request and (limited or capability.unit is not None)
     if unit_matters and request["unit"].casefold() != (capability.unit or "").casefold():
         codes.add("unit-mismatch")
+    if capability.unit_from and ("args" in request or "facts" in request):
+        units = select(capability.unit_from, scene)
+        if units is ABSENT or str(units[0]).casefold() != capability.unit.casefold():
+            codes.add("unit-mismatch")
     return codes, amount
 
 
-def _pot(budget, principal, request):
-    owner = None if budget.shared else principal.id
+def _pot(budget, scene):
+    owner = None if budget.shared else scene.caller.id
     if budget.per is None:
         return budget.id, owner, None
-    values = select(budget.per, request)
+    values = select(budget.per, scene)
     if values is ABSENT or not is_scalar(values[0]):
         return None
     if isinstance(value := values[0], str):
@@ -182,8 +205,8 @@ def _pot(budget, principal, request):
     return budget.id, owner, str(value).lower() if number(value) is None else number(value)
 
 
-def _exceeds(budget, pot, amount, request, spending):
-    window = budget.window_seconds
+def _exceeds(budget, pot, amount, scene, spending):
+    window, request = budget.window_seconds, scene.request
     amounts = [
         spent
         for charged, spent, time in spending
@@ -191,4 +214,4 @@ def _exceeds(budget, pot, amount, request, spending):
     ]
     if budget.max_calls is not None and len(amounts) + 1 > budget.max_calls:
         return True
-    return budget.limit is not None and amount > 0 and sum(amounts) + amount > number(budget.limit)
+    return _is_over(sum(amounts) + amount if amount else -math.inf, budget.limit, scene)

@@ -1,65 +1,157 @@
-"""What a condition means, the slow and obvious way. A truth is True, False or None (unknown).
+"""What a condition means, the slow and obvious way. A truth is True, False or None (unknown)."""
 
-It shares no code with the product, and assumes that no path in a request crosses a symlink.
-"""
-
-import ipaddress
-import math
 import re
-import shlex
 from datetime import datetime, timedelta
-from decimal import Decimal
-from fractions import Fraction
+from typing import Any, NamedTuple
 
-from tests.differential.model import Combination, From, InSet, Own
+from tests.differential import oracle_graph, oracle_values
+from tests.differential.model import (
+    CALLER,
+    NAMESPACE,
+    REQUESTER,
+    Combination,
+    From,
+    InSet,
+    Node,
+    Own,
+    ex,
+)
+from tests.differential.oracle_values import all_of, any_of, is_scalar, matches, negated, total
 
 ABSENT = object()
 UNKNOWN = object()
-MAX_DIGITS = 100
+MODIFIERS = ("ignoreCase", "zone")
 
 
-def all_of(truths):
-    truths = list(truths)
-    return False if False in truths else None if None in truths else True
+class Scene(NamedTuple):
+    policy: Any
+    request: dict
+    caller: Any
+    requester: Any
+    focus: Any = None
+
+    def about(self, term):
+        return self if term is None else self._replace(focus=_node(term, self))
 
 
-def any_of(truths):
-    truths = list(truths)
-    return True if True in truths else None if None in truths else False
+def truth(condition, scene):
+    scene = scene.about(condition.about)
+    if scene.focus is UNKNOWN:
+        return None
+    if scene.focus is ABSENT:
+        return _if_absent(condition)
+    if isinstance(condition, Combination):
+        return _combined(condition, [truth(part, scene) for part in condition.parts])
+
+    def passes(value, tests=condition.tests):
+        return all_of(_test(test, value, tests, scene) for test in tests if test not in MODIFIERS)
+
+    values = select(condition.path, scene)
+    if values is ABSENT or (condition.selector == "value" and not values):
+        return condition.if_absent
+    if condition.selector == "value":
+        return passes(values[0]) if len(values) == 1 else None
+    if condition.selector in ("every", "some"):
+        return (all_of if condition.selector == "every" else any_of)(map(passes, values))
+    if condition.selector == "sum":
+        return passes(total(values))
+    counted = [None if v is UNKNOWN else passes(v, condition.where or {}) for v in values]
+    return None if None in counted else passes(sum(counted))
 
 
-def negated(truth):
-    return None if truth is None else not truth
+def _combined(condition, parts):
+    if condition.combinator == "not":
+        return negated(parts[0])
+    return all_of(parts) if condition.combinator == "allOf" else any_of(parts)
 
 
-def matches(pattern, text):
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL))
+def _if_absent(condition):
+    if isinstance(condition, Combination) and condition.if_absent is None:
+        return _combined(condition, list(map(_if_absent, condition.parts)))
+    return condition.if_absent
 
 
-def number(value):
-    """The value as a fraction, or None."""
-    if isinstance(value, Fraction):
-        return value
-    if isinstance(value, float) and math.isfinite(value):
-        value = Decimal(repr(value))
-    if type(value) in (int, Decimal):
-        value = format(Decimal(value), "f")
-    digits = f"[0-9]{{1,{MAX_DIGITS}}}"
-    if isinstance(value, str) and re.fullmatch(rf"-?{digits}(\.{digits})?", value):
-        return Fraction(value)
-    return None
+def _test(test, value, tests, scene):
+    if test in ("satisfies", "is"):
+        return on_structure(test, value, tests[test], scene)
+    operands = resolve(tests[test], scene, only_scalars=test != "mentionedIn")
+    return oracle_values.apply_test(test, value, operands, scene.request, tests)
 
 
-def is_scalar(value):
-    return isinstance(value, str | bool) or number(value) is not None
+def on_structure(test, value, operands, scene):
+    if test == "satisfies":
+        inner = scene._replace(focus=value)
+        return None if value is UNKNOWN else all_of(truth(each, inner) for each in operands)
+    if not isinstance(value, Node):
+        return None
+    nodes = [_node(each, scene) for each in operands]
+    return any_of(value == node if isinstance(node, Node) else None for node in nodes)
 
 
-def select(path, request):
+def resolve(operands, scene, only_scalars=True):
+    """The operands' values, or None if one cannot be had."""
+    resolved = []
+    for operand in operands:
+        match operand:
+            case InSet():
+                values = scene.policy.sets[operand.id]
+            case From():
+                inner = scene.about(operand.about)
+                lost = inner.focus is ABSENT or inner.focus is UNKNOWN
+                values = ABSENT if lost else select(operand.path, inner)
+                if not values and not isinstance(operand.path, str):
+                    return None
+            case Own():
+                values = scene.caller.own.get(operand.property) or ABSENT
+            case _:
+                resolved.append(operand)
+                continue
+        if values is ABSENT or UNKNOWN in values:
+            return None
+        if only_scalars and not all(map(is_scalar, values)):
+            return None
+        resolved += values
+    return resolved
+
+
+def _node(term, scene):
+    """The node that a party, an entity or an IRI stands for, or ABSENT or UNKNOWN."""
+    if term in (CALLER, REQUESTER):
+        principal = scene.caller if term == CALLER else scene.requester
+        return ex(principal.id) if principal else UNKNOWN
+    entity = scene.policy.entities.get(term.spelt.removeprefix("ex:"))
+    if entity is None:
+        return term
+    values = select(entity.path, scene)
+    if values is ABSENT:
+        return ABSENT
+    triples = oracle_graph.triples_of(scene.policy)
+
+    def is_named(node):
+        if entity.key is None:
+            return node.spelt.startswith("ex:") and values[0] == NAMESPACE + node.spelt[3:]
+        keys = oracle_graph.reach(triples, node, entity.key)
+        return is_scalar(values[0]) and oracle_values.one_of(values[0], keys)
+
+    named = list(filter(is_named, oracle_graph.members(triples, entity.of_class)))
+    return named[0] if len(named) == 1 else UNKNOWN
+
+
+def select(path, scene):
     """ABSENT, or the list of values at the path, some of which may be UNKNOWN."""
-    values, fanned_out = [request], False
-    for name, quoted, index in re.findall(r"\.(\w+)|\['([^']*)'\]|\[(\*|-?\d+)\]", path):
-        if index == "*":
-            values = [item for v in values for item in (v if isinstance(v, list) else [UNKNOWN])]
+    if not isinstance(path, str):
+        if not isinstance(scene.focus, Node):
+            return [UNKNOWN]
+        return list(oracle_graph.reach(oracle_graph.triples_of(scene.policy), scene.focus, path))
+    root = scene.focus if path.startswith("@") else _document(path, scene)
+    return ABSENT if root is ABSENT else walk(path, root)
+
+
+def walk(path, root):
+    values, fanned_out = [root], False
+    for name, quoted, index in re.findall(r"\.(\w+|\*)|\['([^']*)'\]|\[(\*|-?\d+)\]", path):
+        if "*" in (name, index):
+            values = [item for value in values for item in _items(value, dict if name else list)]
             fanned_out = True
             continue
         values = [_step(value, int(index) if index else name or quoted) for value in values]
@@ -68,166 +160,50 @@ def select(path, request):
     return [UNKNOWN if value is None else value for value in values]
 
 
+def _items(value, kind):
+    if not isinstance(value, kind):
+        return [UNKNOWN]
+    return value.values() if kind is dict else value
+
+
 def _step(value, key):
     if isinstance(key, str):
         return value.get(key) if isinstance(value, dict) else UNKNOWN
     if not isinstance(value, list):
         return UNKNOWN
-    return value[key] if -len(value) <= key < len(value) else None
-
-
-def total(values):
-    terms = [number(value) for value in values]
-    return None if any(term is None or term < 0 for term in terms) else sum(terms, Fraction(0))
-
-
-def truth(condition, policy, principal, request):
-    if isinstance(condition, Combination):
-        parts = [truth(part, policy, principal, request) for part in condition.parts]
-        if condition.combinator == "not":
-            return negated(parts[0])
-        return all_of(parts) if condition.combinator == "allOf" else any_of(parts)
-
-    def passes(value, tests=condition.tests):
-        return all_of(
-            apply_test(test, value, _resolve(operands, policy, principal, request), request)
-            for test, operands in tests.items()
-        )
-
-    values = select(condition.path, request)
-    if values is ABSENT:
-        return condition.if_absent
-    if condition.selector in ("value", "every"):
-        return all_of(map(passes, values))
-    if condition.selector == "some":
-        return any_of(map(passes, values))
-    if condition.selector == "sum":
-        return passes(total(values))
-    counted = [None if v is UNKNOWN else passes(v, condition.where or {}) for v in values]
-    return None if None in counted else passes(sum(counted))
-
-
-def _resolve(operands, policy, principal, request):
-    """The operands' values, or None if one cannot be had."""
-    resolved = []
-    for operand in operands:
-        match operand:
-            case InSet():
-                values = policy.sets[operand.id]
-            case From():
-                values = select(operand.path, request)
-            case Own():
-                values = principal.own.get(operand.property) or ABSENT
-            case _:
-                values = [operand]
-        if values is ABSENT or not all(map(is_scalar, values)):
-            return None
-        resolved += values
-    return resolved
-
-
-def apply_test(test, value, operands, request):
-    if operands is None or not is_scalar(value):
+    if not -len(value) <= key < len(value):
         return None
-    if test in ("oneOf", "noneOf"):
-        found = _one_of(value, operands)
-        return found if test == "oneOf" else negated(found)
-    if test in ("atMost", "atLeast"):
-        value, bounds = number(value), [number(operand) for operand in operands]
-        if value is None or None in bounds or not bounds:
-            return None
-        within = {value <= bound if test == "atMost" else value >= bound for bound in bounds}
-        return within.pop() if len(within) == 1 else None  # Bounds that disagree prove nothing.
-    if not isinstance(value, str):
-        return None
-    if test == "maxAge":
-        return _recent(value, operands[0], datetime.fromisoformat(request["at"]))
-    one = {"like": matches, "under": _under, "host": _host, "mailDomain": _mail, "command": _runs}
-    return any_of(one[test](operand, value) for operand in operands)
+    on_the_way = value[: key + 1] if key >= 0 else value[key:]
+    return UNKNOWN if any(item is UNKNOWN for item in on_the_way) else value[key]
 
 
-def _one_of(value, operands):
-    comparisons = []
-    for operand in operands:
-        if type(value) is type(operand) and isinstance(value, str | bool):
-            comparisons.append(value == operand)
-        elif number(value) is not None and number(operand) is not None:
-            comparisons.append(number(value) == number(operand))
-    return None if operands and not comparisons else any(comparisons)
+def _document(path, scene):
+    """What `$` stands for, with only the recall that the path names."""
+    request = scene.request
+    document = {"args": request.get("args"), "facts": request.get("facts"), "now": request["at"]}
+    if (history := request.get("history")) is not None:
+        name = request.get("session", "(a given history)")
+        document["session"] = {"id": name, "said": history["said"]}
+        document["earlier"] = {
+            recall.called: list(_recalled(recall, history["calls"], scene))
+            for recall in scene.policy.recalls.values()
+            if path.startswith(f"$.earlier.{recall.called}[")
+        }
+    return document
 
 
-def _segments(path):
-    kept = []
-    for segment in path.split("/"):
-        if segment == "..":
-            kept = kept[:-1]
-        elif segment not in ("", "."):
-            kept.append(segment)
-    return kept
-
-
-def _under(folder, path):
-    if not path.startswith("/") or "\0" in path:
-        return None
-    folder, path = _segments(folder), _segments(path)
-    if path[: len(folder)] == folder:
-        return True
-    return None if folder[: len(path)] == path else False
-
-
-def _is_dns_name(host):
-    # A last label that starts with a digit would be read as part of an address.
-    return bool(re.fullmatch(r"([a-z0-9-]+\.)*[a-z][a-z0-9-]*", host))
-
-
-def _is_canonical_address(host):
-    try:
-        address = ipaddress.ip_address(host.strip("[]"))
-    except ValueError:
-        return False
-    return host == (f"[{address}]" if address.version == 6 else str(address))
-
-
-def _host(wanted, url):
-    if re.search(r"[\s\\]", url):
-        return None
-    authority = re.split("[/?#]", re.sub("^https?://", "", url.lower()))[0]
-    host = re.sub(":[0-9]+$", "", authority).removesuffix(".")
-    if not (_is_dns_name(host) or _is_canonical_address(host)):
-        return None
-    return matches(wanted.lower(), host)
-
-
-def _mail(wanted, address):
-    mailbox, _, domain = address.lower().partition("@")
-    if not re.fullmatch("[a-z0-9._+-]+", mailbox) or not _is_dns_name(domain):
-        return None
-    return domain == wanted.lower()
-
-
-def _runs(wanted, command):
-    quote = None
-    for character in command:
-        if quote is None and character in "'\"":
-            quote = character
-        elif character == quote:
-            quote = None
-        elif (
-            not character.isprintable()
-            or (quote is None and character in ";&|<>()*?[")
-            or (quote != "'" and character in "$`")
-        ):
-            return None
-    if quote or not command.strip():
-        return None
-    return shlex.split(command)[: len(wanted.split())] == wanted.split()
-
-
-def _recent(text, seconds, now):
-    if not re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", text):
-        return None
-    try:
-        age = now - datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return None if age < timedelta(0) else age <= timedelta(seconds=seconds)
+def _recalled(recall, calls, scene):
+    now = datetime.fromisoformat(scene.request["at"])
+    for given in calls:
+        status = "succeeded" if "result" in given else "running"
+        call = {"args": {}, "status": status, "at": scene.request["at"]} | given
+        if call["status"] == "running":
+            call["result"] = UNKNOWN
+        name, window = call["capability"].strip().casefold(), recall.window_seconds
+        if not any(matches(pattern.casefold(), name) for pattern in recall.patterns):
+            continue
+        if window and now - datetime.fromisoformat(call["at"]) > timedelta(seconds=window):
+            continue
+        belongs = all_of(truth(each, scene._replace(focus=call)) for each in recall.when)
+        if belongs is not False:
+            yield call if belongs else UNKNOWN

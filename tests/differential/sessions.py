@@ -56,7 +56,7 @@ def situate(rng, request, *, questions):
     if "args" in request:
         request["args"] |= {
             "clock": rng.choice(CLOCKS),
-            "clocks": rng.sample(CLOCKS, rng.randint(0, 2)),
+            "dates": rng.sample(CLOCKS, rng.randint(0, 2)),
             "phrase": rng.choice(PHRASES),
             "unit": rng.choice([*pools.ASKED_UNITS, "USD", "USD", None, 5]),
             "map": dict(

@@ -156,7 +156,7 @@ class Author:
             lists = {"$.args.items[*]": "item", f"$.args.{kind}_list[*]": kind}
             lists |= {"$.args['the box']": "item"}
             lists |= (
-                {"$.args.things[*]": "key", "$.args.thing": "key"} if self.policy.entities else {}
+                {"$.args.basket[*]": "key", "$.args.thing": "key"} if self.policy.entities else {}
             )
             lists |= {self._earlier(): "call"} if self.reads_earlier else {}
             path = rng.choice(list(lists))
@@ -171,7 +171,7 @@ class Author:
         if draw < 0.55:
             return self._on_call(self._earlier())
         if draw < 0.72:
-            path = rng.choice(["$.now", "$.args.clock", "$.args.clock", "$.args.clocks[*]"])
+            path = rng.choice(["$.now", "$.args.clock", "$.args.clock", "$.args.dates[*]"])
             return self._selecting(path, self._on_time())
         if draw < 0.87:
             said = [From("$.session.said[*]")] * 4 + [From("$.session.said[-1]"), sessions.SAID[0]]
@@ -184,7 +184,7 @@ class Author:
     def _on_time(self):
         rng = self.rng
         test = rng.choice(["before", "after", "during", "during", "maxAge"])
-        bounds = [*sessions.BOUNDS, From("$.now"), From("$.args.clocks[0]")]
+        bounds = [*sessions.BOUNDS, From("$.now"), From("$.args.dates[0]")]
         pool = {"during": sessions.SPANS, "maxAge": [60, 3600]}.get(test, bounds)
         tests = {test: rng.sample(pool, rng.randint(1, 2) if test == "during" else 1)}
         if test == "during" or sessions.BOUNDS[-1] in tests[test] or rng.random() < 0.7:

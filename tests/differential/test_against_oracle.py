@@ -5,20 +5,21 @@ from collections import Counter
 
 import pytest
 
-from tests.differential import oracle, oracle_conditions, soak
-from tests.differential.compare import policy_of, trials
+from tests.differential import oracle, oracle_values, soak
+from tests.differential.compare import policy_of, trials, vocabulary_of
 from tests.differential.conditions import TESTS
 from tests.differential.generate import to_turtle
 from tests.support import ROOT
 
-SEEDS = range(60)
+SEEDS = range(80)
 REQUESTS = 100
 CODES = {
     *("unknown-agent", "agent-inactive", "prohibited", "undeclared", "out-of-scope"),
     *("level-too-low", "resource-missing", "over-limit", "amount-missing", "amount-invalid"),
-    *("unit-mismatch", "check-failed", "guardrail", "over-budget"),
+    *("unit-mismatch", "check-failed", "guardrail", "over-budget", "no-requester"),
 }
-UNSTATED_CLASSES = {"Holder", "Principal", "Restriction", "Condition", "Operand"}
+UNSTATED_CLASSES = {"Holder", "Principal", "Restriction", "Condition", "Operand", "Party"}
+ONLY_FOR_LINT = {"Trait", "ReadsUntrusted", "ReadsPrivate", "Sends"}
 
 
 @pytest.fixture(scope="module")
@@ -30,14 +31,14 @@ def truths():
 @pytest.fixture(scope="module")
 def trials_by_seed(tmp_path_factory, truths):
     folder = tmp_path_factory.mktemp("differential")
-    apply_test = oracle_conditions.apply_test
+    apply_test = oracle_values.apply_test
 
     def recording(test, *arguments):
         truths.add((test, truth := apply_test(test, *arguments)))
         return truth
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(oracle_conditions, "apply_test", recording)
+        patch.setattr(oracle_values, "apply_test", recording)
         return {seed: list(trials(seed, REQUESTS, folder)) for seed in SEEDS}
 
 
@@ -63,6 +64,7 @@ def test_every_code_decides_alone_somewhere(outcomes):
 
 def test_every_test_comes_out_true_false_and_unknown(trials_by_seed, truths):
     tests = {test for names in TESTS.values() for test in names}
+    tests |= {"matches", "mentionedIn", "before", "after", "during"}
     assert truths == {(test, truth) for test in tests for truth in (True, False, None)}
 
 
@@ -74,8 +76,9 @@ def test_several_approvers_and_several_pots_are_reached(outcomes):
 def test_every_term_of_the_ontology_is_used():
     ontology = (ROOT / "ontology" / "capgate.ttl").read_text(encoding="utf-8")
     declared = set(re.findall(r"^cg:(\w+) a ", ontology, re.MULTILINE))
-    used = {term for seed in SEEDS for term in re.findall(r"cg:(\w+)", to_turtle(policy_of(seed)))}
-    assert used == declared - UNSTATED_CLASSES
+    texts = (to_turtle(policy_of(seed, **vocabulary_of(seed))) for seed in SEEDS)
+    used = {term for text in texts for term in re.findall(r"cg:(\w+)", text)}
+    assert used == declared - UNSTATED_CLASSES - ONLY_FOR_LINT
 
 
 def test_a_soak_counts_its_decisions(tmp_path, capsys):
