@@ -29,7 +29,7 @@ def drafted(folder, definitions, agent="assistant"):
 
 
 def verdict(gate, name, **args):
-    return gate.authorize("assistant", name, args=args).verdict
+    return gate.authorize("assistant", name, args=args, history={}).verdict
 
 
 def contents(folder):

@@ -39,10 +39,21 @@ def suggestions(tool: Tool) -> Iterator[str]:
             yield f"cg:check [ cg:{selector} {Literal(path)} ; {test}{absent} ] ;"
 
 
+def takes_a_url(tool: Tool) -> bool:
+    return any(
+        _is_url("".join(words_of(name)[-1:]).removesuffix("s"), schema)
+        for name, schema in tool.arguments.items()
+    )
+
+
+def _is_url(noun: str, schema: dict[str, Any]) -> bool:
+    return noun in _URLS or schema.get("format") in ("uri", "url")
+
+
 def _test(noun: str, schema: dict[str, Any], about: set[str]) -> str | None:
     format = schema.get("format")
     by_mail = bool(about & {"email", "mail"}) or "email" in str(schema.get("description")).lower()
-    if noun in _URLS or format in ("uri", "url"):
+    if _is_url(noun, schema):
         return 'cg:host "example.com"'
     if noun in _MAIL or format == "email" or (noun in _PARTIES and by_mail):
         return 'cg:mailDomain "example.com"'

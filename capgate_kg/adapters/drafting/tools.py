@@ -27,6 +27,7 @@ class Tool(NamedTuple):
     title: str
     description: str
     read_only: bool
+    open_world: bool  # It may deal with strangers. MCP takes that for true unless told otherwise.
     arguments: dict[str, dict[str, Any]]  # Each one's schema, by name.
     required: list[Any]
     takes_more: bool  # The schema welcomes arguments that it does not name.
@@ -115,6 +116,7 @@ def _tool(name: str, fields: dict[str, Any], notes: list[str]) -> Tool:
         title=_prose(fields.get("title") or hints.get("title")),
         description=_prose(fields.get("description")),
         read_only=read_only,
+        open_world=hints.get("openWorldHint") is not False,
         arguments={each: schema for each, schema in arguments.items() if not flaw_in(each)},
         required=required,
         takes_more=takes_more,
