@@ -49,7 +49,7 @@ class Roots(Protocol):
 class Context:
     """One call, as one principal would make it. `at` is in nanoseconds; `caller` is an IRI."""
 
-    __slots__ = ("args", "at", "caller", "facts", "focus", "own", "setting")
+    __slots__ = ("args", "at", "caller", "facts", "focus", "known", "own", "setting")
 
     def __init__(
         self, request: Roots, own: Own, caller: str | None = None, focus: Any = UNKNOWN
@@ -57,6 +57,8 @@ class Context:
         self.args, self.facts, self.at = request.args, request.facts, request.at
         self.setting, self.own, self.caller = request.setting, own, caller
         self.focus = focus
+        self.known: dict[tuple[object, Node], bool | None] | None = None
+        """What `cg:satisfies` has said of each node so far, for this call and principal."""
 
     @property
     def graph(self) -> Graph:
@@ -72,12 +74,16 @@ class Context:
         return self.focus
 
     def focused(self, value: Any) -> "Context":
-        return Context(self, self.own, self.caller, value)
+        if self.known is None:
+            self.known = {}
+        inner = Context(self, self.own, self.caller, value)
+        inner.known = self.known
+        return inner
 
     def about(self, anchor: Anchor) -> "Context | None":
         """None if the focus is absent. Raises ValueError if it is unknown."""
         node = self.resolve(anchor)
-        return None if node is None else Context(self, self.own, self.caller, node)
+        return None if node is None else self.focused(node)
 
     def resolve(self, anchor: Anchor) -> Node | None:
         """None if it is absent. Raises ValueError if it is unknown."""

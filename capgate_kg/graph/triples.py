@@ -1,4 +1,4 @@
-"""Where the policy and the data are read from, as one graph. Each answer is one SPARQL query."""
+"""Where the policy and the data are read from, as one graph. Each answer comes from SPARQL."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
@@ -8,6 +8,7 @@ from pyoxigraph import BlankNode, Literal, NamedNode, QuerySolutions, Store, Var
 
 from capgate_kg.conditions.members import equal_key
 from capgate_kg.graph.sparql import scalar, select
+from capgate_kg.graph.stages import in_stages, is_long
 from capgate_kg.policy.vocabulary import RDF
 from capgate_kg.syntax.graph_paths import GraphPath, Node, inverse, link
 
@@ -20,7 +21,7 @@ class Triples(Protocol):
     """A step follows sub-properties, and a class has the members of its subclasses."""
 
     def reach(self, start: Node, path: GraphPath, most: int | None = None) -> Collection[Value]:
-        """What a path reaches. With `most`, it may stop once it has more than that."""
+        """What a path reaches. More than `most` values may mean only that it gave up."""
 
     def keyed(self, of_class: str, key: str, value: object) -> Iterable[tuple[Node, Literal]]:
         """Nodes of a class with their keys: at least all whose key may equal the value."""
@@ -44,14 +45,20 @@ class StoredTriples:
         self._spellings: dict[str, str] = {}
 
     def reach(self, start: Node, path: GraphPath, most: int | None = None) -> Collection[Value]:
+        if path.key not in self._spellings and is_long(path):
+            return in_stages(self._ask, start, path, most)
+        return self._ask(start, path, most)
+
+    def _ask(self, start: Value, path: GraphPath, most: int | None = None) -> Collection[Value]:
         spelt = self._spellings.get(path.key) or self._spell(path)
         limit = "" if most is None else f" LIMIT {most + 1}"
-        if start[0] == "<":
+        if isinstance(start, Node) and start[0] == "<":
             rows = self._store.query(f"SELECT DISTINCT ?v{{{start} {spelt} ?v}}{limit}")
         else:
             # The planner cannot see a blank node, and might start a sequence from its other end.
             query = f"SELECT DISTINCT ?v ?start{{?start ({spelt}|<urn:capgate:none>) ?v}}{limit}"
-            rows = self._store.query(query, substitutions={_START: BlankNode(start[2:])})
+            term = BlankNode(start[2:]) if isinstance(start, Node) else start
+            rows = self._store.query(query, substitutions={_START: term})
         values = {value_of(row[0]) for row in cast(QuerySolutions, rows)}
         # The engine finds no path of no length from a node that is in no triple.
         return values | {start} if not values and path.may_stay else values

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from pyoxigraph import BlankNode, NamedNode, RdfFormat, Store, parse
 
-from capgate_kg.graph import knowledge
+from capgate_kg.graph import knowledge, stages
 from capgate_kg.graph.triples import StoredTriples
 from capgate_kg.policy.shacl_paths import graph_path
 from capgate_kg.syntax.graph_paths import Node
@@ -41,12 +41,13 @@ def ours(term):
     return Node(term.spelt) if is_blank else Node.of(term.spelt.replace("ex:", model.NAMESPACE))
 
 
-@pytest.mark.parametrize("few", [0, 2, knowledge._FEW])
-def test_values_and_connections_are_those_of_a_plain_walk(few, monkeypatch):
+@pytest.mark.parametrize(("few", "steps"), [(0, 99), (2, 99), (256, 99), (0, 0), (256, 3)])
+def test_values_and_connections_are_those_of_a_plain_walk(few, steps, monkeypatch):
     monkeypatch.setattr(knowledge, "_FEW", few)
+    monkeypatch.setattr(stages, "_MOST_STEPS", steps)
     outcomes = Counter()
     for seed in range(12):
-        rng, policy = random.Random(f"{few} {seed}"), model.Policy()
+        rng, policy = random.Random(f"{few} {steps} {seed}"), model.Policy()
         graphs.add_graph(rng, policy)
         triples = oracle_graph.triples_of(policy)
         graph = knowledge.Knowledge(StoredTriples(store_of(triples)))

@@ -41,18 +41,28 @@ def _is(test: Constraint) -> Compiled:
 
 
 def _satisfies(test: Constraint) -> Compiled:
-    def holds(value: object, context: Context) -> bool:
-        if value is UNKNOWN:
-            raise ValueError("it is unknown")
-        inner, is_sure = context.focused(value), True
+    def all_hold(inner: Context) -> bool | None:
+        is_sure = True
         for condition in test.conditions:
             outcome = condition.test(inner)
             if outcome is False:
                 return False
             is_sure = is_sure and outcome is True
-        if not is_sure:
+        return is_sure or None
+
+    def holds(value: object, context: Context) -> bool:
+        if value is UNKNOWN:
+            raise ValueError("it is unknown")
+        inner = context.focused(value)
+        if type(value) is not Node or inner.known is None:
+            outcome = all_hold(inner)
+        elif (all_hold, value) in inner.known:  # Nested tests meet a node by many routes.
+            outcome = inner.known[all_hold, value]
+        else:
+            outcome = inner.known[all_hold, value] = all_hold(inner)
+        if outcome is None:
             raise ValueError("a condition on it is unknown")
-        return True
+        return outcome
 
     return Compiled(lambda context: lambda value: holds(value, context))
 
