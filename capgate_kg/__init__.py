@@ -13,6 +13,7 @@ from capgate_kg.errors import (
     QueryError,
     RemoteError,
     RequestError,
+    SetupError,
     UnknownId,
 )
 from capgate_kg.version import VERSION as __version__  # noqa: N811
@@ -41,6 +42,7 @@ __all__ = [
     "QueryError",
     "RemoteError",
     "RequestError",
+    "SetupError",
     "UnknownId",
     "__version__",
     "agent_from_spec",

@@ -68,6 +68,10 @@ class RemoteError(GateError):
     """A triple store or a remote gate gave no usable answer."""
 
 
+class SetupError(GateError, TypeError):
+    """As the agent is set up, a call could run that the gate has not judged."""
+
+
 class MissingExtra(GateError, ImportError):
     """A feature needs a package that the base install leaves out."""
 

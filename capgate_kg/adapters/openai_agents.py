@@ -11,7 +11,6 @@ from uuid import uuid4
 
 from capgate_kg.adapters.tool_calls import (
     Recent,
-    SetupError,
     Ungated,
     malformed,
     refusal,
@@ -24,7 +23,7 @@ from capgate_kg.enforce.arguments import as_json
 from capgate_kg.enforce.binding import Binding, Invocation, Options, finished
 from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint, Values
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import MissingExtra, RequestError
+from capgate_kg.errors import MissingExtra, RequestError, SetupError
 
 if TYPE_CHECKING:
     from capgate_kg.gate import Gate

@@ -10,16 +10,12 @@ from typing import Any, Generic, TypeVar
 
 from capgate_kg.enforce.checkpoint import Values, with_reasons
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import GateError, RequestError
+from capgate_kg.errors import RequestError, SetupError
 
 _T = TypeVar("_T")
 
 _LOG = logging.getLogger("capgate_kg")
 _REMEMBERED = 1000
-
-
-class SetupError(GateError, TypeError):
-    """As the agent is set up, a call could run that the gate has not judged."""
 
 
 class Ungated:

@@ -8,9 +8,8 @@ import pytest
 from agents.mcp import MCPServerStdio
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from capgate_kg import Escalated
+from capgate_kg import Escalated, SetupError
 from capgate_kg.adapters.openai_agents import ToolGate
-from capgate_kg.adapters.tool_calls import SetupError
 from tests.adapters.hosts import LangChain, OpenAIAgents, PydanticAI
 
 LARGE = {"order": "A", "amount": 600}

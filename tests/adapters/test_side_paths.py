@@ -11,10 +11,10 @@ from pydantic import BaseModel
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, NativeTool
 from pydantic_ai.toolsets import ExternalToolset, FunctionToolset, WrapperToolset
 
+from capgate_kg import SetupError
 from capgate_kg.adapters.langchain import GateMiddleware
 from capgate_kg.adapters.openai_agents import ToolGate
 from capgate_kg.adapters.pydantic_ai import GateCapability
-from capgate_kg.adapters.tool_calls import SetupError
 from tests.adapters.hosts import LangChain, OpenAIAgents, PydanticAI, chat_model
 
 SMALL, HUGE = {"order": "A", "amount": 5}, {"order": "A", "amount": 9999}

@@ -15,11 +15,11 @@ from pydantic import ValidationError
 from capgate_kg.adapters.langchain.pauses import Pauses, edited_args, is_for, kind_of
 from capgate_kg.adapters.langchain.tools import arguments_of, made_by_model, server_of
 from capgate_kg.adapters.langchain.watch import WATCH, Watch
-from capgate_kg.adapters.tool_calls import Recent, SetupError, Ungated, malformed, refusal
+from capgate_kg.adapters.tool_calls import Recent, Ungated, malformed, refusal
 from capgate_kg.enforce.binding import Invocation
 from capgate_kg.enforce.checkpoint import Checkpoint, Values
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import RequestError
+from capgate_kg.errors import RequestError, SetupError
 
 Result: TypeAlias = ToolMessage | Command[Any]
 

@@ -7,7 +7,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import BaseTool
 from langchain_core.tracers.context import register_configure_hook
 
-from capgate_kg.adapters.tool_calls import SetupError, Ungated
+from capgate_kg.adapters.tool_calls import Ungated
+from capgate_kg.errors import SetupError
 
 
 class Watch(BaseCallbackHandler):

@@ -13,7 +13,6 @@ from pydantic_ai.messages import ToolCallPart
 
 from capgate_kg.adapters.tool_calls import (
     Recent,
-    SetupError,
     malformed,
     refusal,
     request_of,
@@ -24,7 +23,7 @@ from capgate_kg.enforce.arguments import as_json
 from capgate_kg.enforce.binding import Binding, Invocation, Step
 from capgate_kg.enforce.checkpoint import Checkpoint, Values
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import RequestError
+from capgate_kg.errors import RequestError, SetupError
 
 if TYPE_CHECKING:
     from capgate_kg.gate import Gate
