@@ -298,7 +298,7 @@ class _Gated:
         else:
             args = to_jsonable_python(with_made_defaults(given, self._model))
             values = vars(self._model(**copy.deepcopy(args)))
-        return text if args.keys() == given.keys() else json.dumps(args), as_json(values)
+        return text if args == given else json.dumps(args), as_json(values)
 
 
 async def _own_answer(own: Any, *question: Any) -> bool:

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from copy import copy
+from copy import copy, deepcopy
+from dataclasses import fields, is_dataclass
 from decimal import Decimal, InvalidOperation
 from hashlib import sha256
 from threading import Lock
@@ -138,4 +139,33 @@ def with_made_defaults(args: Values, model: Any) -> dict[str, Any]:
         and field.validation_alias == field.alias
         and args.keys().isdisjoint((name, field.alias))
     }
-    return {**args, **made}
+    args = {**args, **made}
+    one, other = (model.model_validate(deepcopy(args)) for _ in range(2))
+    return dict(_pinned(args, one, other))
+
+
+def _pinned(given: Any, one: Any, other: Any) -> Any:
+    """`given` with the defaults on which two readings differ. A tool may ask which were unset."""
+    if one == other or type(one) is not type(other):
+        return given
+    if isinstance(given, list) and isinstance(one, list | tuple) and len(given) == len(one):
+        return list(map(_pinned, given, one, other))
+    if not isinstance(given, dict):
+        return given
+    if not isinstance(one, Mapping):
+        one, other = _fields(one, given), _fields(other, given)
+    return given | {
+        key: _pinned(given[key], value, other[key]) if key in given else value
+        for key, value in one.items()
+        if key in other and value != other[key]
+    }
+
+
+def _fields(record: Any, given: Values) -> dict[str, Any]:
+    """Of a pydantic model or a dataclass, under the keys by which a call gives them."""
+    if is_dataclass(record):
+        return {field.name: getattr(record, field.name) for field in fields(record)}
+    return {
+        name if name in given else field.alias or name: getattr(record, name)
+        for name, field in getattr(type(record), "model_fields", {}).items()
+    }

@@ -1,5 +1,7 @@
 """A call is judged as it will run, or the set-up is refused."""
 
+from itertools import count
+
 import agents
 import pydantic_ai
 import pytest
@@ -7,7 +9,7 @@ from agents.testing import ScriptedModel, assistant_message
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import tool
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, NativeTool
 from pydantic_ai.toolsets import ExternalToolset, FunctionToolset, WrapperToolset
 
@@ -300,3 +302,21 @@ def test_pydantic_ai_refuses_a_providers_tool(gate):
     with pytest.raises(SetupError, match="web_search"):
         PydanticAI(gate).start(SMALL, after=search)
     assert PydanticAI(gate, ungated="web_search").start(SMALL, after=search).ran == [5]
+
+
+@pytest.mark.parametrize("host", [LangChain, OpenAIAgents, PydanticAI])
+def test_a_nested_default_runs_as_it_was_judged(gate, host):
+    numbers, judged, ran = count(), [], []
+
+    class Line(BaseModel):
+        number: int = Field(default_factory=lambda: next(numbers))
+        tags: list[str] = Field(default_factory=list)
+
+    def refund(amount: float, lines: list[Line]) -> None:
+        """Refund."""
+        ran.extend(lines)
+
+    run = host(gate, function=refund, facts=lambda context, tool, args: judged.append(args))
+    run.start({"amount": 5, "lines": [{}]})
+    assert [vars(line) for line in ran] == judged[-1]["lines"]
+    assert "tags" not in ran[0].model_fields_set
