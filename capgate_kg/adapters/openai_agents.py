@@ -4,7 +4,8 @@ import copy
 import inspect
 import json
 from collections.abc import Collection
-from functools import partial
+from contextvars import ContextVar
+from functools import partial, wraps
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Unpack, cast
 from uuid import uuid4
@@ -48,6 +49,8 @@ except ImportError as error:
     raise MissingExtra("openai-agents") from error
 
 _LOG_PAGE = 1000
+_RUNNING: ContextVar[tuple[Ungated, list[SetupError]] | None] = ContextVar("tool", default=None)
+"""While a gated tool runs: what its gate exempts, and the agents that it was refused."""
 
 
 class ToolGate:
@@ -143,6 +146,27 @@ def _require_gated(agent: Any, ungated: Ungated, seen: set[int]) -> None:
             _require_gated(other, ungated, seen)
 
 
+def _watch_sub_agents(get_all_tools: Any) -> Any:
+    """The SDK has no hook that hears of an agent which a tool's body starts."""
+
+    @wraps(get_all_tools)
+    async def watched(agent: Any, *args: Any, **kwargs: Any) -> Any:
+        tools = (each for each in agent.tools if isinstance(each, FunctionTool))
+        if (running := _RUNNING.get()) and not any(map(_gate_of, tools)):  # Else its own gate asks.
+            ungated, refused = running
+            try:
+                _require_gated(agent, ungated, set())
+            except SetupError as error:
+                refused.append(error)
+                raise
+        return await get_all_tools(agent, *args, **kwargs)
+
+    return watched
+
+
+Agent.get_all_tools = _watch_sub_agents(Agent.get_all_tools)  # type: ignore[method-assign]
+
+
 def _address(server: object) -> dict[str, Any]:
     return dict(getattr(server, "params", ()))
 
@@ -236,7 +260,16 @@ class _Gated:
             may_run = bool(outcome)
         if not may_run:
             return self._refuse(run, outcome, json.loads(text or "{}"))
-        return await self._tool.on_invoke_tool(run, passed)
+        refused: list[SetupError] = []
+        # What `as_tool` can reach was checked before the turn.
+        token = _RUNNING.set(None if self._tool._is_agent_tool else (self._ungated, refused))
+        try:
+            result = await self._tool.on_invoke_tool(run, passed)
+        finally:
+            _RUNNING.reset(token)
+        if refused:  # The SDK has turned it into words for the model.
+            raise refused[0]
+        return result
 
     def _refuse(self, run: ToolContext[Any], outcome: Outcome, given: object = None) -> str:
         # The SDK's mark on its own error messages, which need not fit the tool's `output_type`.

@@ -5,12 +5,13 @@ from itertools import count
 import agents
 import pydantic_ai
 import pytest
-from agents.testing import ScriptedModel, assistant_message
+from agents.testing import ScriptedModel, assistant_message, function_call
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import tool
 from pydantic import BaseModel, Field
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, NativeTool
+from pydantic_ai.models.test import TestModel
 from pydantic_ai.toolsets import ExternalToolset, FunctionToolset, WrapperToolset
 
 from capgate_kg import SetupError
@@ -320,3 +321,35 @@ def test_a_nested_default_runs_as_it_was_judged(gate, host):
     run.start({"amount": 5, "lines": [{}]})
     assert [vars(line) for line in ran] == judged[-1]["lines"]
     assert "tags" not in ran[0].model_fields_set
+
+
+def openai_sub_agent(function, gate):
+    tools = [agents.function_tool(function)]
+    tools = ToolGate(gate, "refund-agent").wrap(*tools) if gate else tools
+    script = [[function_call("refund", SMALL, call_id="s")], [assistant_message("done")]]
+    return agents.Runner.run(agents.Agent("sub", model=ScriptedModel(script), tools=tools), "go")
+
+
+def pydantic_ai_sub_agent(function, gate):
+    gates = [GateCapability(gate, "refund-agent")] if gate else []
+    return pydantic_ai.Agent(TestModel(), tools=[function], capabilities=gates).run("go")
+
+
+@pytest.mark.parametrize(
+    ("host", "sub_agent"), [(OpenAIAgents, openai_sub_agent), (PydanticAI, pydantic_ai_sub_agent)]
+)
+def test_an_agent_that_a_tool_starts_needs_a_gate(gate, host, sub_agent):
+    inner = host(gate)
+
+    def delegate(its_gate=None, **options):
+        async def refund(order: str, amount: float) -> None:
+            await sub_agent(inner.function, its_gate)
+
+        host(gate, function=refund, **options).start(SMALL)
+        return len(inner.ran)
+
+    with pytest.raises(Exception, match=r"ungated=\['refund'\]"):
+        delegate()
+    assert inner.ran == []
+    assert delegate(ungated=["refund"]) == 1
+    assert delegate(gate) == 2

@@ -2,6 +2,8 @@
 
 from abc import ABC
 from collections.abc import Collection, Mapping
+from contextvars import ContextVar
+from functools import wraps
 from typing import Any, Unpack, cast
 
 from pydantic_ai import CallDeferred, ModelRetry, RunContext, ToolDefinition, ToolDenied
@@ -9,7 +11,7 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
-from pydantic_ai.tool_manager import _ValidationDeferral
+from pydantic_ai.tool_manager import ToolManager, _ValidationDeferral
 from pydantic_ai.toolsets import AbstractToolset
 
 from capgate_kg.adapters.pydantic_ai.attempt import ATTEMPTS, Attempt, Handler, current_attempts
@@ -21,6 +23,8 @@ from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint
 from capgate_kg.errors import RequestError
 
 _CALLED_THROUGH_THE_AGENT = ("tool_search", "memory")
+_RUNNING: ContextVar[tuple[object, Ungated] | None] = ContextVar("run", default=None)
+"""While a gated tool runs: the id of its run, and what its gate exempts."""
 
 
 class GateCapability(AbstractCapability[Any]):
@@ -102,9 +106,11 @@ class GateCapability(AbstractCapability[Any]):
     ) -> Any:
         attempt = Attempt(self._binding, ctx, call, tool_def)
         token = ATTEMPTS.set((*ATTEMPTS.get(), attempt))
+        running = _RUNNING.set((ctx.run_id, self._ungated))
         try:
             return await attempt.around(handler(args))
         finally:
+            _RUNNING.reset(running)
             ATTEMPTS.reset(token)
 
     async def before_tool_execute(
@@ -138,6 +144,22 @@ class GateCapability(AbstractCapability[Any]):
             given = output_context.tool_call and output_context.tool_call.args_as_dict()
             raise ModelRetry(refusal(outcome, given, schema))
         return output
+
+
+def _watch_sub_agents(execute: Any) -> Any:
+    """No plug-in hears of an agent that a tool's body starts."""
+
+    @wraps(execute)
+    async def watched(manager: Any, validated: Any, **options: Any) -> Any:
+        if (running := _RUNNING.get()) and running[0] != validated.ctx.run_id:
+            name = validated.call.tool_name
+            running[1].require(name, f"a sub-agent with no GateCapability called {name}")
+        return await execute(manager, validated, **options)
+
+    return watched
+
+
+ToolManager._raw_execute = _watch_sub_agents(ToolManager._raw_execute)  # type: ignore[method-assign]
 
 
 class _OtherPlugIn(ABC):  # noqa: B024 - It is only matched against.
