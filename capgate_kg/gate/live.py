@@ -11,7 +11,7 @@ from typing import Any, Self
 from capgate_kg.admission.books import LedgerSource
 from capgate_kg.errors import GateError, PolicyError
 from capgate_kg.gate.gate import Gate
-from capgate_kg.gate.loosening import losses
+from capgate_kg.gate.loosening import losses, stricter_of
 from capgate_kg.gate.sources import fetch, fetch_data, is_url, store_revisions
 from capgate_kg.policy import Document, Source, digest_of, load_policy
 from capgate_kg.text import printable
@@ -33,6 +33,7 @@ class LiveGate:
     Within `with`, a thread looks for changes every `interval` seconds, and loads what two looks
     in a row agree on. Half of a change can be valid and lack its prohibitions, so a policy that
     may allow more comes into force only once the sources have been still for `stillness` seconds.
+    Until then, each call gets the stricter of the two policies' verdicts.
     A policy that does not load leaves `current` as it was, and sets `error`.
     """
 
@@ -67,6 +68,7 @@ class LiveGate:
         self._tried: list[Document] | str | None = self._seen
         self._data = list(data)
         self.current = Gate(load_policy(*self._seen, data=fetch_data(self._data)), ledger)
+        self._settled = self.current  # `current`, without what a waiting edit forbids.
         self.on_reload = on_reload
         self.error: str | None = None
         self.reloads = 0
@@ -124,7 +126,8 @@ class LiveGate:
         return monotonic() - self._still_since >= self._stillness
 
     def _load(self, documents: list[Document]) -> bool:
-        if digest_of(documents) == self.current.policy.digest:
+        if digest_of(documents) == self._settled.policy.digest:
+            self.current = self._settled
             if self.error is not None:
                 self.error = None
                 self._say("the policy is readable again, and is the one in force")
@@ -136,15 +139,17 @@ class LiveGate:
         except PolicyError as error:
             self._fail(_describe(error))
             return False
-        lost = losses(self.current, gate)
+        lost = losses(self._settled, gate)
         if is_still or not lost:
             return self._enforce(gate, lost)
         self._waiting, self.error = (gate, lost), None
+        self.current = stricter_of(self._settled, gate)
         self._say(f"the edit may allow more, so it waits for {self._stillness:g} s of stillness")
         return False
 
     def _enforce(self, gate: Gate, lost: list[str]) -> bool:
-        self.current, self.error, self._waiting = gate, None, None
+        self.current = self._settled = gate
+        self.error = self._waiting = None
         self.reloads += 1
         self._say("\n".join([f"policy reloaded: {gate.policy.digest}", *lost]))
         if self.on_reload is not None:

@@ -6,6 +6,9 @@ from time import monotonic
 
 import pyoxigraph as ox
 
+from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.request import Request
 from capgate_kg.gate.gate import Gate
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.words import some_of
@@ -15,6 +18,19 @@ MAX_SECONDS = 2.0
 MAX_BYTES = 8 * 2**20
 
 _MAX_LINES = 20
+_STRICTNESS = ("allow", "escalate", "deny")
+
+
+def stricter_of(old: Gate, new: Gate) -> Gate:
+    """As `old`, but a call that `new` treats more strictly gets its verdict."""
+
+    def decide(request: Request, books: Books) -> Decision:
+        both = old.decide(request, books), new.decide(request, books)
+        return max(both, key=lambda decision: _STRICTNESS.index(decision.verdict))
+
+    gate = Gate(old.policy, old.ledger)
+    gate.decide = gate.engine.decide = decide  # type: ignore[method-assign]
+    return gate
 
 
 def losses(old: Gate, new: Gate) -> list[str]:

@@ -82,6 +82,20 @@ def test_a_loosening_waits_for_stillness_and_says_what_was_lost(patient, tmp_pat
     assert all(word in said[-1] for word in ("may allow more", "bot", "Never"))
 
 
+def test_an_edit_that_also_loosens_tightens_at_once(patient, tmp_path):
+    def verdicts():
+        return [patient.current.admit("bot", name).verdict for name in ("wipe", "burn")]
+
+    write_policy(tmp_path, forbidding("burn"))
+    polls(patient)
+    assert verdicts() == ["deny", "deny"]
+    gate = patient.current
+    assert gate.explain(gate.authorize("bot", "burn"))["decision"] == "deny"
+    patient.now = 5
+    polls(patient)
+    assert verdicts() == ["allow", "deny"]
+
+
 def test_a_loosening_that_is_undone_is_never_in_force(patient, tmp_path):
     first = patient.current
     for patient.now, turtle in enumerate((GRANTS, forbidding("wipe"))):

@@ -74,7 +74,8 @@ class Tools:
     def _misses_under(self, policy: str) -> Misses:
         known, shapes = self._misses, self._shapes
         if known is None or known[0] != policy or known[1] is not shapes:
-            known = self._misses = (policy, shapes, Misses(self._callers(), shapes))
+            # A verdict can come from an edit that is not yet wholly in force.
+            known = self._misses = (self.policy(), shapes, Misses(self._callers(), shapes))
         return known[2]
 
     def _callers(self) -> list[Any]:
