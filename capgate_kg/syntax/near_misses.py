@@ -49,6 +49,14 @@ class Names:
             if not matches(self._fold(name)) and not (in_family and "*" in name):
                 yield name
 
+    def left_out(self, pattern: str) -> Iterator[str]:
+        """The names that a wildcard would match as well, but for how their words are joined."""
+        if _is_family(pattern):
+            words = words_of(pattern)
+            found = self._in_full.find(words) if len(words) > 1 else ()
+            matches = PatternSet([self._fold(pattern)]).matches
+            yield from (name for name in found if "*" not in name and not matches(self._fold(name)))
+
     def _fold(self, name: str) -> str:
         return name if self._exact_case else name.strip().casefold()
 

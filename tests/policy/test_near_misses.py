@@ -113,6 +113,14 @@ def test_a_tool_of_a_server_that_is_covered_whole_needs_its_prefix():
     assert not refusal(f"{grant('mcp__github__*', 'get_user')} . {ban('drop_table')}")
 
 
+@pytest.mark.parametrize("other", ["delete-account", "deleteAccount", "delete.account"])
+def test_a_wildcard_that_matches_one_name_may_still_miss_another(other):
+    covered = grant("delete_user", "deleted_items", other)
+    assert f'match "{other}"' in refusal(f"{covered} . {ban('delete_*')}")
+    for patterns in (["delete_*", other], ["delete*"], ["delete_user"]):
+        assert not refusal(f"{covered} . {ban(*patterns)}")
+
+
 def test_the_case_of_an_argument_counts():
     assert near_miss("Force", ["force"], exact_case=True) == "force"
     assert near_miss("cc", ["bcc"], exact_case=True) is None
@@ -180,6 +188,7 @@ def blocklists(name, test, *values):
         ("env", "oneOf", "prod-*", "no wildcard"),
         *(("env", "oneOf", v, 'mean "prod"?') for v in ("prod ", "pr\u200bod", "pr\u043ed")),
         ("file_path", "like", ".env", "relative"),
+        *(("path", "like", v, "relative") for v in (".env", ".ssh/*", "./.aws/*", "id_rsa*")),
         ("host", "oneOf", "https://evil.example/", "cg:host"),
         ("url", "like", "*.evil.example", "cg:host"),
         ("email", "oneOf", "@evil.example", "cg:mailDomain"),

@@ -48,6 +48,8 @@ _PROSE = ("subject", "title", "body", "text", "message", "content", "description
 _ABSOLUTE = re.compile(
     r"\$\.facts\.target\.(?:paths|folded|within)\[|\$\.args\.(?:file_path|notebook_path)$"
 )
+# These lie in a home folder, or in any folder of a project, so a relative pattern is too narrow.
+_SECRET_FILE = re.compile(r"(?:\./)?(?:\.(?:env|ssh|aws|gnupg|kube|netrc)|id_(?:rsa|ed25519))\b")
 _LOWER_CASE = re.compile(r"\$\.facts\.target\.(?:folded|names|within)\[")
 
 
@@ -155,11 +157,12 @@ class _Lists:
         if _LOWER_CASE.match(path.text) and text != text.casefold():
             meant = text.casefold()
             yield _Slip("these paths are in lower case", f"did you mean {quoted(meant)}?", meant)
-        always = _ABSOLUTE.match(path.text)
+        is_secret = test == "like" and subject_of(path, text) is FILE and _SECRET_FILE.match(text)
+        always = _ABSOLUTE.match(path.text) or (is_secret and path.root == "args")
         if (always or path in self._in_folders) and is_relative(text):
             rest = text.removeprefix("./")
             yield _Slip(
-                "this is relative, and the paths here are absolute",
+                "this is relative, and the paths here can be absolute",
                 f"add cg:like {quoted(f'*/{rest}')}, or name the folder with cg:under",
                 f"{_SOME_PROJECT}/{rest}",
                 None if always else self._in_folders[path],

@@ -53,9 +53,17 @@ def _tools(graph: Parsed) -> Iterator[Fault]:
 
     for rule, key, value in rules:
         pattern = (text_of(value) or "").strip()
-        if not pattern or names.has_match(pattern):
+        if not pattern:
             continue
         matches = restricted(rule, key).matches
+        if names.has_match(pattern):
+            for name in names.left_out(pattern):
+                if not matches(name.casefold()):
+                    message = f"this does not match {quoted(name)}, which a capability covers"
+                    hint = "add that name. If it is to stay allowed, list the others in full"
+                    yield Fault(message, rule, key, value, hint)
+                    break
+            continue
         meant = next((n for n in names.resembling(pattern) if not matches(n.casefold())), None)
         drawn = as_drawn(pattern)
         if (hint := _other_syntax(pattern)) and not granted_so.matches(pattern.casefold()):
