@@ -11,7 +11,8 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import tool
 from pydantic import BaseModel, Field
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, NativeTool
-from pydantic_ai.models.test import TestModel
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.toolsets import ExternalToolset, FunctionToolset, WrapperToolset
 
 from capgate_kg import SetupError
@@ -332,7 +333,9 @@ def openai_sub_agent(function, gate):
 
 def pydantic_ai_sub_agent(function, gate):
     gates = [GateCapability(gate, "refund-agent")] if gate else []
-    return pydantic_ai.Agent(TestModel(), tools=[function], capabilities=gates).run("go")
+    script = iter([ToolCallPart("refund", SMALL), TextPart("done")])
+    model = FunctionModel(lambda *_: ModelResponse([next(script)]))
+    return pydantic_ai.Agent(model, tools=[function], capabilities=gates).run("go")
 
 
 @pytest.mark.parametrize(

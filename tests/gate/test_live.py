@@ -90,7 +90,9 @@ def test_an_edit_that_also_loosens_tightens_at_once(patient, tmp_path):
     polls(patient)
     assert verdicts() == ["deny", "deny"]
     gate = patient.current
-    assert gate.explain(gate.authorize("bot", "burn"))["decision"] == "deny"
+    denied = gate.authorize("bot", "burn")
+    assert gate.report(denied)["policy"] != gate.policy.digest
+    assert gate.granted_through(denied) == [["bot", "All"]]
     patient.now = 5
     polls(patient)
     assert verdicts() == ["allow", "deny"]
