@@ -96,6 +96,19 @@ class Budgets(TypedDict):
     budgets: list[records.Meter]
 
 
+class Naming(TypedDict):
+    capability: NotRequired[str]
+    name: NotRequired[str]
+    names: list[str]
+    arguments: list[str]
+
+
+class UserNames(TypedDict):
+    capabilities: list[Naming]
+    prohibitions: list[Naming]
+    guardrails: list[Naming]
+
+
 class Audit(TypedDict):
     entries: list[ledger.Entry]
     next: int | None

@@ -63,6 +63,23 @@ def test_a_token_made_for_one_user_may_act_for_that_user(tmp_path, policy):
         assert service.live.current.audit(event="admit")[0]["acting_for"] == "lead"
 
 
+def test_the_users_rules_are_checked_for_near_misses(tmp_path):
+    policy = write_policy(
+        tmp_path,
+        """ex:bot a cg:Agent ; cg:hasCapability ex:All .
+        ex:ada a cg:Human ; cg:hasCapability ex:All .
+        ex:All a cg:Capability ; cg:covers "*" ; cg:authorizationLevel cg:Public .
+        ex:No a cg:Prohibition ; cg:forbids "refunds" ; cg:appliesTo ex:ada .""",
+    )
+    with running(policy, tmp_path / "ledger.db") as service:
+        env = {**os.environ, "CAPGATE_TOKEN": service.token("bot", acting_for="ada")}
+        options = ["--server", service.url, "--agent", "bot", "--acting-for", "ada"]
+        with Wire(tmp_path, *options, env=env) as wire:
+            wire.initialize()
+            assert 'names "refunds"' in refusal(wire.call("refund", {"amount": 1}))
+            assert wire.calls() == []
+
+
 def test_the_client_hears_of_an_edit_to_the_services_policy(tmp_path, policy):
     with running(policy, tmp_path / "ledger.db") as service:
         env = {**os.environ, "CAPGATE_TOKEN": service.token("bot")}

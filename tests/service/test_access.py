@@ -43,6 +43,7 @@ TABLE = {
     "GET /v1/budgets": (None, TOKEN),
     "GET /v1/audit": (None, OVERSEER),
     "POST /v1/who-can": ({"capability": "refund"}, OVERSEER),
+    "GET /v1/user-names": (None, TOKEN),
     "GET /v1/what-can?agent=refund-agent": (None, TOKEN),
     "GET /v1/lookup?query=refund": (None, TOKEN),
     "GET /v1/graph": (None, OVERSEER),

@@ -73,7 +73,8 @@ class Misses:
         real = self._real if tool in self._tools else called
         for rule in self._restrictions:
             for pattern in () if rule in self._rules_on(tool) else rule.patterns:
-                if not real.has_match(pattern) and tool in called.resembling(pattern):
+                near = called.left_out if real.has_match(pattern) else called.resembling
+                if tool in near(pattern):
                     named = f"{rule.title} names {quoted(pattern)}"
                     return Miss(f"{named}, which does not match {quoted(tool)}")
         return None

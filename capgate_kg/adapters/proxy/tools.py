@@ -80,11 +80,12 @@ class Tools:
 
     def _callers(self) -> list[Any]:
         gate: Any = self._checkpoint.gate
-        names = [self._checkpoint.agent]
-        # A service tells an agent's token about that agent alone.
-        if self._checkpoint.acting_for and (gate.is_local or gate.me().get("kind") != "agent"):
-            names.append(self._checkpoint.acting_for)
+        user = self._checkpoint.acting_for
         try:
-            return [gate.what_can(name) for name in names]
+            callers = [gate.what_can(self._checkpoint.agent)]
+            if user:  # A service tells an agent's token only the names in its user's rules.
+                is_agent = not gate.is_local and gate.me().get("kind") == "agent"
+                callers.append(gate.user_names() if is_agent else gate.what_can(user))
         except RequestError:  # The policy lacks the principal, and so denies every call.
             return []
+        return callers

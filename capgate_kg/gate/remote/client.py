@@ -261,6 +261,10 @@ class RemoteGate(GateInterface):
     def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
         return cast("WhatCan", self._link.get("/v1/what-can", agent=agent, at=at))
 
+    def user_names(self) -> dict[str, Any]:
+        """The tools and arguments named in the rules of the user whom this token serves."""
+        return self._link.get("/v1/user-names")
+
     def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool:
         fields = Request(agent, name, acting_for=acting_for).to_dict()
         return self._link.post("/v1/always-denied", fields).get("always_denied") is True

@@ -1,6 +1,7 @@
 """Budgets, the audit log, and who can do what."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 
@@ -93,6 +94,25 @@ async def what_can(visit: Visit, agent: str | None = None, at: str | None = None
         raise RequestError("give the parameter agent: a host is no principal")
     whose = visit.caller.name if name is None else name
     return await visit.answer(visit.service.reviews, lambda: visit.gate.what_can(whose, at))
+
+
+@router.get("/v1/user-names", response_model=records.UserNames)
+@open_to(SIGNED_IN)
+async def user_names(visit: Visit) -> Response:
+    """The tools and arguments named in the rules of the user whom this token serves, if any."""
+
+    def work() -> dict[str, Any]:
+        user = visit.caller.acting_for
+        rules: Mapping[str, Any] = {} if user is None else visit.gate.what_can(user)
+        shown = records.Naming.__annotations__
+        return {
+            group: [
+                {key: rule[key] for key in shown if key in rule} for rule in rules.get(group, ())
+            ]
+            for group in records.UserNames.__annotations__
+        }
+
+    return await visit.answer(visit.service.reviews, work)
 
 
 @router.get("/v1/lookup", response_model=records.Lookup)
