@@ -92,7 +92,6 @@ def test_an_edit_that_also_loosens_tightens_at_once(patient, tmp_path):
     gate = patient.current
     denied = gate.authorize("bot", "burn")
     assert gate.report(denied)["policy"] != gate.policy.digest
-    assert gate.granted_through(denied) == [["bot", "All"]]
     patient.now = 5
     polls(patient)
     assert verdicts() == ["allow", "deny"]

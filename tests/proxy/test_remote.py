@@ -63,7 +63,8 @@ def test_a_token_made_for_one_user_may_act_for_that_user(tmp_path, policy):
         assert service.live.current.audit(event="admit")[0]["acting_for"] == "lead"
 
 
-def test_the_users_rules_are_checked_for_near_misses(tmp_path):
+@pytest.mark.parametrize("user", [["--acting-for", "ada"], []])
+def test_the_users_rules_are_checked_for_near_misses(tmp_path, user):
     policy = write_policy(
         tmp_path,
         """ex:bot a cg:Agent ; cg:hasCapability ex:All .
@@ -73,7 +74,7 @@ def test_the_users_rules_are_checked_for_near_misses(tmp_path):
     )
     with running(policy, tmp_path / "ledger.db") as service:
         env = {**os.environ, "CAPGATE_TOKEN": service.token("bot", acting_for="ada")}
-        options = ["--server", service.url, "--agent", "bot", "--acting-for", "ada"]
+        options = ["--server", service.url, "--agent", "bot", *user]
         with Wire(tmp_path, *options, env=env) as wire:
             wire.initialize()
             assert 'names "refunds"' in refusal(wire.call("refund", {"amount": 1}))

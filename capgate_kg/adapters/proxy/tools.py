@@ -83,9 +83,10 @@ class Tools:
         user = self._checkpoint.acting_for
         try:
             callers = [gate.what_can(self._checkpoint.agent)]
-            if user:  # A service tells an agent's token only the names in its user's rules.
-                is_agent = not gate.is_local and gate.me().get("kind") == "agent"
-                callers.append(gate.user_names() if is_agent else gate.what_can(user))
+            if not gate.is_local and gate.me().get("acting_for"):  # A token can bring its own.
+                callers.append(gate.user_names())
+            elif user:
+                callers.append(gate.what_can(user))
         except RequestError:  # The policy lacks the principal, and so denies every call.
             return []
         return callers
