@@ -35,9 +35,11 @@ _BY_PLACE = (
     rf"""(?:bearer|--token)[ \t]++["']?({_LONG_SECRET})""",
     rf"""(?<!\S)(?:-u|--user)[ =]["']?[\w.@+-]*+:(?![0-9]++(?!\S))({_SECRET})""",
     r"""://[^\s/:@"']*+:(?!\$(?-i:[A-Z_{(]))([^\s"'`\\;|&<>()/?#]+)@""",
+    rf"""(?:mysql|mariadb)[^\n;|&]{{0,200}}? (?-i:-p)["']?({_SECRET})""",
+    rf"""(?:sshpass|docker login)[^\n;|&]{{0,200}}? (?-i:-p) ?["']?(?![0-9]{{1,5}} )({_SECRET})""",
     r"(cgt_[0-9a-f]{16,}+)",
 )
-_HINTS = r"auth|pass|pwd|key|secret|cookie|token|credential|bearer|-u|://|cgt_"
+_HINTS = r"auth|pass|pwd|key|secret|cookie|token|credential|bearer|-u|://|cgt_| -p"
 _KEY_BLOCK = r"(?s)PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END|\Z)"
 _KEY_LINE = r"(?:(?<=\\n)|(?<!\\))[A-Za-z0-9+/]{16,}+=*"
 _WORD = r"(?a)[\w+-]{16,}+"

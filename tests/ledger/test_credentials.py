@@ -25,6 +25,9 @@ def noise(length, letters=string.ascii_letters + string.digits):
         ("curl -u ada:{} example.com", "hunter2"),
         ("psql postgresql://ada:{}@db/shop -c 'DROP TABLE users'", "p@ss"),
         ("PGPASSWORD={} psql; ls", "$ecret"),
+        ("mysqldump -h db -P3306 -p{} shop", "hunter2"),
+        ("sshpass -p '{}' ssh -p 22 host", "hunter2"),
+        ("docker login -u ada -p {} registry.example", "hunter2"),
         ("mysql --password {} shop", "hunter2"),
         ("https://example.com/?access_token={}&page=2", noise(24)),
         ("AWS_SECRET_ACCESS_KEY={} aws s3 ls", noise(40)),
@@ -40,7 +43,7 @@ def noise(length, letters=string.ascii_letters + string.digits):
         ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", noise(128)),
         ("-----BEGIN PRIVATE KEY-----\\n{}", noise(64)),
     ],
-    ids=range(21),
+    ids=range(24),
 )
 def test_only_the_secret_is_masked(text, secret):
     assert masked(text.format(secret)) == text.format(MASK)
