@@ -33,11 +33,11 @@ _MISNAMED = (".turtle", ".ntriples", ".ttl.txt", ".nt.txt")
 _RDF = _TURTLE + _OTHER_SYNTAX + _MISNAMED
 
 _HISTORIES = (".git", ".hg", ".svn", ".jj")
-# What editors, file managers, git mergetool and syncing programs call their copies.
+# What editors, file managers, browsers, git mergetool and syncing programs call their copies.
 _COPY = (
     r"(?i)^~|(?:~|\.(?:bak|backup|old|orig)|(?: -)? copy(?: \(?\d+\)?)?| \(copy(?: \d+)?\)"
     r"|_(?:backup|base|local|remote)_\d+|\.sync-conflict-[\w-]+|conflicted copy[^)]*\))"
-    r"(?:\.ttl|\.nt)?$"
+    r"(?:\.ttl|\.nt)?$|\(\d\d?\)\.(?:ttl|nt)$"
 )
 
 

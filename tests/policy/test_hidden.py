@@ -31,7 +31,7 @@ def beside(folder, name, turtle):
         *(".history/policy_1.ttl", ".policy.ttl", ".git/policy.ttl", "policy.bak.ttl"),
         *("policy copy.ttl", "policy - Copy (2).ttl", "policy (copy).ttl", "policy_BASE_123.ttl"),
         *("policy (Ana's conflicted copy 2026-01-01).ttl", "rules.orig/policy.ttl", "~policy.ttl"),
-        "policy.sync-conflict-20260101-120000-ABCDEFG.ttl",
+        *("policy.sync-conflict-20260101-120000-ABCDEFG.ttl", "policy (1).ttl", "policy(2).ttl"),
     ],
 )
 def test_a_stale_copy_grants_nothing(tmp_path, name):

@@ -22,6 +22,7 @@ from capgate_kg.text import quoted
 _Trail: TypeAlias = tuple[Step, ...]
 
 _ONLY_STAR = "only * is special in a name: list each name or pattern in its own quotes"
+_LEFT_OUT = "add that name. If it is to stay allowed, list the others in full"
 _OTHER_SYNTAXES = (
     (r"^[^(|]*\w\([^|]*\)$", "name the tool alone, and test its arguments with cg:when"),
     (r"[,;|\n]", "put each name in its own quotes, with commas between"),
@@ -60,8 +61,7 @@ def _tools(graph: Parsed) -> Iterator[Fault]:
             for name in names.left_out(pattern):
                 if not matches(name.casefold()):
                     message = f"this does not match {quoted(name)}, which a capability covers"
-                    hint = "add that name. If it is to stay allowed, list the others in full"
-                    yield Fault(message, rule, key, value, hint)
+                    yield Fault(message, rule, key, value, _LEFT_OUT)
                     break
             continue
         meant = next((n for n in names.resembling(pattern) if not matches(n.casefold())), None)
