@@ -91,8 +91,8 @@ def test_langchain_judges_the_raw_input_of_a_tool_with_no_schema(gate):
         def _run(self, order: str, amount: float = 700): ...
 
     def shown(made, args):
-        run = LangChain(gate, approver="finance-lead").start(args, tools=[made])
-        return run.pauses[0].value["args"]
+        LangChain(gate).start(args, tools=[made])
+        return gate.requests()[-1]["args"]
 
     assert shown(Tool("refund", str.upper, "-"), {"__arg1": "all"}) == {"__arg1": "all"}
     made = Refund(name="refund", description="-")
