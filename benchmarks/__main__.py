@@ -15,6 +15,7 @@ PARTS = (
     "commands",
     "hook",
     "ledger",
+    "sessions",
     "proxy",
     "service",
     "opa",

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from capgate_kg.admission.plans import MAX_STEPS
 from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
+from capgate_kg.decision.steps import MAX_STEPS
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.gate.remote import RemoteGate
@@ -48,8 +48,8 @@ _TOOLS = {
         _CALL,
     ),
     "plan": (
-        "Ask about several calls in order, each judged as if those before it had spent their "
-        "budgets. Use it before work that must not stop halfway.",
+        "Ask about several calls in order, each judged as if those before it had run. "
+        "Use it before work that must not stop halfway.",
         _object({"steps": {"type": "array", "items": _CALL, "maxItems": MAX_STEPS}}, "steps"),
     ),
     "what-can": (
@@ -78,7 +78,10 @@ class Questions:
         agent: str,
         acting_for: str | None = None,
         facts: Mapping[str, Any] | None = None,
+        session: str | None = None,
     ) -> None:
+        """With no `session`, questions are about the one that this agent's proxies share."""
+        self._session = session
         self._gate = gate
         self._agent = agent
         self._acting_for = acting_for
@@ -90,7 +93,7 @@ class Questions:
             raise RequestError(f"there is no tool {quoted(tool)}: there are {', '.join(_TOOLS)}")
         gate = self._gate()
         if tool == "authorize":
-            decision: Any = gate.authorize(**self._request(arguments))
+            decision: Any = gate.authorize(**self._request(arguments), session=self._in(gate))
             return json_text.dumps(report_for_agent(gate.report(decision)))
         given = checked_fields(arguments, tuple(_TOOLS[tool][1]["properties"]))
         if tool == "what-can":
@@ -98,7 +101,8 @@ class Questions:
         if tool == "plan":
             if not isinstance(steps := given.get("steps"), list):
                 raise RequestError("steps must be a list of calls")
-            return json_text.dumps(report_for_agent(gate.plan(list(map(self._request, steps)))))
+            plan = gate.plan(list(map(self._request, steps)), session=self._in(gate))
+            return json_text.dumps(report_for_agent(plan))
         query, k = given.get("query"), given.get("k", 5)
         if not (isinstance(query, str) and type(k) is int and 0 < k <= MAX_HITS):
             raise RequestError(f"query must be text, and k a whole number from 1 to {MAX_HITS}")
@@ -125,6 +129,12 @@ class Questions:
             bound = {**entry, "delegation": [*entry["delegation"], _BOUND]}
             entries += ({**bound, "status": s, "names": names} for s, names in by_status.items())
         return {**own, "capabilities": entries}
+
+    def _in(self, gate: Gate | RemoteGate) -> str | None:
+        is_unread = isinstance(gate, Gate) and not gate.engine.reads_history
+        if self._session is not None or is_unread or not gate.takes_sessions():
+            return self._session
+        return gate.shared_session(self._agent, self._acting_for)
 
     def _request(self, call: object) -> dict[str, Any]:
         return {**checked_fields(call, tuple(_CALL["properties"])), **self._host}

@@ -261,6 +261,8 @@ class Admitter:
         entry["decision"] = admission.verdict
         entry["status"] = "asked" if admission.presumed else admission.status
         entry["policy"] = admission.policy
+        if request.session is not None:
+            entry["session"] = request.session
         if call.owner:
             entry["owner"] = call.owner
         if (grant := admission.rulings[0].grant) is not None:

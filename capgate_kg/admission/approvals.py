@@ -90,7 +90,7 @@ class Approvals:
             body = self._open(transaction, request_id, answer).body(transaction)
             self._check(transaction, request_id, body, answer)
             is_kept = answer.status in held.TRANSITIONS
-            who = self._inbox.who(body, OpenBooks(transaction)) if is_kept else None
+            who = self._inbox.who(transaction, body) if is_kept else None
         human = self._engine.authority.principal(name)
         assert human is not None
         with self._ledger.writing() as transaction:

@@ -8,7 +8,7 @@ from pyoxigraph import QuerySolutions
 from capgate_kg.admission.records import Meter, Release
 from capgate_kg.admission.sessions.writing import allowed_call, note_release
 from capgate_kg.decision.budgets import Usage
-from capgate_kg.decision.findings import describe_budget
+from capgate_kg.decision.findings import describe_budget, describe_limit
 from capgate_kg.errors import AlreadyEnded, RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
@@ -78,6 +78,7 @@ def _meter(budget: Budget, pot: StoredPot, usage: Usage, room_at: str | None) ->
         "window_seconds": budget.window and budget.window / SECOND,
         "unit": budget.unit,
         "limit": None if limit is None else spell(limit),
+        "limit_from": budget.limit_from and describe_limit(budget),
         "spent": spell(usage.spent),
         "left": None if limit is None else spell(EXACT.subtract(limit, min(limit, usage.spent))),
         "max_calls": calls,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from capgate_kg.admission.costs import must_state
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
-from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage, ToState
+from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, Overview, RequestPage, ToState
 from capgate_kg.decision.budgets import Books
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Approver, Engine
@@ -23,10 +23,11 @@ PAGE_BYTES = 2 * 2**20
 
 
 class Who(NamedTuple):
-    """Who can approve a call, and what they have to supply."""
+    """Who can approve a call, what they have to supply, and what came before it."""
 
     approvers: list[Approver] | None
     must_state: list[ToState]
+    before: Overview | None
 
 
 class Inbox:
@@ -63,7 +64,7 @@ class Inbox:
                 assert call is not None
                 body = call.body(transaction)
                 if approver is None or self.can_answer(approver, body, books):
-                    found.append(view(transaction, call, body, self.who(body, books)))
+                    found.append(view(transaction, call, body, self.who(transaction, body)))
                     size += each.size
         version = self.version(listed)
         return {"requests": found, "next": following, "total": len(listed), "version": version}
@@ -89,7 +90,7 @@ class Inbox:
             call = self.call(transaction, request_id)
             if call is not None and call.status in held.TRANSITIONS:
                 body = call.body(transaction)
-                return view(transaction, call, body, self.who(body, OpenBooks(transaction)))
+                return view(transaction, call, body, self.who(transaction, body))
             if call is not None:
                 return view(transaction, call)
         raise self.unknown(request_id)
@@ -116,15 +117,20 @@ class Inbox:
             return name in body.able and "over-budget" not in theirs.codes
         return bool(theirs)
 
-    def who(self, body: Body, books: Books) -> Who:
+    def who(self, transaction: Transaction, body: Body) -> Who:
+        before, books = None, OpenBooks(transaction)
+        if body.request.session is not None:
+            from capgate_kg.admission.sessions.overview import overview
+
+            before = overview(transaction, self._engine, body.request.session)
         if (engine := self._engine) is None:
-            return Who(None, [])
+            return Who(None, [], before)
         request, authority = body.request, engine.authority
         names = authority.holders(request.capability, humans_only=True)
         able = [name for name in names if self.can_answer(name, body, books)]
         humans = sorted(filter(None, map(authority.principal, able)), key=lambda it: it.level.rank)
         approvers: list[Approver] = [{"name": it.name, "level": it.level.name} for it in humans]
-        return Who(approvers, must_state(engine.decide(request, books)))
+        return Who(approvers, must_state(engine.decide(request, books)), before)
 
     def _has(self, agent: str, owner: str) -> bool:
         return self._engine is None or is_ours(self._engine, agent, owner)
@@ -143,6 +149,8 @@ def view(
         "capability": subject["capability"],
         "acting_for": subject.get("acting_for"),
         "target": subject.get("target"),
+        "session": None if body is None else body.request.session,
+        "before": None if who is None else who.before,
         "amount": subject.get("amount"),
         "unit": subject.get("unit"),
         "args": plain.get("args"),

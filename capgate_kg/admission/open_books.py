@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 class OpenBooks(Spending):
     """Spending and sessions. A policy that reads no session imports nothing for them."""
 
-    def history(self, engine: Engine, session: str, capability: str) -> "History":
+    def history(self, engine: Engine, session: str, capability: str | None) -> "History":
+        """It is not fetched for a `capability` whose rules do not read it."""
         from capgate_kg.admission.sessions.needs import needs_of
         from capgate_kg.admission.sessions.reading import history_of
         from capgate_kg.conditions.history import History
 
-        if not needs_of(engine).consults(capability):
+        if capability is not None and not needs_of(engine).consults(capability):
             return History.unknown(session)
         return history_of(engine, self._transaction, session)

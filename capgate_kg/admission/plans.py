@@ -1,26 +1,26 @@
-"""Steps judged together before any runs, each against what those before it would spend."""
+"""Steps judged together before any runs, each after those before it, as if they had run."""
 
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Iterable
 from time import time_ns
 from typing import Any, NamedTuple, TypeAlias
 
 from capgate_kg.admission.admit import Admitter, Call
 from capgate_kg.admission.costs import approved_charges
+from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.records import Plan
+from capgate_kg.conditions.history import EarlierCall, History
 from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
-from capgate_kg.decision.request import Request, checked_fields
-from capgate_kg.errors import RequestError
+from capgate_kg.decision.given_history import UNNAMED_SESSION, history_from
+from capgate_kg.decision.request import Request
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger
+from capgate_kg.ledger.digests import digest_of
 from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.spending import id_of
 from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, total
-
-MAX_STEPS = 1000
 
 _NOTHING = Usage(0, 0)
 
@@ -30,6 +30,7 @@ _Recorded: TypeAlias = dict[tuple[Pot, int], Usage]
 class _Step(NamedTuple):
     call: Call
     answer: HeldCall | None  # The rejection or approval that `admit` would meet.
+    past: History | None  # Before the plan began. The steps of one session share it.
 
 
 class _Planned:
@@ -39,6 +40,10 @@ class _Planned:
         self._books = books
         self._recorded = recorded
         self._planned: dict[str, Usage] = {}
+        self.session = History.unknown(None)  # That of the step being judged.
+
+    def history(self, engine: Engine, session: str, capability: str | None) -> History:
+        return self.session
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
         if (pot, at) not in self._recorded:
@@ -68,10 +73,15 @@ class _Run:
     def __init__(self, engine: Engine, recorded: _Recorded) -> None:
         self._engine = engine
         self._used: set[str] = set()
+        self._histories: dict[History, History] = {}
         self.books = _Planned(engine.books, recorded)
 
     def judge(self, step: _Step) -> tuple[Decision, list[Charge]]:
         """The decision, and what the step costs if it runs."""
+        if (past := step.past) is not None:
+            self.books.session = self._histories.get(past) or self._histories.setdefault(
+                past, past.copy()
+            )
         decision = self._engine.decide(step.call.request, self.books)
         if step.answer is not None and step.answer.id not in self._used:
             if step.answer.status == "approved":  # Whatever the verdict, this call ends it.
@@ -82,6 +92,13 @@ class _Run:
                     return answered
         return decision, [] if decision.verdict == "deny" else decision.charges()
 
+    def ran(self, step: _Step, decision: Decision, charges: list[Charge]) -> None:
+        """How a step will end is unknown."""
+        self.books.spend(charges)
+        if step.past is not None and decision.verdict != "deny":
+            request = step.call.request
+            self.books.session.add(EarlierCall(request.capability, request.at, request.args or {}))
+
     def can_approve_all(self, steps: list[_Step], name: str) -> bool:
         """With this human's own budgets paying for each approval."""
         for step in steps:
@@ -91,19 +108,20 @@ class _Run:
                 if not theirs:
                     return False
                 charges = approved_charges(decision, theirs)
-            self.books.spend(charges)
+            self.ran(step, decision, charges)
         return True
 
 
-def judge_plan(engine: Engine, ledger: Ledger, listed: Iterable[Mapping[str, Any]]) -> Plan:
-    steps = _with_answers(list(map(Admitter(engine, ledger).call, _requests(listed))), ledger)
+def judge_plan(engine: Engine, ledger: Ledger, listed: list[tuple[Request, Any]]) -> Plan:
+    admitter = Admitter(engine, ledger)
+    steps = _steps(engine, ledger, [admitter.call(request) for request, _ in listed])
     recorded: _Recorded = {}
     run = _Run(engine, recorded)
     reports: list[dict[str, Any]] = []
     for step in steps:
         decision, charges = run.judge(step)
         reports.append({**decision.to_dict(), "approvers": engine.approvers(decision, run.books)})
-        run.books.spend(charges)
+        run.ran(step, decision, charges)
     candidates: list[Any] = next(
         (r["approvers"] for r in reports if r["decision"] == "escalate"), []
     )
@@ -119,8 +137,9 @@ def judge_plan(engine: Engine, ledger: Ledger, listed: Iterable[Mapping[str, Any
     }
 
 
-def _with_answers(calls: list[Call], ledger: Ledger) -> list[_Step]:
+def _steps(engine: Engine, ledger: Ledger, calls: list[Call]) -> list[_Step]:
     steps = []
+    pasts: dict[str, History] = {}
     with ledger.reading() as transaction:
         for call in calls:
             found = call.earlier(transaction)
@@ -130,23 +149,22 @@ def _with_answers(calls: list[Call], ledger: Ledger) -> list[_Step]:
                 outlasted = call.request.at > max(vote.given.wall + vote.lasts, time_ns())
                 if vote.kind == "asked" or outlasted or not vote.is_in_date(transaction.clock):
                     found = None
-            steps.append(_Step(call, found if found and found.votes else None))
+            past = _past(engine, OpenBooks(transaction), call.request, pasts)
+            steps.append(_Step(call, found if found and found.votes else None, past))
     return steps
 
 
-def _requests(steps: Iterable[Mapping[str, Any]]) -> list[Request]:
-    if isinstance(steps, str | bytes | Mapping) or not isinstance(steps, Iterable):
-        raise RequestError("a plan must be a list of requests")
-    listed = list(islice(steps, MAX_STEPS + 1))
-    if not 0 < len(listed) <= MAX_STEPS:
-        raise RequestError(f"a plan must have 1 to {MAX_STEPS:,} steps")
-    requests, now = [], None
-    for number, step in enumerate(listed, 1):
-        try:
-            request = Request(**checked_fields(step))
-        except RequestError as error:
-            raise RequestError(f"step {number}: {error}") from None
-        if step.get("at") is None:
-            now = request.at = now or request.at
-        requests.append(request)
-    return requests
+def _past(
+    engine: Engine, books: OpenBooks, request: Request, pasts: dict[str, History]
+) -> History | None:
+    """A request that brought a history gives it up, so that the plan's own is read."""
+    session, given = request.session, request.history
+    if not engine.reads_history or (session is None and given is None):
+        return None
+    request.session, request.history = session or UNNAMED_SESSION, None
+    if (key := digest_of([session, given])) not in pasts:
+        if given is None:
+            pasts[key] = books.history(engine, request.session, None).copy()
+        else:
+            pasts[key] = history_from(given, session, request.at)
+    return pasts[key]

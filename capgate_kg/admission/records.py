@@ -18,6 +18,34 @@ class ToState(TypedDict):
     counted_in: str | None  # The budgets' unit, or their path of `cg:per`.
 
 
+class EarlierCall(TypedDict):
+    """`args` and `result` are the start of the JSON of what was kept. None is unknown."""
+
+    entry: int  # The number of its admit in the audit log.
+    at: str
+    agent: str
+    capability: str
+    status: str | None
+    args: str | None
+    result: str | None
+
+
+class SessionLine(TypedDict):
+    session: str
+    status: Literal["active", "ended"]
+    calls: int
+    started_at: str
+    active_at: str
+    expires_at: str | None
+
+
+class Overview(SessionLine):
+    """With the latest messages and calls, oldest first."""
+
+    said: list[str | None]  # None where the words were not kept.
+    earlier: list[EarlierCall]
+
+
 class HeldRequest(TypedDict):
     id: str
     status: HeldStatus
@@ -25,6 +53,8 @@ class HeldRequest(TypedDict):
     capability: str
     acting_for: str | None
     target: str | None
+    session: str | None
+    before: Overview | None  # What has happened in that session.
     amount: str | None
     unit: str | None
     args: dict[str, Any] | None
@@ -63,6 +93,7 @@ class Meter(TypedDict):
     window_seconds: float | None
     unit: str | None
     limit: str | None
+    limit_from: str | None  # Where each call reads its limit. `limit` and `left` are then None.
     spent: str
     left: str | None
     max_calls: int | None

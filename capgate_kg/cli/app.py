@@ -60,6 +60,15 @@ PANELS = (
         },
     ),
     Panel(
+        "Sessions",
+        "sessions",
+        {
+            "tell": "Add the user's own words to a session.",
+            "record": "Say how an admitted call ended.",
+            "sessions": "List, show and end sessions.",
+        },
+    ),
+    Panel(
         "Audit and backup",
         "records",
         {

@@ -19,9 +19,9 @@ Answer: TypeAlias = Callable[[Mapping[str, Any]], tuple[Decision, dict[str, Any]
 
 
 def request_fields(**options: str | None) -> dict[str, Any]:
-    """The request options that were given, with `args` and `facts` parsed. Raises RequestError."""
+    """The request options that were given, with their JSON parsed. Raises RequestError."""
     fields: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    for key in ("args", "facts"):
+    for key in ("args", "facts", "history"):
         if key in fields:
             try:
                 fields[key] = parse_fields(fields[key])

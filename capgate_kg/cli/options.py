@@ -97,6 +97,13 @@ ActingFor = Annotated[
 At = Annotated[
     str | None, _request("--at", "TIME", "Ask about another time, such as 2030-01-31T09:00:00Z.")
 ]
+Session = Annotated[
+    str | None, _request("--session", "NAME", "The conversation that the call is part of.")
+]
+History = Annotated[
+    str | None,
+    _request("--history", "JSON", 'A session to suppose: {"said": [...], "calls": [...]}.'),
+]
 Target = Annotated[
     str | None,
     Option("--target", metavar="TEXT", help="Where the call runs. An approval serves there alone."),

@@ -65,6 +65,10 @@ class History:
         """Of a session that has ended, or that cannot be read from here."""
         return cls(id, UNKNOWN, is_whole=False)
 
+    def copy(self) -> "History":
+        with self.lock:
+            return History(self.id, self.said, self.calls, self.is_whole)
+
     def add(self, call: EarlierCall) -> None:
         with self.lock:
             self._is_in_order &= not self.calls or self.calls[-1].at <= call.at

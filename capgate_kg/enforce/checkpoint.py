@@ -17,7 +17,7 @@ from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.values import snapshot
 from capgate_kg.enforce.outcome import Outcome
-from capgate_kg.errors import AlreadyEnded, ApprovalError, RequestError
+from capgate_kg.errors import AlreadyEnded, ApprovalError, RequestError, UnknownId
 from capgate_kg.text import shorten
 
 Values: TypeAlias = Mapping[str, Any]
@@ -25,6 +25,7 @@ Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
 
 _PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied"}
 _REASON_LENGTH = 1000
+_SHOWN_BEFORE = 10
 _MAX_UNTOLD = 10_000
 _AMOUNT_UNREAD = {"amount-missing", "amount-invalid", "unit-mismatch"}
 _identity = attrgetter("agent", "capability", "args", "acting_for", "target", "session")
@@ -283,6 +284,9 @@ class Checkpoint:
                     and self.approver in outcome.approvers
                     and not gate.must_state(outcome.decision, self.approver)
                 )
+                if outcome.may_ask and "session" in call:
+                    with suppress(UnknownId):  # This is its first call.
+                        outcome.before = gate.session(call["session"], _SHOWN_BEFORE)
         except Exception as error:  # noqa: BLE001
             return Outcome(tool, "failed", error=error)
         return outcome

@@ -46,6 +46,7 @@ class Outcome:
         self.acting_for: str | None = None
         self.args: Mapping[str, Any] = {}
         self.facts: Mapping[str, Any] | None = None
+        self.before: Mapping[str, Any] | None = None  # Its session, if the host may prompt.
         self._reasons = reasons
         self._preview = preview
 
@@ -77,6 +78,7 @@ class Outcome:
         lines[0] += " with:" if self.args else " with no arguments."
         lines += (f"  {_shown(name)}: {_shown(value)}" for name, value in self.args.items())
         lines.append(f"It needs approval: {'; '.join(self.reasons)}.")
+        lines += (f"{label.capitalize()}: {line}" for label, line in session_rows(self.before))
         return "\n".join(map(printable, lines))
 
     def _why(self) -> str:
@@ -105,3 +107,19 @@ class Outcome:
             if self.approvers:
                 text += " Tell the user, and once it is approved, make exactly the same call again."
         return text
+
+
+def session_rows(overview: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    """A label and a line for each thing that the user said and the agent did, for a person."""
+    if overview is None:
+        return []
+    rows = [
+        ("user said", "(not kept)" if text is None else _shown(text)) for text in overview["said"]
+    ]
+    if more := overview["calls"] - len(overview["earlier"]):
+        rows.append(("earlier", f"({more:,} more before these)"))
+    for call in overview["earlier"]:
+        line = " ".join(filter(None, (call["capability"], call["args"])))
+        ending = " ".join(filter(None, (call["status"], call["result"])))
+        rows.append(("earlier", f"{line}: {ending}" if ending else line))
+    return rows

@@ -22,7 +22,7 @@ from capgate_kg.rules import Budget
 from capgate_kg.syntax.json_lines import numbered_values
 from capgate_kg.text import did_you_mean, quoted
 
-CASE_KEYS = (*KEYS, "expect", "codes", "note")
+CASE_KEYS = (*KEYS, "expect", "codes", "approvers", "note")
 
 
 class EmptyBooks:
@@ -40,13 +40,18 @@ class Case(NamedTuple):
     expect: tuple[str, ...]  # Any one of these verdicts passes.
     codes: frozenset[str] | None
     note: str | None
+    approvers: frozenset[str] | None = None
 
-    def mismatch(self, decision: Decision) -> str | None:
+    def mismatch(self, gate: Gate, decision: Decision) -> str | None:
         """How the decision differs from what is expected, if it does."""
         if decision.verdict not in self.expect:
             return f"expected {' or '.join(self.expect)}, got {decision.verdict}"
         if self.codes is not None and self.codes != decision.codes:
             return f"expected codes {_listed(self.codes)}, got {_listed(decision.codes)}"
+        if self.approvers is not None:
+            able = frozenset(human["name"] for human in gate.approvers(decision, EmptyBooks()))
+            if able != self.approvers:
+                return f"expected approvers {_listed(self.approvers)}, got {_listed(able)}"
         return None
 
 
@@ -70,7 +75,11 @@ def parse_case(text: str | bytes) -> Case:
         raise RequestError('"note" must be text')
     verdicts = _words("expect", expect if isinstance(expect, list) else [expect], tuple(SEVERITY))
     exact = None if codes is None else frozenset(_words("codes", codes, tuple(CHECK_OF_CODE)))
-    return Case(Request(**fields), verdicts, exact, note)
+    if (names := fields.pop("approvers", None)) is not None:
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise RequestError('"approvers" must be a list of names')
+        names = frozenset(names)
+    return Case(Request(**fields), verdicts, exact, note, names)
 
 
 def read_cases(path: str | os.PathLike[str]) -> Iterator[tuple[int, Case | RequestError]]:
@@ -97,7 +106,7 @@ def run_cases(gate: Gate, path: str | os.PathLike[str]) -> Iterator[Result]:
             yield Result(file, number, str(case))
         else:
             decision = gate.decide(case.request, books)
-            yield Result(file, number, case.mismatch(decision), case, decision)
+            yield Result(file, number, case.mismatch(gate, decision), case, decision)
 
 
 def _words(key: str, words: object, known: tuple[str, ...]) -> tuple[str, ...]:

@@ -23,6 +23,7 @@ from capgate_kg.decision.request import (
 )
 from capgate_kg.errors import QueryError
 from capgate_kg.gate.interface import GateInterface
+from capgate_kg.gate.sessions import Sessions
 from capgate_kg.gate.sources import Sources, fetch, fetch_data, listed
 from capgate_kg.graph.engine import Approver, Engine
 from capgate_kg.policy import Policy, load_policy
@@ -36,8 +37,6 @@ if TYPE_CHECKING:
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
     from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
-    from capgate_kg.admission.sessions.needs import Needs
-    from capgate_kg.admission.sessions.writing import Scribe
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
     from capgate_kg.ledger.records import Entry, Head, Verification
@@ -58,7 +57,7 @@ Json: TypeAlias = dict[str, Any]
 _POLL_SECONDS = 0.1
 
 
-class Gate(GateInterface):
+class Gate(Sessions, GateInterface):
     """Decides against one policy, which never changes. Safe to share between threads.
 
     A method that needs the ledger raises LedgerError if it cannot be used. `progress`, where a
@@ -118,7 +117,10 @@ class Gate(GateInterface):
         request = Request(
             agent, capability, amount, unit, args, facts, acting_for, at, target, session, history
         )
-        return self.decide(request, self.books)
+        decision = self.decide(request, self.books)
+        if session is not None and not decision:
+            _ = decision.grounds  # Put into words now, before the session moves on.
+        return decision
 
     def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:
         """The humans who could approve an escalation, lowest level first. Otherwise none."""
@@ -177,49 +179,6 @@ class Gate(GateInterface):
         )
         return self._admitter.admit(request, will_record)
 
-    def tell(self, session: str, text: str | None) -> None:
-        """Add the user's own words to a session. None says that some were missed."""
-        self._scribe.tell(session, text)
-
-    def record(self, id: str, result: Any = None, *, failed: bool = False) -> None:
-        """Say, once, how an allowed call ended. A result that is not JSON is unknown.
-
-        Raises UnknownId or AlreadyEnded.
-        """
-        self._scribe.record(id, result, failed)
-
-    def hears(self) -> bool:
-        """Whether a rule could read what `tell` is given."""
-        return self.engine.reads_history and self._needs.hears
-
-    def awaits(self, admission: Admission) -> bool:
-        """Whether a rule could read what `record` is given for this call."""
-        is_in_session = bool(admission) and admission.request.session is not None
-        return is_in_session and self._needs.awaits(admission.capability)
-
-    def join_session(self, agent: str, acting_for: str | None = None) -> str:
-        """The name of the session that an agent and its user share when no host names one.
-
-        If that has ended, a fresh one starts, unless another process on this machine has joined
-        and is still running. Call it once, as the process starts.
-        """
-        from capgate_kg.admission.sessions.sharing import join
-
-        return join(self.ledger.place, agent, acting_for, self.shared_session)
-
-    def shared_session(self, agent: str, acting_for: str | None, renew: bool = False) -> str:
-        """That name as it stands. With `renew`, the caller vouches that nobody else uses it."""
-        from capgate_kg.admission.sessions.sharing import family_of
-        from capgate_kg.ledger import sessions
-
-        family = family_of(agent, acting_for)
-        with self.ledger.reading() as transaction:
-            name = sessions.current(transaction, family)
-            if not (renew and sessions.has_ended(transaction, name)):
-                return name
-        with self.ledger.writing() as transaction:
-            return sessions.renewed(transaction, family)
-
     def release(self, id: str) -> "Release":
         """Give back the charges of an allowed call that never ran. Never offer this to an agent.
 
@@ -235,11 +194,21 @@ class Gate(GateInterface):
 
         return meters(self.engine, self.ledger, agent)
 
-    def plan(self, steps: Iterable[Mapping[str, Any]]) -> "Plan":
-        """Judge requests in order, as if each ran. Writes nothing. Raises RequestError."""
-        from capgate_kg.admission.plans import judge_plan
+    def plan(
+        self,
+        steps: Iterable[Mapping[str, Any]],
+        *,
+        session: str | None = None,
+        history: Values | None = None,
+    ) -> "Plan":
+        """Judge requests in order, as if each ran. Writes nothing. Raises RequestError.
 
-        return judge_plan(self.engine, self.ledger, steps)
+        `session` and `history` are for the steps that give none.
+        """
+        from capgate_kg.admission.plans import judge_plan
+        from capgate_kg.decision.steps import requests_of
+
+        return judge_plan(self.engine, self.ledger, requests_of(steps, session, history))
 
     def request(self, id: str) -> "HeldRequest":
         """One held request, whatever has become of it. Raises UnknownId."""
@@ -329,18 +298,6 @@ class Gate(GateInterface):
         from capgate_kg.admission.admit import Admitter
 
         return Admitter(self.engine, self.ledger)
-
-    @cached_property
-    def _scribe(self) -> "Scribe":
-        from capgate_kg.admission.sessions.writing import Scribe
-
-        return Scribe(self.engine, self.ledger)
-
-    @cached_property
-    def _needs(self) -> "Needs":
-        from capgate_kg.admission.sessions.needs import needs_of
-
-        return needs_of(self.engine)
 
     @cached_property
     def _approvals(self) -> "Approvals":

@@ -9,7 +9,15 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Amount, Values
 
 if TYPE_CHECKING:
-    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
+    from capgate_kg.admission.records import (
+        HeldRequest,
+        Meter,
+        Overview,
+        Plan,
+        Release,
+        RequestPage,
+        SessionLine,
+    )
     from capgate_kg.enforce.guard import guard as _guard
     from capgate_kg.graph.engine import Approver
     from capgate_kg.ledger.records import Entry
@@ -130,11 +138,18 @@ class GateInterface(Protocol):
 
     def approvers(self, decision: Decision) -> "list[Approver]": ...
     def report(self, decision: Decision) -> dict[str, Any]: ...
-    def plan(self, steps: Iterable[Mapping[str, Any]]) -> "Plan": ...
-    def takes_sessions(self) -> bool:
-        """False with an agent's own token, whose session the service chooses."""
-        return True
-
+    def plan(
+        self,
+        steps: Iterable[Mapping[str, Any]],
+        *,
+        session: str | None = None,
+        history: Values | None = None,
+    ) -> "Plan": ...
+    def takes_sessions(self) -> bool: ...
+    def shared_session(self, agent: str, acting_for: str | None, renew: bool = False) -> str: ...
+    def sessions(self, limit: int = 100) -> "list[SessionLine]": ...
+    def session(self, name: str, limit: int = 100) -> "Overview": ...
+    def end_session(self, name: str) -> "Overview": ...
     def tell(self, session: str, text: str | None) -> None: ...
     def record(self, id: str, result: Any = None, *, failed: bool = False) -> None: ...
     def hears(self) -> bool: ...

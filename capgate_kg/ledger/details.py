@@ -28,7 +28,7 @@ def split(event: str, fields: dict[str, Any]) -> tuple[dict[str, Any], dict[str,
         chained.pop("target", None)
     if "values" in chained:
         details["values"] = chained.pop("values")
-    for key in ("reason", "target"):
+    for key in ("session", "reason", "target"):
         if chained.get(key) is not None:
             details[key] = masked(chained.pop(key))
     if any("message" in finding for finding in chained.get("findings", ())):

@@ -58,6 +58,7 @@ class Entry(TypedDict):
     was: NotRequired[str]
     token: NotRequired[TokenRecord]
     target: NotRequired[str]
+    session: NotRequired[str]
     owner: NotRequired[str]
     stated_amount: NotRequired[str]
     entries: NotRequired[list[int]]

@@ -99,6 +99,8 @@ def add(
 ) -> bool:
     """Add the kind, seq, time, head and body of an event. False if the session has ended."""
     if has_ended(transaction, name):
+        if transaction.next_idle <= transaction.now:
+            end(transaction, name)  # It misses this event, so no clock may bring it back.
         # Its agent is still at work, so what came after it is not clean either.
         family = name.rpartition("#")[0]
         if (number := _generation(transaction, family)) is not None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from capgate_kg.admission.approvals import MAX_APPROVAL_DAYS, MAX_REASON_LENGTH
-from capgate_kg.admission.plans import MAX_STEPS
+from capgate_kg.decision.steps import MAX_STEPS
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 
 Schema = dict[str, Any]

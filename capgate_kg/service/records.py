@@ -84,6 +84,10 @@ class Done(TypedDict):
     ok: Literal[True]
 
 
+class Sessions(TypedDict):
+    sessions: list[records.SessionLine]
+
+
 class Joined(TypedDict):
     session: str
 

@@ -36,6 +36,9 @@ TABLE = {
     "POST /v1/tell": ({"session": "s", "text": "Hello"}, HOST),
     "POST /v1/record": ({"id": "allowed"}, HOST),
     "POST /v1/sessions/join": ({"agent": "refund-agent"}, (401, 401, 200, 200, 403)),
+    "GET /v1/sessions": (None, OVERSEER),
+    "GET /v1/session?name=s": (None, OVERSEER),
+    "POST /v1/sessions/end": ({"session": "s"}, OVERSEER),
     "GET /v1/requests": (None, TOKEN),
     "GET /v1/requests/{id}": (None, TOKEN),
     "POST /v1/requests/{id}/approve": ({}, ELIGIBLE_HUMAN),
@@ -61,6 +64,7 @@ def test_every_route_against_every_caller(service, agent, host, lead):
     tokens.end(service.ledger, revoked)
     callers = service.client(), service.client(token=revoked), agent, host, service.client("intern")
     held, allowed = hold(agent), host.post("/v1/admit", json=refund(1)).json()["id"]
+    host.post("/v1/tell", json={"session": "s", "text": "Hello"})
     seen = {}
     for route, (body, _) in TABLE.items():
         method, path = route.replace("{id}", held).split()

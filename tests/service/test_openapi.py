@@ -55,6 +55,7 @@ def fits(service):
 def test_real_replies_fit_the_published_schemas(request, fits, agent, host, who):
     allowed = host.post("/v1/admit", json=refund(1, target="prod")).json()["id"]
     held, client = hold(host, facts={"tier": 1}, target="prod"), request.getfixturevalue(who)
+    host.post("/v1/tell", json={"session": "s", "text": "Hello"})
     for route, (body, statuses) in TABLE.items():
         method, path = route.split()
         if not path.startswith(("/metrics", "/openapi", "/sparql")):

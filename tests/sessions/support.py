@@ -31,6 +31,8 @@ ex:No-Leak a cg:Guardrail ; cg:guards "send" ; cg:appliesTo ex:clerk ;
     cg:when [ cg:count "$.earlier.untrusted[*]" ; cg:atLeast 1 ] ,
             [ cg:count "$.earlier.private[*]" ; cg:atLeast 1 ] .
 """
+STOP = """ex:Stop a cg:Guardrail ; cg:guards "fetch" ;
+    cg:when [ cg:some "$.session.said[*]" ; cg:like "*stop*" ] ."""
 SHOP = PLAIN + REFUNDS + NAMED + NO_LEAK
 KIM = "kim@example.net"
 

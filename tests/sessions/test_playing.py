@@ -11,6 +11,7 @@ from tests.sessions.support import (
     NAMED,
     PLAIN,
     SHOP,
+    STOP,
     call,
     look_up,
     may_refund,
@@ -118,10 +119,6 @@ def test_a_checkpoint_stores_nothing_that_no_rule_reads(make_gate, location):
     assert not checkpoint.gate.ledger.exists()
     assert not checkpoint.record(checkpoint.admit("get_order", {"id": "A-1"}), {"paid": 40})
     assert "get_order" in stored(location) and "A-1" not in stored(location)
-
-
-STOP = """ex:Stop a cg:Guardrail ; cg:guards "fetch" ;
-    cg:when [ cg:some "$.session.said[*]" ; cg:like "*stop*" ] ."""
 
 
 def test_words_that_a_checkpoint_skipped_are_unknown_after_a_reload(make_gate):

@@ -12,6 +12,7 @@ from capgate_kg.admission.sessions.needs import needs_of, value_in
 from capgate_kg.conditions.history import EarlierCall, History
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import sessions
+from capgate_kg.ledger.credentials import MASK
 from capgate_kg.ledger.sessions import Event
 from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.paths import UNKNOWN
@@ -42,15 +43,15 @@ class Replay:
         self._positions: dict[int, int] = {}
         self._heads: dict[str, tuple[Head, bool]] = {}
 
-    def apply(self, engine: Engine, events: Iterable[Event], whole: bool = False) -> None:
-        """Calls that no rule recalls are left out, unless it is to be `whole`."""
+    def apply(self, engine: Engine, events: Iterable[Event]) -> None:
+        """Calls that no rule recalls are left out."""
         history, recalled = self.history, needs_of(engine).within
         for number, nonce, kind, seq, at, text, body in events:
             if kind == "call":
                 head, is_sure = self._heads.get(text) or self._read_head(engine, text)
                 if is_sure and not head.was_heard and history.said[-1:] != [UNKNOWN]:
                     history.said.append(UNKNOWN)
-                if whole or recalled(head.capability):
+                if recalled(head.capability):
                     status: Any = "running" if head.is_awaited else UNKNOWN
                     self._positions[seq] = len(history.calls)
                     args = value_in(body)
@@ -67,6 +68,7 @@ class Replay:
 
     def _read_head(self, engine: Engine, text: str) -> tuple[Head, bool]:
         head = Head(*json.loads(text))
+        self.history.is_whole &= MASK not in head.capability  # Any recall might have named it.
         return self._heads.setdefault(text, (head, is_ours(engine, head.agent, head.owner)))
 
 

@@ -22,6 +22,7 @@ from capgate_kg.cli.ledger_options import (
 )
 from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json
+from capgate_kg.enforce.outcome import session_rows
 from capgate_kg.ledger import Ledger
 from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.syntax import json_text
@@ -84,6 +85,8 @@ def _show(request: HeldRequest) -> None:
     call = json_text.loads(request["request_json"] or "{}")
     rows = [(key, _readable(call[key])) for key in ("args", "facts") if key in call]
     rows += [("why", finding["message"]) for finding in request["findings"]]
+    if request["session"] is not None:
+        rows += [("session", request["session"]), *session_rows(request["before"])]
     if request["status"] == "held" and request["approvers"] is not None:
         names = ", ".join(human["name"] for human in request["approvers"])
         rows.append(("approvers", names or "nobody in this policy"))
@@ -212,8 +215,11 @@ def budgets(
 
 def _row(meter: Meter) -> tuple[str | None, ...]:
     spent, left = [counted(meter["calls"], "call")], []
-    if meter["limit"] is not None:
+    if meter["limit"] or meter["limit_from"]:
         spent.insert(0, f"{meter['spent']} {meter['unit'] or ''}".rstrip())
+    if meter["limit_from"] is not None:
+        left.append(f"depends on {meter['limit_from']}")
+    if meter["limit"] is not None:
         left.append(f"{meter['left']} {meter['unit'] or ''}".rstrip())
     if meter["calls_left"] is not None:
         left.append(counted(meter["calls_left"], "call"))

@@ -10,6 +10,7 @@ import typer
 
 from capgate_kg.admission.records import Plan
 from capgate_kg.cli import EXIT_CODES, options
+from capgate_kg.cli.asking import request_fields
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
 from capgate_kg.decision.request import MAX_REQUEST_BYTES, parse_fields
@@ -28,10 +29,12 @@ def plan(
     agent: Annotated[
         str | None, typer.Option("--agent", metavar="NAME", help="For steps that name none.")
     ] = None,
+    session: options.Session = None,
+    history: options.History = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
-    """Judge steps together before any runs, with budgets adding up across them. Writes nothing.
+    """Judge steps together before any runs, each as if those before it had run. Writes nothing.
 
     Exits with the worst step: 0 for allow, 3 for escalate and 4 for deny.
     """
@@ -39,7 +42,7 @@ def plan(
     if agent is not None:
         steps = [{"agent": agent, **step} if isinstance(step, dict) else step for step in steps]
     with load_gate(policy, ledger, agent_path, data=data) as gate:
-        report = gate.plan(steps)
+        report = gate.plan(steps, **request_fields(session=session, history=history))
     if wants_json(format):
         print_json(report)
     else:

@@ -109,6 +109,7 @@ def mcp(
     data: options.Data = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
+    session: options.Session = None,
     ledger: options.Ledger = None,
     server: options.Server = None,
 ) -> None:
@@ -124,8 +125,8 @@ def mcp(
         local = {"--policy": policy, "--data": data, "--ledger": ledger}
         with connected(server, local, agent, acting_for, known) as remote:
             user = acting_for or remote.me().get("acting_for")  # A token can bring its own.
-            serve(Questions(lambda: remote, agent, user, known))
+            serve(Questions(lambda: remote, agent, user, known, session))
         return
     with LiveGate(policy_sources(policy), ledger_location(ledger), data=data_sources(data)) as live:
         check_names(live.current, agent, acting_for, None)
-        serve(Questions(lambda: live.current, agent, acting_for, known))
+        serve(Questions(lambda: live.current, agent, acting_for, known, session))

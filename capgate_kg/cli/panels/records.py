@@ -251,4 +251,5 @@ def restore(
         print_json(head)
     else:
         say(f"Gates can use {opened.name} again. Its unused approvals have ended.")
-    warn("Later spending, rejections, erasures and revoked tokens are forgotten: check token list.")
+    warn("Later spending, sessions, rejections, erasures and revoked tokens are forgotten.")
+    warn("Start agents afresh, and check token list.")

@@ -38,6 +38,8 @@ def who_can(
     facts: options.Facts = None,
     acting_for: options.ActingFor = None,
     at: options.At = None,
+    session: options.Session = None,
+    history: options.History = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -48,7 +50,14 @@ def who_can(
     if capability is None:
         raise UsageError("give --capability NAME")
     fields = request_fields(
-        amount=amount, unit=unit, args=args, facts=facts, acting_for=acting_for, at=at
+        amount=amount,
+        unit=unit,
+        args=args,
+        facts=facts,
+        acting_for=acting_for,
+        at=at,
+        session=session,
+        history=history,
     )
     gate = load_gate(policy, ledger, agent_path, data=data)
     with progress_bar("Asking each holder") as progress:

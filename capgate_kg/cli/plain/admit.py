@@ -26,6 +26,7 @@ def run(
     facts: options.Facts = None,
     acting_for: options.ActingFor = None,
     target: options.Target = None,
+    session: options.Session = None,
     batch: options.Batch = None,
     approvers: options.Approvers = False,
     ledger: options.Ledger = None,
@@ -44,6 +45,7 @@ def run(
         facts=facts,
         acting_for=acting_for,
         target=target,
+        session=session,
     )
     asking.check_usage(given, batch, agent_path)
 

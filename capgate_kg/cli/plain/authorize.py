@@ -21,6 +21,8 @@ def run(
     facts: options.Facts = None,
     acting_for: options.ActingFor = None,
     at: options.At = None,
+    session: options.Session = None,
+    history: options.History = None,
     batch: options.Batch = None,
     approvers: options.Approvers = False,
     explain: Annotated[
@@ -42,6 +44,8 @@ def run(
         facts=facts,
         acting_for=acting_for,
         at=at,
+        session=session,
+        history=history,
     )
     asking.check_usage(given, batch, agent_path)
     gate = load_gate(policy, ledger, agent_path, data=data)

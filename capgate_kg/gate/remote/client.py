@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from decimal import Decimal
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
@@ -15,14 +14,12 @@ from capgate_kg.decision.request import (
     Values,
     by_anybody,
     checked_amount,
-    checked_fields,
-    checked_name,
 )
-from capgate_kg.decision.values import snapshot
+from capgate_kg.decision.steps import requests_of
 from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
 from capgate_kg.gate.interface import GateInterface
-from capgate_kg.gate.remote.link import Link
-from capgate_kg.syntax import json_text
+from capgate_kg.gate.remote.link import Link, check_finite
+from capgate_kg.gate.remote.sessions import RemoteSessions
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import quoted
 
@@ -40,11 +37,10 @@ TIMEOUT = 15.0
 
 _LONGEST_POLL = 25
 _AUDIT_PAGE = 1000
-_MAX_SENT_BYTES = 4 * 2**20 - 2**14  # The service's limit, less room for the other fields.
 _D = TypeVar("_D", bound=Decision)
 
 
-class RemoteGate(GateInterface):
+class RemoteGate(RemoteSessions, GateInterface):
     """Connects when first used. Safe to share between threads.
 
     Methods raise what those of `Gate` do, and RemoteError if the service cannot be reached, refuses
@@ -69,7 +65,6 @@ class RemoteGate(GateInterface):
             allow_http = os.environ.get("CAPGATE_ALLOW_HTTP") == "1"
         self._link = Link(url, token, timeout, allow_http)
         self.url = self._link.url
-        self._kind: str | None = None
 
     def __repr__(self) -> str:
         return f"<RemoteGate {self.url}>"
@@ -123,40 +118,6 @@ class RemoteGate(GateInterface):
         more = {} if will_record or session is None else {"will_record": False}
         return self._decide("/v1/admit", Admission, request, None, **more)
 
-    def takes_sessions(self) -> bool:
-        if self._kind is None:
-            self._kind = self.me().get("kind")
-        return self._kind == "host"
-
-    def tell(self, session: str, text: str | None) -> None:
-        if isinstance(text, str) and not _can_send(text):
-            text = None
-        self._link.post("/v1/tell", {"session": checked_name("session", session), "text": text})
-
-    def record(self, id: str, result: Any = None, *, failed: bool = False) -> None:
-        ending = (
-            {"result": snapshot("result", {"": result})[""]}
-            if _can_send(result)
-            else {"result_unknown": True}
-        )
-        self._link.post("/v1/record", {"id": str(id), "failed": failed, **ending})
-
-    def hears(self) -> bool:
-        """The service's policy can change at any time, so it is left to the service to tell."""
-        return self.takes_sessions()
-
-    def awaits(self, admission: Admission) -> bool:
-        return admission.received.get("awaits_record") is True
-
-    def join_session(self, agent: str, acting_for: str | None = None) -> str:
-        from capgate_kg.admission.sessions.sharing import join
-
-        return join(self.url, agent, acting_for, self._shared_session)
-
-    def _shared_session(self, agent: str, acting_for: str | None, renew: bool) -> str:
-        fields = {"agent": agent, "acting_for": acting_for, "renew": renew}
-        return str(self._link.post("/v1/sessions/join", fields)["session"])
-
     def approvers(self, decision: Decision) -> "list[Approver]":
         """Those that came with the decision."""
         return list(decision.received.get("approvers", ()))
@@ -164,15 +125,14 @@ class RemoteGate(GateInterface):
     def report(self, decision: Decision) -> Json:
         return decision.received
 
-    def plan(self, steps: Iterable[Mapping[str, Any]]) -> "Plan":
-        if isinstance(steps, str | bytes | Mapping) or not isinstance(steps, Iterable):
-            raise RequestError("a plan must be a list of requests")
-        sent = []
-        for number, step in enumerate(steps, 1):
-            try:
-                sent.append(_fields(Request(**checked_fields(step)), step.get("at")))
-            except RequestError as error:
-                raise RequestError(f"step {number}: {error}") from None
+    def plan(
+        self,
+        steps: Iterable[Mapping[str, Any]],
+        *,
+        session: str | None = None,
+        history: Values | None = None,
+    ) -> "Plan":
+        sent = [_fields(request, at) for request, at in requests_of(steps, session, history)]
         return cast("Plan", self._link.post("/v1/plan", {"steps": sent}))
 
     def release(self, id: str) -> "Release":
@@ -311,25 +271,8 @@ class RemoteGate(GateInterface):
 
 def _fields(request: Request, at: object) -> Json:
     fields = request.to_dict()
-    _check_finite(fields)
+    check_finite(fields)
     return fields if at is None else {**fields, "at": format_instant(request.at)}
-
-
-def _can_send(value: object) -> bool:
-    try:
-        _check_finite(plain := snapshot("value", {"": value}))
-    except RequestError:
-        return False
-    return len(json_text.dumps(plain)) <= _MAX_SENT_BYTES
-
-
-def _check_finite(value: object) -> None:
-    """JSON could carry NaN only as text, and text can pass a test that NaN does not."""
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            _check_finite(member)
-    elif isinstance(value, float | Decimal) and not Decimal(value).is_finite():
-        raise RequestError(f"the request holds {value}, which JSON cannot carry")
 
 
 def _path_of(id: str, rest: str = "") -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from selectors import EVENT_READ, DefaultSelector
 from threading import Lock
 from time import monotonic
@@ -158,6 +159,15 @@ class Link:
 
         kind = HTTPSConnection if self._secure else HTTPConnection
         return kind(self._host, self._port, timeout=self._timeout)
+
+
+def check_finite(value: object) -> None:
+    """JSON could carry NaN only as text, and text can pass a test that NaN does not."""
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            check_finite(member)
+    elif isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+        raise RequestError(f"the request holds {value}, which JSON cannot carry")
 
 
 def _parsed(url: str) -> tuple[bool, str, int, str, str]:

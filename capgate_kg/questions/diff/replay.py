@@ -15,7 +15,7 @@ def replay(old: Side, new: Side, requests: Iterable[object]) -> Iterator[dict[st
     A case counts as its request.
     """
     for index, given in enumerate(requests):
-        fields = checked_fields(given, (*KEYS, "expect", "codes", "note"))
+        fields = checked_fields(given, (*KEYS, "expect", "codes", "approvers", "note"))
         asked = {key: value for key, value in fields.items() if key in KEYS}
         request = Request(**asked)
         before, after = old.decide(request, UsedUp()), new.decide(request, UsedUp())

@@ -109,11 +109,13 @@ async def plan(visit: Visit) -> Response:
     """Judge steps in order, each against what those before it would spend. Writes nothing."""
 
     def work() -> object:
-        steps = checked_fields(visit.parsed(), ("steps",)).get("steps")
-        if not isinstance(steps, list):
+        fields = checked_fields(visit.parsed(), ("steps", "session", "history"))
+        if not isinstance(steps := fields.get("steps"), list):
             raise RequestError('"steps" must be a list of requests')
+        shared = visit.question(fields)
+        asked = map(visit.caller.as_question, steps)
         return visit.caller.view_of_report(
-            visit.lister.plan(visit.caller.as_question(step) for step in steps)
+            visit.lister.plan(asked, session=shared.get("session"), history=shared.get("history"))
         )
 
     return await visit.answer(visit.service.reviews, work)

@@ -130,7 +130,7 @@ def _shown(visit: Visit, request: HeldRequest) -> dict[str, Any]:
     able = caller.kind == "human" and request["status"] == "held" and caller.name in humans
     if caller.kind != "agent":
         return {**request, "can_approve": able}
-    hosts_own = dict.fromkeys(("facts", "target", "stated_per"))
+    hosts_own = dict.fromkeys(("facts", "target", "stated_per", "session", "before"))
     shown = {**report_for_agent(request), **hosts_own, "can_approve": False}
     if request["request_json"]:
         exact = json_text.loads(request["request_json"])

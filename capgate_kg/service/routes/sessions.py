@@ -5,11 +5,12 @@ from typing import Any
 
 from fastapi import Response
 
+from capgate_kg.admission.records import PAGE, Overview
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import Schema, body
-from capgate_kg.service.routing import HOSTS, SIGNED_IN, Visit, new_router, open_to
+from capgate_kg.service.routing import HOSTS, OVERSEERS, SIGNED_IN, Visit, new_router, open_to
 from capgate_kg.syntax.paths import UNKNOWN
 
 router = new_router("Sessions")
@@ -54,6 +55,33 @@ async def join(visit: Visit) -> Response:
         fields = _fields(visit.caller.as_call(visit.parsed()), bodies.JOINING)
         who = fields["agent"], fields.get("acting_for")
         return {"session": visit.gate.shared_session(*who, fields.get("renew", False))}
+
+    return await visit.answer(visit.service.writes, work)
+
+
+@router.get("/v1/sessions", response_model=records.Sessions)
+@open_to(OVERSEERS)
+async def sessions(visit: Visit, limit: int = PAGE) -> Response:
+    """The sessions that have not ended, the latest to be active first."""
+    return await visit.answer(
+        visit.service.reviews, lambda: {"sessions": visit.lister.sessions(limit)}
+    )
+
+
+@router.get("/v1/session", response_model=Overview)
+@open_to(OVERSEERS)
+async def session(visit: Visit, name: str, limit: int = PAGE) -> Response:
+    """What is kept of one session's latest calls and messages."""
+    return await visit.answer(visit.service.reviews, lambda: visit.lister.session(name, limit))
+
+
+@router.post("/v1/sessions/end", response_model=Overview, openapi_extra=body(bodies.SESSION))
+@open_to(OVERSEERS)
+async def end(visit: Visit) -> Response:
+    """Erase a session's values. Its history is unknown from then on."""
+
+    def work() -> object:
+        return visit.gate.end_session(_fields(visit.parsed(), bodies.SESSION)["session"])
 
     return await visit.answer(visit.service.writes, work)
 

@@ -97,6 +97,8 @@ function potRow(pot) {
           [amount(pot.spent), " of ", amount(pot.limit, pot.unit)],
           amount(pot.left, pot.unit),
         ),
+      pot.limit_from != null &&
+        h("p", amount(pot.spent, pot.unit), h("span.muted", ` spent. The limit is ${pot.limit_from}.`)),
       pot.max_calls != null &&
         gauge(
           share(pot.calls, pot.max_calls),

@@ -117,6 +117,7 @@ export class HeldCard {
           ["Asked by", request.agent],
           ["Acting for", request.acting_for],
           ["Target", request.target],
+          ["Session", request.session],
           ["Held", moment(request.held_at)],
           ["Expires", moment(request.expires_at)],
         ),
@@ -131,6 +132,7 @@ export class HeldCard {
         ),
         this.#showsAll ? callOf(request) : this.#offerAll(),
         request.masked && h("p.hint", "Credentials are shown as [masked]. The call runs with them."),
+        request.before && sessionOf(request.before),
         !request.can_approve &&
           section(
             "Who can approve",
@@ -229,5 +231,26 @@ function callOf(request) {
     section("Arguments", has(call.args) ? h("div.box", tree(call.args)) : h("p.muted", "None")),
     has(call.facts) &&
       section("Facts from the host program", h("div.box", tree(call.facts)), h("p.hint", binding)),
+  ];
+}
+
+function sessionOf({ said, earlier, calls }) {
+  const message = (text) => h("li", text == null ? h("span.muted", "Not kept.") : tree(text));
+  const call = ({ capability, args, status, result }) =>
+    h(
+      "li",
+      h("code", [capability, args].filter(Boolean).join(" ")),
+      status && h("span.muted", ` ${status} `),
+      result && h("code", result),
+    );
+  const more = calls - earlier.length;
+  return [
+    said.length > 0 && section("What the user asked for", h("ol.events", said.map(message))),
+    calls > 0 &&
+      section(
+        "What the agent did before",
+        more > 0 && h("p.hint", `${counted(more, "call")} came before these.`),
+        h("ol.events", earlier.map(call)),
+      ),
   ];
 }

@@ -1,0 +1,34 @@
+"""The requests of a plan."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from capgate_kg.decision.request import Request, Values, checked_fields
+from capgate_kg.errors import RequestError
+
+MAX_STEPS = 1000
+
+
+def requests_of(
+    steps: Iterable[Mapping[str, Any]], session: str | None, history: Values | None
+) -> list[tuple[Request, Any]]:
+    """Each with its `at` as it was given. Those with none share one time. Raises RequestError."""
+    if isinstance(steps, str | bytes | Mapping) or not isinstance(steps, Iterable):
+        raise RequestError("a plan must be a list of requests")
+    listed = list(islice(steps, MAX_STEPS + 1))
+    if not 0 < len(listed) <= MAX_STEPS:
+        raise RequestError(f"a plan must have 1 to {MAX_STEPS:,} steps")
+    shared = Request("plan", "plan", session=session, history=history)
+    requests = []
+    for number, step in enumerate(listed, 1):
+        try:
+            request = Request(**checked_fields(step))
+        except RequestError as error:
+            raise RequestError(f"step {number}: {error}") from None
+        if step.get("at") is None:
+            request.at = shared.at
+        request.session = request.session or shared.session
+        request.history = shared.history if request.history is None else request.history
+        requests.append((request, step.get("at")))
+    return requests
