@@ -43,7 +43,7 @@ class Connections:
         self._has_existed = False
         self._marks = Marks(self._writer)
         self.name = self._writer.name
-        self.place = self._writer.place
+        self.place = self._writer.mark_file or self._writer.name  # However its path is spelt.
         self.timeout = timeout
         self.keep_seconds = keep_seconds
 

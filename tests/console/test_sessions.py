@@ -16,6 +16,5 @@ def test_a_held_call_shows_its_session_and_a_meter_its_limit(serve, visit, tmp_p
     page = visit(service, "owner")
     for words in ("What the user asked for", "Sum up <b>the page</b>", '{"paid": 40}'):
         expect(page.get_by_role("article")).to_contain_text(words)
-    page.screenshot(path="/tmp/wt/sessions-card.png", full_page=True)
     go(page, "Budgets")
     expect(page.locator(".gauges")).to_contain_text("30 spent. The limit is")

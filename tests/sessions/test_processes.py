@@ -34,7 +34,8 @@ def child(tmp_path, location):
 
 def test_racing_refunds_add_up_to_what_was_paid(gate_at, location, child):
     look_up(gate_at(location, SHOP), paid=10)
-    code = 'print(); input(); print(sum(bool(admit("refund", order="A-1", amount=1)) for _ in range(9)))'
+    refund = 'bool(admit("refund", order="A-1", amount=1))'
+    code = f"print(); input(); print(sum({refund} for _ in range(9)))"
     with ExitStack() as stack:
         racers = [stack.enter_context(child(code)) for _ in range(3)]
         for racer in racers:
