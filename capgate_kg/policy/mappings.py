@@ -50,6 +50,7 @@ def _statements(policy: ox.Store, sources: list[Pairs]) -> Iterator[str]:
         return [pair for pairs in sources for pair in pairs(predicate, value)]
 
     kinds: dict[Any, set[str]] = defaultdict(set)
+    unnamed = set()  # No request can name a blank principal, unless a mapping gives it a name.
     for name in CLASSES:
         ours = ox.NamedNode(CG + name)
         for quad in policy.quads_for_pattern(None, _TYPE, ours):
@@ -58,21 +59,26 @@ def _statements(policy: ox.Store, sources: list[Pairs]) -> Iterator[str]:
             for node, _ in found(_TYPE, theirs):
                 if name not in kinds[node]:
                     kinds[node].add(name)
-                    yield f"{_spelt(node)} {_TYPE} {ours} ."
+                    if name == "Role" or isinstance(node, ox.NamedNode):
+                        yield f"{_spelt(node, theirs)} {_TYPE} {ours} ."
+                    else:
+                        unnamed.add(node)
     for name in PROPERTIES:
         ours = ox.NamedNode(CG + name)
         for theirs in _below(policy, "subPropertyOf", ours):
             for node, value in found(theirs):
-                if kinds.get(node) and (name == "name" or "Role" in kinds.get(value, ())):
-                    yield f"{_spelt(node)} {ours} {_spelt(value)} ."
+                is_role = "Role" in kinds.get(value, ()) and node not in unnamed
+                if kinds.get(node) and (name == "name" or is_role):
+                    yield f"{_spelt(node, theirs)} {ours} {_spelt(value, theirs)} ."
 
 
-def _spelt(term: Any) -> str:
+def _spelt(term: Any, mapping: ox.NamedNode) -> str:
+    if isinstance(term, ox.Literal) and term.language:
+        return str(ox.Literal(term.value))  # A request spells a name without its language.
     if isinstance(term, ox.NamedNode | ox.Literal):
         return str(term)
-    raise PolicyError(
-        [Problem("a mapping reaches a blank node", hint="give each principal and role an IRI")]
-    )
+    hint = "give each principal and role an IRI"
+    raise PolicyError([Problem("this mapping reaches a blank node", node=str(mapping), hint=hint)])
 
 
 def _below(policy: ox.Store, relation: str, ours: ox.NamedNode) -> list[ox.NamedNode]:

@@ -25,11 +25,10 @@ def accepted_by(shape):
 def test_a_kind_is_in_the_ontology_the_shapes_and_the_manual(name):
     term, shapes = rdflib.URIRef(CG + name), shapes_graph()
     assert rdflib.Graph().parse(ONTOLOGY_FILE).value(term, RDFS.comment).startswith("Test:")
-    for shape in (SHAPE.Value, SHAPE.Every, SHAPE.Some, SHAPE.Where):
-        assert term in accepted_by(shape)
+    assert term in accepted_by(SHAPE.Tested)
     alternatives = shapes.value(shapes.value(SHAPE.SomeTest, SH.path), SH.alternativePath)
     assert term in set(shapes.items(alternatives))
-    assert f"`cg:{name}`" in (ROOT / "docs" / "conditions.md").read_text(encoding="utf-8")
+    assert f"`cg:{name}`" in (ROOT / "docs" / "vocabulary.md").read_text(encoding="utf-8")
 
 
 def test_every_test_in_the_ontology_has_its_record():

@@ -17,6 +17,8 @@ LS = 'cg:command "ls"'
 RUNS_LS = f'[ cg:value "$.args.c" ; {LS} ]'
 FREE = 'ex:F a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "*"'
 OWL = "<http://www.w3.org/2002/07/owl#"
+ENTITY = 'ex:E a cg:Entity ; cg:from "$.args.id" ; cg:class cg:Agent'
+RECALL = 'ex:seen a cg:Recall ; cg:calls "get"'
 HOLDS_BOTH = "ex:bot cg:hasCapability ex:C, ex:F"
 
 
@@ -43,6 +45,7 @@ BY_SHAPES = [
         )
         for statement in (
             *("limit 5", 'unit "x"', f"when {TRUE}", f"validFrom {TIME}", f"validUntil {TIME}"),
+            f"window {DAY}",
         )
     ),
     *(
@@ -52,7 +55,8 @@ BY_SHAPES = [
             *('onlyArgs "a"', f"check {TRUE}", "budget ex:Calls", f"hasCapability ex:C . {CAP}"),
             *("hasRole ex:Staff", "grantedLevel cg:User", "grantedResource ex:R", "actsFor ex:bot"),
             *("rank 1", 'forbids "a"', 'guards "a"', "appliesTo ex:bot", "except ex:bot"),
-            *("maxCalls 1", f"window {DAY}", "shared true", 'per "$.args.a"'),
+            *("maxCalls 1", "shared true", 'per "$.args.a"', "amountScale 2", 'calls "a"'),
+            *('unitFrom "$.args.a"', "mustActFor true", "class ex:K", "key ex:k"),
         )
     ),
     ("ex:bot cg:member 1", "only a cg:Set"),
@@ -100,7 +104,7 @@ BY_SHAPES = [
     ),
     *(
         (value(f"cg:{test} 5"), "text in quotes")
-        for test in ("like", "under", "host", "mailDomain", "command")
+        for test in ("like", "under", "host", "mailDomain", "command", "matches", "during", "zone")
     ),
     (value("cg:oneOf [ cg:from 5 ]"), "text in quotes"),
     *(
@@ -145,9 +149,9 @@ BY_SHAPES = [
         for each in ("allOf", "anyOf", "not")
     ),
     (check(f"cg:not {TRUE}, {TRUE}"), "takes one condition"),
-    (value("cg:oneOf 1 ; cg:where [ cg:oneOf 1 ]"), "beside cg:value"),
+    (value("cg:oneOf 1 ; cg:where [ cg:oneOf 1 ]"), "cannot stand here"),
     *(
-        (check(f'cg:{each} "$.args.a[*]" ; cg:oneOf 1 ; cg:limit 1'), f"beside cg:{each}")
+        (check(f'cg:{each} "$.args.a[*]" ; cg:oneOf 1 ; cg:limit 1'), "cannot stand")
         for each in ("every", "some", "count", "sum")
     ),
     (count('cg:like "a"'), "go in cg:where"),
@@ -172,6 +176,37 @@ BY_SHAPES = [
     (value("cg:oneOf [ cg:own ex:a, ex:b ]"), "exactly one cg:from"),
     ("ex:O a cg:Operand", "exactly one cg:from"),
     (value('cg:oneOf [ cg:own "team" ]'), "the IRI of a property"),
+    (value("cg:oneOf [ cg:own ex:a ; cg:about cg:Caller ]"), "always reads the principal"),
+    *(
+        (check(f'cg:{one} "$.args.a" ; cg:{other} "$.args.a" ; cg:oneOf 1'), "only one selector")
+        for one, other in (("value", "every"), ("value", "some"), ("every", "some"))
+    ),
+    (count("cg:atMost 1 ; cg:where [ cg:oneOf 1 ; cg:limit 1 ]"), "cannot stand here"),
+    (value("cg:satisfies [ cg:oneOf 1 ]"), "a condition needs one of"),
+    (value("cg:oneOf 1 ; cg:about cg:Caller, cg:Requester"), "only one focus"),
+    (value('cg:oneOf 1 ; cg:about "bot"'), "without quotes"),
+    (value('cg:is "bot"'), "without quotes"),
+    (value('cg:during "Mon" ; cg:zone "UTC", "CET"'), "only one zone"),
+    (value('cg:like "a" ; cg:ignoreCase true, false'), "either ignored or not"),
+    (value('cg:like "a" ; cg:ignoreCase "true"'), "true or false"),
+    ('ex:bot cg:mustActFor "true"', "true or false"),
+    ("ex:bot cg:mustActFor true, false", "either must act"),
+    ("ex:ann a cg:Human ; cg:mustActFor true", "only a cg:Agent"),
+    *((f"{CAP} ; cg:amountScale {n}", "above 0") for n in ("0", "0.0", "-1", '"1"', "1e-2")),
+    (f"{CAP} ; cg:amountScale 0,01", "only one scale"),
+    (f'{CAP} ; cg:unitFrom "$.args.a", "$.args.b"', "only one path"),
+    (f"{CAP} ; cg:unitFrom ex:unit", "text in quotes"),
+    (f"{ENTITY} ; cg:limit 1", "an entity cannot have"),
+    ("ex:E a cg:Entity ; cg:class cg:Agent", "needs a path"),
+    ("ex:E a cg:Entity ; cg:class cg:Agent ; cg:from cg:name", "needs a path"),
+    ('ex:E a cg:Entity ; cg:from "$.args.id"', "exactly one class"),
+    (f"{ENTITY}, cg:Human", "exactly one class"),
+    (f"{ENTITY} ; cg:key cg:name, rdfs:label", "only one key"),
+    (f'{ENTITY} ; cg:key "id"', "IRI of a class or property"),
+    ('ex:E a cg:Entity ; cg:from "$.args.id" ; cg:class "K"', "IRI of a class or property"),
+    (f"{RECALL} ; cg:check {TRUE}", "a recall cannot have"),
+    ("ex:seen a cg:Recall", "needs the name of a call"),
+    (f"{RECALL}, 5", "text in quotes"),
 ]
 
 BY_CHECKS = [
@@ -207,7 +242,7 @@ BY_CHECKS = [
     ('ex:stray cg:name "x"', "no cg: type"),
     ("ex:stray cg:atMost 1", "needs a selector"),
     ("ex:bot a cg:Human", "only one cg: type"),
-    ("ex:A rdfs:subClassOf ex:B . ex:B rdfs:subClassOf cg:Agent . ex:x a ex:A", "add a cg:Agent"),
+    ("ex:A rdfs:subClassOf ex:B . ex:B rdfs:subClassOf cg:Set . ex:x a ex:A", "add a cg:Set"),
     ("ex:ends rdfs:subPropertyOf cg:validUntil . ex:bot ex:ends 1", "nothing is inferred"),
     (f"cg:validUntil {OWL}equivalentProperty> ex:ends . ex:bot ex:ends 1", "nothing is inferred"),
     (f"cg:Prohibition {OWL}sameAs> ex:Ban . ex:P a ex:Ban", "add a cg:Prohibition"),

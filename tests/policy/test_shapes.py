@@ -15,7 +15,7 @@ from tests.policy import refusals
 from tests.support import PREFIXES, ROOT
 
 SHAPES = shacl.shapes_graph()
-NAMED_SHAPES = sorted({*SHAPES.subjects(RDF.type, SH.NodeShape)} | {*SHAPES.subjects(SH.path)})
+NAMED_SHAPES = sorted(SHAPES.subjects(RDF.type, [SH.NodeShape, SH.PropertyShape]))
 ANNOTATIONS = rdflib.URIRef("https://w3id.org/capgate/shapes#Annotations")
 NOT_CONSTRAINTS = {RDF.type, SH.message, SH.path, SH.ignoredProperties}
 
@@ -58,7 +58,7 @@ def test_every_term_is_documented():
     ontology = rdflib.Graph().parse(ONTOLOGY_FILE)
     namespace = rdflib.URIRef(CG)
     assert ontology.value(namespace, OWL.versionInfo)
-    assert {term.fragment for term in ontology.subjects()} == TERMS | {""}
+    assert {term.fragment for term in ontology.subjects() if CG in term} == TERMS | {""}
     manual = (ROOT / "docs" / "vocabulary.md").read_text(encoding="utf-8")
     for name in TERMS:
         term = namespace + name

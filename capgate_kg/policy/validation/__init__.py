@@ -12,9 +12,14 @@ from capgate_kg.policy.validation import (
     blocklists,
     conditions,
     dead_rules,
+    foci,
+    graph_paths,
+    graph_terms,
     idle_rules,
     imports,
+    mapped,
     missed_names,
+    modifiers,
     nodes,
     shacl,
     terms,
@@ -33,15 +38,17 @@ def validate(documents: Sequence[Document], data: Data | None = None) -> list[Vi
     """Every violation, in file and line order. Raises PolicyError if a document does not parse."""
     graph = Parsed(documents)
     # Of two faults in one triple only the first is shown, so the most specific come first.
-    checks = (imports, terms, nodes, shacl, values)
-    faults = [fault for check in checks for fault in check.faults(graph)]
+    faults = [*imports.faults(graph), *terms.faults(graph), *mapped.faults(graph, data)]
+    for check in (nodes, graph_paths, shacl, values, modifiers):
+        faults += check.faults(graph)
     in_trees = list(conditions.faults(graph))
     faults += [*in_trees, *idle_rules.faults(graph)]
     # Conditions past the limits on depth and size could take very long to follow.
     parts = [] if in_trees else stances(graph)
-    for check in (missed_names, blocklists, dead_rules, unread):
-        faults += check.faults(graph, parts)
-    return explain(graph, _without_echoes(faults)) if faults else []
+    faults += graph_terms.faults(graph, parts, data)
+    for later in (foci, missed_names, blocklists, dead_rules, unread):
+        faults += later.faults(graph, parts)
+    return explain(graph, _without_echoes(faults), data is not None) if faults else []
 
 
 def _without_echoes(faults: list[Fault]) -> list[Fault]:

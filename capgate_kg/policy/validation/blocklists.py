@@ -2,28 +2,31 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from rdflib import Literal, URIRef
 
+from capgate_kg.policy.validation.blocked import (
+    LONGEST_ENTRY,
+    SOME_HOME,
+    SOME_PROJECT,
+    VARIABLE,
+    blocked_by,
+)
 from capgate_kg.policy.validation.literals import is_text
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term
 from capgate_kg.policy.validation.stances import Calls, Stance, operands
 from capgate_kg.syntax.paths import Path
-from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.syntax.spelling import as_drawn
 from capgate_kg.syntax.subjects import COMMAND, FILE, MAIL, URL, is_relative, last_word, subject_of
 from capgate_kg.text import quoted
 
 _EXACT = ("oneOf", "noneOf")
 _TESTS = (*_EXACT, "like", "under")
-_LONGEST_ENTRY = 1024
-_SOME_HOME, _SOME_PROJECT = "/home/user", "/project"
 
 _HOME = re.compile(r"(?:~\w*|\$\{?[A-Z_]+\}?|%[A-Z_]+%)/(?=.*\w)")
-_VARIABLE = re.compile(r"/(?:\$\{?(?:HOME|USER)\}?|~)(?=/)")
 _REGEX = re.compile(
     r"^\^[\w/.(\\]|^[^*].*[\w)]\$$|\\\.\w+\$$|\\[dws][+{]|\\s\*.|\(\?i\)|\.\+$"
     r"|\([\w .-]+\|[\w .|-]+\)"
@@ -63,6 +66,11 @@ class _Slip(NamedTuple):
 
 def faults(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
     """Each entry that cannot match what it plainly stands for."""
+    for stance in stances:
+        if stance.stops and graph.has(stance.node, "command"):
+            message = "this is a blocklist, and a command has too many spellings to block"
+            hint = "list the allowed commands in a capability's cg:check"
+            yield Fault(message, stance.node, "command", None, hint)
     lists = _Lists(graph, stances)
 
     @cache  # Many rules may share one large set.
@@ -70,7 +78,7 @@ def faults(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
         return [
             (value, slip)
             for value in graph.values(operand, "member") or [operand]
-            if isinstance(value, Literal) and is_text(value) and len(value) <= _LONGEST_ENTRY
+            if isinstance(value, Literal) and is_text(value) and len(value) <= LONGEST_ENTRY
             for find in (_slips, lists.slips)
             for slip in find(test, path, str(value))
         ]
@@ -93,11 +101,11 @@ def _slips(test: str, path: Path, text: str) -> Iterator[_Slip]:
     if drawn != text and (text.isascii() or (drawn.isascii() and re.search("[A-Za-z]", text))):
         message = "this has a stray space, or an invisible or look-alike character"
         yield _Slip(message, f"did you mean {quoted(drawn)}? To block both, list both", drawn)
-    home = _HOME.match(text) or (subject is FILE and _VARIABLE.search(text))
+    home = _HOME.match(text) or (subject is FILE and VARIABLE.search(text))
     if home and subject is not COMMAND:
         rest = text[home.end() :].lstrip("/")
         hint = f"name the folder in full with cg:under, or add cg:like {quoted(f'*/{rest}')}"
-        yield _Slip("~ and variables are not expanded", hint, f"{_SOME_HOME}/{rest}")
+        yield _Slip("~ and variables are not expanded", hint, f"{SOME_HOME}/{rest}")
     if word in _HOLDS_PATTERNS and test in _EXACT:
         return
     is_glob = _GLOB.search(text) or (
@@ -147,10 +155,10 @@ class _Lists:
         self.blocking = [
             (stance, test) for stance, test in self._tests if stance.is_blocklist(test)
         ]
-        self._by_rule: dict[URIRef, list[tuple[Stance, str]]] = defaultdict(list)
-        for stance, test in self.blocking:
-            self._by_rule[stance.rule].append((stance, test))
-        self.blocked_by = cache(self._blocked_by)
+        by_rule: dict[URIRef, list[Stance]] = defaultdict(list)
+        for stance in stances:
+            by_rule[stance.rule].append(stance)
+        self.blocked_by = cache(lambda rule: blocked_by(graph, by_rule[rule]))
 
     def slips(self, test: str, path: Path, text: str) -> Iterator[_Slip]:
         """Those that show beside the rest of the policy."""
@@ -164,9 +172,13 @@ class _Lists:
             yield _Slip(
                 "this is relative, and the paths here can be absolute",
                 f"add cg:like {quoted(f'*/{rest}')}, or name the folder with cg:under",
-                f"{_SOME_PROJECT}/{rest}",
+                f"{SOME_PROJECT}/{rest}",
                 None if always else self._in_folders[path],
             )
+        if rules := self._allowed_in_any_case.get((path, text.casefold())):
+            message = "elsewhere the policy allows this in any case"
+            hint = "add cg:ignoreCase true here too"
+            yield _Slip(message, hint, text.swapcase(), Calls(self._graph, rules))
         allowed = self._allowed.get((path, _loosely(text)), {}) if test in _EXACT else {}
         for meant, rules in () if text in allowed else allowed.items():
             message = "elsewhere the policy allows this, spelt another way"
@@ -188,6 +200,15 @@ class _Lists:
         return {path: Calls(self._graph, rules) for path, rules in found.items()}
 
     @cached_property
+    def _allowed_in_any_case(self) -> dict[tuple[Path | None, str], list[URIRef]]:
+        found = defaultdict(list)
+        for stance, test in self._tests:
+            if self._graph.is_true(stance.node, "ignoreCase") and not stance.is_blocklist(test):
+                for text in self._texts(stance, test):
+                    found[stance.path, text.casefold()].append(stance.rule)
+        return found
+
+    @cached_property
     def _allowed(self) -> dict[tuple[Path | None, str], dict[str, list[URIRef]]]:
         found: dict[tuple[Path | None, str], dict[str, list[URIRef]]] = defaultdict(dict)
         blocked = {stance.path for stance, test in self.blocking if test in _EXACT}
@@ -196,29 +217,6 @@ class _Lists:
                 for text in self._texts(stance, test):
                     found[stance.path, _loosely(text)].setdefault(text, []).append(stance.rule)
         return found
-
-    def _blocked_by(self, rule: URIRef) -> Callable[[str], bool]:
-        exact: set[str] = set()
-        patterns: list[str] = []
-        for stance, test in self._by_rule[rule]:
-            texts = self._texts(stance, test)
-            if test == "under":
-                texts = [text.rstrip("/") + end for text in texts for end in ("", "/*")]
-            (exact.update if test in _EXACT else patterns.extend)(texts)
-        # Wherever the home or the project is, an entry that ends the same way stands for it.
-        ends = {
-            text[at:]
-            for text in (*exact, *patterns)
-            if text[:1] == "/" and not _VARIABLE.search(text)
-            for at in range(1, min(len(text), _LONGEST_ENTRY))
-            if text[at] == "/"
-        }
-        matches = PatternSet(patterns).matches
-        return lambda value: (
-            value in exact
-            or matches(value)
-            or value.removeprefix(_SOME_HOME).removeprefix(_SOME_PROJECT) in ends
-        )
 
 
 def _loosely(text: str) -> str:

@@ -35,8 +35,9 @@ def walk(
                     break
             else:
                 del path[stack.pop()]
-                below = (depths.get(target, 0) for _, target in links(graph, node, keys))
-                depths[node] = 1 + max(below, default=0)
+                # The tests in a cg:where belong to the condition that has it.
+                below = (depths.get(to, 0) - (k == "where") for k, to in links(graph, node, keys))
+                depths[node] = 1 + max([0, *below])
                 order.append(node)
                 if depths[node] == max_depth + 1:
                     faults.append(Fault(f"{what} may be at most {max_depth:,} deep", node))

@@ -6,11 +6,14 @@ from itertools import combinations, product
 
 from rdflib import Literal, URIRef
 
-from capgate_kg.policy.validation.holders import Holders, reachable
-from capgate_kg.policy.validation.literals import number_of, text_of
+from capgate_kg.policy.validation.graph_paths import GraphPaths
+from capgate_kg.policy.validation.holders import Holders
+from capgate_kg.policy.validation.literals import is_text, number_of, text_of
+from capgate_kg.policy.validation.ontology import COMBINATORS
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term
-from capgate_kg.policy.validation.stances import Stance, operands, paths_of
+from capgate_kg.policy.validation.stances import Stance, focus_of, operands, values_at
 from capgate_kg.syntax.numbers import Number
+from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.patterns import PatternSet
 
 _TEXT_TESTS = ("like", "under", "host", "mailDomain")
@@ -53,43 +56,59 @@ def _binding_nobody(graph: Parsed) -> Iterator[Fault]:
 
 
 def _contradictions(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
-    together: dict[URIRef, Sequence[Term]] = {
-        rule: graph.values(rule, "when") for rule in graph.instances("Prohibition", "Guardrail")
-    }
-    for stance in stances:
-        if stance.stops:
-            together[stance.node] = [stance.node]
+    if not stances:
+        return  # There are none, or they are too large to follow.
+    rules = graph.instances("Prohibition", "Guardrail", "Recall")
+    together = [(rule, graph.values(rule, "when")) for rule in rules]
+    for node in dict.fromkeys(stance.node for stance in stances if stance.stops):
+        together.append((node, [node]))
+        if not graph.has(node, "every"):
+            together.append((node, graph.values(node, "satisfies")))
+    paths = GraphPaths(graph)
     reported: set[URIRef] = set()
-    for owner, roots in together.items():
-        parts = set(roots).union(*(reachable(lambda n: graph.values(n, "allOf"), r) for r in roots))
-        for group in _on_one_value(graph, parts):
+    for owner, roots in together:
+        for group in _on_one_value(graph, paths, roots):
             if reported.isdisjoint(group) and _cannot_hold(graph, group):
                 reported.update(group)
                 message = "no value can pass all of these tests at once, so they stop nothing"
                 yield Fault(message, owner, hint="for either one or the other, use cg:anyOf")
 
 
-def _on_one_value(graph: Parsed, parts: set[Term]) -> Iterator[list[URIRef]]:
+def _on_one_value(
+    graph: Parsed, paths: GraphPaths, roots: Sequence[Term]
+) -> Iterator[list[URIRef]]:
     groups: dict[object, list[URIRef]] = defaultdict(list)
-    for part in parts:
-        if isinstance(part, URIRef) and not graph.has(part, "every"):
-            shared = [(k, p) for k in ("value", "count", "sum") for p in paths_of(graph, part, k)]
-            groups[shared[0] if shared and not graph.has(part, "where") else part].append(part)
+    pending: list[tuple[Term, Path | None]] = [(root, None) for root in roots]
+    while pending:
+        part, outer = pending.pop()
+        focus = focus_of(graph, part, outer)
+        if not graph.is_true(part, "ifAbsent"):
+            pending += ((each, focus) for each in graph.values(part, "allOf"))
+        if isinstance(part, URIRef) and not graph.has(part, "every", *COMBINATORS):
+            shared = [key for key in ("value", "count", "sum") if graph.has(part, key)]
+            is_shared = shared and not graph.has(part, "where")
+            path = values_at(graph, paths, part, focus) if is_shared else None
+            groups[(shared[0], path) if path else part].append(part)
     for group in groups.values():
         # Tests that nothing passes are a way to say "only if it is absent".
-        if not all("true" in map(str, graph.values(node, "ifAbsent")) for node in group):
+        if not all(graph.is_true(node, "ifAbsent") for node in group):
             yield group
 
 
 def _cannot_hold(graph: Parsed, nodes: list[URIRef]) -> bool:
+    # If one test ignores case, all are read that way, which can only let more values pass.
+    folding = [node for node in nodes if graph.is_true(node, "ignoreCase")]
+
     def listed(test: str) -> list[list[Literal]]:
         """For each node whose operands are all known at load, those operands."""
         known = (
             node
-            for node in nodes
+            for node in (folding if folding and test == "noneOf" else nodes)
             if not any(graph.has(value, "from", "own") for value in graph.values(node, test))
         )
         lists = (operands(graph, node, test) for node in known)
+        if folding and test in ("oneOf", "noneOf", "like"):
+            return [list(map(_folded, values)) for values in lists if values]
         return [values for values in lists if values]
 
     if sum(len(graph.nodes.get(node, ())) for node in nodes) <= 2 and not graph.has(
@@ -115,6 +134,10 @@ def _cannot_hold(graph: Parsed, nodes: list[URIRef]) -> bool:
             for each in left
         )
     return any(_are_apart(test, listed(test)) for test in _TEXT_TESTS)
+
+
+def _folded(value: Literal) -> Literal:
+    return Literal(value.casefold()) if is_text(value) else value
 
 
 def _numbers(values: list[Literal]) -> list[Number]:

@@ -8,6 +8,7 @@ from rdflib import Literal, URIRef
 
 from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.errors import Problem
+from capgate_kg.policy import mappings
 from capgate_kg.policy.documents import RELATIVE_ROOT
 from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.ontology import COMPARISONS
@@ -32,16 +33,27 @@ _MAX_NAMES_SEARCHED = 100_000
 _BARE = re.compile(r"true|false|[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
 
 
-def explain(graph: Parsed, faults: Sequence[Fault]) -> list[Violation]:
+def explain(graph: Parsed, faults: Sequence[Fault], has_data: bool) -> list[Violation]:
     """One violation for each distinct fault, in file and line order."""
     distinct: dict[object, Fault] = {}
     for fault in faults:
         what = fault.message if fault.value is None else fault.value
         distinct.setdefault((fault.node, fault.key, what), fault)
     wanted = {pattern for fault in distinct.values() for pattern in _patterns(fault)}
-    explainer = _Explainer(graph, SourceLines(graph.documents, wanted))
+    explainer = _Explainer(graph, SourceLines(graph.documents, wanted), has_data)
     violations = [explainer.violation(fault) for fault in distinct.values()]
     return sorted(violations, key=lambda v: (v.problem.file or "", v.problem.line or 0, str(v[0])))
+
+
+def spelt_iri(iri: str, prefixes: dict[str, str]) -> str:
+    """As the author would write it."""
+    spellings = [
+        f"{prefix}:{iri[len(namespace) :]}"
+        for prefix, namespace in reversed(prefixes.items())
+        if iri.startswith(namespace) and not re.search("[/#]", iri[len(namespace) :])
+    ]
+    whole = f"<{iri.removeprefix(RELATIVE_ROOT)}>"
+    return shorten(min(spellings, key=len, default=whole), 200)
 
 
 def _patterns(fault: Fault) -> list[Pattern]:
@@ -50,7 +62,8 @@ def _patterns(fault: Fault) -> list[Pattern]:
 
 
 class _Explainer:
-    def __init__(self, graph: Parsed, lines: SourceLines) -> None:
+    def __init__(self, graph: Parsed, lines: SourceLines, has_data: bool) -> None:
+        self._mapped_from = "data or the policy" if has_data else "policy"
         self._graph = graph
         self._lines = lines
         self._prefixes = {"cg": CG, "xsd": XSD} | graph.prefixes
@@ -63,7 +76,10 @@ class _Explainer:
         only_file = documents[0].name if len(documents) == 1 else None
         file, line = next(filter(None, places), (only_file, None))
         node = None if fault.node is None else self._node(fault.node)
-        problem = Problem(self._message(fault), file, line, node, fault.hint or self._hint(fault))
+        message = self._message(fault)
+        if file == mappings.NAME:
+            file, line, message = None, None, f"{message} (mapped from the {self._mapped_from})"
+        problem = Problem(message, file, line, node, fault.hint or self._hint(fault))
         terms = {
             "focus": fault.node,
             "path": fault.key and URIRef(iri_of(fault.key)),
@@ -85,7 +101,7 @@ class _Explainer:
         graph, value = self._graph, fault.value
         if value is None or is_blank(value) or fault.on_wrong_kind:
             return None
-        if fault.key in ("forbids", "guards", "covers") and isinstance(value, URIRef):
+        if fault.key in ("forbids", "guards", "covers", "calls") and isinstance(value, URIRef):
             return f"did you mean {quoted(covered_names(graph, value)[0])}?"
         if fault.key in _TEXT_TESTS and "Set" in graph.kinds(value):
             return "this test takes no set: list the values, in a named condition to share them"
@@ -131,13 +147,7 @@ class _Explainer:
         return f"{quoted(text)}^^{self._iri(datatype)}"
 
     def _iri(self, iri: str) -> str:
-        spellings = [
-            f"{prefix}:{iri[len(namespace) :]}"
-            for prefix, namespace in reversed(self._prefixes.items())
-            if iri.startswith(namespace) and not re.search("[/#]", iri[len(namespace) :])
-        ]
-        whole = f"<{iri.removeprefix(RELATIVE_ROOT)}>"
-        return shorten(min(spellings, key=len, default=whole), 200)
+        return spelt_iri(iri, self._prefixes)
 
     def _turtle(self, term: object) -> str:
         if isinstance(term, Literal):

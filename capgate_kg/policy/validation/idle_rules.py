@@ -15,7 +15,15 @@ from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.text import quoted
 
 _SAFEGUARDS = ("limit", "check", "budget")
-_CONDITIONS = (*_SAFEGUARDS, "when", "onlyArgs", "amountFrom", "validFrom", "validUntil")
+_CONDITIONS = (
+    *_SAFEGUARDS,
+    "when",
+    "onlyArgs",
+    "amountFrom",
+    "unitFrom",
+    "validFrom",
+    "validUntil",
+)
 _FEW_PAIRS = 100
 
 
@@ -77,7 +85,7 @@ def _needs(graph: Parsed, capability: Term) -> Needs:
 
 
 def _misnamed_restrictions(graph: Parsed) -> Iterator[Fault]:
-    rules = list(graph.statements("forbids", "guards"))
+    rules = list(graph.statements("forbids", "guards", "calls"))
     if not rules:
         return
     by_spelling: dict[str, list[URIRef]] = defaultdict(list)

@@ -61,6 +61,11 @@ def is_text(term: Literal) -> bool:
     return term.datatype is None or term.datatype == _OTHER_TEXT
 
 
+def is_time(term: Literal) -> bool:
+    """Whether this has the type of a time or a date."""
+    return str(term.datatype) in (XSD + "dateTime", f"{_UNUSABLE}{XSD}date")
+
+
 def number_of(term: object) -> Number | None:
     """The value of a number, or of text that is a plain decimal."""
     if isinstance(term, Literal) and (term.datatype is None or term.datatype in _NUMERIC):

@@ -37,7 +37,7 @@ def faults(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
 
 
 def _tools(graph: Parsed) -> Iterator[Fault]:
-    if not (rules := list(graph.statements("forbids", "guards"))):
+    if not (rules := list(graph.statements("forbids", "guards", "calls"))):
         return
     covered = {
         name for node in graph.instances("Capability") for name in covered_names(graph, node)
@@ -113,7 +113,7 @@ def _arguments(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
     steps: dict[_Trail, list[str]] = defaultdict(list)
     for trail in readers:
         steps[trail[:-1]].append(str(trail[-1]))
-    tested = {(stance.rule, trail) for stance in stances for trail in _trails(stance.path)}
+    tested = {(stance.rule, trail) for stance in stances for trail in _read(graph, stance)}
     names = cache(lambda parent: Names(steps[parent], exact_case=True))
     resembling = cache(lambda trail: list(dict.fromkeys(names(trail[:-1]).resembling(trail[-1]))))
     read_in = cache(lambda trail: Calls(graph, readers[trail]))
@@ -127,8 +127,9 @@ def _arguments(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
         is_respelt = singular(str(other[-1])) != singular(str(trail[-1]))
         return calls.meet(surely_in(other)) or (is_respelt and calls.share_a_name(read_in(other)))
 
-    for rule, node, _, path in lenient:
-        for trail in _trails(path):
+    for stance in lenient:
+        rule, node = stance.rule, stance.node
+        for trail in _read(graph, stance):
             for name in resembling(trail):
                 if misses(rule, trail, (*trail[:-1], name)):
                     message = (
@@ -138,32 +139,39 @@ def _arguments(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
                     hint = f"did you mean {quoted(name)}?"
                     if trail[:-1] == ("args",):
                         hint += " If it has both, list them in a capability's cg:onlyArgs"
-                    key = next(key for key in SELECTORS if graph.has(node, key))
+                    key = next(key for key in ("about", *SELECTORS) if graph.has(node, key))
                     yield Fault(message, node, key, None, hint)
 
 
 def _passes_if_absent(graph: Parsed, stance: Stance) -> bool:
     outcomes = (str(value) in ("true", "1") for value in graph.values(stance.node, "ifAbsent"))
-    is_selection = graph.has(stance.node, *SELECTORS)
+    is_selection = graph.has(stance.node, "about", *SELECTORS)
     return is_selection and any(outcome != stance.stops for outcome in outcomes)
 
 
 def _readings(graph: Parsed, stances: Sequence[Stance]) -> Iterator[tuple[URIRef, _Trail, bool]]:
     """Each name that a rule reads, and whether a slip in it would have been noticed."""
     for stance in stances:
-        if graph.has(stance.node, *SELECTORS):
+        if graph.has(stance.node, "about", *SELECTORS):
             is_sure = not _passes_if_absent(graph, stance)
-            yield from ((stance.rule, trail, is_sure) for trail in _trails(stance.path))
+            yield from ((stance.rule, trail, is_sure) for trail in _read(graph, stance))
     for rule in graph.instances("Capability"):
         yield from ((rule, ("args", name), True) for name in graph.texts(rule, "onlyArgs"))
-        paths = [*paths_of(graph, rule, "amountFrom")]
+        paths = [*paths_of(graph, rule, "amountFrom", "unitFrom")]
         paths += (p for pot in graph.values(rule, "budget") for p in paths_of(graph, pot, "per"))
         yield from ((rule, trail, True) for path in paths for trail in _trails(path))
 
 
+def _read(graph: Parsed, stance: Stance) -> Iterator[_Trail]:
+    """The names in a condition's own path, and in that of the entity which it is about."""
+    entities = graph.values(stance.node, "about")
+    for path in (stance.path, *(p for each in entities for p in paths_of(graph, each, "from"))):
+        yield from _trails(path)
+
+
 def _trails(path: Path | None) -> Iterator[_Trail]:
     """The way to each name in a path."""
-    if path is not None:
+    if path is not None and path.root not in ("graph", "focus"):
         for at, step in enumerate(path.steps):
             if isinstance(step, str):
                 yield (path.root, *path.steps[: at + 1])

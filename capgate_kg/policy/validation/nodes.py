@@ -4,16 +4,18 @@ from collections.abc import Iterator
 
 from rdflib import URIRef
 
+from capgate_kg.policy.mappings import PROPERTIES as MAPPED_PROPERTIES
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.validation.chains import walk
-from capgate_kg.policy.validation.ontology import COMBINATORS, PROPERTIES_OF, SELECTORS
+from capgate_kg.policy.validation.mapped import mapped_to
+from capgate_kg.policy.validation.ontology import COMBINATORS, NESTING, PROPERTIES_OF, SELECTORS
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, is_blank, is_ours
 from capgate_kg.policy.vocabulary import ANNOTATIONS, MAX_NAME_LENGTH, local_name
 from capgate_kg.text import did_you_mean, quoted
 
 MAX_CHAIN = 1000
 
-_CLOSED_KINDS = {"Capability", "Prohibition", "Guardrail", "Budget", "Condition", "Operand"}
+_OPEN_KINDS = {"Agent", "Human", "Role", "Resource", "Level", "Set"}
 _IN_CONDITIONS = PROPERTIES_OF["Condition"] | PROPERTIES_OF["Operand"]
 _DISPLAY_NAMES = {
     "http://xmlns.com/foaf/0.1/name",
@@ -26,7 +28,10 @@ def faults(graph: Parsed) -> Iterator[Fault]:
     """Faults in kinds, names, chains and foreign properties."""
     yield from _kinds(graph)
     yield from _foreign_properties(graph)
-    yield from _principal_names(graph)
+    if not graph.instances("Agent", "Human"):
+        yield Fault("the policy has no principal", hint="declare a cg:Agent or a cg:Human")
+    yield from _names(graph, "principal", "requests", graph.instances("Agent", "Human"))
+    yield from _names(graph, "recall", "paths", graph.instances("Recall"))
     for node in graph.instances("Capability"):
         if not graph.has(node, "covers") and (problem := _bad_default(node, "*")):
             yield Fault(problem, node, hint='say which names it covers: cg:covers "…"')
@@ -39,13 +44,18 @@ def covered_names(graph: Parsed, capability: Term) -> list[str]:
     return graph.texts(capability, "covers") or [local_name(str(capability))]
 
 
+def names_of(graph: Parsed, node: Term) -> list[str]:
+    """A principal's or recall's name, stated or by default."""
+    return graph.texts(node, "name") if graph.has(node, "name") else [local_name(str(node))]
+
+
 def _kind(graph: Parsed, node: URIRef) -> str | None:
     """The stated kind, or the one that needs no stating."""
     if kinds := graph.kinds(node):
         return kinds[0]
     if graph.has(node, "from", "own"):
         return "Operand"
-    leading_here = ("when", "check", "where", *COMBINATORS)
+    leading_here = ("when", "check", *NESTING)
     if graph.has(node, *COMBINATORS, *SELECTORS) or _is_value(graph, node, *leading_here):
         return "Condition"
     return None
@@ -98,6 +108,7 @@ def _foreign_properties(graph: Parsed) -> Iterator[Fault]:
         for node, kind in graph.others.get(TYPE, ())
         if (name := local_name(str(kind))) in ("Prohibition", "Guardrail")
     }
+    mapped = {name: set(map(str, mapped_to(graph, name))) for name in MAPPED_PROPERTIES}
     for key, pairs in graph.others.items():
         if key == TYPE or is_ours(URIRef(key)):
             continue
@@ -110,36 +121,30 @@ def _foreign_properties(graph: Parsed) -> Iterator[Fault]:
             if kind is None:
                 continue
             ours = lookalikes[kind].get(folded)
-            if ours == "name":
+            if ours == "name" and kind in _OPEN_KINDS:
                 # Only a principal's name decides anything, and a stated one leaves no doubt.
                 is_principal = kind in ("Agent", "Human")
                 if is_principal and key not in _DISPLAY_NAMES and not graph.has(node, "name"):
                     hint = "did you mean cg:name? To keep this one, state cg:name as well"
                     yield Fault("requests would not know it by this name", node, key, None, hint)
-            elif ours:
+            elif ours and key not in mapped.get(ours, ()):
                 hint = f"did you mean cg:{ours}?"
                 yield Fault("under this prefix it would be ignored", node, key, None, hint)
-            elif kind in _CLOSED_KINDS and not key.startswith(ANNOTATIONS):
+            elif kind not in _OPEN_KINDS and not key.startswith(ANNOTATIONS):
                 near = did_you_mean(f"cg:{name}", [f"cg:{each}" for each in PROPERTIES_OF[kind]])
                 message = f"a cg:{kind} takes only cg: properties and annotations"
                 yield Fault(message, node, key, None, near or "for a remark, use rdfs:comment")
 
 
-def _principal_names(graph: Parsed) -> Iterator[Fault]:
-    principals = dict.fromkeys(graph.instances("Agent", "Human"))
-    if not principals:
-        yield Fault("the policy has no principal", hint="declare a cg:Agent or a cg:Human")
+def _names(graph: Parsed, what: str, callers: str, nodes: list[URIRef]) -> Iterator[Fault]:
     owners: dict[str, URIRef] = {}
-    for node in principals:
-        names = graph.texts(node, "name")
-        if not graph.has(node, "name"):
-            if problem := _bad_default(node):
-                yield Fault(problem, node, hint='say what requests call it: cg:name "…"')
-                continue
-            names = [local_name(str(node))]
-        for name in names:
+    for node in dict.fromkeys(nodes):
+        if not graph.has(node, "name") and (problem := _bad_default(node)):
+            yield Fault(problem, node, hint=f'say what {callers} call it: cg:name "…"')
+            continue
+        for name in names_of(graph, node):
             if (owner := owners.setdefault(name, node)) is not node:
-                other = "another principal" if is_blank(owner) else f"<{owner}>"
+                other = f"another {what}" if is_blank(owner) else f"<{owner}>"
                 message = f"the name {quoted(name)} already belongs to {other}"
                 yield Fault(message, node, hint="give one of them another cg:name")
 

@@ -5,6 +5,7 @@ import pyoxigraph as ox
 from capgate_kg.conditions.kinds import comparisons
 from capgate_kg.conditions.tree import COMBINATORS as COMBINATORS
 from capgate_kg.conditions.tree import SELECTORS as SELECTORS
+from capgate_kg.policy.imports import OWL
 from capgate_kg.policy.vocabulary import CG, ONTOLOGY_FILE, RDF, RDFS
 
 TRIPLES = frozenset(q.triple for q in ox.parse(ONTOLOGY_FILE.read_bytes(), ox.RdfFormat.TURTLE))
@@ -14,17 +15,19 @@ def _name(term: object) -> str:
     return str(term)[len(CG) + 1 : -1]
 
 
-def _declared_as(kind: str) -> frozenset[str]:
+def _declared_as(*kinds: str) -> frozenset[str]:
     return frozenset(
-        _name(triple.subject)
-        for triple in TRIPLES
-        if triple.predicate.value == RDF + "type" and triple.object == ox.NamedNode(kind)
+        _name(subject)
+        for subject, predicate, value in TRIPLES
+        if predicate.value == RDF + "type"
+        and str(subject).startswith(f"<{CG}")
+        and value in [ox.NamedNode(OWL + kind) for kind in kinds]
     )
 
 
-CLASSES = _declared_as(RDFS + "Class")
-PROPERTIES = _declared_as(RDF + "Property")
-TERMS = CLASSES.union(PROPERTIES, *(_declared_as(CG + k) for k in ("Level", "Party", "Trait")))
+CLASSES = _declared_as("Class")
+PROPERTIES = _declared_as("ObjectProperty", "DatatypeProperty", "AnnotationProperty")
+TERMS = CLASSES | PROPERTIES | _declared_as("NamedIndividual")
 
 ABSTRACT_CLASSES = {
     "Holder": ("Agent", "Human", "Role"),
@@ -51,3 +54,5 @@ def concrete(name: str) -> tuple[str, ...]:
 PROPERTIES_OF = _properties_by_kind()
 
 COMPARISONS = comparisons()
+NESTING = (*COMBINATORS, "where", "satisfies")
+"""The properties that lead from a condition to its parts."""

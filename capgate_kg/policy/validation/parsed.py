@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 import pyoxigraph as ox
 from rdflib import Literal, URIRef
@@ -98,6 +98,21 @@ class Parsed:
     @cached_property
     def prefixes(self) -> dict[str, str]:
         return prefixes_of(self.documents)
+
+    @cached_property
+    def described(self) -> dict[Term, dict[str, list[Term]]]:
+        """`others`, by subject."""
+        found: dict[Term, dict[str, list[Term]]] = defaultdict(dict)
+        for key, pairs in self.others.items():
+            for node, value in dict.fromkeys(pairs):
+                found[node].setdefault(key, []).append(value)
+        return dict(found)
+
+    def is_a(self, node: Term, *kinds: str) -> bool:
+        return any(kind in kinds for kind in self.kinds(node))
+
+    def is_true(self, node: Term, key: str) -> bool:
+        return any(str(value) in ("true", "1") for value in self.values(node, key))
 
     def values(self, node: Term, key: str) -> Sequence[Term]:
         """A node's values for one of our properties."""
@@ -210,6 +225,11 @@ def iri_of(key: str) -> str:
 def is_ours(term: Term) -> bool:
     """Whether this is an IRI in the cg: namespace."""
     return type(term) is URIRef and str.startswith(term, CG)
+
+
+def is_iri(term: Term) -> TypeGuard[URIRef]:
+    """Whether this is neither a literal nor a blank node."""
+    return type(term) is URIRef and not is_blank(term)
 
 
 def is_blank(term: Term) -> bool:

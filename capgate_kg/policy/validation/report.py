@@ -8,7 +8,7 @@ import pyoxigraph as ox
 from capgate_kg.errors import Problem
 from capgate_kg.policy.vocabulary import CG
 
-_SHAPES = "https://w3id.org/capgate/shapes#"
+SHAPES = "https://w3id.org/capgate/shapes#"
 
 
 class Violation(NamedTuple):
@@ -26,7 +26,7 @@ def report_turtle(violations: Sequence[Violation]) -> str:
     """The report. It conforms only if there is no violation."""
     lines = ["[] a sh:ValidationReport", f"sh:conforms {'false' if violations else 'true'}"]
     lines += [f"sh:result [\n        {_result(violation)}\n    ]" for violation in violations]
-    prefixes = {"cg": CG, "sh": "http://www.w3.org/ns/shacl#", "shape": _SHAPES}
+    prefixes = {"cg": CG, "sh": "http://www.w3.org/ns/shacl#", "shape": SHAPES}
     head = "".join(f"@prefix {prefix}: <{iri}> .\n" for prefix, iri in prefixes.items())
     return f"{head}\n" + " ;\n    ".join(lines) + " .\n"
 

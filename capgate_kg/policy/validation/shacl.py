@@ -8,10 +8,12 @@ from typing import Any
 import pyshacl
 import rdflib
 from rdflib import RDF, SH, URIRef
+from rdflib.collection import Collection
 from rdflib.plugins.stores.memory import Memory
 
 from capgate_kg.errors import PolicyError
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, iri_of, key_of
+from capgate_kg.policy.validation.report import SHAPES
 from capgate_kg.policy.vocabulary import SHAPES_FOLDER
 
 # pyshacl keeps state in globals, and writes to the shapes graph.
@@ -39,9 +41,30 @@ def shapes_graph() -> rdflib.Graph:
         shapes.parse(data=path.read_bytes(), format="turtle")
     if not shapes:
         raise PolicyError(f"the installation is damaged: {SHAPES_FOLDER} holds no shapes")
+    _list_the_tests(shapes)
+    for part, shape in list(shapes.subject_objects(SH.node)):
+        # As a target, a value is checked once however often it is used, and gets its own message.
+        shapes.add((shape, SH.targetObjectsOf, next(shapes.objects(part, SH.path))))
+        shapes.remove((part, SH.node, shape))
     for closed in list(shapes.subjects(SH.closed)):
         _ignore_bare_properties(shapes, closed)
     return shapes
+
+
+def _list_the_tests(shapes: rdflib.Graph) -> None:
+    """Under sh:not, pyshacl would write a report for each good condition, and then drop it."""
+    tested, some_test = URIRef(SHAPES + "Tested"), URIRef(SHAPES + "SomeTest")
+    untested = next(shapes.objects(some_test, SH["not"]))
+    allowed, others = (set(shapes.objects(s, SH.property / SH.path)) for s in (tested, untested))
+    path, tests = (
+        rdflib.BNode(),
+        Collection(shapes, rdflib.BNode(), sorted(allowed - others, key=str)),
+    )
+    for node in (untested, *shapes.objects(untested, SH.property)):
+        shapes.remove((node, None, None))
+    shapes.remove((some_test, SH["not"], None)).set((some_test, RDF.type, SH.PropertyShape))
+    shapes.add((some_test, SH.path, path)).add((some_test, SH.minCount, rdflib.Literal(1)))
+    shapes.add((path, SH.alternativePath, tests.uri))
 
 
 def _ignore_bare_properties(shapes: rdflib.Graph, closed: Any) -> None:

@@ -1,26 +1,21 @@
 """Terms that look like ours, or are meant as ours, but that no query would ever match."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from rdflib import OWL, URIRef
+from rdflib import URIRef
 
-from capgate_kg.policy.mappings import PROPERTIES as MAPPED_PROPERTIES
-from capgate_kg.policy.validation.holders import reachable
 from capgate_kg.policy.validation.ontology import (
     ABSTRACT_CLASSES,
-    CLASSES,
     KINDS,
     PROPERTIES,
     SELECTORS,
     TERMS,
-    concrete,
 )
-from capgate_kg.policy.validation.parsed import SUBCLASS, TYPE, Fault, Parsed, Term, is_ours
-from capgate_kg.policy.vocabulary import CG, RDF, RDFS, local_name
+from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, is_ours
+from capgate_kg.policy.vocabulary import CG, RDF, local_name
 from capgate_kg.text import nearest_name
 
 _UNKNOWN = "the vocabulary has no such term"
@@ -38,8 +33,6 @@ def faults(graph: Parsed) -> Iterator[Fault]:
     yield from _near_misses(graph)
     yield from _predicates(graph)
     yield from _objects(graph)
-    yield from _inferred_types(graph)
-    yield from _inferred_properties(graph)
 
 
 def _lists(graph: Parsed) -> Iterator[Fault]:
@@ -97,47 +90,6 @@ def _objects(graph: Parsed) -> Iterator[Fault]:
             for node, key, value in triples:
                 if value in unknown:
                     yield Fault(_UNKNOWN, node, key, value, _nearest(value[len(CG) :], TERMS))
-
-
-def _inferred_types(graph: Parsed) -> Iterator[Fault]:
-    subclasses = _stand_ins(graph, SUBCLASS, OWL.equivalentClass, OWL.sameAs)
-    for name in sorted(CLASSES - {"Resource", "Condition", "Operand"}):
-        below = reachable(subclasses.__getitem__, URIRef(CG + name))
-        wanted = concrete(name)
-        for node, kind in graph.others.get(TYPE, ()) if below else ():
-            if kind in below and set(wanted).isdisjoint(graph.kinds(node)):
-                hint = "add " + " or ".join(f"a cg:{each}" for each in wanted)
-                yield Fault("types are not inferred from subclasses", node, TYPE, kind, hint)
-
-
-def _stand_ins(graph: Parsed, one_way: str, *both_ways: URIRef) -> dict[Term, list[Term]]:
-    """For each term, those that a reasoner would read as implying it."""
-    edges: dict[Term, list[Term]] = defaultdict(list)
-    for narrow, wide in graph.others.get(one_way, ()):
-        edges[wide].append(narrow)
-    for key in both_ways:
-        for one, other in graph.others.get(str(key), ()):
-            edges[one].append(other)
-            edges[other].append(one)
-    return edges
-
-
-def _inferred_properties(graph: Parsed) -> Iterator[Fault]:
-    alike = (OWL.equivalentProperty, OWL.inverseOf, OWL.sameAs)
-    edges = _stand_ins(graph, RDFS + "subPropertyOf", *alike)
-    narrower = _stand_ins(graph, RDFS + "subPropertyOf")
-    for name in sorted(PROPERTIES):
-        mapped = reachable(narrower.__getitem__, URIRef(CG + name))
-        for key in sorted(map(str, reachable(edges.__getitem__, URIRef(CG + name)))):
-            for node, value in graph.others.get(key, ()):
-                is_mapped = name in MAPPED_PROPERTIES and URIRef(key) in mapped
-                if (
-                    not is_mapped
-                    and value not in graph.values(node, name)
-                    and node not in graph.values(value, name)
-                ):
-                    hint = f"write cg:{name} itself"
-                    yield Fault("nothing is inferred, so it has no effect", node, key, value, hint)
 
 
 @lru_cache(maxsize=256)

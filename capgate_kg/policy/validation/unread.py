@@ -8,9 +8,9 @@ from rdflib import ODRL2, OWL, PROV, Literal, URIRef
 
 from capgate_kg.policy.validation.holders import Holders, reachable
 from capgate_kg.policy.validation.nodes import covered_names
-from capgate_kg.policy.validation.ontology import COMPARISONS, PROPERTIES
+from capgate_kg.policy.validation.ontology import PROPERTIES
 from capgate_kg.policy.validation.parsed import SUBCLASS, TYPE, Fault, Parsed, Term, key_of
-from capgate_kg.policy.validation.stances import Stance
+from capgate_kg.policy.validation.stances import Stance, own_in_blocklists
 from capgate_kg.policy.vocabulary import RDF, RDFS, local_name
 
 _HOLDERS = ("Agent", "Human", "Role")
@@ -20,6 +20,7 @@ _INSTEAD = {
     "Capability": "use cg:hasCapability to grant it, and cg:covers to say what it includes",
     "Level": "use cg:grantedLevel, or cg:rank",
     "Set": "list the values with cg:member",
+    "Entity": "give the node the class that the entity's cg:class names",
     "Prohibition": "use cg:appliesTo",
     "Guardrail": "use cg:appliesTo",
 }
@@ -68,10 +69,6 @@ def _plain_name(iri: str) -> str:
     return re.sub("[_-]", "", local_name(str(iri)).lower())
 
 
-def _is(graph: Parsed, node: Term, *kinds: str) -> bool:
-    return any(kind in kinds for kind in graph.kinds(node))
-
-
 def _classes(graph: Parsed, holders: Holders) -> Iterator[Fault]:
     """One of our nodes, used as a class."""
     narrower: dict[Term, list[Term]] = defaultdict(list)
@@ -86,7 +83,7 @@ def _classes(graph: Parsed, holders: Holders) -> Iterator[Fault]:
     for node, key, value in _pairs(graph, TYPE, SUBCLASS, OWL.equivalentClass):
         for ours in stands_for.get(value, ()):
             kind = graph.kinds(ours)[0]
-            matters = graph.kinds(node) or (kind == "Set" and key == TYPE)
+            matters = graph.kinds(node) or (kind in ("Set", "Entity") and key == TYPE)
             if matters and kind in _INSTEAD and node not in holders.of(ours):
                 message = f"a cg:{kind} is no class, so this has no effect"
                 yield Fault(message, node, key, value, _INSTEAD[kind])
@@ -97,14 +94,14 @@ def _memberships(graph: Parsed, holders: Holders) -> Iterator[Fault]:
     for triple in _pairs(graph, *_named(graph, _IN_ROLE), *from_role):
         subject, key, value = triple
         member, role = (value, subject) if key in from_role else (subject, value)
-        if _is(graph, role, "Role") and _is(graph, member, *_HOLDERS):
+        if graph.is_a(role, "Role") and graph.is_a(member, *_HOLDERS):
             roles = {role} | reachable(lambda node: graph.values(node, "hasRole"), role)
             is_bound = any(each in graph.uses("appliesTo") for each in roles)
             if is_bound and member not in holders.of(role):
                 message = "this gives nobody the role, so the rules on that role would not apply"
                 yield Fault(message, *triple, "use cg:hasRole")
     for one, key, other in _pairs(graph, OWL.disjointWith):
-        if _is(graph, one, "Role") and holders.of(one) & holders.of(other) & holders.principals:
+        if graph.is_a(one, "Role") and holders.of(one) & holders.of(other) & holders.principals:
             hint = "take one of the roles away"
             yield Fault("this is not enforced, and a principal holds both", one, key, other, hint)
 
@@ -148,10 +145,10 @@ def _foreign_rules(graph: Parsed) -> Iterator[Fault]:
         if key != TYPE:
             about |= reachable(lambda each: leads.get(each, ()), value)
             # Of a principal, "denied" may be about anything: a claim, a request for leave.
-            is_call = value in names or _is(graph, value, "Capability")
+            is_call = value in names or graph.is_a(value, "Capability")
             if is_call or str(key).startswith(str(ODRL2)):
                 about |= {node, value}
-        if any(_is(graph, each, *_GRANTING) for each in about):
+        if any(graph.is_a(each, *_GRANTING) for each in about):
             hint = "write it as a cg:Prohibition or a cg:Guardrail, and take this one out"
             yield Fault("a rule in another vocabulary is not enforced", node, key, value, hint)
 
@@ -182,7 +179,7 @@ def _statements_about_statements(graph: Parsed) -> Iterator[Fault]:
 def _withdrawals(graph: Parsed) -> Iterator[Fault]:
     marks = [t for t in _pairs(graph, OWL.deprecated) if str(t[2]).lower() in ("true", "1")]
     for node, key, value in (*marks, *_pairs(graph, *_ENDS)):
-        if _is(graph, node, *_GRANTING) and not graph.has(node, "validUntil"):
+        if graph.is_a(node, *_GRANTING) and not graph.has(node, "validUntil"):
             hint = "delete it, or give a principal or capability cg:validUntil"
             yield Fault("this withdraws nothing: it would still grant", node, key, value, hint)
 
@@ -191,14 +188,7 @@ def _own_values(graph: Parsed, holders: Holders, stances: Sequence[Stance]) -> I
     """cg:own reads the principal's own literals for that very property, and no more."""
     if not graph.uses("own"):
         return
-    in_blocklists = {
-        predicate
-        for stance in stances
-        for test in COMPARISONS
-        if test not in ("oneOf", "noneOf") or stance.is_blocklist(test)
-        for operand in graph.values(stance.node, test)
-        for predicate in graph.values(operand, "own")
-    }
+    in_blocklists = own_in_blocklists(graph, stances)
     narrower: dict[Term, list[Term]] = defaultdict(list)
     for node, key, value in _pairs(graph, RDFS + "subPropertyOf", OWL.equivalentProperty):
         narrower[value].append(node)
@@ -215,7 +205,7 @@ def _own_values(graph: Parsed, holders: Holders, stances: Sequence[Stance]) -> I
                 yield Fault(
                     "cg:own reads only literals, and would drop this", node, key, value, hint
                 )
-            elif _is(graph, node, "Role") and key not in (TYPE, "name"):
+            elif graph.is_a(node, "Role") and key not in (TYPE, "name"):
                 members = holders.of(node) & holders.principals
                 if predicate in in_blocklists:
                     is_lost = any((member, value) not in own for member in members)

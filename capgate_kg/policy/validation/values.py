@@ -7,9 +7,11 @@ from rdflib import Literal
 
 from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.policy.documents import RELATIVE_ROOT
-from capgate_kg.policy.validation.literals import is_scalar, number_of, text_of
+from capgate_kg.policy.validation.literals import is_scalar, is_text, is_time, number_of, text_of
 from capgate_kg.policy.validation.ontology import COMPARISONS
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank, is_ours, key_of
+from capgate_kg.policy.validation.stances import paths_of
+from capgate_kg.syntax.local_times import zone_named
 from capgate_kg.syntax.numbers import MAX_DIGITS
 from capgate_kg.syntax.paths import parse_path
 from capgate_kg.syntax.times import parse_duration
@@ -21,12 +23,19 @@ _NOT_SCALAR = (
 )
 
 
-def _check_path(text: str, plural: bool | None, otherwise: str = "") -> None:
-    found = parse_path(text).plural
-    if plural is not None and found != plural:
+def _check_path(
+    text: str, plural: bool | None, otherwise: str = "", roots: tuple[str, ...] = ()
+) -> None:
+    path = parse_path(text)
+    if roots and path.root not in roots:
+        starts = ", ".join(f"$.{root}" for root in roots)
+        raise ValueError(f"this path must start with one of {starts}")
+    if plural is not None and path.plural != plural:
         raise ValueError(otherwise)
 
 
+_OF_A_CALL = ("args", "facts", "earlier")
+_ONE_VALUE = partial(_check_path, plural=False, otherwise="this names one value, so no [*]")
 _ANY_PATH = partial(_check_path, plural=None)
 _LIST_PATH = partial(
     _check_path, plural=True, otherwise="this selector needs [*] in its path; cg:value takes none"
@@ -35,9 +44,16 @@ _LANGUAGES: dict[str, Callable[[str], object]] = {
     "value": partial(
         _check_path, plural=False, otherwise="a path with [*] needs cg:every or cg:some"
     ),
-    "per": partial(_check_path, plural=False, otherwise="a pot is named by one value, so no [*]"),
+    "per": partial(
+        _ONE_VALUE,
+        otherwise="a pot is named by one value, so no [*]",
+        roots=(*_OF_A_CALL, "session"),
+    ),
+    "amountFrom": partial(_ANY_PATH, roots=_OF_A_CALL),
+    "unitFrom": partial(_ONE_VALUE, roots=_OF_A_CALL),
     **dict.fromkeys(("every", "some", "count", "sum"), _LIST_PATH),
-    **dict.fromkeys(("amountFrom", "from"), _ANY_PATH),
+    "from": _ANY_PATH,
+    "zone": zone_named,
 }
 
 
@@ -56,6 +72,7 @@ def faults(graph: Parsed) -> Iterator[Fault]:
             if is_blank(value) or (key != "own" and is_ours(value)):
                 yield from (Fault("this needs an IRI of your own", n, key, value) for n in users)
     yield from _operands(graph)
+    yield from _entities(graph)
     yield from _own_values(graph)
     yield from _budgets(graph)
 
@@ -74,6 +91,8 @@ def _operands(graph: Parsed) -> Iterator[Fault]:
                 continue
             if not is_scalar(value):
                 yield Fault(_NOT_SCALAR, node, key, value)
+            elif KINDS[key].takes == "texts" and not is_text(value):
+                yield Fault("only text can be searched", node, key, value, "put it in quotes")
             elif needs_number and number_of(value) is None:
                 yield Fault("only a number can be compared here", node, key, value)
         elif value in members:
@@ -83,7 +102,8 @@ def _operands(graph: Parsed) -> Iterator[Fault]:
                 yield Fault("only a set of numbers can be compared here", node, key, value)
         elif not graph.has(value, "from", "own"):
             message = "an operand is a literal, a declared cg:Set, [ cg:from … ] or [ cg:own … ]"
-            yield Fault(message, node, key, value)
+            hint = None if graph.instances("Set") else "to compare nodes, use cg:is"
+            yield Fault(message, node, key, value, hint)
     for key in (name for name, kind in KINDS.items() if kind.takes == "numbers"):
         for node in graph.subjects.get(key, ()):
             if sum(isinstance(value, Literal) for value in graph.values(node, key)) > 1:
@@ -91,12 +111,27 @@ def _operands(graph: Parsed) -> Iterator[Fault]:
                 yield Fault("only one number can be the bound", node, key, None, hint)
 
 
+def _entities(graph: Parsed) -> Iterator[Fault]:
+    for entity in graph.instances("Entity"):
+        if any(path.plural for path in paths_of(graph, entity, "from")):
+            hint = 'for each item of a list, use cg:every with cg:satisfies, and cg:from "@"'
+            yield Fault("an entity is named by one value, so no [*]", entity, "from", None, hint)
+        for key in (*COMPARISONS, "limit"):
+            for node in graph.uses(key).get(entity, ()):
+                hint = "test a node with cg:is, or read its values: [ cg:about … ; cg:from … ]"
+                yield Fault("an entity is a node, and no operand", node, key, entity, hint)
+
+
 def _own_values(graph: Parsed) -> Iterator[Fault]:
-    for predicate in graph.uses("own"):
+    others = [graph.uses(name) for name in COMPARISONS if KINDS[name].takes != "times"]
+    for predicate, readers in graph.uses("own").items():
+        takes_times = not any(reader in uses for reader in readers for uses in others)
         key = key_of(str(predicate))
         ours = ((node, value) for node, _, value in graph.statements(key))
         for node, value in graph.others.get(key) or ours:
-            unusable = isinstance(value, Literal) and not is_scalar(value)
+            unusable = isinstance(value, Literal) and not (
+                is_scalar(value) or (takes_times and is_time(value))
+            )
             if unusable and not {"Agent", "Human"}.isdisjoint(graph.kinds(node)):
                 yield Fault(_NOT_SCALAR, node, key, value, "a condition reads it with cg:own")
 
