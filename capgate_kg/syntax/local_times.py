@@ -40,14 +40,14 @@ def read_time(value: object, zone: tzinfo | None) -> int:
     as_if_utc = parse_instant(f"{text}Z")
     if as_if_utc is None or zone is None:
         raise ValueError("it is not an RFC 3339 time with a zone")
-    clock = _moment(as_if_utc).replace(tzinfo=zone)
+    clock = _moment(as_if_utc, UTC).replace(tzinfo=zone)
     if not date and clock.utcoffset() != clock.replace(fold=1).utcoffset():
         raise ValueError("the clocks change at that time, so it comes twice or never")
     return instant_of(clock) + as_if_utc % SECOND
 
 
 def minute_of_week(instant: int, zone: tzinfo) -> int:
-    local = _moment(instant).astimezone(zone)
+    local = _moment(instant, zone)
     return local.weekday() * _DAY + local.hour * 60 + local.minute
 
 
@@ -69,5 +69,9 @@ def _minutes(clock: str) -> int:
     return int(clock[:2]) * 60 + int(clock[3:])
 
 
-def _moment(instant: int) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=instant // SECOND)
+def _moment(instant: int, zone: tzinfo) -> datetime:
+    try:
+        since = timedelta(seconds=instant // SECOND)
+        return (datetime(1970, 1, 1, tzinfo=UTC) + since).astimezone(zone)
+    except OverflowError:
+        raise ValueError("it lies outside the years 1 to 9999") from None

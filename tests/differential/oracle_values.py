@@ -218,13 +218,18 @@ def words_of(text):
     return words
 
 
-def is_mentioned(value, text):
+def has_words(text, value):
     words = words_of(text)
     places = range(len(text) + 1)
     starts = [at for at in places if not any(start < at < end for start, _, end in words)]
     ends = [at for at in places if not any(start < at < short for start, short, _ in words)]
-    has_word = isinstance(value, str) and any(start < short for start, short, _ in words_of(value))
-    if has_word and any(text.startswith(value, at) and at + len(value) in ends for at in starts):
+    has_word = any(start < short for start, short, _ in words_of(value))
+    return has_word and any(text.startswith(value, at) and at + len(value) in ends for at in starts)
+
+
+def is_mentioned(value, text):
+    words = words_of(text)
+    if isinstance(value, str) and has_words(text, value):
         return True
     if number(value) is None or (isinstance(value, str) and re.match("-?0[0-9]", value)):
         return False

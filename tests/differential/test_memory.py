@@ -2,10 +2,12 @@
 
 import json
 import random
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 
+from capgate_kg import Gate
 from capgate_kg.conditions.history import EarlierCall, History
 from capgate_kg.conditions.keeping import kept, restored
 from capgate_kg.decision.request import Request
@@ -14,8 +16,9 @@ from capgate_kg.syntax.times import parse_instant
 from tests.differential import oracle, sessions
 from tests.differential.books import ListBooks
 from tests.differential.compare import load
+from tests.differential.model import Capability, Holder
 from tests.differential.one_by_one import policy_of_checks, questions
-from tests.differential.pools import NOW
+from tests.differential.pools import NOW, TOOLS
 
 NAMES = ["a", "b", "all", "some"]  # The last two are words of the kept form.
 STEPS = [*(f".{name}" for name in NAMES), ".a", "[*]", ".*", "[0]", "[1]", "[-1]"]
@@ -58,6 +61,31 @@ def test_a_growing_history_answers_as_a_fresh_one_and_as_the_oracle(seed, tmp_pa
                 grown = gate.decide(Request(**request | {"history": None}), SessionBooks(history))
                 assert grown.to_dict() == gate.authorize(**request).to_dict()
                 assert grown.verdict == oracle.decide(policy, request).verdict
+
+
+@pytest.mark.parametrize("seed", range(1, 9, 2))
+def test_a_session_in_the_ledger_answers_as_the_oracle_does_on_all_of_it(seed, tmp_path):
+    """The ledger keeps only what rules read, and that must be enough."""
+    rng, policy = random.Random(seed), policy_of_checks(seed)
+    policy.capabilities["Tools"] = Capability("Tools", "Public", covers=TOOLS)
+    policy.holders["player"] = Holder("player", "Agent", capabilities=["Tools"])
+    gate = Gate(load(policy, tmp_path).policy, tmp_path / "ledger.db")
+    history = {"said": [], "calls": []}
+    for _ in range(8):
+        call = {"args": {}} | sessions.random_call(rng) | {"capability": rng.choice(TOOLS)}
+        call |= {"at": datetime.now(UTC).isoformat(), "status": "running"}
+        admitted = gate.admit("player", call["capability"], args=call["args"], session="one")
+        if "result" in call:
+            call["status"] = "succeeded"
+            gate.record(admitted.id, result=call["result"])
+        history["calls"].append(call)
+        history["said"].append(rng.choice(sessions.SAID[:-1]))
+        gate.tell("one", history["said"][-1])
+        at = (datetime.now(UTC) + timedelta(minutes=rng.choice([10, 90]))).isoformat()
+        for request in questions(rng, policy, 1):
+            request |= {"session": "one", "history": None, "at": at}
+            expected = oracle.decide(policy, request | {"history": history}).verdict
+            assert gate.authorize(**request).verdict == expected, request
 
 
 def random_value(rng, depth=3):

@@ -41,7 +41,7 @@ def data_turtle(policy):
 
 
 def _triples(triples):
-    return [" ".join(map(_literal, triple)) + " .\n" for triple in triples]
+    return [" ".join(map(as_term, triple)) + " .\n" for triple in triples]
 
 
 def statements(policy, shuffle=None):
@@ -56,7 +56,7 @@ def statements(policy, shuffle=None):
             term = _describe(term)
         if isinstance(term, dict):
             return "[ " + " ; ".join(f"{key} {spell(item)}" for key, item in ordered(term)) + " ]"
-        return _literal(term)
+        return as_term(term)
 
     lines = [
         f"ex:{node} {key} {spell(term)} .\n"
@@ -70,7 +70,7 @@ def _several(terms):
     return [term for term in (terms if isinstance(terms, list) else [terms]) if term is not None]
 
 
-def _literal(term):
+def as_term(term):
     match term:
         case Raw():
             return term
@@ -79,11 +79,11 @@ def _literal(term):
         case Node():
             return term.spelt
         case Walk("sequence", parts):
-            return f"( {' '.join(map(_literal, parts))} )"
+            return f"( {' '.join(map(as_term, parts))} )"
         case Walk("alternativePath", parts):
-            return f"[ sh:alternativePath {_literal(Walk('sequence', parts))} ]"
+            return f"[ sh:alternativePath {as_term(Walk('sequence', parts))} ]"
         case Walk(form, (part,)):
-            return f"[ sh:{form} {_literal(part)} ]"
+            return f"[ sh:{form} {as_term(part)} ]"
         case date():
             return f'"{term.isoformat()}"^^xsd:{"dateTime" if type(term) is datetime else "date"}'
         case Decimal():

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from tests.fuzz.target import TARGETS, as_bytes
 from tests.support import ROOT
 
-_MODULES = ("operands", "peers", "scalars", "policies", "proxy")
+_MODULES = ("operands", "peers", "scalars", "surroundings", "policies", "proxy")
 _FOLDER = ROOT / "build" / "fuzz"
 
 

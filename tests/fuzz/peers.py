@@ -17,11 +17,11 @@ def whatwg_urls(text):
 
 @target(
     ["$.args.a[*].c[-1]", "$['args'] [ \"b\" ].é", r"$.args.b['\'']", r'$.args.b["\u000a"]'],
-    [*".[]'\"\\ -0", "[*]", "['a']", "\\u", "d83d", "\\ude00", "$.args"],
+    [*".[]'\"\\ -0", "[*]", "['a']", "\\u", "d83d", "\\ude00", "$.args", ".*"],
 )
 def paths(text):
     path = attempt(parse_path, text) if attempt(text.encode) else None  # Turtle is UTF-8.
-    if path is None:
+    if path is None or path.root == "focus":
         return False
     assert parse_path(path.text) == path
     theirs = jsonpath_rfc9535.find(text, {path.root: _ARGS}).values()

@@ -6,7 +6,10 @@ import pytest
 
 from tests.fuzz.target import TARGETS
 
-_MODULES = [import_module(f"tests.fuzz.{m}") for m in ("operands", "scalars", "policies", "proxy")]
+_MODULES = [
+    import_module(f"tests.fuzz.{m}")
+    for m in ("operands", "scalars", "surroundings", "policies", "proxy")
+]
 
 
 @pytest.mark.parametrize("name", TARGETS)

@@ -4,14 +4,14 @@ import random
 from collections import Counter
 
 import pytest
-from pyoxigraph import BlankNode, NamedNode, RdfFormat, Store, parse
+from pyoxigraph import RdfFormat, Store, parse
 
 from capgate_kg.graph import knowledge, stages
 from capgate_kg.graph.triples import StoredTriples
-from capgate_kg.policy.shacl_paths import graph_path
 from capgate_kg.syntax.graph_paths import Node
 from tests.differential import graphs, model, oracle_graph
-from tests.differential.writing import data_turtle
+from tests.differential.writing import as_term, data_turtle
+from tests.syntax.test_graph_paths import read
 
 NODES = [*graphs.THINGS, *graphs.BLANKS, model.ex("in-no-triple")]
 
@@ -20,18 +20,6 @@ def store_of(triples):
     store = Store()
     store.extend(parse(data_turtle(model.Policy(data=triples)), RdfFormat.TURTLE))
     return store
-
-
-def read(walk):
-    store = store_of([(model.ex("it"), model.ex("path"), walk)])
-
-    def values(node, iri):
-        is_node = isinstance(node, NamedNode | BlankNode)
-        return [q.object for q in store.quads_for_pattern(node, NamedNode(iri), None) if is_node]
-
-    return graph_path(
-        values(NamedNode(f"{model.NAMESPACE}it"), f"{model.NAMESPACE}path")[0], values
-    )
 
 
 def ours(term):
@@ -52,7 +40,7 @@ def test_values_and_connections_are_those_of_a_plain_walk(few, steps, monkeypatc
         triples = oracle_graph.triples_of(policy)
         graph = knowledge.Knowledge(StoredTriples(store_of(triples)))
         for walk in (graphs.random_walk(rng) for _ in range(20)):
-            path = read(walk)
+            path = read(as_term(walk))
             for start in NODES:
                 reached = set(map(ours, oracle_graph.reach(triples, start, walk)))
                 otherwise = False if all(type(each) is Node for each in reached) else None
