@@ -12,6 +12,7 @@ PARTS = (
     "loading",
     "scale",
     "memory",
+    "review",
     "commands",
     "hook",
     "ledger",

@@ -1,22 +1,21 @@
-"""Claims that conditions are true or false, and proofs that one claim implies another.
+"""Claims that conditions are true or false, as values that two policies can compare.
 
 A claim is about a definite outcome, so it has two values though a condition has three.
-`implies` may miss a proof, and never gives a false one.
+`proofs` says when one implies another.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import count
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
+from capgate_kg.conditions.condition import outcome_if_absent
 from capgate_kg.conditions.context import Own
-from capgate_kg.conditions.kinds import KINDS, Operands
-from capgate_kg.conditions.tree import Constant, Constraint, Rule, Source
+from capgate_kg.conditions.kinds import KINDS
+from capgate_kg.conditions.tree import Anchor, Anchored, Constant, Constraint, Entity, Rule
 from capgate_kg.syntax.numbers import as_number
-from capgate_kg.syntax.paths import Path, parse_path
+from capgate_kg.syntax.paths import Path, Step
 
-_UNPROVED = count()
-_MAX_STEPS = 100_000  # Of one proof. Past it, the claims count as unrelated.
+Focus: TypeAlias = tuple[Anchor | None, ...]
+"""Each `cg:about` around a condition, outermost first. None is a value that is being tested."""
 
 
 class Test(NamedTuple):
@@ -24,16 +23,23 @@ class Test(NamedTuple):
 
     name: str
     values: frozenset[Constant] | None
-    paths: tuple[Source, ...]
+    paths: tuple[Any, ...] = ()
+    nodes: frozenset[object] = frozenset()
+    nested: "tuple[Claim, Claim] | None" = None  # That `cg:satisfies` is false, and true.
+    manner: tuple[bool, str | None] = (False, None)  # `cg:ignoreCase` and `cg:zone`.
 
 
 class Leaf(NamedTuple):
     """The claim that one selector gives `outcome`."""
 
-    subject: tuple[str, Path, tuple[Test, ...]]  # The selector, its path and its `cg:where`.
+    kind: str
+    path: object
+    where: tuple[Test, ...]
+    focus: tuple[object, ...]  # Ends with its own `cg:about`, or None.
     outcome: bool
     holds_if_absent: bool
     tests: tuple[Test, ...]
+    only_in: object = None  # Marks a claim that may not carry over to the other policy's graph.
 
 
 class Junction(NamedTuple):
@@ -44,109 +50,90 @@ class Junction(NamedTuple):
 Claim: TypeAlias = Leaf | Junction
 
 
-def claim_of(rule: Rule, outcome: bool, own: Own) -> Claim:
-    if not _is_plain(rule):
-        return Leaf((f"unproved {next(_UNPROVED)}", parse_path("$.args"), ()), outcome, False, ())
-    if rule.kind == "not":
-        return claim_of(rule.parts[0], not outcome, own)
-    if not isinstance(rule.path, Path):
-        parts = (claim_of(part, outcome, own) for part in rule.parts)
-        return joined(parts, needs_all=(rule.kind == "allOf") is outcome)
-    where, tests = (tuple(filled(test, own) for test in each) for each in (rule.where, rule.tests))
-    return Leaf((rule.kind, rule.path, where), outcome, rule.if_absent is outcome, tests)
+class Recalled(NamedTuple):
+    """A path into `$.earlier`, by what its recall selects and not by its name."""
+
+    steps: tuple[Step, ...]  # From the place in the list on.
+    patterns: frozenset[str]
+    when: tuple[Claim, Claim] | None
+    window: int | None
+    plural: bool
 
 
-def _is_plain(rule: Rule) -> bool:
-    """Whether the call alone gives its outcome, as far as this node goes."""
-    if rule.about is not None or rule.path is None:
-        return rule.about is None
-    tests = rule.tests + rule.where
-    paths = [rule.path, *(path for test in tests for path in test.paths)]
-    is_new = any(t.nodes or t.conditions or t.ignore_case or t.zone for t in tests)
-    return not is_new and all(path.root in ("args", "facts") for path in paths)
+class Claimant(NamedTuple):
+    """Makes the claims of one principal. `mark` gives a selector's `Leaf.only_in`."""
+
+    own: Own
+    mark: Callable[[Rule, bool, Focus], object] = lambda rule, outcome, focus: None
+
+    def claim(self, rule: Rule, outcome: bool, focus: Focus = ()) -> Claim:
+        if rule.path is not None:
+            where, tests = (tuple(map(self.filled, each)) for each in (rule.where, rule.tests))
+            place = tuple(map(self.by_value, (*focus, rule.about)))
+            subject = (rule.kind, self.by_value(rule.path), where, place)
+            mark = self.mark(rule, outcome, focus)
+            return Leaf(*subject, outcome, rule.if_absent is outcome, tests, mark)
+        inner = focus if rule.about is None else (*focus, rule.about)
+        if rule.kind == "not":
+            claim = self.claim(rule.parts[0], not outcome, inner)
+        else:
+            parts = (self.claim(part, outcome, inner) for part in rule.parts)
+            claim = joined(parts, needs_all=(rule.kind == "allOf") is outcome)
+        if isinstance(rule.about, Entity) and outcome_if_absent(rule) is outcome:
+            absent = Rule("absent", path=rule.about.path, if_absent=True)
+            return joined([claim, self.claim(absent, True, focus)], needs_all=False)
+        return claim
+
+    def filled(self, test: Constraint) -> Test:
+        mine = [value for iri in test.own for value in self.own.get(iri, ())]
+        kind = KINDS[test.name]
+        any_type = {"scalars": (str, bool), "numbers": ()}.get(kind.takes, (str, bool))
+        is_ill_typed = kind.takes in ("scalars", "numbers") and any(
+            type(value) not in any_type and as_number(value) is None for value in mine
+        )
+        if is_ill_typed or not all(map(self.own.get, test.own)):
+            return Test(test.name, None)
+        if kind.takes == "text":
+            values = frozenset(Constant.of(kind.checked(str(text))) for _, text in test.constants)
+        elif len(test.sets) == 1 and not test.constants and not mine:
+            values = test.sets[0].members  # Large, and so not copied.
+        else:
+            members = (each.members for each in test.sets)
+            values = frozenset(test.constants).union(map(Constant.of, mine), *members)
+        paths, nodes = (tuple(map(self.by_value, each)) for each in (test.paths, test.nodes))
+        nested = self._either_way([each.tree for each in test.conditions])
+        manner = (test.ignore_case, test.zone)
+        return Test(test.name, values, paths, frozenset(nodes), nested, manner)
+
+    def by_value(self, place: Any) -> Any:
+        """A path or an anchor, in a form that is equal wherever it means the same."""
+        if isinstance(place, Entity):
+            return place._replace(iri="", path=self.by_value(place.path))
+        if isinstance(place, Anchored):
+            return Anchored(self.by_value(place.about), self.by_value(place.path))
+        if not isinstance(place, Path) or (recall := place.recall) is None:
+            return place
+        patterns = frozenset(pattern.strip().casefold() for pattern in recall.patterns)
+        when = self._either_way([each.tree for each in recall.when])
+        return Recalled(place.steps[1:], patterns, when, recall.window, place.plural)
+
+    def _either_way(self, rules: list[Rule]) -> tuple[Claim, Claim] | None:
+        if not rules:
+            return None
+        together = Rule("allOf", tuple(rules))
+        return self.claim(together, False, (None,)), self.claim(together, True, (None,))
 
 
 def joined(claims: Iterable[Claim], *, needs_all: bool) -> Claim:
     return Junction(needs_all, frozenset(claims))
 
 
-def filled(test: Constraint, own: Own) -> Test:
-    mine = [value for iri in test.own for value in own.get(iri, ())]
-    kind = KINDS[test.name]
-    any_type = (str, bool) if kind.takes == "scalars" else ()
-    ill_typed = any(type(value) not in any_type and as_number(value) is None for value in mine)
-    if ill_typed or not all(map(own.get, test.own)):
-        return Test(test.name, None, ())
-    if kind.takes == "text":
-        operands = (Constant.of(kind.checked(str(value))) for _, value in test.constants)
-        return Test(test.name, frozenset(operands), ())
-    if len(test.sets) == 1 and not test.constants and not mine:
-        return Test(test.name, test.sets[0].members, test.paths)  # Large, and so not copied.
-    members = (values.members for values in test.sets)
-    values = frozenset(test.constants).union(map(Constant.of, mine), *members)
-    return Test(test.name, values, test.paths)
-
-
-def leaves(claim: Claim) -> Iterator[Leaf]:
-    if isinstance(claim, Leaf):
-        yield claim
-    else:
+def tests_in(claim: Claim) -> Iterator[Test]:
+    if isinstance(claim, Junction):
         for part in claim.parts:
-            yield from leaves(part)
-
-
-def implies(given: Claim, wanted: Claim) -> bool:
-    """Whether `wanted` is sure to hold for every request for which `given` does."""
-    steps = iter(range(1, _MAX_STEPS))
-
-    def proves(one: Claim, other: Claim) -> bool:
-        if one == other:
-            return True
-        if not next(steps, 0):
-            return False
-        if isinstance(one, Leaf) and isinstance(other, Leaf):
-            return _leaf_implies(one, other)
-        if isinstance(other, Junction) and other.needs_all:
-            shared = one.parts if isinstance(one, Junction) and one.needs_all else frozenset()
-            return all(proves(one, part) for part in other.parts - shared)
-        if isinstance(one, Junction) and not one.needs_all:
-            return all(proves(part, other) for part in one.parts)
-        if isinstance(other, Junction) and any(proves(one, part) for part in other.parts):
-            return True
-        return isinstance(one, Junction) and any(proves(part, other) for part in one.parts)
-
-    return proves(given, wanted)
-
-
-def _leaf_implies(one: Leaf, other: Leaf) -> bool:
-    if (one.subject, one.outcome) != (other.subject, other.outcome):
-        return False
-    if one.holds_if_absent and not other.holds_if_absent:
-        return False
-    # A value passes if it passes every test, and fails if it fails any.
-    if one.outcome:
-        return all(any(_test_implies(a, b, True) for a in one.tests) for b in other.tests)
-    return all(any(_test_implies(a, b, False) for b in other.tests) for a in one.tests)
-
-
-def _test_implies(one: Test, other: Test, outcome: bool) -> bool:
-    """Whether each value for which `one` gives `outcome` has it from `other` too."""
-    if one == other or one.values is None:
-        return True
-    if other.values is None or one.paths != other.paths:
-        return False
-    mine, theirs = Operands(one.values, one.paths), Operands(other.values, other.paths)
-    if one.name == other.name:
-        return KINDS[one.name].implies(mine, theirs, outcome)
-    listed, wide = (one, other) if outcome else (other, one)
-    return listed.name == "oneOf" and _all_pass(listed.values or frozenset(), wide)
-
-
-def _all_pass(listed: frozenset[Constant], wide: Test) -> bool:
-    """Whether these are plain texts that each pass a test, so that their list lies within it."""
-    texts, kind = [value for _, value in listed], KINDS[wide.name]
-    if kind.by_text_alone and all(type(text) is str and as_number(text) is None for text in texts):
-        with suppress(ValueError):
-            holds = kind.compile(Constraint(wide.name, (*(wide.values or ()),))).fixed
-            return holds is not None and all(map(holds, texts))
-    return False
+            yield from tests_in(part)
+        return
+    for test in claim.tests + claim.where:
+        yield test
+        if test.nested:
+            yield from tests_in(test.nested[True])

@@ -484,7 +484,7 @@ class Gate(Sessions, GateInterface):
 def _side(gate: Gate) -> "Side":
     from capgate_kg.questions.diff import Side
 
-    return Side(gate.authority, gate.decide, gate.policy.digest)
+    return Side(gate.engine, gate.decide)
 
 
 def _named(agent: str | None) -> str | None:

@@ -1,6 +1,6 @@
 """Whether one grant lies within another, a part at a time. Each answer is a proof, or else no.
 
-Loading, lint, `what-can` and `diff` all ask here. `conditions.claims` does the same for conditions.
+Loading, lint, `what-can` and `diff` all ask here. `conditions.proofs` does the same for conditions.
 """
 
 from collections.abc import Set

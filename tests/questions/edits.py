@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from tests.differential import pools
 from tests.differential.generate import random_edit, without_dead_rules
-from tests.differential.model import Combination
+from tests.differential.graphs import KEYS, THINGS, VALUED, random_data_edit
+from tests.differential.model import Combination, ex
 
 
 def edited(rng, policy):
@@ -14,6 +15,33 @@ def edited(rng, policy):
         return random_edit(rng, policy)
     policy = deepcopy(policy)
     rng.choice(_EDITS)(rng, policy)
+    return without_dead_rules(policy)
+
+
+def edited_around(rng, policy):
+    """As `edited`, for a policy that reads the graph and the session."""
+    if rng.random() < 0.2:
+        return random_edit(rng, policy)
+    policy, triples = deepcopy(policy), rng.choice(["data", "data", "data", "stated"])
+    principal, recall = rng.choice(policy.principals), _any(rng, policy.recalls)
+    match rng.randrange(9):
+        case 0 | 1 | 2:
+            for _ in range(rng.randint(1, 6)):
+                policy = random_data_edit(rng, policy)
+        case 3:
+            kept = [each for each in getattr(policy, triples) if rng.random() < 0.9]
+            setattr(policy, triples, kept)
+        case 4:
+            policy.data += [(rng.choice(THINGS), ex("code"), rng.choice(KEYS))]
+            policy.data += [(rng.choice(THINGS), VALUED["number"], rng.choice([0, 2, 500]))]
+        case 5:
+            recall.window_seconds = rng.choice([None, 30, 60, 3600])
+        case 6:
+            recall.patterns = _varied(rng, recall.patterns, pools.TOOLS)
+        case 7 if principal.kind == "Agent":
+            principal.must_act_for = not principal.must_act_for
+        case _:
+            _principal(rng, policy)
     return without_dead_rules(policy)
 
 

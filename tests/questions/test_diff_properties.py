@@ -9,17 +9,18 @@ from itertools import permutations, product
 
 from capgate_kg import PolicyError
 from capgate_kg.conditions import Context
-from capgate_kg.conditions.claims import implies
+from capgate_kg.conditions.claims import Claimant
+from capgate_kg.conditions.proofs import implies
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
-from capgate_kg.questions.diff.sides import Holder
+from capgate_kg.questions.diff.holders import Holder
 from capgate_kg.questions.reach import Reach
 from tests.differential.books import ListBooks
 from tests.differential.conditions import random_condition
 from tests.differential.generate import random_policy, random_request, random_restriction, to_turtle
 from tests.differential.model import NAMESPACE
-from tests.questions.edits import edit_condition, edited
-from tests.questions.gates import gate_of
+from tests.questions.edits import edit_condition, edited, edited_around
+from tests.questions.gates import gate_for, gate_of
 
 
 def improved(old, new, requests):
@@ -57,15 +58,15 @@ def check_diff(old, new, requests):
     return "widens" if "widens" in effects else "may-widen" if effects else "nothing", bool(flips)
 
 
-def trials(seed, edits, load=gate_of):
+def trials(seed, edits, around=False):
     rng = random.Random(seed)
-    policy = random_policy(rng)
-    gate = load(to_turtle(policy))
+    policy = random_policy(rng, graph=around, sessions=around)
+    gate = gate_for(policy)
     requests = [Request(**random_request(rng, policy)) for _ in range(300)]
     for _ in range(edits):
-        other = edited(rng, policy)
+        other = (edited_around if around else edited)(rng, policy)
         try:
-            other_gate = load(to_turtle(other))
+            other_gate = gate_for(other)
         except PolicyError:
             continue
         asked = requests + [Request(**random_request(rng, other)) for _ in range(30)]
@@ -76,6 +77,19 @@ def trials(seed, edits, load=gate_of):
 def test_diff_misses_no_flip_and_its_witnesses_flip():
     seen = Counter(outcome for seed in range(8) for outcome in trials(seed, edits=5))
     assert seen["widens", True] >= 5 and seen["nothing", False] >= 30
+
+
+def test_diff_misses_no_flip_in_the_graph_or_the_session():
+    seen = Counter(each for seed in range(6) for each in trials(seed, edits=5, around=True))
+    assert seen["widens", True] >= 3 and seen["nothing", False] >= 20
+
+
+def test_the_same_policy_and_data_give_no_change():
+    for seed in range(6):
+        policy = random_policy(random.Random(seed), graph=True, sessions=True)
+        gate = gate_for(policy)
+        policy.data.reverse()
+        assert gate.diff(gate_for(policy))["changes"] == []
 
 
 def test_reordering_and_added_restrictions_never_widen():
@@ -104,7 +118,8 @@ def check_implications(seed, load=gate_of):
     rule.when = variants
     authority = load(to_turtle(policy)).authority
     conditions = authority.rules.capability(NAMESPACE + rule.id).when
-    links = [Holder(Reach(authority, authority.principal(p.called)), {}) for p in policy.principals]
+    principals = [authority.principal(each.called) for each in policy.principals]
+    links = [Holder(Reach(authority, each), Claimant(each.own), {}) for each in principals]
     requests = [Request(**random_request(rng, policy)) for _ in range(100)]
     holding = {}
     for link, condition in product(links[:2], conditions):

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from capgate_kg.conditions.kinds.kind import Kind
+from capgate_kg.conditions.kinds.text import by_inclusion
 from capgate_kg.conditions.logic import Predicate
 from capgate_kg.conditions.operands import Compiled, with_operands
 from capgate_kg.conditions.tree import Constraint
@@ -45,5 +46,10 @@ def _quantity(value: object) -> Number | None:
 
 
 MENTIONED_IN = Kind(
-    "mentionedIn", "texts", _compile, "mentioned in {}", strangers=("other", "word")
+    "mentionedIn",
+    "texts",
+    _compile,
+    "mentioned in {}",
+    strangers=("other", "word"),
+    implies=by_inclusion(),
 )

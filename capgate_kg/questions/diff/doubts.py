@@ -1,12 +1,12 @@
 """Where one link may do better than another. No doubts is a proof that it never does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from capgate_kg.conditions.claims import implies
-from capgate_kg.questions.diff.sides import Holder, Holding
+from capgate_kg.conditions.proofs import implies
+from capgate_kg.questions.diff.holders import Holder, Holding
 from capgate_kg.questions.names import Named, common_name, folded, loosely
-from capgate_kg.rules import Capability, Restriction
+from capgate_kg.rules import Restriction
 from capgate_kg.rules.within import (
     has_room,
     pot_key,
@@ -19,7 +19,7 @@ from capgate_kg.rules.within import (
 class Doubt(NamedTuple):
     """Calls that match `pattern` may fare better under `held` than they did."""
 
-    kind: Literal["grant", "restriction", "spending"]
+    kind: Literal["grant", "restriction", "spending", "requester"]
     pattern: str
     held: Holding
     former: Holding | None = None  # The grant that is nearest to it on the other side.
@@ -34,18 +34,15 @@ class Doubt(NamedTuple):
 
 def verdict_doubts(new: Holder, old: Holder | None, same_holder: bool) -> list[Doubt]:
     """Where `new` may get a better verdict than `old`, from the same spending."""
-    open_to = [
-        (held, pattern)
-        for held in new.held.items
-        for pattern in sorted(held.rule.covers)
-        if not new.reach.restrictions.always_stop(pattern)
-    ]
+    open_to = _open_to(new)
     if old is None:
         return [Doubt("grant", pattern, held) for held, pattern in open_to]
     doubts = []
+    if old.principal.must_act_for and not new.principal.must_act_for:
+        doubts += [Doubt("requester", pattern, held) for held, pattern in open_to]
     for held, pattern in open_to:
         namesake = old.by_iri.get(held.rule.iri)
-        if same_holder and namesake == held:
+        if same_holder and namesake is not None and namesake[2:] == held[2:]:
             continue
         formers = _formers(old, namesake, pattern)
         if _can_allow(new, held, pattern):
@@ -63,6 +60,23 @@ def verdict_doubts(new: Holder, old: Holder | None, same_holder: bool) -> list[D
             if not rule.is_guardrail or _can_allow(new, held, pattern)
         ]
     return doubts
+
+
+def requester_doubts(new: Holder, patterns: Iterable[str]) -> Iterator[Doubt]:
+    """Where rules on these names may do better by the calls for `new`, with another requester."""
+    by_name = Named(_open_to(new), lambda pair: [loosely(pair[1])])
+    for restricted in sorted(set(map(loosely, patterns))):
+        for held, pattern in by_name.overlapping(restricted):
+            yield Doubt("requester", pattern, held, None, None, restricted)
+
+
+def _open_to(link: Holder) -> list[tuple[Holding, str]]:
+    return [
+        (held, pattern)
+        for held in link.held.items
+        for pattern in sorted(held.rule.covers)
+        if not link.reach.restrictions.always_stop(pattern)
+    ]
 
 
 def _formers(old: Holder, namesake: Holding | None, pattern: str) -> Iterator[Holding]:
@@ -98,12 +112,13 @@ def _spans(wide: Holding, narrow: Holding) -> bool:
 
 def _allows_all_of(wide: Holding, narrow: Holding, same_holder: bool) -> bool:
     """Whether `wide` applies wherever `narrow` does, and has no finding where that has none."""
-    ours, theirs = narrow.rule, wide.rule
+    ours, theirs, limits = narrow.terms, wide.terms, dict(narrow.limits)
     return (
         wide.usable
         and takes_amounts(theirs, ours)
         and takes_arguments(theirs, ours)
         and has_room(theirs, ours, same_holder)
+        and all(key in limits and implies(limits[key], claim) for key, claim in wide.limits)
         and _applies_wherever(wide, narrow)
         and implies(narrow.unchecked, wide.unchecked)
     )
@@ -117,7 +132,7 @@ def spending_doubts(new: Holder, old: Holder, same_holder: bool) -> Iterator[Dou
     for former in old.held.items:
         for old_pattern in sorted(former.rule.covers) if former.rule.budgets else ():
             for held in new.held.overlapping(old_pattern):
-                if _charges_as_much(held.rule, former.rule, same_holder):
+                if _charges_as_much(held, former, same_holder):
                     continue
                 # Two grants that have not changed rank as they did, so the same one is nearest.
                 rivals = held.rule.iri != former.rule.iri and same_holder
@@ -130,13 +145,13 @@ def spending_doubts(new: Holder, old: Holder, same_holder: bool) -> Iterator[Dou
                         yield Doubt("spending", narrower, held, former)
 
 
-def _charges_as_much(new: Capability, old: Capability, same_holder: bool) -> bool:
-    pots = set(map(pot_key, new.budgets))
+def _charges_as_much(new: Holding, old: Holding, same_holder: bool) -> bool:
+    pots = set(map(pot_key, new.terms.budgets))
     return all(
         pot_key(budget) in pots
         and (budget.shared or same_holder)
-        and (not budget.limited or reads_amount_alike(new, old))
-        for budget in old.budgets
+        and (not stated.limited or reads_amount_alike(new.terms, old.terms))
+        for budget, stated in zip(old.terms.budgets, old.rule.budgets, strict=True)
     )
 
 
@@ -146,16 +161,8 @@ def _is_unchanged(held: Holding, other: Holder) -> bool:
 
 
 def _behaviour(held: Holding) -> tuple[object, ...]:
-    rule = held.rule
+    rule = held.terms
     needs = (held.grant.level_suffices, not held.grant.missing)
-    amounts = (
-        rule.limit,
-        rule.unit,
-        rule.amount_from,
-        rule.budgets,
-        rule.limit_from,
-        rule.amount_scale,
-        rule.unit_from,
-    )
+    amounts = (rule.limit, rule.unit, rule.amount_from, rule.amount_scale, rule.unit_from)
     conditions = (rule.dates, held.in_scope, held.unchecked, rule.only_args)
-    return rule.covers, needs, amounts, conditions
+    return rule.covers, needs, amounts, rule.budgets, held.limits, conditions

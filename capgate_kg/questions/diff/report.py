@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
+from capgate_kg.conditions.tree import CALLER, REQUESTER
 from capgate_kg.decision.findings import describe_budget
 from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
-from capgate_kg.questions.diff.sides import Side, Version
+from capgate_kg.questions.diff.sides import Side, Version, versions
 from capgate_kg.questions.diff.witnesses import Witness, WitnessSearch
 from capgate_kg.questions.diff.wording import describe
+from capgate_kg.questions.names import loosely
 from capgate_kg.text import printable
 
 EFFECTS = ("widens", "may-widen", "narrows", "may-narrow")
 
 _SEARCHES_FOR_A_CHANGE = 3
+_TRIED_ALONE = 12  # Of a group whose members the graph tells apart.
 _WITNESSES_REUSED = 4
 
 
@@ -34,8 +37,7 @@ class Diff(TypedDict):
 
 
 def diff(old: Side, new: Side, now: int, progress: Progress | None) -> Diff:
-    numbers: dict[object, int] = {}
-    before, after = Version(old, numbers), Version(new, numbers)
+    before, after = versions(old, new)
     tallies = [
         _Tally(Comparison(after, before), now, widening=True),
         _Tally(Comparison(before, after), now, widening=False),
@@ -48,23 +50,28 @@ def diff(old: Side, new: Side, now: int, progress: Progress | None) -> Diff:
     return {
         "may_widen": any(change["effect"] in EFFECTS[:2] for change in changes),
         "changes": changes,
-        "old": old.digest,
-        "new": new.digest,
+        "old": old.engine.policy.digest,
+        "new": new.engine.policy.digest,
     }
 
 
 def _changed_groups(before: Version, after: Version) -> list[list[str]]:
     """Principals whose chains differ between the policies, grouped by how they differ."""
     old, new = before.profiles, after.profiles
+    is_read = any(each.on_requester or each.profiles.needs_requester for each in (before, after))
     groups = defaultdict(list)
     for name in sorted(old.number.keys() | new.number.keys()):
-        was = [(each, old.number[each]) for each in old.chain(name)]
-        now = [(each, new.number[each]) for each in new.chain(name)]
-        if was != now:
+        was = [(each, before.number[each]) for each in old.chain(name)]
+        now = [(each, after.number[each]) for each in new.chain(name)]
+        former, latter = (
+            side.requester(name) if is_read and was and now else None for side in (old, new)
+        )
+        if was != now or former != latter:
             # Pots go by name, so it matters which links are the same principal on both sides.
             places = {each: place for place, (each, _) in enumerate(now)}
             heirs = tuple((places.get(each), number) for each, number in was)
-            groups[heirs, tuple(number for _, number in now)].append(name)
+            requesters = former != latter and (former is None, latter is None)
+            groups[heirs, tuple(number for _, number in now), requesters].append(name)
     return list(groups.values())
 
 
@@ -83,10 +90,19 @@ class _Tally:
         agent = group[0]
         by_text = defaultdict(list)
         for suspicion in self._relevant(agent):
-            by_text[printable(describe(suspicion, self._widening))].append(suspicion)
+            by_text[printable(describe(suspicion, self._comparison, self._widening))].append(
+                suspicion
+            )
         for text, suspicions in by_text.items():
             names = tuple(sorted(set(map(_name, suspicions))))
-            self._note(group, text, names, self._witness((text, names), suspicions, agent))
+            if self._tells_apart(agent, suspicions):
+                for name in group[:_TRIED_ALONE]:
+                    witness = self._witness((text, names), suspicions, name, _TRIED_ALONE)
+                    self._note([name], text, names, witness)
+                self._note(group[_TRIED_ALONE:], text, names, None)
+            else:
+                witness = self._witness((text, names), suspicions, agent, _SEARCHES_FOR_A_CHANGE)
+                self._note(group, text, names, witness)
         new, old = self._comparison.new, self._comparison.old
         if agent in new.profiles.number and agent in old.profiles.number:
             was_human = old.link(agent).principal.is_human
@@ -97,6 +113,20 @@ class _Tally:
     def changes(self) -> Iterator[Difference]:
         for change in self._changes.values():
             yield {**change, "principals": sorted(change["principals"])}
+
+    def _tells_apart(self, agent: str, suspicions: list[Suspicion]) -> bool:
+        """Whether a witness for one of a group proves nothing about the rest."""
+        return any(
+            version.reads[iri].has(CALLER) or version.reads[iri].has(REQUESTER)
+            for version in (self._comparison.new, self._comparison.old)
+            for link in version.profiles.chain(agent)
+            for iri in version.profiles.reading[link]
+            for pattern in version.patterns_of(iri)
+            if any(
+                each.doubt.touches(loosely(pattern)) or each.doubt.touches(pattern)
+                for each in suspicions
+            )
+        )
 
     def _relevant(self, agent: str) -> Iterator[Suspicion]:
         """Leaves out a doubt about spending where one about the verdict tells of the same edit."""
@@ -109,11 +139,13 @@ class _Tally:
             if doubt.kind != "spending" or (self._widening and key not in told):
                 yield suspicion
 
-    def _witness(self, key: object, suspicions: list[Suspicion], agent: str) -> Witness | None:
+    def _witness(
+        self, key: object, suspicions: list[Suspicion], agent: str, failures: int
+    ) -> Witness | None:
         for witness in self._witnesses[key][-_WITNESSES_REUSED:]:
             if self._finder.confirms(witness, agent):
                 return witness
-        if self._failures[key] < _SEARCHES_FOR_A_CHANGE:
+        if self._failures[key] < failures:
             searchable = [each for each in suspicions if each.doubt.kind != "spending"]
             for suspicion in searchable[:_SEARCHES_FOR_A_CHANGE]:
                 if found := self._finder.find(suspicion, agent):
@@ -125,6 +157,8 @@ class _Tally:
     def _note(
         self, group: list[str], text: str, names: tuple[str, ...], witness: Witness | None
     ) -> None:
+        if not group:
+            return
         effect = self._sure if witness else self._unsure
         if (effect, text, names) not in self._changes:
             self._changes[effect, text, names] = {

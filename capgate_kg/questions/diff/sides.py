@@ -1,96 +1,137 @@
 """One policy, in the form in which it is compared with another."""
 
-from functools import lru_cache
-from math import inf
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from capgate_kg.conditions import Condition
-from capgate_kg.conditions.claims import Claim, claim_of, joined
-from capgate_kg.graph.authority import Authority
+from capgate_kg.conditions import Rule
+from capgate_kg.conditions.claims import Claimant, Focus
+from capgate_kg.conditions.reads import Reads
+from capgate_kg.conditions.tree import CALLER, REQUESTER
+from capgate_kg.graph.engine import Engine
 from capgate_kg.questions.asking import Decide
-from capgate_kg.questions.names import Named, Restrictions
+from capgate_kg.questions.diff.drift import Drift, Shift, anchors_of
+from capgate_kg.questions.diff.holders import Holder, Memo, limit_as_rule
+from capgate_kg.questions.diff.triples import surpluses
+from capgate_kg.questions.names import Restrictions
 from capgate_kg.questions.profiles import Profiles
-from capgate_kg.questions.reach import Reach, is_usable
-from capgate_kg.rules import Capability, Dates, Grant, Restriction
+from capgate_kg.questions.reach import Reach
+from capgate_kg.rules import Capability, Restriction
+from capgate_kg.syntax.graph_paths import Node
 
 _LINKS_KEPT = 256
-_ALWAYS = joined((), needs_all=True)
 
 
 class Side(NamedTuple):
-    authority: Authority
+    engine: Engine
     decide: Decide
-    digest: str
-
-
-class Holding(NamedTuple):
-    """A grant, with its holder's dates and own values filled in."""
-
-    grant: Grant
-    rule: Capability
-    usable: bool
-    start: float
-    end: float
-    in_scope: Claim
-    unchecked: Claim  # In scope, and with every check true.
-
-
-class Holder:
-    """One principal, as if it acted for nobody. A grant that is never in date is left out."""
-
-    def __init__(self, reach: Reach, claims: dict[object, Claim]) -> None:
-        self.reach, self.principal, self._claims = reach, reach.principal, claims
-        held = (each for each in map(self._held, reach.grants.items) if each.start < each.end)
-        self.held = Named(held, lambda each: each.rule.covers)
-        self.by_iri = {each.rule.iri: each for each in self.held.items}
-        self.silent = {rule.iri: self._silent(rule) for rule in reach.restrictions.items}
-        """For each prohibition and guardrail, the claim that it does not fire."""
-
-    def claim(self, condition: Condition, outcome: bool) -> Claim:
-        own = self.principal.own
-        key = (condition, outcome, repr([own.get(iri) for iri in condition.reads.own]))
-        if key not in self._claims:
-            self._claims[key] = claim_of(condition.tree, outcome, own)
-        return self._claims[key]
-
-    def _held(self, grant: Grant) -> Holding:
-        rule = grant.capability
-        span = _span(self.principal.dates, rule.dates)
-        claims = self._all_true(rule.when), self._all_true(rule.when + rule.checks)
-        return Holding(grant, rule, is_usable(grant), *span, *claims)
-
-    def _all_true(self, conditions: tuple[Condition, ...]) -> Claim:
-        if not conditions:
-            return _ALWAYS
-        return joined((self.claim(condition, True) for condition in conditions), needs_all=True)
-
-    def _silent(self, rule: Restriction) -> Claim:
-        return joined((self.claim(condition, False) for condition in rule.when), needs_all=False)
-
-
-@lru_cache(1024)
-def _span(*periods: Dates | None) -> tuple[float, float]:
-    starts = (each.start for each in periods if each and each.start is not None)
-    ends = (each.end for each in periods if each and each.end is not None)
-    return max(starts, default=-inf), min(ends, default=inf)
 
 
 class Version:
-    """A policy's principals, each read only if it has to be compared."""
+    """A policy's principals, each read only if it has to be compared.
+
+    A principal whose `number` is the same in both versions gets the same verdicts from both, for
+    the same requester.
+    """
 
     def __init__(self, side: Side, numbers: dict[object, int]) -> None:
-        self.side = side
-        self.profiles = Profiles(side.authority.store, numbers)
-        self._claims: dict[object, Claim] = {}
-        self._examples = {number: name for name, number in self.profiles.number.items()}
+        self.side, self.authority, self._numbers = side, side.engine.authority, numbers
+        self.profiles = Profiles(self.authority.store, numbers)
+        self.number = dict(self.profiles.number)
+        rules = self.authority.rules
+        self.graph_rules: dict[str, Capability | Restriction] = {
+            iri: rules.capability(iri) if is_grant else rules.restriction(iri)
+            for iri, is_grant in sorted(self.profiles.graph_rules.items())
+        }
+        self.reads = {iri: rule.reads for iri, rule in self.graph_rules.items()}
+        asking = (iri for iri, reads in self.reads.items() if reads.has(REQUESTER))
+        self.on_requester = set[str]().union(*map(self.patterns_of, asking))
+        """The patterns of the rules that read `cg:Requester`."""
+        self.shifts_of = cache(self._read_shifts)
+        self._drift: Drift | None = None
+        self._shifts: dict[str, frozenset[Shift]] = {}
+        self._renamed: set[str] = set()
+        self._memos: dict[object, Memo] = {}
+        self._examples: dict[int, str] = {}
         self._links = lru_cache(_LINKS_KEPT)(self._read_link)
         self._indexed = lru_cache(_LINKS_KEPT)(Restrictions)
 
-    def link(self, name: str) -> Holder:
-        """The link of some principal with the same authority as `name`."""
-        return self._links(self.profiles.number[name])
+    def link(self, name: str, *, as_another: bool = False) -> Holder:
+        """The link of some principal with the same authority as `name`.
 
-    def _read_link(self, number: int) -> Holder:
-        principal = self.side.authority.principal(self._examples[number])
+        With `as_another`, it is to be compared with somebody else, whom `cg:Caller` tells apart.
+        """
+        self._examples.setdefault(self.number[name], name)
+        return self._links(self.number[name], as_another and bool(self.profiles.reading[name]))
+
+    def patterns_of(self, iri: str) -> frozenset[str]:
+        rule = self.graph_rules[iri]
+        return rule.covers if isinstance(rule, Capability) else rule.patterns
+
+    def face(self, other: "Version", drift: Drift | None) -> None:
+        """Tells apart the principals for whom the graph reads otherwise than in `other`."""
+        self._drift = drift
+        shifts_among = cache(lambda iris: set[Shift]().union(*map(self.shifts_of, iris)))
+        for name, iris in self.profiles.reading.items():
+            iri = self.profiles.iri[name]
+            caller = Node.of(iri)
+            shifts = frozenset(s for s in shifts_among(iris) if any(s.nodes(caller)))
+            if iris and other.profiles.iri.get(name, iri) != iri:
+                self._renamed.add(name)
+            if shifts or name in self._renamed:
+                key = (self, self.number[name], shifts, name in self._renamed)
+                self.number[name] = self._numbers.setdefault(key, len(self._numbers))
+                self._shifts[name] = shifts
+
+    def _read_shifts(self, iri: str) -> list[Shift]:
+        """Those of one rule's selectors, with the outcomes that help a call through."""
+        found: dict[Shift | None, None] = {}
+        if (drift := self._drift) is not None and iri in self.graph_rules:
+            own = dict.fromkeys(self.reads[iri].own, (0,))  # Or else a test would be passed over.
+            claimant = Claimant(own, lambda *selector: found.setdefault(drift.shift(*selector)))
+            for rule, outcome in _helping(self.graph_rules[iri]):
+                claimant.claim(rule, outcome)
+        return list(filter(None, found))
+
+    def _read_link(self, number: int, as_another: bool) -> Holder:
+        name = self._examples[number]
+        principal = self.authority.principal(name)
         assert principal is not None
-        return Holder(Reach(self.side.authority, principal, self._indexed), self._claims)
+        shifts, drift = self._shifts.get(name, frozenset()), self._drift
+        is_another = as_another or name in self._renamed
+
+        def mark(rule: Rule, outcome: bool, focus: Focus) -> object:
+            is_shifted = shifts and drift and drift.shift(rule, outcome, focus) in shifts
+            return (
+                self if is_shifted or (is_another and CALLER in anchors_of(rule, focus)) else None
+            )
+
+        reach = Reach(self.authority, principal, self._indexed)
+        memo = self._memos.setdefault((shifts, is_another), {})
+        return Holder(reach, Claimant(principal.own, mark), memo, shifts)
+
+
+def versions(old: Side, new: Side) -> tuple[Version, Version]:
+    numbers: dict[object, int] = {}
+    before, after = Version(old, numbers), Version(new, numbers)
+    drifts: list[Drift | None] = [None, None]
+    reads = Reads.of_all([*before.reads.values(), *after.reads.values()])
+    if reads.graph:
+        surplus = surpluses(old.engine, new.engine, reads)
+        if surplus is None or any(surplus):
+            graphs = old.engine.knowledge, new.engine.knowledge
+            drifts = [Drift(*graphs, surplus), Drift(*graphs[::-1], surplus and surplus[::-1])]
+    before.face(after, drifts[0])
+    after.face(before, drifts[1])
+    return before, after
+
+
+def _helping(rule: Capability | Restriction) -> Iterator[tuple[Rule, bool]]:
+    if isinstance(rule, Restriction):
+        yield from ((condition.tree, False) for condition in rule.when)
+        return
+    yield from ((condition.tree, True) for condition in rule.when + rule.checks)
+    yield from ((limit_as_rule(operand), True) for operand in rule.operands)
+    for path in (rule.amount_from, rule.unit_from, *(budget.per for budget in rule.budgets)):
+        if path is not None and path.recall is not None:
+            yield Rule("value", path=path), True

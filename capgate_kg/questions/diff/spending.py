@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage
 from capgate_kg.rules import Budget
-from capgate_kg.rules.within import pot_key
 
 
 class UsedUp(NamedTuple):
@@ -14,7 +13,7 @@ class UsedUp(NamedTuple):
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
         spent = self.budget
-        if spent is None or pot_key(budget) != pot_key(spent):
+        if spent is None or _pots(budget) != _pots(spent):
             return Usage(0, 0)
         if budget.window is not None and (spent.window is None or budget.window < spent.window):
             return Usage(0, 0)
@@ -22,3 +21,7 @@ class UsedUp(NamedTuple):
 
     def room_at(self, charge: Charge, at: int) -> int | None:
         return None
+
+
+def _pots(budget: Budget) -> tuple[object, ...]:
+    return budget.iri, budget.shared, budget.per and budget.per.text

@@ -1,35 +1,33 @@
 """Searching for a request whose verdict flips. Whatever is found was decided by both policies."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
 from capgate_kg.conditions import Context
-from capgate_kg.conditions.claims import Leaf, leaves
+from capgate_kg.conditions.limits import lowest
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import RequestError
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
-from capgate_kg.questions.diff.samples import as_json, documents, samples_for
+from capgate_kg.questions.diff.options import AT_THE_LIMIT, RULES_A_LINK, Key, Options
+from capgate_kg.questions.diff.samples import as_json, documents
 from capgate_kg.questions.diff.spending import UsedUp
 from capgate_kg.questions.names import common_name
-from capgate_kg.rules import Budget, Capability, Principal, Standing
-from capgate_kg.syntax.numbers import around, spell
-from capgate_kg.syntax.paths import Path, parse_path
+from capgate_kg.rules import Budget, Standing
+from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.times import SECOND, format_instant
 
 _TRIES_EACH = 300
 _TRIES_IN_ALL = 100_000
 _MUCH_LATER = 100 * 365 * 86400 * SECOND
-_RULES_A_LINK = 8
 _NAMES = 6
 _BUDGETS = 3
-_PARTS = ("capability", "amount", "unit", "at")
+_PARTS = ("capability", "amount", "unit", "at", "acting_for", "history")
 
-_Choice = dict[str | Path, Any]
+_Choice = dict[Key, Any]
 """A value for some parts of a request, for some paths, and for "spent"."""
 
 
@@ -38,6 +36,10 @@ class Witness(NamedTuple):
     books: UsedUp
     worse: str
     better: str
+
+
+_Outcome = tuple[tuple[int, ...], Witness | None]
+_NO_REQUEST: _Outcome = ((-1,), None)
 
 
 class WitnessSearch:
@@ -68,7 +70,7 @@ class WitnessSearch:
         return None
 
     def _old_budgets(self, agent: str, name: str) -> list[Budget]:
-        chain = self._old.side.authority.chain(agent, name)
+        chain = self._old.authority.chain(agent, name)
         grants = (grant for link in chain for grant in link.grants)
         return list(dict.fromkeys(b for grant in grants for b in grant.capability.budgets))
 
@@ -84,13 +86,13 @@ class WitnessSearch:
         doubt = suspicion.doubt
         spelt = doubt.restriction.patterns if doubt.restriction else ()
         patterns = [*sorted(spelt), doubt.restricted]
-        for link in map(self._new.link, self._new.profiles.chain(agent)[:_RULES_A_LINK]):
-            for held in link.held.overlapping(doubt.pattern)[:_RULES_A_LINK]:
+        for link in map(self._new.link, self._new.profiles.chain(agent)[:RULES_A_LINK]):
+            for held in link.held.overlapping(doubt.pattern)[:RULES_A_LINK]:
                 patterns += sorted(held.rule.covers)
         names = [common_name(doubt.pattern, pattern) for pattern in patterns]
         names.append(doubt.pattern.replace("*", ""))
         fitting = dict.fromkeys(name for name in names if name and doubt.touches(name))
-        chain = self._new.side.authority.chain
+        chain = self._new.authority.chain
         hopeful = (name for name in fitting if all(map(_may_pass, chain(agent, name))))
         return list(islice(hopeful, _NAMES))
 
@@ -98,16 +100,27 @@ class WitnessSearch:
         self, suspicion: Suspicion, agent: str, start: _Choice, tries: int
     ) -> Witness | None:
         """Changes one part at a time while that helps, and starts afresh where it does not."""
-        options = self._options(suspicion, agent, start["capability"])
+        options = Options((self._new, self._old), suspicion, agent, start["capability"], self._now)
         moves = [(key, value) for key, values in options.items() for value in [None, *values]]
         random = Random(0)
-        choice = start
-        best, witness = self._try(suspicion, agent, choice)
+        tried: dict[str, _Outcome] = {}
+
+        def attempt(choice: _Choice) -> _Outcome:
+            self._tries_left -= 1
+            given = {key: choice[key] for key in (*start, *options) if choice.get(key) is not None}
+            if (mark := repr(given)) not in tried:
+                tried[mark] = _NO_REQUEST
+                with suppress(RequestError):  # Such as a status that no call can have.
+                    tried[mark] = self._try(suspicion, agent, given)
+            return tried[mark]
+
+        choice = max(start, start | options.opening(), key=lambda each: attempt(each)[0])
+        best, witness = attempt(choice)
         stop = max(self._tries_left - tries, 0)
         while self._tries_left > stop and not (witness and witness.better == "allow"):
             before = best
             for key, value in moves[:_TRIES_EACH]:
-                score, found = self._try(suspicion, agent, {**choice, key: value})
+                score, found = attempt({**choice, key: value})
                 if score > best:
                     choice, best, witness = {**choice, key: value}, score, found
             if best == before:
@@ -116,28 +129,31 @@ class WitnessSearch:
                 choice = start | {
                     key: random.choice([None, *values]) for key, values in options.items()
                 }
-                best, witness = self._try(suspicion, agent, choice)
+                best, witness = attempt(choice)
         for key in [key for key in choice if key not in start] if witness else ():
-            _, simpler = self._try(suspicion, agent, {**choice, key: None})
+            _, simpler = attempt({**choice, key: None})
             if simpler and witness and simpler.better == witness.better:
                 choice[key], witness = None, simpler
         return witness
 
-    def _try(
-        self, suspicion: Suspicion, agent: str, choice: _Choice
-    ) -> tuple[tuple[int, ...], Witness | None]:
-        self._tries_left -= 1
-        given = {key: value for key, value in choice.items() if value is not None}
-        fields: dict[str, Any] = {key: given[key] for key in _PARTS if key in given}
-        fields |= documents({key: value for key, value in given.items() if isinstance(key, Path)})
-        request, books = self._request(agent, fields), UsedUp(given.get("spent"))
+    def _try(self, suspicion: Suspicion, agent: str, given: _Choice) -> _Outcome:
+        rule, books = suspicion.doubt.held.rule, UsedUp(given.get("spent"))
+        principal, fields = suspicion.new.principal, _fields(given)
+        if len(chain := self._new.profiles.chain(agent)) == 1 or suspicion.place == "own":
+            principal = principal._replace(iri=self._new.profiles.iri[chain[0]])
+        if (operand := given.get(AT_THE_LIMIT)) is not None:
+            request = self._new.side.engine.situated(self._request(agent, fields), books)
+            limit = lowest(operand, Context(request, principal.own, principal.iri))
+            if limit is not None and limit >= 0:
+                path, amount = rule.amount_from, as_json(Decimal(limit) / (rule.amount_scale or 1))
+                fields = _fields(
+                    {**given, path or "amount": [amount] if path and path.plural else amount}
+                )
+        request = self._request(agent, fields)
         new, old = (version.side.decide(request, books) for version in (self._new, self._old))
         flips = SEVERITY[new.verdict] < SEVERITY[old.verdict]
-        rule, own = suspicion.doubt.held.rule, suspicion.new.principal.own
-        met = sum(
-            each.test(Context(new.request, own, suspicion.new.principal.iri)) is True
-            for each in (*rule.when, *rule.checks)
-        )
+        context = Context(new.request, principal.own, principal.iri)
+        met = sum(each.test(context) is True for each in (*rule.when, *rule.checks))
         faults = sum(len(ruling.faults) for ruling in new.rulings)
         score = (flips, -SEVERITY[new.verdict], met, -faults)
         return score, Witness(fields, books, old.verdict, new.verdict) if flips else None
@@ -145,58 +161,11 @@ class WitnessSearch:
     def _request(self, agent: str, fields: dict[str, Any]) -> Request:
         return Request(agent, **{"at": format_instant(self._now), **fields})
 
-    def _options(self, suspicion: Suspicion, agent: str, name: str) -> dict[str | Path, list[Any]]:
-        links = [
-            version.link(each)
-            for version in (self._new, self._old)
-            for each in version.profiles.chain(agent)[:_RULES_A_LINK]
-        ]
-        doubt = suspicion.doubt
-        held = [doubt.held, *([doubt.former] if doubt.former else [])]
-        held += [each for link in links for each in link.held.including(name)[:_RULES_A_LINK]]
-        claims = [each.unchecked for each in held]
-        for link in links:
-            claims += [link.silent[rule.iri] for rule in link.reach.restrictions.on_some(name)]
-        found = sorted({leaf for claim in claims for leaf in leaves(claim)}, key=_order)
-        options: dict[str | Path, list[Any]] = defaultdict(list)
-        options.update(samples_for(found, self._now).items())
-        rules = [each.rule for each in held]
-        for key, value in self._bounds(rules, [link.principal for link in links]):
-            options[key].append(value)
-        return {
-            key: list({repr(value): value for value in values}.values())
-            for key, values in options.items()
-        }
 
-    def _bounds(
-        self, rules: list[Capability], principals: list[Principal]
-    ) -> Iterator[tuple[str | Path, Any]]:
-        limits = [rule.limit for rule in rules] + [b.limit for rule in rules for b in rule.budgets]
-        near = (amount for limit in limits if limit is not None for amount in around(limit)[:2])
-        amounts = [*near, 1, 0]
-        yield from (("amount", spell(amount)) for amount in amounts)
-        yield from (("unit", unit) for unit in [*(rule.unit for rule in rules), "other"] if unit)
-        for dates in filter(None, [*(r.dates for r in rules), *(p.dates for p in principals)]):
-            moments = (at - lag for at in dates if at is not None for lag in (0, SECOND))
-            yield from (("at", format_instant(at)) for at in moments)
-        expected = {name for rule in rules for name in rule.only_args or ()}
-        common = expected.intersection(*(rule.only_args for rule in rules if rule.only_args))
-        for name in [*sorted(expected - common), "other"]:
-            yield parse_path("$.args")._replace(steps=(name,)), "x"
-        for rule in rules:
-            for path in filter(None, [rule.amount_from, *(each.per for each in rule.budgets)]):
-                values = map(as_json, amounts)
-                yield from ((path, [value] if path.plural else value) for value in values)
+def _fields(given: _Choice) -> dict[str, Any]:
+    fields = {key: given[key] for key in _PARTS if key in given}
+    return fields | documents({key: each for key, each in given.items() if isinstance(key, Path)})
 
 
 def _may_pass(standing: Standing) -> bool:
     return bool(standing.grants) and all(rule.when for rule in standing.prohibitions)
-
-
-def _order(leaf: Leaf) -> tuple[object, ...]:
-    """Sets are unordered, and the same two policies should always give the same witness."""
-    tests = [
-        (test.name, len(test.values or ()), repr(min(test.values or (), default=None)))
-        for test in leaf.tests
-    ]
-    return leaf.subject[1].text, leaf.subject[0], tests

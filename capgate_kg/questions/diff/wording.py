@@ -4,30 +4,53 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from capgate_kg.conditions import Condition
-from capgate_kg.conditions.claims import leaves
+from capgate_kg.conditions.claims import Claimant, tests_in
 from capgate_kg.conditions.wording import show
-from capgate_kg.decision.findings import describe_budget, describe_dates, quantity
-from capgate_kg.questions.diff.chains import Suspicion
-from capgate_kg.questions.diff.sides import Holder, Holding
+from capgate_kg.decision.findings import describe_budget, describe_dates, describe_limit
+from capgate_kg.questions.definitions import describe_entity, entities_in, recalls_in
+from capgate_kg.questions.diff.chains import Comparison, Suspicion
+from capgate_kg.questions.diff.holders import Holder, Holding
 from capgate_kg.questions.words import needs_of, some_of, title_of, trigger_of, with_terms
+from capgate_kg.rules import Capability, Restriction
+from capgate_kg.syntax.numbers import spell
+from capgate_kg.syntax.times import describe_duration
 from capgate_kg.text import shorten
 
 
-def describe(suspicion: Suspicion, widening: bool) -> str:
+def describe(suspicion: Suspicion, comparison: Comparison, widening: bool) -> str:
     """For a narrowing, the suspicion's `new` side is the older policy."""
     if suspicion.place == "undelegated":
         return f"is {'no longer' if widening else 'now'} bound by a principal that it acts for"
+    if suspicion.place == "requester":
+        return "the human whom its calls are for has changed, and rules read who that is"
     doubt = suspicion.doubt
-    if doubt.kind == "restriction":
-        text = _restriction(suspicion, widening)
+    if doubt.kind == "requester":
+        text = f"{'no longer has' if widening else 'now has'} to act for a human"
     elif doubt.kind == "spending":
         text = _spending(suspicion)
     else:
-        text = _grant(suspicion, widening)
+        rule = doubt.restriction or doubt.held.rule
+        told = _restriction if doubt.restriction else _grant
+        text = told(suspicion, widening, _in_the_graph(suspicion.new, rule, comparison, widening))
     return f"through the principal it acts for: {text}" if suspicion.place == "delegated" else text
 
 
-def _grant(suspicion: Suspicion, widening: bool) -> str:
+def _in_the_graph(
+    link: Holder, rule: Capability | Restriction, comparison: Comparison, widening: bool
+) -> list[str]:
+    """The changed triples that bear on a rule."""
+    shifts = link.shifts.intersection(comparison.new.shifts_of(rule.iri))
+    sides = [{f.text for s in shifts for f in s.gained}, {f.text for s in shifts for f in s.lost}]
+    changed = zip(("added", "removed"), sides if widening else reversed(sides), strict=True)
+    texts = [f"in the graph, {verb}: {some_of(facts)}" for verb, facts in changed if facts]
+    return texts or ["it reads data that cannot be compared"] * bool(shifts)
+
+
+def _changes(title: str, changes: list[str]) -> str:
+    return f"{title}: {'; '.join(changes) or 'a node that it reads is not the same one'}"
+
+
+def _grant(suspicion: Suspicion, widening: bool, triples: list[str]) -> str:
     doubt, link, other, _ = suspicion
     held, name = doubt.held, shorten(doubt.held.rule.name)
     if other is None or doubt.former is None:
@@ -36,7 +59,7 @@ def _grant(suspicion: Suspicion, widening: bool) -> str:
         return text if other else f"is {'new' if widening else 'gone'}, and {text}"
     sides = [(other, doubt.former), (link, held)]
     (was, before), (now, after) = sides if widening else reversed(sides)
-    return f"{name}: {'; '.join(_differences(was, before, now, after))}"
+    return _changes(name, [*_differences(was, before, now, after), *triples])
 
 
 def _differences(was: Holder, before: Holding, now: Holder, after: Holding) -> Iterator[str]:
@@ -47,20 +70,46 @@ def _differences(was: Holder, before: Holding, now: Holder, after: Holding) -> I
     yield from _items("name", before.rule.covers, after.rule.covers)
     yield from _conditions("cg:when", was, before.rule.when, now, after.rule.when)
     yield from _conditions("check", was, before.rule.checks, now, after.rule.checks)
+    yield from _definitions(was, before.rule, now, after.rule)
+
+
+def _definitions(
+    was: Holder, before: Capability | Restriction, now: Holder, after: Capability | Restriction
+) -> Iterator[str]:
+    """Changes to the recalls and entities that a rule reads in both policies."""
+    old, new = recalls_in(before.reads), recalls_in(after.reads)
+    for name in sorted(old.keys() & new.keys()):
+        former, latter = old[name], new[name]
+        windows = [describe_duration(r.window) if r.window else "none" for r in (former, latter)]
+        changes = ["the window was {}, is now {}".format(*windows)] * (windows[0] != windows[1])
+        changes += _items("name", former.patterns, latter.patterns)
+        changes += _conditions("cg:when", was, former.when, now, latter.when)
+        yield from (f"in recall {shorten(name)}, {change}" for change in changes)
+    earlier, later = (
+        {e.name: describe_entity(e) for e in entities_in(r.reads)} for r in (before, after)
+    )
+    for name in sorted(earlier.keys() & later.keys()):
+        if earlier[name] != later[name]:
+            yield f"{shorten(name)} was {earlier[name]}, is now {later[name]}"
 
 
 def _facets(link: Holder, held: Holding) -> dict[str, tuple[Any, str | None]]:
     """Each value that is compared, with its words."""
     rule, dates = held.rule, link.principal.dates
-    limit = None if rule.limit is None else quantity(rule.limit, rule.unit)
-    budgets = (f"{shorten(each.name)} ({describe_budget(each)})" for each in rule.budgets)
+    limit, own = describe_limit(rule), link.principal.own
+    if mine := [value for each in rule.operands for iri in each.own for value in own.get(iri, ())]:
+        limit = f"{limit or 'none'} (its own is {some_of(set(map(show, mine)))})"
+    paths = {"cg:amountFrom": rule.amount_from, "cg:unitFrom": rule.unit_from}
+    scale = rule.amount_scale
+    budgets = [f"{shorten(each.name)} ({describe_budget(each)})" for each in rule.budgets]
     return {
         "what it lacks": (held.usable, " and ".join(needs_of(held.grant)) or "nothing"),
-        "the limit": (rule.limit, limit),
+        "the limit": (rule.limit or limit, limit),
         "the unit": (rule.unit, rule.unit and shorten(rule.unit)),
-        "cg:amountFrom": (rule.amount_from, rule.amount_from and shorten(rule.amount_from.text)),
+        **{key: (at and at.text, at and shorten(at.text)) for key, at in paths.items()},
+        "cg:amountScale": (scale, None if scale is None else spell(scale)),
         "cg:onlyArgs": (rule.only_args, some_of(rule.only_args or ())),
-        "the budget": (rule.budgets, " and ".join(budgets)),
+        "the budget": (([each.iri for each in rule.budgets], budgets), " and ".join(budgets)),
         "its period": (rule.dates, describe_dates(rule.dates) if rule.dates else "always"),
         "the principal's period": (dates, describe_dates(dates) if dates else "always"),
     }
@@ -75,10 +124,10 @@ def _items(noun: str, before: frozenset[str], after: frozenset[str]) -> Iterator
 def _conditions(
     noun: str, was: Holder, before: Sequence[Condition], now: Holder, after: Sequence[Condition]
 ) -> Iterator[str]:
-    old = {was.claim(condition, True): condition for condition in before}
-    new = {now.claim(condition, True): condition for condition in after}
-    gone = [condition for claim, condition in old.items() if claim not in new]
-    come = [condition for claim, condition in new.items() if claim not in old]
+    old = {_as_written(was, condition): condition for condition in before}
+    new = {_as_written(now, condition): condition for condition in after}
+    gone = [condition for key, condition in old.items() if key not in new]
+    come = [condition for key, condition in new.items() if key not in old]
     if len(gone) == len(come) == 1:
         (former,), (latter,) = gone, come
         values = "; ".join(_items("value", _operands(was, former), _operands(now, latter)))
@@ -91,13 +140,20 @@ def _conditions(
     yield from (f"{noun} added: {condition.describe()}" for condition in come)
 
 
+def _as_written(link: Holder, condition: Condition) -> object:
+    """Leaves out recalls and entities, whose changes are told apart."""
+    claim = Claimant(link.principal.own).claim(condition.tree, True)
+    if not (condition.reads.graph or condition.reads.history):
+        return claim
+    return condition.describe(), frozenset((test.name, test.values) for test in tests_in(claim))
+
+
 def _operands(link: Holder, condition: Condition) -> frozenset[str]:
-    found = leaves(link.claim(condition, True))
-    tests = (test for leaf in found for test in (*leaf.tests, *leaf.subject[2]))
+    tests = tests_in(link.claim(condition, True))
     return frozenset(show(value) for test in tests for _, value in test.values or ())
 
 
-def _restriction(suspicion: Suspicion, widening: bool) -> str:
+def _restriction(suspicion: Suspicion, widening: bool, triples: list[str]) -> str:
     doubt, link, other, _ = suspicion
     rule = doubt.restriction
     assert rule is not None and other is not None
@@ -110,7 +166,7 @@ def _restriction(suspicion: Suspicion, widening: bool) -> str:
     changes = [] if rule.is_guardrail == twin.is_guardrail else [f"is now {title_of(after)}"]
     changes += _items("name", before.patterns, after.patterns)
     changes += _conditions("cg:when", was, before.when, now, after.when)
-    return f"{title_of(before)}: {'; '.join(changes)}"
+    return _changes(title_of(before), [*changes, *_definitions(was, before, now, after), *triples])
 
 
 def _spending(suspicion: Suspicion) -> str:
