@@ -145,6 +145,7 @@ class Admitter:
             from capgate_kg.admission.sessions.writing import Joining
 
             joining = Joining(self._engine, request, call.owner, will_record)
+        values = self._values(request)  # Masking them can load the scanner, which is slow.
         while True:
             with self._ledger.writing() as transaction:
                 request.at = time_ns()
@@ -160,7 +161,7 @@ class Admitter:
                 else:
                     admission = self._hold(transaction, call, decision, body) if body else None
                 if admission is not None:
-                    entry = self._entry(transaction, call, admission)
+                    entry = self._entry(transaction, call, admission, values)
                     if charges:
                         entry["charges"] = [spending.charge(charge) for charge in charges]
                         entry["clock"] = str(transaction.now)
@@ -255,7 +256,13 @@ class Admitter:
     def _hold_time(self) -> int:
         return int(self._ledger.hold_seconds * SECOND)
 
-    def _entry(self, transaction: Transaction, call: Call, admission: Admission) -> dict[str, Any]:
+    def _entry(
+        self,
+        transaction: Transaction,
+        call: Call,
+        admission: Admission,
+        values: dict[str, list[str]],
+    ) -> dict[str, Any]:
         request = call.request
         entry: dict[str, Any] = call.subject(transaction, admission)
         entry["decision"] = admission.verdict
@@ -267,17 +274,20 @@ class Admitter:
             entry["owner"] = call.owner
         if (grant := admission.rulings[0].grant) is not None:
             entry["grant"] = grant.capability.iri
-        judged = [request.agent, request.acting_for]
         if admission.approver is not None:
             entry["approver"] = admission.approver
-            judged.append(admission.approver)
+            values = self._values(request, admission.approver)
         if admission.reason is not None:
             entry["reason"] = admission.reason
         if not admission:
             entry["findings"] = findings_kept(admission.findings)
-        if values := values_read(request, self._paths(request.capability, *judged)):
+        if values:
             entry["values"] = values
         return entry
+
+    def _values(self, request: Request, *approver: str) -> dict[str, list[str]]:
+        names = request.agent, request.acting_for, *approver
+        return values_read(request, self._paths(request.capability, *names))
 
     def _announce(self, call: Call, admission: Admission, webhook: str) -> None:
         from capgate_kg.ledger.notifier import notify

@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
+from capgate_kg.ledger import credentials
 from capgate_kg.ledger.credentials import MASK, masked
+from tests.ledger.support import DESK, refund
 
 
 def noise(length, letters=string.ascii_letters + string.digits):
@@ -101,3 +103,17 @@ masked(["git show {noise(40, "0123456789abcdef")}", "pytest tests/test_something
 print("kingfisher_sdk" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_an_allowed_call_is_scanned_outside_the_lock(gate_at, tmp_path, monkeypatch):
+    policy = DESK + 'ex:refund cg:check [ cg:value "$.args.note" ; cg:like "*" ] .'
+    gate, other = (gate_at(str(tmp_path / "l.db"), policy, timeout=0.1) for _ in range(2))
+    meanwhile = []
+
+    def scan(text):
+        meanwhile.append(refund(other, 1, note="plain").status)
+        return []
+
+    monkeypatch.setattr(credentials, "_found_by_scanner", scan)
+    assert refund(gate, 1, note="ghp_" + noise(36))
+    assert meanwhile == ["allowed"]
