@@ -200,7 +200,8 @@ def without_dead_rules(policy):
 
 def _never_firing(policy):
     """The rules that loading would refuse for binding nobody, or for tests that contradict."""
-    graph = Parsed([Document("policy.ttl", to_turtle(policy).encode())])
+    unmapped = {name: replace(holder, mapped=None) for name, holder in policy.holders.items()}
+    graph = Parsed([Document("policy.ttl", to_turtle(replace(policy, holders=unmapped)).encode())])
     parts = stances(graph)
     rule_of = {part.node: part.rule for part in parts}
     faults = dead_rules.faults(graph, parts)
