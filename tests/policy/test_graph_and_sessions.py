@@ -128,6 +128,7 @@ REFUSED = [
     *((f'{CAP} ; cg:amountFrom "{p}"', "must start with") for p in ("@", "$.now", "$.session.id")),
     *((f'{BUDGET} ; cg:per "{path}"', "must start with") for path in ("@.a", "$.now")),
     # Rules that would stop nothing.
+    (ban('cg:value "$.now" ; cg:before "2030-01-01Z" ; cg:after "2031-01-01Z"'), "no value can"),
     (ban(each('cg:value "@" ; cg:command "rm"')), "too many spellings"),
     (f"{RECALL} ; cg:when {RUNS} . {BAN} ; cg:when {ANY}", "too many spellings"),
     (f"{RECALL} ; cg:when {RUNS} . {CAP} ; cg:check [ cg:not {ANY} ]", "too many spellings"),
@@ -176,6 +177,7 @@ REFUSED = [
 ]
 ACCEPTED = [
     nested(31),
+    ban('cg:value "$.now" ; cg:after "2030-01-01Z" ; cg:before "2031-01-01Z"'),
     on("ex:up") + ' . ex:up sh:oneOrMorePath ex:ownedBy ; rdfs:label "up"',
     on("ex:later") + " . ex:later a owl:ObjectProperty",
     on("( [ sh:zeroOrOnePath ex:ownedBy ] [ sh:inversePath cg:hasRole ] )"),

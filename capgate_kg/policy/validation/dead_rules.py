@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations, product
 
 from rdflib import Literal, URIRef
@@ -12,6 +13,7 @@ from capgate_kg.policy.validation.literals import is_text, number_of, text_of
 from capgate_kg.policy.validation.ontology import COMBINATORS
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term
 from capgate_kg.policy.validation.stances import Stance, focus_of, operands, values_at
+from capgate_kg.syntax.local_times import read_time, zone_named
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.patterns import PatternSet
@@ -122,6 +124,9 @@ def _cannot_hold(graph: Parsed, nodes: list[URIRef]) -> bool:
     lows += [0] * graph.has(nodes[0], "count")
     if lows and highs and max(lows) > min(highs):
         return True
+    starts, ends = (_instants(graph, nodes, test) for test in ("after", "before"))
+    if starts and ends and max(starts) >= min(ends):
+        return True
     if choices := listed("oneOf"):
         left = set.intersection(*({_value(each) for each in values} for values in choices))
         left -= {_value(each) for values in listed("noneOf") for each in values if _is_plain(each)}
@@ -134,6 +139,17 @@ def _cannot_hold(graph: Parsed, nodes: list[URIRef]) -> bool:
             for each in left
         )
     return any(_are_apart(test, listed(test)) for test in _TEXT_TESTS)
+
+
+def _instants(graph: Parsed, nodes: list[URIRef], test: str) -> list[int]:
+    """For each node with one stated time as its bound, that time."""
+    found = []
+    for node in nodes:
+        with suppress(ValueError, OverflowError):
+            (bound,) = graph.values(node, test)
+            zone = next(map(zone_named, graph.texts(node, "zone")), None)
+            found.append(read_time(str(bound), zone))
+    return found
 
 
 def _folded(value: Literal) -> Literal:

@@ -162,7 +162,8 @@ class _Terms:
             if what == "node" or not self._graph.kinds(URIRef(iri))
         }
         name = nearest_name(local_name(str(term)), fitting)
-        return name and f"did you mean {self.spelt(fitting[name])}?"
+        otherwise = "" if self._data else " If it is in your data, load that too"
+        return name and f"did you mean {self.spelt(fitting[name])}?{otherwise}"
 
     def _is_near_miss(self, term: URIRef) -> bool:
         """One slip from a real name in the same namespace. Another number is no slip."""
