@@ -2,7 +2,7 @@
 
 from copy import copy
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from time import time_ns
 from typing import Any
 
@@ -14,7 +14,7 @@ from capgate_kg.decision.budgets import UNSPENT, Books, Charge
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
-from capgate_kg.errors import LedgerError
+from capgate_kg.errors import GateError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.credentials import masked
@@ -60,6 +60,11 @@ class Call:
         self._here = digest_of([self._anywhere, agent, request.target, *session])
         self._facts = facts_digest(request, fact_paths) if request.facts else ""
 
+    @cached_property
+    def graph_read(self) -> set[str]:
+        """With other values in the graph, as with other facts, it is another call."""
+        return self._engine.values_read(self.request)
+
     def digest(self, transaction: Transaction) -> str:
         """Of the call in its policy and session and at its target, without its facts."""
         return transaction.salted(self._here)
@@ -94,6 +99,8 @@ class Call:
                 if is_ours(self._engine, request.agent, each.owner):
                     same.append(each)
         for each in sorted(same, key=lambda each: each.status != "approved"):
+            if self.graph_read and not self.graph_read <= set(each.body(transaction).graph_read):
+                continue
             since = [path for path in self.fact_paths if path.text not in each.facts_read]
             if not since or facts_digest(request, since) == facts_digest(
                 each.body(transaction).request, since
@@ -114,6 +121,9 @@ class Call:
         human = self._engine.authority.principal(vote.approver)
         if not theirs or human is None or vote.iri not in (None, human.iri):
             return "can no longer make it"
+        read = vote.graph_read
+        if read is not None and self._engine.values_read(self.request, vote.approver) - set(read):
+            return "what their rules read in the graph has changed"
         return why_uncharged(must_state(decision, theirs), amount, vote.per) or (
             Admission(decision, earlier.id, "approved", *answer),
             approved_charges(decision, theirs, amount, vote.per),
@@ -249,6 +259,8 @@ class Admitter:
             able = self._engine.approvers(decision, _Unspent(self._engine.books))
             body |= {"policy": decision.policy, "able": [human["name"] for human in able]}
             decision = Decision(decision.verdict, decision.rulings, shown, decision.policy)
+        if graph_read := self._engine.values_read(request):
+            body["graph_read"] = sorted(graph_read)
         body["findings"] = masked([finding.to_dict() for finding in decision.findings])
         return json_text.dumps(body)
 
@@ -300,9 +312,10 @@ class Admitter:
             text += f" on {printable(call.target)}"
         text += f". Held as {admission.id}: {', '.join(sorted(admission.codes))}."
         try:
-            names = [each["name"] for each in self._engine.approvers(admission)][:_NAMED_APPROVERS]
+            able = self._engine.apart(lambda: self._engine.approvers(admission))
+            names = [each["name"] for each in able][:_NAMED_APPROVERS]
             text += f" Can approve: {printable(', '.join(names)) or 'nobody'}."
-        except LedgerError:
+        except GateError:
             pass  # The call is held already, and its caller must hear so.
         notify(webhook, text)
 

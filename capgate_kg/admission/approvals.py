@@ -72,11 +72,11 @@ class Approvals:
             raise RequestError("per is blank")
         stated = None if amount is None else checked_amount(amount)
         answer = _Answer("asked" if presumed else "approval", name, reason, seconds, stated, per)
-        return self._record(request_id, answer)
+        return self._inbox.apart(lambda: self._record(request_id, answer))
 
     def reject(self, request_id: str, name: str, reason: str | None) -> HeldRequest:
         answer = _Answer("rejection", name, reason, self._ledger.hold_seconds)
-        return self._record(request_id, answer)
+        return self._inbox.apart(lambda: self._record(request_id, answer))
 
     def _record(self, request_id: str, answer: _Answer) -> HeldRequest:
         name, reason = answer.name, answer.reason
@@ -93,6 +93,8 @@ class Approvals:
             who = self._inbox.who(transaction, body) if is_kept else None
         human = self._engine.authority.principal(name)
         assert human is not None
+        # A mask may hide what their rules read. They are judged again when the approval is used.
+        read = sorted(self._engine.values_read(body.request, name)) if body.policy is None else None
         with self._ledger.writing() as transaction:
             held.expire(transaction)
             call = self._open(transaction, request_id, answer)
@@ -100,7 +102,7 @@ class Approvals:
             amount = None if answer.amount is None else spell(answer.amount)
             term = transaction.clock.reading, int(answer.seconds * SECOND)
             vote = Vote(answer.kind, name, human.iri, reason or None, *term, amount, answer.per)
-            call = call._replace(votes=[*call.votes, vote])
+            call = call._replace(votes=[*call.votes, vote._replace(graph_read=read)])
             call = call.moved(transaction, answer.status, vote.lasts)
             entry = {**call.subject, "approver": name, "reason": vote.reason}
             if amount is not None:

@@ -1,9 +1,9 @@
 """Held calls, as an approver sees them. Nothing here writes."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from capgate_kg.admission.costs import must_state
 from capgate_kg.admission.open_books import OpenBooks
@@ -20,6 +20,8 @@ from capgate_kg.text import quoted
 
 PAGE_BYTES = 2 * 2**20
 """Of the calls on a page, as they are stored. A larger call has a page to itself."""
+
+_Result = TypeVar("_Result")
 
 
 class Who(NamedTuple):
@@ -49,6 +51,24 @@ class Inbox:
             raise RequestError(f"a page holds 1 to {MAX_PAGE:,} calls")
         if (start := seq_of(after)) == 0 and after is not None:
             raise RequestError(f"after {quoted(str(after))} is not the id of a held call")
+        return self.apart(lambda: self._page(approver, agent, acting_for, limit, start))
+
+    def apart(self, work: Callable[[], _Result]) -> _Result:
+        """Judge held calls by today's approvers, with no wait for an endpoint in a transaction."""
+        if self._engine is None:
+            return work()
+        with self._engine.one_reading():
+            self._engine.refresh()
+            return self._engine.apart(work)
+
+    def _page(
+        self,
+        approver: str | None,
+        agent: str | None,
+        acting_for: str | None,
+        limit: int,
+        start: int,
+    ) -> RequestPage:
         found: list[HeldRequest] = []
         size, following = 0, None
         with self._ledger.reading() as transaction:
@@ -86,6 +106,9 @@ class Inbox:
         return hash_of(policy + str([(each.seq, each.owner) for each in listed]))[:16]
 
     def find(self, request_id: str) -> HeldRequest:
+        return self.apart(lambda: self._find(request_id))
+
+    def _find(self, request_id: str) -> HeldRequest:
         with self._ledger.reading() as transaction:
             call = self.call(transaction, request_id)
             if call is not None and call.status in held.TRANSITIONS:

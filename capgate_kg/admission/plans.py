@@ -140,6 +140,9 @@ def judge_plan(engine: Engine, ledger: Ledger, listed: list[tuple[Request, Any]]
 def _steps(engine: Engine, ledger: Ledger, calls: list[Call]) -> list[_Step]:
     steps = []
     pasts: dict[str, History] = {}
+    if engine.asks_a_store:
+        for call in calls:
+            call.graph_read  # noqa: B018 - A slow store must not hold the ledger.
     with ledger.reading() as transaction:
         for call in calls:
             found = call.earlier(transaction)

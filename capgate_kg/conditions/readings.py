@@ -4,54 +4,64 @@ Nothing is passed over because an earlier part settled the outcome. Where a cond
 whether a path reaches a node, the answer is the value.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from capgate_kg.conditions.condition import Combination, Condition, Selection
 from capgate_kg.conditions.context import Context, read
 from capgate_kg.conditions.kinds.nodes import resolved
-from capgate_kg.conditions.tree import CALLER, Constraint, Source, source_key
+from capgate_kg.conditions.tree import CALLER, Constraint, source_key
+from capgate_kg.syntax.graph_paths import Node
 
 
-def of_condition(condition: Condition, context: Context) -> Iterator[str]:
-    if not condition.reads.graph:
-        return
-    about = condition.tree.about
-    if about is not None:
+def of_condition(condition: Condition, context: Context) -> str:
+    """Empty if it does not read the graph."""
+    return "; ".join(_parts(condition, context)) if condition.reads.graph else ""
+
+
+def of_operands(test: Constraint, context: Context) -> str:
+    anchors = (anchor for anchor in test.nodes if anchor != CALLER)
+    parts = [f"{each.name} = {_spelt(resolved([each], context)[0])}" for each in anchors]
+    for source in test.paths:
+        if source.root in ("graph", "anchored"):
+            with suppress(ValueError):
+                parts.append(f"{source_key(source)} = {_spelt(read(source, context) or ())}")
+    return "; ".join(sorted(parts))
+
+
+def _parts(condition: Condition, context: Context) -> Iterator[str]:
+    if (about := condition.tree.about) is not None:
         nodes, _ = resolved([about], context)
-        yield f"{about.name} = {nodes}"
+        yield f"{about.name} = {_spelt(nodes)}"
         if not nodes:
             return
         context = context.focused(nodes[0])
     if isinstance(condition, Combination):
-        for part in condition.parts:
-            yield from of_condition(part, context)
+        yield from sorted(f"({of_condition(part, context)})" for part in condition.parts)
         return
     assert isinstance(condition, Selection)
-    rule, path = condition.tree, condition.selector.path
-    values: Sequence[Any] = ()
-    with suppress(ValueError):
-        if condition.selector.asks_for_a_node:
-            yield f"{_place(path, context)} reaches {condition.selector.reaches(context)}"
-        else:
-            values = read(path, context) or ()
-            yield from [f"{_place(path, context)} = {values}"] if path.root == "graph" else ()
-    for test in rule.tests + rule.where:
-        yield from of_operands(test, context)
-        for nested in test.conditions:
-            for value in values:
-                yield from of_condition(nested, context.focused(value))
+    rule, selector = condition.tree, condition.selector
+    tests = rule.tests + rule.where
+    yield from sorted(of_operands(test, context) for test in tests)
+    try:
+        if selector.asks_for_a_node:
+            yield f"{source_key(selector.path)} reaches {selector.reaches(context)}"
+            return
+        values = read(selector.path, context) or ()
+    except ValueError:
+        yield f"{source_key(selector.path)} is unknown"
+        return
+    nested = [each for test in tests for each in test.conditions]
+
+    def described(value: Any) -> str:
+        inner = sorted(of_condition(each, context.focused(value)) for each in nested)
+        return f"{_spelt([value]) if selector.path.root == 'graph' else ''} {inner}"
+
+    yield f"{source_key(selector.path)} = {sorted(map(described, values))}"
 
 
-def of_operands(test: Constraint, context: Context) -> Iterator[str]:
-    for anchor in set(test.nodes) - {CALLER}:
-        yield f"{anchor.name} = {resolved([anchor], context)[0]}"
-    for source in test.paths:
-        if source.root in ("graph", "anchored"):
-            with suppress(ValueError):
-                yield f"{_place(source, context)} = {read(source, context)}"
-
-
-def _place(source: Source, context: Context) -> str:
-    return f"{context.focus if source.root == 'graph' else ''} {source_key(source)}"
+def _spelt(values: Iterable[Any]) -> str:
+    """A blank node gets another label at each load, so it is known by what is read of it."""
+    spellings = ((each.iri or "[]") if type(each) is Node else repr(each) for each in values)
+    return " ".join(sorted(spellings))

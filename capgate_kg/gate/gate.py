@@ -68,8 +68,20 @@ class Gate(Sessions, GateInterface):
 
     def __init__(self, policy: Policy, ledger: LedgerSource = None) -> None:
         self.books = self._ledger_books = LedgerBooks(ledger)
-        self.engine = Engine(policy, self.books)
+        if (data := getattr(policy, "data", None)) is not None and data.endpoints:
+            from capgate_kg.graph.asking_engine import AskingEngine
+
+            self.engine: Engine = AskingEngine(policy, self.books, self._follow_engine)
+        else:
+            self.engine = Engine(policy, self.books)
         self.policy, self.authority, self.decide = policy, self.engine.authority, self.engine.decide
+
+    def _follow_engine(self) -> None:
+        """An endpoint has other principals or roles: drop what was made from the old ones."""
+        self.policy, self.authority = self.engine.policy, self.engine.authority
+        for name, member in vars(Gate).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
 
     @classmethod
     def load(
@@ -177,6 +189,8 @@ class Gate(Sessions, GateInterface):
         request = Request(
             agent, capability, amount, unit, args, facts, acting_for, None, target, session
         )
+        if self.engine.asks_a_store:
+            return self.engine.apart(lambda: self._admitter.admit(request, will_record), request)
         return self._admitter.admit(request, will_record)
 
     def release(self, id: str) -> "Release":
@@ -208,7 +222,9 @@ class Gate(Sessions, GateInterface):
         from capgate_kg.admission.plans import judge_plan
         from capgate_kg.decision.steps import requests_of
 
-        return judge_plan(self.engine, self.ledger, requests_of(steps, session, history))
+        with self.engine.one_reading():
+            self.engine.refresh()
+            return judge_plan(self.engine, self.ledger, requests_of(steps, session, history))
 
     def request(self, id: str) -> "HeldRequest":
         """One held request, whatever has become of it. Raises UnknownId."""
@@ -334,7 +350,9 @@ class Gate(Sessions, GateInterface):
         call = by_anybody(
             capability, amount, unit, args, facts, acting_for, at, None, session, history
         )
-        return who_can(self.authority, self.decide, self.books, call, progress)
+        with self.engine.one_reading():
+            self.engine.refresh()
+            return who_can(self.authority, self.decide, self.books, call, progress)
 
     def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
         """One principal's capabilities, and the rules that bind it. Reads no ledger.
@@ -345,6 +363,7 @@ class Gate(Sessions, GateInterface):
         from capgate_kg.questions.what_can import what_can
 
         agent = checked_name("agent", agent)
+        self.engine.refresh()
         return what_can(self.authority, Peers(self.authority.store), agent, _when(at))
 
     def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool:
@@ -352,6 +371,7 @@ class Gate(Sessions, GateInterface):
         from capgate_kg.questions.what_can import always_denied
 
         call = Request(agent, name, acting_for=acting_for)
+        self.engine.situated(call, self.books)
         callers = filter(None, (call.agent, call.acting_for))
         chain = (link for each in callers for link in self.authority.chain(each, call.capability))
         return always_denied(chain, call.at)
@@ -450,6 +470,7 @@ class Gate(Sessions, GateInterface):
         """
         from capgate_kg.questions.drawing import view_of
 
+        self.engine.refresh()
         return view_of(self.authority, _named(agent))
 
     def draw(self, agent: str | None = None, format: Literal["mermaid", "dot"] = "mermaid") -> str:
@@ -472,6 +493,7 @@ class Gate(Sessions, GateInterface):
         With `agent`, only that principal's own authority is searched and shown. `embed` takes a
         list of texts and gives a vector for each. Reads no ledger.
         """
+        self.engine.refresh()
         return self._finder.lookup(query, _named(agent), k, embed, _when(at))
 
     @cached_property

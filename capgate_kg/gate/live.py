@@ -1,4 +1,4 @@
-"""A gate that follows its policy's files and stores, for programs that keep running."""
+"""A gate that follows its policy and its data files, for programs that keep running."""
 
 import os
 import sys
@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import Event, Lock, Thread
 from time import monotonic, thread_time
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from capgate_kg.admission.books import LedgerSource
 from capgate_kg.errors import GateError, PolicyError
 from capgate_kg.gate.gate import Gate
 from capgate_kg.gate.loosening import losses, stricter_of
-from capgate_kg.gate.sources import fetch, fetch_data, is_url, store_revisions
-from capgate_kg.policy import Document, Source, digest_of, load_policy
+from capgate_kg.gate.sources import data_from, endpoints_among, fetch, is_url, store_revisions
+from capgate_kg.policy import Document, Source, digest_of, load_policy, read_documents
+from capgate_kg.policy.sources import Remembered
 from capgate_kg.text import printable
 
 INTERVAL = 0.5
@@ -25,6 +26,15 @@ _REST_PER_READ = 20  # Watching a huge policy takes at most a twentieth of a cor
 def _to_stderr(text: str) -> None:
     sys.stderr.write("".join(f"capgate-kg: {printable(line)}\n" for line in text.split("\n")))
     sys.stderr.flush()
+
+
+class _Seen(NamedTuple):
+    policy: list[Document]
+    data: list[Document]
+
+    @property
+    def digests(self) -> tuple[str, str]:
+        return digest_of(self.policy), digest_of(self.data)
 
 
 class LiveGate:
@@ -49,7 +59,11 @@ class LiveGate:
         report: Callable[[str], None] = _to_stderr,
     ) -> None:
         """Raises as `Gate.load` does. `report` is told of each reload, and once of each failure."""
-        sources = list(sources)
+        sources, data = list(sources), list(data)
+        self._data = [_pinned(source) for source in data if not is_url(source)]
+        self._endpoints = endpoints_among(data)
+        self._policy_files: Remembered = {}
+        self._data_files: Remembered = {}
         self._stores = [source for source in sources if is_url(source)]
         self._others = [_pinned(source) for source in sources if not is_url(source)]
         self._interval = interval
@@ -64,10 +78,9 @@ class LiveGate:
         self._revisions: tuple[str, ...] = ()
         self._downloaded: list[Document] = []
         self._downloads_agree = False
-        self._seen: list[Document] | str = self._read()
-        self._tried: list[Document] | str | None = self._seen
-        self._data = list(data)
-        self.current = Gate(load_policy(*self._seen, data=fetch_data(self._data)), ledger)
+        self._seen: _Seen | str = self._read()
+        self._tried: _Seen | str | None = self._seen
+        self.current = self._gate(self._seen, ledger)
         self._settled = self.current  # `current`, without what a waiting edit forbids.
         self.on_reload = on_reload
         self.error: str | None = None
@@ -125,8 +138,13 @@ class LiveGate:
     def _is_still(self) -> bool:
         return monotonic() - self._still_since >= self._stillness
 
-    def _load(self, documents: list[Document]) -> bool:
-        if digest_of(documents) == self._settled.policy.digest:
+    def _gate(self, seen: _Seen, ledger: LedgerSource) -> Gate:
+        return Gate(load_policy(*seen.policy, data=data_from(seen.data, self._endpoints)), ledger)
+
+    def _load(self, seen: _Seen) -> bool:
+        policy = self._settled.policy
+        in_force = _Seen([*policy.documents], [*policy.data.documents] if policy.data else [])
+        if seen.digests == in_force.digests:
             self.current = self._settled
             if self.error is not None:
                 self.error = None
@@ -135,7 +153,7 @@ class LiveGate:
         # Taken now: what happens to the sources during a long validation has not been seen.
         is_still = self._is_still()
         try:
-            gate = Gate(load_policy(*documents, data=fetch_data(self._data)), self.current.ledger)
+            gate = self._gate(seen, self.current.ledger)
         except PolicyError as error:
             self._fail(_describe(error))
             return False
@@ -175,16 +193,17 @@ class LiveGate:
         with suppress(OSError, ValueError):  # A closed stderr must not stop the reloading.
             self._report(text)
 
-    def _read(self) -> list[Document]:
+    def _read(self) -> _Seen:
         revisions = store_revisions(self._stores)
         if self._stores and not (self._downloads_agree and revisions == self._revisions):
             downloaded = fetch(self._stores)
             self._downloads_agree = (revisions, downloaded) == (self._revisions, self._downloaded)
             self._revisions, self._downloaded = revisions, downloaded
         started = thread_time()
-        documents = fetch([*self._downloaded, *self._others])
+        documents = fetch([*self._downloaded, *self._others], self._policy_files)
+        data = read_documents(self._data, self._data_files, as_data=True)
         self._read_seconds = thread_time() - started
-        return documents
+        return _Seen(documents, data)
 
 
 def _pinned(source: Source) -> Source:

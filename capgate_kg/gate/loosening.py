@@ -39,6 +39,9 @@ def losses(old: Gate, new: Gate) -> list[str]:
     if lines is None:
         gone = sorted(_restrictions(old) - _restrictions(new))
         lines = ["the comparison did not finish: capgate-kg diff shows the rest", *gone]
+    before, after = (gate.policy.data and gate.policy.data.digest for gate in (old, new))
+    if before != after and new.engine.reads_graph and not lines:
+        lines = ["the data that the rules read has changed"]
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES:] = [f"and {len(lines) - _MAX_LINES:,} more changes"]
     return [f"  may allow more: {shorten(line, 500)}" for line in lines]

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias, Union, cast
 
 from capgate_kg.policy import Document, Source, read_documents
+from capgate_kg.policy.sources import Remembered
 
 if TYPE_CHECKING:
     from capgate_kg.policy.data import Data
-
+    from capgate_kg.policy.endpoint import Endpoint
 
 Sources: TypeAlias = Union[Source, Sequence[Source]]  # noqa: UP007
 
@@ -25,7 +26,7 @@ def is_url(source: Source) -> bool:
     return bool(marker) and scheme.strip().isalpha() and len(scheme) > 1
 
 
-def fetch(sources: Iterable[Source]) -> list[Document]:
+def fetch(sources: Iterable[Source], remembered: Remembered | None = None) -> list[Document]:
     """The bytes of a policy, as they are now. Raises PolicyError, or RemoteError for a store."""
     found: list[Source] = []
     for source in sources:
@@ -35,16 +36,36 @@ def fetch(sources: Iterable[Source]) -> list[Document]:
             found += download(str(source))
         else:
             found.append(source)
-    return read_documents(found)
+    return read_documents(found, remembered)
 
 
 def fetch_data(sources: Iterable[Source]) -> "Data | None":
-    """None if there are no sources. Raises PolicyError."""
-    if not (sources := list(sources)):
-        return None
-    from capgate_kg.policy.data import read_data
+    """None if there are no sources. Raises PolicyError, or RemoteError for an endpoint."""
+    sources = list(sources)
+    files = [source for source in sources if not is_url(source)]
+    return data_from(read_documents(files, as_data=True), endpoints_among(sources))
 
-    return read_data(sources)
+
+def data_from(documents: Sequence[Document], endpoints: "Sequence[Endpoint]") -> "Data | None":
+    """None if there are neither. Raises PolicyError."""
+    if not (documents or endpoints):
+        return None
+    from capgate_kg.policy.data import Data
+
+    data = Data(documents, endpoints)
+    data.store  # noqa: B018 - A bad file is refused even if no rule reads it.
+    return data
+
+
+def endpoints_among(sources: Iterable[Source]) -> "list[Endpoint]":
+    """Raises RemoteError if one does not answer."""
+    found: list[Endpoint] = []
+    for url in dict.fromkeys(str(source) for source in sources if is_url(source)):
+        from capgate_kg.stores.endpoint import SparqlEndpoint
+
+        found.append(endpoint := SparqlEndpoint(url))
+        endpoint.check()
+    return found
 
 
 def store_revisions(sources: Iterable[Source]) -> tuple[str, ...]:

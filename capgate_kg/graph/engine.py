@@ -1,14 +1,16 @@
 """The one decision path: a request, the graph's rows, the fold."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypedDict, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypedDict, TypeVar, runtime_checkable
 
 from capgate_kg.conditions.context import Setting
-from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.budgets import UNSPENT, Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import fold
 from capgate_kg.decision.request import Request
-from capgate_kg.graph.authority import Authority
+from capgate_kg.graph.authority import Authority, Chain
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy import Policy
 from capgate_kg.syntax.graph_paths import Node
@@ -16,6 +18,8 @@ from capgate_kg.syntax.graph_paths import Node
 if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
     from capgate_kg.graph.knowledge import Knowledge
+
+_Result = TypeVar("_Result")
 
 
 @runtime_checkable
@@ -33,6 +37,8 @@ class Approver(TypedDict):
 class Engine:
     """Answers "may I?" and "who could?" for one policy."""
 
+    asks_a_store = False
+
     def __init__(self, policy: Policy, books: Books) -> None:
         if not isinstance(policy, Policy):
             raise TypeError("to make a gate from a file, folder or graph, call Gate.load(...)")
@@ -49,13 +55,41 @@ class Engine:
             request = self.situated(request, books)
         chain = self.authority.chain(request.agent, request.capability)
         if request.acting_for is not None:
-            theirs = self.authority.chain(request.acting_for, request.capability)
-            if theirs[-1].name == chain[-1].name:  # Chains that meet end alike. Judge each once.
-                judged = {standing.name for standing in chain}
-                theirs = tuple(standing for standing in theirs if standing.name not in judged)
-            chain += theirs
+            chain = self._with_user(chain, request.acting_for, request.capability)
         verdict, rulings = fold(chain, request, books)
         return Decision(verdict, rulings, request, self.policy.digest)
+
+    def _with_user(self, chain: Chain, user: str, capability: str) -> Chain:
+        theirs = self.authority.chain(user, capability)
+        if theirs[-1].name == chain[-1].name:  # Chains that meet end alike. Judge each once.
+            judged = {standing.name for standing in chain}
+            theirs = tuple(standing for standing in theirs if standing.name not in judged)
+        return chain + theirs
+
+    def values_read(self, request: Request, approver: str | None = None) -> set[str]:
+        """Digests of what the caller's rules, or an approver's, read from the graph."""
+        if not self.reads_graph:
+            return set()
+        from capgate_kg.graph.values_read import values_read
+
+        request = self.situated(request, UNSPENT)
+        names = filter(None, [approver] if approver else [request.agent, request.acting_for])
+        chain = (each for name in names for each in self.authority.chain(name, request.capability))
+        return values_read(chain, request)
+
+    def apart(self, work: Callable[[], _Result], request: Request | None = None) -> _Result:
+        """Do work that locks the ledger, with no wait for an endpoint while it does.
+
+        Where it needs an answer, it is stopped, and started again once that has been read.
+        """
+        return work()
+
+    def one_reading(self) -> AbstractContextManager[object]:
+        """Within it, all decisions share what they read from an endpoint."""
+        return nullcontext()
+
+    def refresh(self) -> None:
+        """Bring `authority` up to date with the principals and roles at an endpoint."""
 
     def situated(self, request: Request, books: Books) -> Request:
         """The request with what surrounds it, which then stays while approvers are judged."""

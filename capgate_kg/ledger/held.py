@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from decimal import Decimal
+from itertools import starmap
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from capgate_kg.decision.request import Request
@@ -41,6 +42,7 @@ class Vote(NamedTuple):
     lasts: int
     amount: str | None = None  # What an approver stated, since the call did not say.
     per: str | None = None
+    graph_read: list[str] | None = None  # Digests of what the approver's rules read, if known.
 
     def is_in_date(self, clock: Clock) -> bool:
         """An approval must be so by every clock. A rejection stands until it is surely over."""
@@ -58,6 +60,7 @@ class Body(NamedTuple):
     # Only if something was masked: the policy that held the real call, and who could make it.
     policy: str | None
     able: list[str]
+    graph_read: list[str]  # Digests of what the caller's rules read.
 
 
 class Waiting(NamedTuple):
@@ -95,7 +98,8 @@ class HeldCall(NamedTuple):
         args, facts = fields.pop("args"), fields.pop("facts", None)
         request = Request(**fields)
         request.args, request.facts = args, facts
-        return Body(request, stored["findings"], stored.get("policy"), stored.get("able", []))
+        able, graph_read = stored.get("able", []), stored.get("graph_read", [])
+        return Body(request, stored["findings"], stored.get("policy"), able, graph_read)
 
     def as_of(self, clock: Clock) -> Self:
         """What it is by now, whether or not a writer has come to close it."""
@@ -205,7 +209,7 @@ def _select(transaction: Transaction, where: str, parameters: Parameters) -> lis
     calls = []
     for seq, status, expires, digest, owner, record in sorted(transaction.query(sql, parameters)):
         subject, facts_read, held_at, stored, last_admit = json.loads(record)
-        votes = [vote._replace(given=Reading(*vote.given)) for vote in map(Vote._make, stored)]
+        votes = [vote._replace(given=Reading(*vote.given)) for vote in starmap(Vote, stored)]
         columns = seq, status, expires, digest, json.loads(owner)
         calls.append(HeldCall(*columns, subject, facts_read, held_at, votes, last_admit))
     return calls

@@ -21,11 +21,13 @@ TEXT_OR_COMMENT = (
     rb"|'(?:[^'\\\r\n]++|\\.)*+'?"
     rb"|#[^\r\n]*+"
 )
+SKIPPED = rb"""[^"'#<>\\]++|\\.?|<[^<>]*+>?|""" + TEXT_OR_COMMENT
+"""A piece of Turtle within which no angle bracket is syntax."""
 _RELATIVE_IRI = rb"<(?![A-Za-z][A-Za-z0-9+.-]*+:)"
 
 
 class Document:
-    """Turtle in UTF-8. `name` appears in problems; `base` resolves relative IRIs."""
+    """Turtle in UTF-8, or data in any syntax. `base` resolves relative IRIs."""
 
     # Not a NamedTuple: callers take a tuple to be several sources.
     __slots__ = ("base", "data", "name")
@@ -75,8 +77,8 @@ def digest_of(documents: Iterable[Document]) -> str:
     return f"sha256:{sha256(b''.join(sorted(parts))).hexdigest()}"
 
 
-def unparsable(document: Document) -> Problem | None:
-    """Why these bytes must not reach the parser, if there is a reason."""
+def not_text(document: Document) -> Problem | None:
+    """Why these bytes are RDF in no syntax, if there is a reason."""
     data = document.turtle
     if not data or data.isspace():
         # Most likely caught while being saved: its rules would go missing.
@@ -86,6 +88,14 @@ def unparsable(document: Document) -> Problem | None:
     except UnicodeDecodeError as error:
         line = line_at(data, error.start)
         return Problem("not UTF-8 text", document.name, line, hint="save it as UTF-8")
+    return None
+
+
+def unparsable(document: Document) -> Problem | None:
+    """Why these bytes must not reach the parser as a policy, if there is a reason."""
+    if problem := not_text(document):
+        return problem
+    data = document.turtle
     # The parser crashes the process on deeply nested triple terms.
     if (offset := _find(b"<<", data)) is not None:
         return Problem(
@@ -119,6 +129,5 @@ def _find(pattern: bytes, data: bytes) -> int | None:
     """The offset of the first match that is outside strings, comments and IRIs."""
     if not re.search(pattern, data):
         return None
-    skipped = rb"""[^"'#<\\]++|\\.?|<[^<>]*+>?|""" + TEXT_OR_COMMENT
-    before = re.match(rb"(?:(?!%b)(?:%b))*+" % (pattern, skipped), data, re.DOTALL)
+    before = re.match(rb"(?:(?!%b)(?:%b|>))*+" % (pattern, SKIPPED), data, re.DOTALL)
     return before.end() if before and before.end() < len(data) else None

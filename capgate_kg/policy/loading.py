@@ -37,11 +37,17 @@ class Policy:
 
     @cached_property
     def whole_graph(self) -> ox.Store:
-        """The policy and the data as one, for graph paths. Nothing in it grants."""
-        if self.data is None:
+        """The policy and the data's files as one, for graph paths. Nothing in it grants."""
+        if self.data is None or not self.data.documents:
             return self.store
-        self.data.store.extend(self.store)
-        return self.data.store
+        return self.data.merged_with(self.store)
+
+    def without_data(self) -> "Policy":
+        """What its own files say, with nobody whom the data's mappings gave."""
+        if self.data is None:
+            return self
+        documents = list(self.documents)
+        return Policy(documents, digest_of(documents), None, _derived(documents, None))
 
     @cached_property
     def prefixes(self) -> dict[str, str]:
@@ -70,6 +76,8 @@ def load_policy(*sources: Source, data: "Data | None" = None, use_stamp: bool = 
         digest = f"sha256:{sha256(f'{digest} {data.digest}'.encode()).hexdigest()}"
     # The digest leaves out the files' names, but an import may go by one.
     checked = " ".join([digest, *sorted({document.base for document in documents})])
+    if data is not None and data.endpoints:
+        checked += digest_of(derived)
     if not (use_stamp and is_stamped(checked)):
         from capgate_kg.policy.validation import validate
 
@@ -84,9 +92,9 @@ def _derived(documents: list[Document], data: "Data | None") -> list[Document]:
     names = (b"subClassOf", b"subPropertyOf")
     if data is None and not any(name in each.data for each in documents for name in names):
         return []
-    from capgate_kg.policy.mappings import mapped, pairs_in
+    from capgate_kg.policy.mappings import mapped
 
-    return list(filter(None, [mapped(documents, data and pairs_in(data.store))]))
+    return list(filter(None, [mapped(documents, data.pairs if data else None)]))
 
 
 def shacl_report(*sources: Source, data: "Data | None" = None) -> tuple[bool, str]:

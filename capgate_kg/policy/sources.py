@@ -5,6 +5,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
@@ -13,7 +14,7 @@ from capgate_kg.policy.documents import RELATIVE_ROOT, Document, digest_of
 from capgate_kg.policy.spec import spec_file_document
 from capgate_kg.policy.stamp import is_stamped, write_stamp
 from capgate_kg.policy.stillness import Look, when_still
-from capgate_kg.policy.vocabulary import CG
+from capgate_kg.policy.vocabulary import CG, RDF
 
 if TYPE_CHECKING:
     import rdflib
@@ -24,28 +25,49 @@ MAX_BYTES = 512 * 2**20
 MAX_FILES = 10_000
 
 _TURTLE = (".ttl", ".nt")
-_OTHER_SYNTAX = (
-    *(".rdf", ".rdfs", ".rdfxml", ".owl", ".owx", ".jsonld", ".json-ld", ".yamlld", ".rj"),
-    *(".n3", ".trig", ".trix", ".nq", ".nquads", ".hdt", ".hext", ".jelly", ".ttls"),
-    *(turtle + packed for turtle in _TURTLE for packed in (".gz", ".bz2", ".xz", ".zst", ".zip")),
+_READ = (
+    *_TURTLE,
+    ".trig",
+    ".nq",
+    ".nquads",
+    ".jsonld",
+    ".json-ld",
+    ".rdf",
+    ".rdfs",
+    ".rdfxml",
+    ".owl",
 )
-_MISNAMED = (".turtle", ".ntriples", ".ttl.txt", ".nt.txt")
-_RDF = _TURTLE + _OTHER_SYNTAX + _MISNAMED
+_OTHER_SYNTAX = (
+    *(".owx", ".yamlld", ".rj", ".n3", ".trix", ".hdt", ".hext", ".jelly", ".ttls"),
+    *(each + packed for each in _READ for packed in (".gz", ".bz2", ".xz", ".zst", ".zip")),
+)
+_MISNAMED = (".turtle", ".ntriples", *(each + ".txt" for each in _READ))
+_RDF = _READ + _OTHER_SYNTAX + _MISNAMED
+_ANY_READ = "|".join(map(re.escape, _READ))
+_SUFFIXES = ".ttl, .nt, .trig, .nq, .jsonld or .rdf"
+_SETTLED = 2.5  # Seconds, after which another write cannot leave a file's times as they are.
 
+Remembered: TypeAlias = dict[tuple[object, ...], Document]
+"""What the last reading of some paths found, so that the next can pass over unchanged files."""
+
+_JSON_LD_KEY = rb'"@(?:context|graph|id|type)"\s*:'
 _HISTORIES = (".git", ".hg", ".svn", ".jj")
 # What editors, file managers, browsers, git mergetool and syncing programs call their copies.
 _COPY = (
     r"(?i)^~|(?:~|\.(?:bak|backup|old|orig)|(?: -)? copy(?: \(?\d+\)?)?| \(copy(?: \d+)?\)"
     r"|_(?:backup|base|local|remote)_\d+|\.sync-conflict-[\w-]+|conflicted copy[^)]*\))"
-    r"(?:\.ttl|\.nt)?$|\(\d\d?\)\.(?:ttl|nt)$"
+    rf"(?:{_ANY_READ})?$|\(\d\d?\)(?:{_ANY_READ})$"
 )
 
 
-def read_documents(sources: Iterable[Source]) -> list[Document]:
+def read_documents(
+    sources: Iterable[Source], remembered: Remembered | None = None, *, as_data: bool = False
+) -> list[Document]:
     """The bytes of every source, each file once, at a moment when none of them is changing.
 
-    Raises PolicyError for what cannot be read.
+    A policy's documents are all Turtle. Raises PolicyError for what cannot be read.
     """
+    remembered = {} if remembered is None else remembered
     documents: list[Document] = []
     paths = []
     for source in sources:
@@ -59,15 +81,17 @@ def read_documents(sources: Iterable[Source]) -> list[Document]:
             documents.append(graph_document(source))
         else:
             kind = type(source).__name__
-            raise PolicyError(f"a policy is a path or an rdflib.Graph, not a {kind}")
+            raise PolicyError(f"a policy, or its data, is a path or an rdflib.Graph, not a {kind}")
     hidden: list[Document] = []
     if paths:
-        files = when_still(lambda look: _Files(sorted(paths), look))
+        files = when_still(lambda look: _Files(sorted(paths), look, remembered, as_data))
+        remembered.clear()
+        remembered.update(files.settled)
         if files.problems:
             raise PolicyError(files.problems)
         documents += files.documents
         hidden = files.hidden
-    if not documents:
+    if not (documents or as_data):
         raise PolicyError("no policy was given")
     if sum(len(document.data) for document in documents) > MAX_BYTES:
         raise _too_large()
@@ -90,7 +114,9 @@ def _refuse_missed_restrictions(hidden: list[Document], rest: list[Document]) ->
 class _Files:
     """One reading of some paths. Each file has a path to show and a path to open."""
 
-    def __init__(self, sources: list[str], look: Look) -> None:
+    def __init__(self, sources: list[str], look: Look, before: Remembered, as_data: bool) -> None:
+        self.settled: Remembered = {}
+        self._before, self._as_data = before, as_data
         self.problems: list[Problem] = []
         self.documents: list[Document] = []
         self.hidden: list[Document] = []
@@ -108,7 +134,7 @@ class _Files:
     def _add(self, source: str) -> None:
         if not source or "\0" in source or "\n" in source:
             # An empty path would mean the working directory, as from an unset shell variable.
-            self.problems.append(Problem("a policy path is empty, or is text and not a path"))
+            self.problems.append(Problem("a path is empty, or is text and not a path"))
             return
         path = Path(source)
         try:
@@ -128,21 +154,30 @@ class _Files:
         common = os.path.commonpath([Path(place).parent for place in places])
         for (shown, real), place in zip(files, places, strict=True):
             try:
-                with real.open("rb", buffering=0) as file:
-                    data = file.readall()
-                    self._look.file(shown, os.fstat(file.fileno()))
-                if shown.suffix.lower() == ".json":
-                    self.documents.append(spec_file_document(str(shown), data))
-                else:
-                    base = _base(Path(place).relative_to(common))
-                    self.documents.append(Document(str(shown), data, base))
+                base = _base(Path(place).relative_to(common))
+                self.documents.append(self._document(shown, real, base))
             except OSError as error:
                 self._unreadable(shown, error)
             except PolicyError as error:
                 self.problems += error.problems
         # These come last, because one that is also named or linked to is part of the policy.
-        while self._set_aside:
+        while self._set_aside and not self._as_data:
             self._read_hidden(*self._set_aside.pop(), common)
+
+    def _document(self, shown: Path, real: Path, base: str) -> Document:
+        with real.open("rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            times = status.st_mtime_ns, status.st_ctime_ns
+            key = (shown, base, status.st_dev, status.st_ino, status.st_size, times)
+            document = self._before.get(key)
+            data = file.readall() if document is None else b""
+            self._look.file(shown, os.fstat(file.fileno()))
+        if document is None:
+            document = Document(str(shown), data, base)
+            document = document if self._as_data else _as_turtle(document)
+        if self._look.began - max(times) / 1e9 > _SETTLED:
+            self.settled[key] = document
+        return document
 
     def _add_folder(self, top: Path) -> None:
         visited = set()
@@ -164,8 +199,8 @@ class _Files:
                     if shown.name.lower().endswith(_RDF):
                         any_policy = True
                         self._add_file(shown, real, status, in_folder=True)
-                    elif stat.S_ISREG(status.st_mode) and _is_rdf_in_disguise(real):
-                        self._refuse_syntax(shown)
+                    elif stat.S_ISREG(status.st_mode) and _is_rdf_in_disguise(real, self._as_data):
+                        self._refuse_name(shown)
                 elif (status.st_dev, status.st_ino) not in visited:
                     visited.add((status.st_dev, status.st_ino))
                     entries = _entries(real)
@@ -177,7 +212,7 @@ class _Files:
         self._visited |= visited
         if not any_policy and len(self.problems) == problems_before:
             hint = "hidden files and backups do not count" if self._set_aside else None
-            message = "the folder holds no .ttl or .nt file"
+            message = f"the folder holds no {_SUFFIXES} file"
             self.problems.append(Problem(message, str(top), hint=hint))
 
     def _read_hidden(self, shown: Path, real: Path, common: str) -> None:
@@ -197,7 +232,10 @@ class _Files:
                     raise _too_large()
                 if CG.encode() in (data := real.read_bytes()):
                     base = _base(Path(os.path.relpath(shown, common)))
-                    self.hidden.append(Document(str(shown), data, base))
+                    document = Document(str(shown), data, base)
+                    with suppress(PolicyError):
+                        document = _as_turtle(document)
+                    self.hidden.append(document)
         except FileNotFoundError:
             pass  # Emacs locks a file with a hidden link to nowhere.
         except OSError as error:
@@ -208,10 +246,10 @@ class _Files:
     ) -> None:
         name = shown.name.lower()
         if name.endswith(_OTHER_SYNTAX):
-            self._refuse_syntax(shown)
+            message = "only Turtle, N-Triples, TriG, N-Quads, JSON-LD and RDF/XML are read"
+            self.problems.append(Problem(message, str(shown), hint="convert it to a .ttl file"))
         elif in_folder and name.endswith(_MISNAMED):
-            message = "in a folder, only .ttl and .nt files are read"
-            self.problems.append(Problem(message, str(shown), hint="rename it"))
+            self._refuse_name(shown)
         elif not stat.S_ISREG(status.st_mode):
             self.problems.append(Problem("not a regular file", str(shown)))
         elif (status.st_dev, status.st_ino) not in self._found:
@@ -220,13 +258,24 @@ class _Files:
             if self._bytes > MAX_BYTES or len(self._found) > MAX_FILES:
                 raise _too_large()
 
-    def _refuse_syntax(self, path: Path) -> None:
-        message = "only Turtle and N-Triples are read"
-        self.problems.append(Problem(message, str(path), hint="convert it to a .ttl file"))
+    def _refuse_name(self, path: Path) -> None:
+        message = f"in a folder, a file is read only if its name ends in {_SUFFIXES}"
+        self.problems.append(Problem(message, str(path), hint="rename it"))
 
     def _unreadable(self, path: Path, error: OSError) -> None:
         cause = (error.strerror or "unknown error").lower()
         self.problems.append(Problem(f"cannot be read: {cause}", str(path)))
+
+
+def _as_turtle(document: Document) -> Document:
+    name = document.name.lower()
+    if name.endswith(_TURTLE):
+        return document
+    if name.endswith(".json") and not re.search(_JSON_LD_KEY, document.data):
+        return spec_file_document(document.name, document.data)
+    from capgate_kg.policy.syntaxes import as_turtle
+
+    return as_turtle(document)
 
 
 def _is_set_aside(name: str) -> bool:
@@ -237,12 +286,14 @@ def _is_set_aside(name: str) -> bool:
     return name.startswith(".") or re.search(_COPY, name) is not None
 
 
-def _is_rdf_in_disguise(path: Path) -> bool:
+def _is_rdf_in_disguise(path: Path, as_data: bool = False) -> bool:
     """RDF/XML and JSON-LD are often saved under names that other files share."""
     if path.suffix.lower() not in (".xml", ".json"):
         return False
     with path.open("rb") as file:
         start = file.read(1 << 16)
+    if as_data:
+        return RDF.encode() in start or re.search(_JSON_LD_KEY, start) is not None
     return CG.encode() in start and (b"xmlns" in start or b'"@' in start)
 
 
@@ -270,4 +321,6 @@ def _base(relative: Path) -> str:
 
 
 def _too_large() -> PolicyError:
-    return PolicyError(f"a policy may have at most {MAX_BYTES >> 20} MiB in {MAX_FILES:,} files")
+    return PolicyError(
+        f"a policy, or its data, may have at most {MAX_BYTES >> 20} MiB in {MAX_FILES:,} files"
+    )

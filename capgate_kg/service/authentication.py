@@ -76,6 +76,8 @@ class Callers:
 
 
 def _dates_in_force(caller: Caller, gate: Gate) -> Dates | None:
+    if gate.authority.principal(caller.name) is None:
+        gate.engine.refresh()  # An endpoint may have gained them since.
     principal = gate.authority.principal(caller.name)
     if principal is None or principal.is_human != (caller.kind == "human"):
         raise unauthenticated(f"the policy in force has no {caller.kind} {quoted(caller.name)}")

@@ -7,6 +7,7 @@ from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.own_files import OwnFiles
 from capgate_kg.ledger import Ledger
+from capgate_kg.policy.endpoint import MAX_WAITING
 from capgate_kg.service.authentication import Callers, ledger_token
 from capgate_kg.service.lanes import Lane
 from capgate_kg.service.metrics import Metrics
@@ -24,9 +25,12 @@ class Service:
         self.callers = Callers([ledger_token])
         self.metrics = Metrics(live)
         self.lookups = Lane("lookups", 4)  # Of tokens, and for long polls.
-        self.decisions = Lane("decisions", 8)
-        self.writes = Lane("writes", 8)
-        self.reviews = Lane("listings", 4)
+        # However many wait for a slow store, threads are left for requests that need none.
+        data = live.current.policy.data
+        waiting = MAX_WAITING * len(data.endpoints) if data else 0
+        self.decisions = Lane("decisions", 8 + waiting)
+        self.writes = Lane("writes", 8 + waiting)
+        self.reviews = Lane("listings", 4 + waiting)
         self.queries = Lane("queries", MAX_AT_ONCE)
         self.watch = Watch(live.current.ledger, self.lookups)
 

@@ -1,17 +1,19 @@
-"""The SPARQL Graph Store Protocol: whole graphs in and out, each call within a deadline."""
+"""The SPARQL protocols, for whole graphs and for queries. Each call has a deadline."""
 
 import html
 import json
 import os
 import re
 import threading
+import weakref
 from base64 import b64encode
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Self
-from urllib.parse import quote_plus
+from time import monotonic
+from typing import NamedTuple, Self
+from urllib.parse import quote_plus, urlencode
 
 import pyoxigraph as ox
 
@@ -36,15 +38,24 @@ _ECHOES: tuple[Callable[[str], str], ...] = (
     quote_plus,
     lambda text: json.dumps(text)[1:-1],
 )
+# How Virtuoso marks a result that its limit on rows, or on time, has ended early.
+_PARTIAL = ("X-SPARQL-MaxRows", "X-SQL-State", "X-SPARQL-Anytime")
 _POLICY_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
-class GraphStore:
-    """One graph endpoint. Every failure is a RemoteError that holds no credential."""
+class _Call(NamedTuple):
+    method: str
+    parameters: dict[str, str]
+    headers: dict[str, str]
+    body: bytes | None
+    max_bytes: int
+
+
+class _Connection:
+    """One endpoint. Every failure is a RemoteError that holds no credential."""
 
     def __init__(self, url: str) -> None:
         self._url = _endpoint(url)
-        self.policy_name = self._url.fragment or "default"
         # A query string can hold a key.
         self.shown = str(self._url.copy_with(query=None))
         self._seconds = _timeout()
@@ -58,7 +69,7 @@ class GraphStore:
                 raise self.error("set CAPGATE_STORE_TOKEN to one ASCII word, and no user with it")
             self._require_privacy()
             self._headers["Authorization"] = f"Bearer {self._token}"
-        self._client = self._connect()
+        self._connect()
 
     def __enter__(self) -> Self:
         return self
@@ -66,41 +77,26 @@ class GraphStore:
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def get(self, graph: str, max_bytes: int) -> list[ox.Triple]:
-        """The triples that the store gives for a graph. A missing graph has none."""
-        data = self._call("GET", graph, None, max_bytes)
-        if not data.strip():
-            return []
-        if unparsable(Document(graph, data)) is None:
-            with suppress(SyntaxError, MemoryError):
-                return [quad.triple for quad in ox.parse(data, ox.RdfFormat.TURTLE)]
-        raise self.error("the answer is cut short or is not Turtle (is this the graph endpoint?)")
-
-    def put(self, graph: str, triples: bytes) -> None:
-        self._call("PUT", graph, _LOOKS_LIKE_TURTLE + triples)
-
-    def add(self, graph: str, triples: bytes) -> None:
-        self._call("POST", graph, _LOOKS_LIKE_TURTLE + triples)
-
-    def delete(self, graph: str) -> None:
-        self._call("DELETE", graph, None)
-
     def error(self, message: str) -> RemoteError:
         return RemoteError(f"{self.shown}: {message}")
 
-    def _connect(self) -> httpx.Client:
+    def _connect(self) -> None:
         # Naming a transport turns off the environment's proxies, which cannot reach our loopback.
         transport = httpx.HTTPTransport() if _is_loopback(self._url.host) else None
-        return httpx.Client(headers=self._headers, timeout=self._seconds, transport=transport)
+        client = httpx.Client(headers=self._headers, timeout=self._seconds, transport=transport)
+        self._client, self._process = client, os.getpid()
+        weakref.finalize(self, client.close)
 
-    def _call(self, method: str, graph: str, body: bytes | None, max_bytes: int = 2**20) -> bytes:
+    def _send(self, call: _Call) -> tuple[bytes, httpx.Headers]:
+        if self._process != os.getpid():  # On a shared socket, a fork would get another's answer.
+            self._connect()
         # httpx times each read, so a store that sends a byte now and then would never time out.
-        outcome: Future[bytes] = Future()
-        client = self._client
+        outcome: Future[tuple[bytes, httpx.Headers]] = Future()
+        deadline = monotonic() + self._seconds
 
         def work() -> None:
             try:
-                outcome.set_result(self._exchange(client, method, graph, body, max_bytes))
+                outcome.set_result(self._exchange(call, deadline))
             except BaseException as error:  # noqa: BLE001 - Raised again in the caller.
                 outcome.set_exception(error)
 
@@ -108,8 +104,6 @@ class GraphStore:
         try:
             return outcome.result(self._seconds)
         except (TimeoutError, httpx.TimeoutException):
-            client.close()  # This ends the thread at its next read.
-            self._client = self._connect()
             message = f"no whole answer within {self._seconds:g} s (see CAPGATE_STORE_TIMEOUT)"
         except httpx.ConnectError as error:
             message = f"cannot connect: {self._safe(str(error))}"
@@ -117,30 +111,28 @@ class GraphStore:
             message = f"the connection failed: {self._safe(str(error))}"
         raise self.error(message)
 
-    def _exchange(
-        self, client: httpx.Client, method: str, graph: str, body: bytes | None, max_bytes: int
-    ) -> bytes:
-        url = self._url.copy_with(fragment=None).copy_add_param("graph", graph)
-        headers = {"Accept": "application/n-triples, text/turtle;q=0.9"} if method == "GET" else {}
-        if body is not None:
-            headers["Content-Type"] = "text/turtle"
+    def _exchange(self, call: _Call, deadline: float) -> tuple[bytes, httpx.Headers]:
+        method, parameters, headers, body, max_bytes = call
+        url, auth = self._url.copy_with(fragment=None).copy_merge_params(parameters), self._auth
         # Redirects are not followed, so credentials go to this URL alone.
-        with client.stream(method, url, content=body, headers=headers, auth=self._auth) as response:
+        with self._client.stream(method, url, content=body, headers=headers, auth=auth) as response:
             limit = max_bytes if response.is_success else _ERROR_BYTES
             data = bytearray()
             for chunk in response.iter_raw():
                 data += chunk
+                if monotonic() > deadline:
+                    raise TimeoutError
                 if len(data) > limit:
                     break
         if response.is_success:
             if len(data) > limit:
                 raise self.error(f"the answer is larger than the {limit:,} bytes expected at most")
-            return bytes(data)
+            return bytes(data), response.headers
         if response.status_code == 404 and body is None:
-            return b""
-        if response.status_code == 401 and self._user and self._auth is None:
+            return b"", response.headers
+        if response.status_code == 401 and self._user and auth is None:
             self._auth = self._answer_to(response.headers.get("WWW-Authenticate", ""))
-            return self._exchange(client, method, graph, body, max_bytes)
+            return self._exchange(call, deadline)
         raise self.error(self._refusal(method, response.status_code, bytes(data)))
 
     def _answer_to(self, challenge: str) -> httpx.Auth:
@@ -182,6 +174,58 @@ class GraphStore:
         return shorten(" ".join(text.split()), 240)
 
 
+class GraphStore(_Connection):
+    """A graph endpoint."""
+
+    @property
+    def policy_name(self) -> str:
+        return self._url.fragment or "default"
+
+    def get(self, graph: str, max_bytes: int) -> list[ox.Triple]:
+        """The triples that the store gives for a graph. A missing graph has none."""
+        data = self._call("GET", graph, None, max_bytes)
+        if not data.strip():
+            return []
+        if unparsable(Document(graph, data)) is None:
+            with suppress(SyntaxError, MemoryError):
+                return [quad.triple for quad in ox.parse(data, ox.RdfFormat.TURTLE)]
+        raise self.error("the answer is cut short or is not Turtle (is this the graph endpoint?)")
+
+    def put(self, graph: str, triples: bytes) -> None:
+        self._call("PUT", graph, _LOOKS_LIKE_TURTLE + triples)
+
+    def add(self, graph: str, triples: bytes) -> None:
+        self._call("POST", graph, _LOOKS_LIKE_TURTLE + triples)
+
+    def delete(self, graph: str) -> None:
+        self._call("DELETE", graph, None)
+
+    def _call(self, method: str, graph: str, body: bytes | None, max_bytes: int = 2**20) -> bytes:
+        headers = {"Accept": "application/n-triples, text/turtle;q=0.9"} if method == "GET" else {}
+        if body is not None:
+            headers["Content-Type"] = "text/turtle"
+        return self._send(_Call(method, {"graph": graph}, headers, body, max_bytes))[0]
+
+
+class QueryService(_Connection):
+    """A query endpoint. Safe to share between threads."""
+
+    def select(self, query: str, max_bytes: int) -> bytes:
+        """The result, in JSON."""
+        headers = {
+            "Accept": "application/sparql-results+json",
+            "Content-Type": "application/x-www-form-urlencoded",
+        }
+        body = urlencode({"query": query}).encode()
+        answer, said = self._send(_Call("POST", {}, headers, body, max_bytes))
+        if any(name in said for name in _PARTIAL):
+            raise self.cut_short()
+        return answer
+
+    def cut_short(self) -> RemoteError:
+        return self.error("the store cut its answer short: raise its limits on rows and time")
+
+
 class _Digest(httpx.DigestAuth):
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         try:
@@ -202,7 +246,9 @@ def _endpoint(text: str) -> httpx.URL:
             "CAPGATE_STORE_PASSWORD"
         )
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise RemoteError("a store's URL is its graph endpoint, as in https://HOST/store")
+        raise RemoteError(
+            "a store's URL is its graph endpoint, as in https://HOST/store (for data: /query)"
+        )
     if {"graph", "graph-uri", "default"} & set(url.params):
         raise RemoteError("the store's URL must name no graph: end it in #NAME to name the policy")
     if url.fragment and not _POLICY_NAME.fullmatch(url.fragment):

@@ -17,7 +17,7 @@ from capgate_kg.text import quoted
 if TYPE_CHECKING:
     import rdflib
 
-PARTS = ("policy", "ontology", "shapes")
+PARTS = ("policy", "ontology", "shapes", "data")
 
 
 def export(policy: Policy | None, format: str, parts: Iterable[str]) -> str:
@@ -31,13 +31,17 @@ def export(policy: Policy | None, format: str, parts: Iterable[str]) -> str:
     files += sorted(SHAPES_FOLDER.glob("*.ttl")) if "shapes" in parts else []
     bundled = [Document(file.name, file.read_bytes()) for file in files]
     prefixes = STANDARD_PREFIXES | prefixes_of(bundled)
+    prefixes |= {} if policy is None or not {"policy", "data"} & set(parts) else policy.prefixes
     triples: list[ox.Triple] = []
     if policy is not None and "policy" in parts:
-        prefixes |= policy.prefixes
         triples += policy.triples()
         # In one file, an import by a file's name or by a foreign ontology would be refused.
         merged_away = unmet_imports(triples)
         triples = [triple for triple in triples if triple not in merged_away]
+    if "data" in parts:
+        if policy is None or policy.data is None or policy.data.endpoints:
+            raise GateError("to export data, give it as files: an endpoint is not copied")
+        triples += sorted((quad.triple for quad in policy.data.store), key=str)
     triples += (quad.triple for document in bundled for quad in document.parse())
     return write_rdf(dict.fromkeys(triples), format, prefixes).decode()
 
@@ -58,6 +62,6 @@ def rdflib_graph(policy: Policy) -> "rdflib.Graph":
     graph = rdflib.Graph()
     for prefix, namespace in (STANDARD_PREFIXES | policy.prefixes).items():
         graph.bind(prefix, namespace, replace=True)
-    for quad in policy.store:
+    for quad in policy.whole_graph:
         graph.add((convert(quad.subject), convert(quad.predicate), convert(quad.object)))
     return graph

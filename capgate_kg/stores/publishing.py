@@ -44,7 +44,7 @@ class Published(NamedTuple):
 def publish(policy: Policy, url: str) -> Published:
     """Raises RemoteError, which says whether the version in use may have changed."""
     with GraphStore(url) as store:
-        return _Push(store, policy).run()
+        return _Push(store, policy.without_data()).run()
 
 
 class _Push:

@@ -79,7 +79,7 @@ class Runner:
     def _serialised(self) -> bytes:
         with _serialising:
             if self._graph is None:
-                self._graph = self._policy.store.dump(
+                self._graph = self._policy.whole_graph.dump(
                     format=ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph()
                 )
             return cast(bytes, self._graph)

@@ -64,10 +64,10 @@ def test_a_kubernetes_volume_gives_only_its_current_version(tmp_path):
 @pytest.mark.parametrize(
     ("name", "make", "phrase"),
     [
-        ("rules.jsonld", Path.touch, "only Turtle"),
-        ("rules.RDF", Path.touch, "only Turtle"),
-        ("rules.xml", lambda path: path.write_text(f'<RDF xmlns:cg="{CG}"/>'), "only Turtle"),
-        ("rules.json", lambda path: path.write_text(f'{{"@type": "{CG}Role"}}'), "only Turtle"),
+        ("rules.jsonld", Path.touch, "empty"),
+        ("rules.N3", Path.touch, "only Turtle"),
+        ("rules.xml", lambda path: path.write_text(f'<RDF xmlns:cg="{CG}"/>'), "rename it"),
+        ("rules.json", lambda path: path.write_text(f'{{"@type": "{CG}Role"}}'), "rename it"),
         ("rules.ttl.gz", Path.touch, "only Turtle"),
         ("rules.ttl.txt", Path.touch, "rename it"),
         ("rules.ttl", Path.touch, "empty"),

@@ -50,7 +50,9 @@ def query(
         int, typer.Option(metavar="MIB", min=1, help="Stop the query if it needs more.")
     ] = DEFAULT_LIMITS.memory_mib,
 ) -> None:
-    """Run a SPARQL query over a policy and the ontology. The policy's prefixes are known.
+    """Run a SPARQL query over a policy, its data files and the ontology.
+
+    The policy's prefixes are known.
 
     Exits 1 for an error, and for a cut-off result in CSV or TSV, which cannot mark one.
     """
@@ -66,6 +68,8 @@ def query(
     gate = load_gate(policy, data=data)
     result = gate.query(sparql, timeout=timeout, max_rows=max_rows, max_memory=max_memory)
 
+    if gate.engine.asks_a_store:
+        warn("warning: the data at an endpoint is left out: send the query there")
     for unknown in unknown_terms(sparql or ""):
         warn(f"warning: {unknown}")
     unmarked = False
@@ -121,7 +125,7 @@ def export(
         typer.Option(
             "--part",
             metavar="PART",
-            help="policy (the default), ontology or shapes. Repeat it for several.",
+            help="policy (the default), data, ontology or shapes. Repeat it for several.",
         ),
     ] = None,
     format: Annotated[
@@ -130,13 +134,15 @@ def export(
 ) -> None:
     """Write a policy, the ontology or the shapes to stdout, as one RDF document.
 
-    A policy in Turtle or N-Triples loads again with -p. A JSON spec becomes a policy.
+    A policy in any of the formats loads again with -p. A JSON spec becomes a policy.
     """
     parts = part or ["policy"]
     if not set(parts) <= set(exporting.PARTS):
         raise UsageError(f"--part is one of {', '.join(exporting.PARTS)}")
     loaded = (
-        load_gate(policy, agent_path=agent_path, data=data).policy if "policy" in parts else None
+        load_gate(policy, agent_path=agent_path, data=data).policy
+        if {"policy", "data"} & set(parts)
+        else None
     )
     text = exporting.export(loaded, format, parts)
     if sys.stdout.isatty():

@@ -8,6 +8,7 @@ import pyoxigraph as ox
 from rdflib import URIRef
 
 from capgate_kg.policy.documents import Document
+from capgate_kg.policy.syntaxes import syntax_of
 from capgate_kg.policy.validation.parsed import Term, TermTable, key_of
 
 Pattern: TypeAlias = tuple[URIRef | None, str | None, Term | None]
@@ -31,6 +32,7 @@ class SourceLines:
         lines = _LineByLine(document.turtle)
         # A spec's or graph's Turtle is ours: its lines would mean nothing to the author.
         generated = document.name.lower().endswith((".json", "<spec>", "<graph>"))
+        generated = generated or syntax_of(document) != ox.RdfFormat.TURTLE
         source = cast(IO[bytes], lines)
         turtle = ox.RdfFormat.TURTLE
         for quad in ox.parse(source, turtle, base_iri=document.base, rename_blank_nodes=True):

@@ -57,6 +57,7 @@ async def authorize(visit: Visit) -> Response:
     if (
         not visit.asks_in_own_session
         and len(visit.content) <= MAX_QUICK_BYTES
+        and not gate.engine.asks_a_store
         and not _reads_the_disk(gate)
     ):
         with suppress(_MayTakeLong):
