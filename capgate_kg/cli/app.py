@@ -83,6 +83,7 @@ PANELS = (
         {
             "who-can": "List the principals who can make a call.",
             "what-can": "List what a principal can do.",
+            "which": "List the things that a principal may make a call on.",
             "diff": "Show how authority differs between two policies.",
             "draw": "Draw a policy as a graph.",
             "lookup": "Find the capabilities that bear on a task.",

@@ -27,6 +27,9 @@ class Graph(Protocol):
     def find(self, entity: Entity, value: object) -> Node:
         """The node that a value names. Raises ValueError if there is none, or several."""
 
+    def named(self, entity: Entity, value: object) -> Mapping[Node, Scalar]:
+        """Every node that a scalar names, with its key as the graph has it."""
+
 
 class Setting(NamedTuple):
     """What surrounds a call, whoever is being judged. Only a policy that reads it has one made."""

@@ -43,10 +43,12 @@ if TYPE_CHECKING:
     from capgate_kg.questions.diff import Side
     from capgate_kg.questions.diff.report import Diff
     from capgate_kg.questions.drawing import View
+    from capgate_kg.questions.entities import Entities
     from capgate_kg.questions.lint import Lint
     from capgate_kg.questions.lookup import Embed, Finder, Hit
     from capgate_kg.questions.remedy.search import Remedy
     from capgate_kg.questions.what_can import WhatCan
+    from capgate_kg.questions.which import Listed, OpenCall
     from capgate_kg.questions.who_can import Able
     from capgate_kg.stores.publishing import Published
     from capgate_kg.stores.results import QueryResult
@@ -353,6 +355,23 @@ class Gate(Sessions, GateInterface):
         with self.engine.one_reading():
             self.engine.refresh()
             return who_can(self.authority, self.decide, self.books, call, progress)
+
+    def _which(self, call: Request) -> "list[Listed]":
+        return self.open_call(call).which()
+
+    def _kept(self, call: Request, items: list[Any]) -> list[int]:
+        return self.open_call(call).kept(items)
+
+    def open_call(self, call: Request) -> "OpenCall":
+        from capgate_kg.questions.which import OpenCall
+
+        return OpenCall(self.engine, self.entities, self.books, call)
+
+    @cached_property
+    def entities(self) -> "Entities":
+        from capgate_kg.questions.entities import Entities
+
+        return Entities(self.authority)
 
     def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
         """One principal's capabilities, and the rules that bind it. Reads no ledger.

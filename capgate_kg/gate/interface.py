@@ -1,12 +1,12 @@
 """What a gate offers, whether it is in this process or behind a service."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.request import Amount, Values
+from capgate_kg.decision.request import Amount, Request, Values
 
 if TYPE_CHECKING:
     from capgate_kg.admission.records import (
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from capgate_kg.ledger.records import Entry
     from capgate_kg.questions.lookup import Hit
     from capgate_kg.questions.what_can import WhatCan
+    from capgate_kg.questions.which import Listed
     from capgate_kg.questions.who_can import Able
 else:
 
@@ -35,6 +36,9 @@ else:
             return guard.__get__(gate, owner)
 
     _guard = _Guard()
+
+
+_Item = TypeVar("_Item")
 
 
 class GateInterface(Protocol):
@@ -75,6 +79,46 @@ class GateInterface(Protocol):
         from capgate_kg.questions.briefing import briefing
 
         return briefing(self.what_can(agent, at), max_length)
+
+    def which(
+        self,
+        agent: str,
+        capability: str,
+        acting_for: str | None = None,
+        *,
+        args: Values | None = None,
+        facts: Values | None = None,
+        session: str | None = None,
+    ) -> "list[Listed]":
+        """The nodes of the capability's entity for which the call is allowed, in order of key.
+
+        `args` and `facts` are the rest of the call. Raises as `authorize` does, and RequestError
+        if the rules read no entity.
+        """
+        call = Request(agent, capability, None, None, args, facts, acting_for, session=session)
+        return self._which(call)
+
+    def filter(
+        self,
+        agent: str,
+        capability: str,
+        items: Iterable[_Item],
+        args: Callable[[_Item], Any] | None = None,
+        acting_for: str | None = None,
+        *,
+        facts: Values | None = None,
+        session: str | None = None,
+    ) -> list[_Item]:
+        """The items for which the call is allowed, in their order. Writes nothing.
+
+        An item is the entity's key or a mapping of arguments, or else `args` makes one from it.
+        One that cannot be judged is dropped. A store or ledger that fails raises.
+        """
+        from capgate_kg.gate.filtering import listed, question_for
+
+        call = Request(agent, capability, facts=facts, acting_for=acting_for, session=session)
+        given = listed(items)
+        return [given[at] for at in self._kept(call, [question_for(each, args) for each in given])]
 
     def authorize(
         self,
@@ -164,6 +208,8 @@ class GateInterface(Protocol):
     def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan": ...
     def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool: ...
     def close(self) -> None: ...
+    def _which(self, call: Request) -> "list[Listed]": ...
+    def _kept(self, call: Request, items: list[Any]) -> list[int]: ...
 
     def audit(
         self, *, limit: int = 100, newest_first: bool = True, **filters: Any

@@ -69,7 +69,7 @@ class Knowledge:
         key = (entity.of_class, entity.key, type(value), value)
         is_scalar = not isinstance(value, dict | list)
         if not (is_scalar and (node := self._found.get(key))):
-            nodes = self._named(entity, value) if is_scalar else set()
+            nodes = self.named(entity, value) if is_scalar else {}
             if len(nodes) != 1:
                 how_many = "several nodes" if nodes else "no node"
                 kind = local_name(entity.of_class)
@@ -77,16 +77,16 @@ class Knowledge:
                     f"{entity.path.text} ({show(value)}) names {how_many} of class {kind}"
                 )
             self._make_room(1)
-            node = self._found[key] = nodes.pop()
+            node = self._found[key] = next(iter(nodes))
         return node
 
-    def _named(self, entity: Entity, value: object) -> set[Node]:
+    def named(self, entity: Entity, value: object) -> dict[Node, Any]:
         if entity.key is None:
             iri = value.iri if isinstance(value, Node) else value
             is_one = type(iri) is str and self.triples.is_a(iri, entity.of_class)
-            return {Node.of(str(iri))} if is_one else set()
+            return {Node.of(str(iri)): iri} if is_one else {}
         keyed = self.triples.keyed(entity.of_class, entity.key, value)
-        return {node for node, literal in keyed if _equals(value, scalar(literal))}
+        return {node: key for node, literal in keyed if _equals(value, key := scalar(literal))}
 
     def _may_end_in_literal(self, path: GraphPath, head: _Reached, is_inverse: bool) -> bool:
         if is_inverse:  # Only a subject is reached backwards.

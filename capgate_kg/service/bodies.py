@@ -44,6 +44,14 @@ CALL = _request("at", "history")
 CALL["properties"]["will_record"] = {"type": "boolean", "default": True}
 WHO_CAN = _request("agent", "target")
 ALWAYS_DENIED = _request("amount", "unit", "args", "facts", "at", "target", "session", "history")
+MAX_ITEMS = 10_000
+WHICH_KEYS = ("agent", "capability", "acting_for", "args", "facts", "session")
+WHICH = _request(*_FIELDS.keys() - WHICH_KEYS)
+_ITEMS = {"type": "array", "maxItems": MAX_ITEMS, "description": "Keys, or objects of arguments."}
+FILTER = _closed(
+    {**_request("args", *_FIELDS.keys() - WHICH_KEYS)["properties"], "items": _ITEMS},
+    *("capability", "items"),
+)
 PLAN = _closed(
     {
         "steps": {"type": "array", "items": QUESTION, "minItems": 1, "maxItems": MAX_STEPS},
@@ -91,6 +99,10 @@ EVALUATIONS = _open(
 )
 SUBJECT_SEARCH = _open(
     {**_PARTS, "subject": _open({"type": _NAME}, "type"), "page": _PAGE},
+    *("subject", "action", "resource"),
+)
+RESOURCE_SEARCH = _open(
+    {**_PARTS, "resource": _open({"type": _NAME}, "type"), "page": _PAGE},
     *("subject", "action", "resource"),
 )
 ACTION_SEARCH = _open(

@@ -14,6 +14,7 @@ from capgate_kg.ledger import records as ledger
 from capgate_kg.questions.drawing import View
 from capgate_kg.questions.lookup import Hit
 from capgate_kg.questions.remedy.search import Remedy
+from capgate_kg.questions.which import Listed
 from capgate_kg.questions.who_can import Able
 
 
@@ -116,6 +117,14 @@ class UserNames(TypedDict):
 class Audit(TypedDict):
     entries: list[ledger.Entry]
     next: int | None
+
+
+class Which(TypedDict):
+    nodes: list[Listed]
+
+
+class Filtered(TypedDict):
+    allowed: list[bool]
 
 
 class WhoCan(TypedDict):

@@ -133,4 +133,4 @@ def test_an_id_is_scoped_to_its_type(host, kind, name, known):
 def test_discovery_names_endpoints_that_answer(service, host):
     found = service.client().get("/.well-known/authzen-configuration").json()
     assert found.pop("policy_decision_point") == service.url
-    assert [host.post(url, json=asking(1)).status_code for url in found.values()] == [200] * 4
+    assert [host.post(url, json=asking(1)).status_code for url in found.values()] == [200] * 5

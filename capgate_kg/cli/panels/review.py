@@ -113,6 +113,42 @@ def what_can(
         _print_abilities(gate.what_can(agent, at))
 
 
+def which(
+    policy: options.Policy = None,
+    data: options.Data = None,
+    agent: options.Agent = None,
+    capability: options.Capability = None,
+    acting_for: options.ActingFor = None,
+    args: options.Args = None,
+    facts: options.Facts = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """List the nodes of a capability's entity for which the call is allowed.
+
+    --args and --facts give the rest of the call.
+    """
+    if agent is None or capability is None:
+        raise UsageError("give --agent NAME and --capability NAME")
+    fields = request_fields(acting_for=acting_for, args=args, facts=facts)
+    gate = load_gate(policy, ledger, data=data)
+    check_principal(gate, agent)
+    check_principal(gate, acting_for)
+    found = gate.which(agent, capability, **fields)
+    if wants_json(format):
+        print_json(found)
+    elif found:
+        print_table(((str(one["key"]), one["iri"] or "") for one in found), ("Key", "IRI"))
+    else:
+        say("The call is allowed for none.")
+        decision = gate.authorize(agent, capability, **fields)
+        for finding in decision.findings:
+            if finding.code in ("undeclared", "no-requester", "agent-inactive", "amount-missing"):
+                say(f"  {finding.message}")
+        if hint := gate.spelling_hint(decision):
+            say(f"  {hint}")
+
+
 def _print_abilities(answer: Mapping[str, Any]) -> None:
     notes = [answer["kind"], f"level {answer['level']}"]
     notes += [f"valid {answer['valid']}"] if answer["valid"] else []

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from capgate_kg.ledger.records import Entry
     from capgate_kg.questions.lookup import Hit
     from capgate_kg.questions.what_can import WhatCan
+    from capgate_kg.questions.which import Listed
     from capgate_kg.questions.who_can import Able
 
 Json: TypeAlias = dict[str, Any]
@@ -37,6 +38,7 @@ TIMEOUT = 15.0
 
 _LONGEST_POLL = 25
 _AUDIT_PAGE = 1000
+_FILTER_PAGE = 1000
 _D = TypeVar("_D", bound=Decision)
 
 
@@ -236,6 +238,20 @@ class RemoteGate(RemoteSessions, GateInterface):
             self._link.get("/v1/lookup", query=query, agent=agent, k=k, at=at), "hits"
         )
 
+    def _which(self, call: Request) -> "list[Listed]":
+        return self._list(self._link.post("/v1/which", _fields(call, None)), "nodes")
+
+    def _kept(self, call: Request, items: list[Any]) -> list[int]:
+        kept: list[int] = []
+        for start in range(0, len(items), _FILTER_PAGE):
+            page = list(map(_sendable, items[start : start + _FILTER_PAGE]))
+            reply = self._link.post("/v1/filter", {**_fields(call, None), "items": page})
+            allowed = self._list(reply, "allowed")
+            if len(allowed) != len(page):
+                raise self._link.failure("gave an answer about other items")
+            kept += (at for at, each in enumerate(allowed, start) if each is True)
+        return kept
+
     def _decide(self, path: str, kind: type[_D], request: Request, at: object, **more: bool) -> _D:
         reply = self._link.post(path, _fields(request, at) | more)
         try:
@@ -273,6 +289,14 @@ def _fields(request: Request, at: object) -> Json:
     fields = request.to_dict()
     check_finite(fields)
     return fields if at is None else {**fields, "at": format_instant(request.at)}
+
+
+def _sendable(item: object) -> object:
+    try:
+        check_finite(item)
+    except RequestError:
+        return None
+    return item
 
 
 def _path_of(id: str, rest: str = "") -> str:

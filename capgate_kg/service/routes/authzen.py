@@ -1,18 +1,22 @@
 """The OpenID AuthZEN Authorization API 1.0. It asks, as `authorize` does, and writes nothing."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
+from hashlib import sha256
 from itertools import islice
 from typing import Any
 
 from fastapi import Response
 
 from capgate_kg.decision.findings import Finding
-from capgate_kg.decision.request import Request, checked_name
+from capgate_kg.decision.request import Request, by_anybody, checked_name
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
+from capgate_kg.questions.entities import with_key
 from capgate_kg.rules import Principal
-from capgate_kg.service import bodies, records
+from capgate_kg.service import bodies, records, resources
 from capgate_kg.service.bodies import MAX_EVALUATIONS, MAX_PAGE, SEMANTICS, body
 from capgate_kg.service.replies import Refusal, reply
 from capgate_kg.service.routing import ANYONE, HOSTS, Visit, new_router, open_to
@@ -31,6 +35,7 @@ _ENDPOINTS = {
     "access_evaluation_endpoint": "/access/v1/evaluation",
     "access_evaluations_endpoint": "/access/v1/evaluations",
     "search_subject_endpoint": "/access/v1/search/subject",
+    "search_resource_endpoint": "/access/v1/search/resource",
     "search_action_endpoint": "/access/v1/search/action",
 }
 _IS_HUMAN = {"agent": False, "human": True, "user": True}
@@ -80,15 +85,41 @@ async def search_subject(visit: Visit) -> Response:
         asked, gate = _body(visit), visit.gate
         kind = _part(asked, "subject", "type")["type"]
         name, args = _action(asked)
-        facts = _facts(asked)
-        holders = list(gate.authority.holders(name))
-        first = cache(lambda: Request(holders[0], name, args=args, facts=facts))
+        call = _about(gate, by_anybody(name, None, None, args, _facts(asked, "id")))
+        holders = gate.authority.holders(name) if call else ()
 
         def allowed(who: str) -> object:
-            return _subject(gate, kind, who) and gate.decide(first().asked_by(who), gate.books)
+            return call and _subject(gate, kind, who) and gate.decide(call.asked_by(who), gate.books)
 
         names, page = _page(asked, holders, allowed)
         return {"results": [{"type": kind, "id": name} for name in names], "page": page}
+
+    return await visit.answer(visit.service.reviews, work)
+
+
+@router.post(
+    "/access/v1/search/resource",
+    response_model=records.Search,
+    openapi_extra=body(bodies.RESOURCE_SEARCH),
+)
+@open_to(HOSTS)
+async def search_resource(visit: Visit) -> Response:
+    """The nodes on which the subject is allowed the action. The type is their entity's class."""
+
+    def work() -> object:
+        asked, gate = _body(visit), visit.gate
+        (kind, who), (name, args), facts = _subject_named(asked), _action(asked), _facts(asked)
+        of_type = facts["resource"]["type"]
+        open_call = gate.open_call(Request(who, name, args=args, facts=facts))
+        naming = gate.entities.of_name(name)
+        ids = resources.candidates(naming, open_call) if _subject(gate, kind, who) else ()
+
+        def allowed(id: str) -> object:
+            call = _about(gate, with_key(open_call.call, resources.ID, id))
+            return call and open_call.allows(call)
+
+        found, page = _page(asked, ids, allowed)
+        return {"results": [{"type": of_type, "id": id} for id in found], "page": page}
 
     return await visit.answer(visit.service.reviews, work)
 
@@ -104,7 +135,7 @@ async def search_action(visit: Visit) -> Response:
 
     def work() -> object:
         asked, gate, authority = _body(visit), visit.gate, visit.gate.authority
-        (kind, who), facts = _subject_named(asked), _facts(asked)
+        (kind, who), facts = _subject_named(asked), _facts(asked, "id")
         principal = _subject(gate, kind, who)
         held = authority.capabilities_of(principal) if principal else []
         covered = {name for iri in held for name in authority.rules.capability(iri).covers}
@@ -113,7 +144,11 @@ async def search_action(visit: Visit) -> Response:
 
         def allowed(name: str) -> object:
             request().capability = name  # One request serves all, so its facts are copied once.
-            return gate.decide(request(), gate.books)
+            try:
+                call = _about(gate, request())
+            except RequestError:  # The action needs arguments.
+                return False
+            return call and gate.decide(call, gate.books)
 
         names, page = _page(asked, exact, allowed)
         return {"results": [{"name": name} for name in names], "page": page}
@@ -158,22 +193,28 @@ def _action(asked: Json) -> tuple[str, Json]:
     return checked_name("action.name", action["name"]), _optional(action, "properties")
 
 
-def _facts(asked: Json) -> Json:
-    resource = _part(asked, "resource", "type", "id")
+def _facts(asked: Json, *needed: str) -> Json:
+    resource = _part(asked, "resource", "type", *needed)
     return {"resource": resource, "context": _optional(asked, "context")}
+
+
+def _about(gate: Gate, call: Request) -> Request | None:
+    if not gate.engine.reads_graph:
+        return call
+    return resources.about(gate.entities.of_name(call.capability), call)
 
 
 def _evaluate(visit: Visit, asked: Json) -> Json:
     gate, (kind, who), (name, args) = visit.gate, _subject_named(asked), _action(asked)
-    request = Request(who, name, args=args, facts=_facts(asked))
+    request = _about(gate, Request(who, name, args=args, facts=_facts(asked, "id")))
     report: Mapping[str, Any]
-    if _subject(gate, kind, request.agent) is None:
-        words = (
-            f"the policy has no subject of the type {quoted(kind)} named {quoted(request.agent)}"
-        )
+    if _subject(gate, kind, who) is None:
+        words = f"the policy has no subject of the type {quoted(kind)} named {quoted(who)}"
         words += "" if kind in _IS_HUMAN else f" (the types are {', '.join(_IS_HUMAN)})"
-        findings = [Finding("unknown-agent", None, words).to_dict()]
-        report = {"decision": "deny", "reasons": [words], "findings": findings, "approvers": []}
+        report = _denial("unknown-agent", words)
+    elif request is None:
+        of_type = quoted(asked["resource"]["type"])
+        report = _denial("out-of-scope", f"{quoted(name)} is for no resource of the type {of_type}")
     else:
         report = gate.report(gate.decide(request, gate.books))
     verdict = report["decision"]
@@ -181,6 +222,11 @@ def _evaluate(visit: Visit, asked: Json) -> Json:
     grounds = {key: report[key] for key in ("reasons", "findings", "approvers")}
     context = {"verdict": verdict, **grounds, "policy": gate.policy.digest}
     return {"decision": verdict == "allow", "context": context}
+
+
+def _denial(code: str, words: str) -> Json:
+    findings = [Finding(code, None, words).to_dict()]
+    return {"decision": "deny", "reasons": [words], "findings": findings, "approvers": []}
 
 
 def _subject(gate: Gate, kind: str, name: str) -> Principal | None:
@@ -220,17 +266,25 @@ def _evaluate_all(visit: Visit, asked: Json) -> Json:
 def _page(
     asked: Json, candidates: Iterable[str], allowed: Callable[[str], object]
 ) -> tuple[list[str], Json]:
-    """A token is the last name given, so any replica can carry on from it."""
+    """A token holds the last name given, so any replica can carry on from it."""
     page = _optional(asked, "page")
     limit = page.get("limit", MAX_PAGE)
     if type(limit) is not int or limit < 0:
         raise RequestError("page.limit must be a whole number that is not negative")
     limit = min(limit or MAX_PAGE, MAX_PAGE)
-    try:
-        after = bytes.fromhex(page.get("token") or "").decode()
-    except (TypeError, ValueError):
-        raise RequestError("page.token is not one that this service gave") from None
-    later = sorted(name for name in candidates if name > after)
+    search = json.dumps([asked.get(key) for key in _PARTS], sort_keys=True, default=str)
+    seal = sha256(search.encode()).hexdigest()[:16]
+    later = sorted(candidates)
+    if token := page.get("token"):
+        after = _last_given(token, seal)
+        later = [name for name in later if name > after]
     names = list(islice(filter(allowed, later), limit + 1))
-    token = names[limit - 1].encode().hex() if len(names) > limit else ""
+    token = seal + names[limit - 1].encode().hex() if len(names) > limit else ""
     return names[:limit], {"next_token": token, "count": len(names[:limit])}
+
+
+def _last_given(token: object, seal: str) -> str:
+    if isinstance(token, str) and token.startswith(seal):
+        with suppress(ValueError):
+            return bytes.fromhex(token.removeprefix(seal)).decode()
+    raise RequestError("page.token is not one that this service gave for this search")

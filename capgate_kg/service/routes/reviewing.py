@@ -12,6 +12,7 @@ from capgate_kg.questions.what_can import WhatCan
 from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
 from capgate_kg.service.excerpts import excerpt
+from capgate_kg.service.replies import Refusal
 from capgate_kg.service.routing import OVERSEERS, SIGNED_IN, Visit, new_router, open_to
 
 router = new_router("Reviewing")
@@ -81,6 +82,37 @@ async def who_can(visit: Visit) -> Response:
             visit.parsed(), tuple(key for key in KEYS if key not in ("agent", "target"))
         )
         return {"principals": visit.gate.who_can(**fields)}
+
+    return await visit.answer(visit.service.reviews, work)
+
+
+@router.post("/v1/which", response_model=records.Which, openapi_extra=body(bodies.WHICH))
+@open_to(SIGNED_IN)
+async def which(visit: Visit) -> Response:
+    """The nodes of a capability's entity for which the call is allowed."""
+
+    def work() -> records.Which:
+        fields = checked_fields(visit.caller.as_question(visit.parsed()), bodies.WHICH_KEYS)
+        return {"nodes": visit.lister.which(**fields)}
+
+    return await visit.answer(visit.service.reviews, work)
+
+
+@router.post("/v1/filter", response_model=records.Filtered, openapi_extra=body(bodies.FILTER))
+@open_to(SIGNED_IN)
+async def filter_items(visit: Visit) -> Response:
+    """For each key or object of arguments, whether the call is allowed. Writes nothing."""
+
+    def work() -> records.Filtered:
+        keys = tuple("items" if key == "args" else key for key in bodies.WHICH_KEYS)
+        fields = dict(checked_fields(visit.caller.as_question(visit.parsed()), keys))
+        if not isinstance(items := fields.pop("items", None), list):
+            raise RequestError('"items" must be a list of keys, or of objects of arguments')
+        if len(items) > bodies.MAX_ITEMS:
+            raise Refusal(413, "too-large", f"there may be at most {bodies.MAX_ITEMS:,} items")
+        positions = range(len(items))
+        kept = set(visit.lister.filter(items=positions, args=items.__getitem__, **fields))
+        return {"allowed": [at in kept for at in positions]}
 
     return await visit.answer(visit.service.reviews, work)
 
