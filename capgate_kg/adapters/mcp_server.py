@@ -23,8 +23,7 @@ except ImportError as error:
     raise MissingExtra("mcp") from error
 
 MAX_HITS = 20
-
-_BOUND = "The user whom you serve must be allowed the call too: ask authorize."
+MAX_KEYS = 1000
 
 
 def _object(properties: dict[str, Any], *required: str) -> dict[str, Any]:
@@ -56,8 +55,21 @@ _TOOLS = {
         "List your own capabilities with their limits, and the rules that bind you.",
         _object({}),
     ),
+    "which": (
+        "List the things, such as services or documents, that you may make a call on: the values "
+        "that the argument which names one can take.",
+        _object(
+            {
+                "capability": _CALL["properties"]["capability"],
+                "args": {"type": "object", "description": "The call's other arguments."},
+                "limit": {"type": "integer", "minimum": 1, "maximum": MAX_KEYS, "default": 100},
+            },
+            "capability",
+        ),
+    ),
     "lookup": (
-        "Find those of your capabilities that bear on a task, described in plain words.",
+        "Find those of your capabilities that bear on a task, described in plain words. "
+        "If it names a thing, such as a service, you get the verdict on that call.",
         _object(
             {
                 "query": {"type": "string", "description": "The task."},
@@ -97,7 +109,9 @@ class Questions:
             return json_text.dumps(report_for_agent(gate.report(decision)))
         given = checked_fields(arguments, tuple(_TOOLS[tool][1]["properties"]))
         if tool == "what-can":
-            return json_text.dumps(self._what_can(gate))
+            return json_text.dumps(gate.what_can(self._agent, acting_for=self._acting_for))
+        if tool == "which":
+            return json_text.dumps(self._which(gate, **given))
         if tool == "plan":
             if not isinstance(steps := given.get("steps"), list):
                 raise RequestError("steps must be a list of calls")
@@ -106,29 +120,23 @@ class Questions:
         query, k = given.get("query"), given.get("k", 5)
         if not (isinstance(query, str) and type(k) is int and 0 < k <= MAX_HITS):
             raise RequestError(f"query must be text, and k a whole number from 1 to {MAX_HITS}")
-        if self._acting_for is None:
-            return json_text.dumps(gate.lookup(query, self._agent, k))
-        held = self._what_can(gate)["capabilities"]
-        usable = {entry["iri"] for entry in held if entry["status"] != "denied"}
-        hits: Any = gate.lookup(query, self._agent, MAX_HITS)
-        hits = [hit for hit in hits if not usable.isdisjoint(hit["iris"])][:k]
-        return json_text.dumps([{**hit, "text": f"{hit['text']} {_BOUND}"} for hit in hits])
+        return json_text.dumps(self._lookup(gate, query, k))
 
-    def _what_can(self, gate: Gate | RemoteGate) -> Mapping[str, Any]:
-        """With a user, no more than the two can do together. The user's own terms stay private."""
-        own, user = gate.what_can(self._agent), self._acting_for
-        if user is None:
-            return own
-        entries: list[object] = []
-        for entry in own["capabilities"]:
-            status = "conditional" if entry["status"] == "allowed" else entry["status"]
-            by_status: dict[str, list[str]] = {}
-            for name in entry["names"]:
-                is_denied = "*" not in name and gate.always_denied(self._agent, name, user)
-                by_status.setdefault("denied" if is_denied else status, []).append(name)
-            bound = {**entry, "delegation": [*entry["delegation"], _BOUND]}
-            entries += ({**bound, "status": s, "names": names} for s, names in by_status.items())
-        return {**own, "capabilities": entries}
+    def _lookup(self, gate: Gate | RemoteGate, query: str, k: int) -> object:
+        if (user := self._acting_for) is None:
+            return gate.lookup(query, self._agent, k)
+        held = gate.what_can(self._agent, acting_for=user)["capabilities"]
+        usable = {entry["iri"] for entry in held if entry["status"] != "denied"}
+        hits = gate.lookup(
+            query, self._agent, min(k + len(held) - len(usable), 100), acting_for=user
+        )
+        return [hit for hit in hits if hit["iris"][0] in usable][:k]
+
+    def _which(self, gate: Gate | RemoteGate, limit: object = 100, **call: Any) -> object:
+        if type(limit) is not int or not 0 < limit <= MAX_KEYS:
+            raise RequestError(f"limit must be a whole number from 1 to {MAX_KEYS:,}")
+        keys = [each["key"] for each in gate.which(**self._request(call))]
+        return {"keys": keys[:limit], "more": len(keys[limit:])}
 
     def _in(self, gate: Gate | RemoteGate) -> str | None:
         is_unread = isinstance(gate, Gate) and not gate.engine.reads_history

@@ -30,6 +30,9 @@ class Graph(Protocol):
     def named(self, entity: Entity, value: object) -> Mapping[Node, Scalar]:
         """Every node that a scalar names, with its key as the graph has it."""
 
+    def label(self, iri: str) -> str | None:
+        """What people call a term, in English if there is a choice."""
+
 
 class Setting(NamedTuple):
     """What surrounds a call, whoever is being judged. Only a policy that reads it has one made."""

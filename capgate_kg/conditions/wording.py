@@ -63,17 +63,17 @@ def describe_operands(test: Constraint) -> list[str]:
 
 
 def describe_tests(tests: Sequence[Constraint]) -> str:
-    return " and ".join(map(_describe_test, tests))
+    return " and ".join(describe_test(test, describe_operands(test)) for test in tests)
 
 
-def _describe_test(test: Constraint) -> str:
+def describe_test(test: Constraint, operands: Iterable[str]) -> str:
     count = sum(map(len, (test.sets, test.paths, test.own, test.nodes, test.conditions)))
     count += len(test.constants)
     kind = KINDS[test.name]
     is_one = count == 1 and not test.sets and not any(path.plural for path in test.paths)
     words = kind.words_for_one if is_one and kind.words_for_one else kind.words
     manner = ", in any case" if test.ignore_case else f" in {test.zone}" if test.zone else ""
-    return words.format(listed(describe_operands(test), count, kind.joint)) + manner
+    return words.format(listed(operands, count, kind.joint)) + manner
 
 
 def _describe_set(values: ValueSet) -> str:

@@ -21,7 +21,7 @@ from capgate_kg.decision.request import (
     checked_name,
     checked_time,
 )
-from capgate_kg.errors import QueryError
+from capgate_kg.errors import QueryError, RequestError
 from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.sessions import Sessions
 from capgate_kg.gate.sources import Sources, fetch, fetch_data, listed
@@ -373,17 +373,17 @@ class Gate(Sessions, GateInterface):
 
         return Entities(self.authority)
 
-    def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
+    def what_can(
+        self, agent: str, at: datetime | str | None = None, *, acting_for: str | None = None
+    ) -> "WhatCan":
         """One principal's capabilities, and the rules that bind it. Reads no ledger.
 
-        Raises RequestError if the policy has no such principal.
+        With `acting_for`, no more than that user leaves it. Raises RequestError if the policy has
+        no such principal.
         """
-        from capgate_kg.questions.peers import Peers
-        from capgate_kg.questions.what_can import what_can
-
-        agent = checked_name("agent", agent)
+        asker = _asker(checked_name("agent", agent), acting_for, at)
         self.engine.refresh()
-        return what_can(self.authority, Peers(self.authority.store), agent, _when(at))
+        return self._finder.what_can(asker, self.books)
 
     def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool:
         """True only if the call is denied now whatever its amount, arguments and facts."""
@@ -504,28 +504,39 @@ class Gate(Sessions, GateInterface):
         agent: str | None = None,
         k: int = 5,
         *,
+        acting_for: str | None = None,
         embed: "Embed | None" = None,
         at: datetime | str | None = None,
     ) -> "list[Hit]":
         """The `k` capabilities that best match some text, each with a passage for a model.
 
         With `agent`, only that principal's own authority is searched and shown. `embed` takes a
-        list of texts and gives a vector for each. Reads no ledger.
+        list of texts and gives a vector for each. If the text names an entity, the hit has the
+        real verdict on that call.
         """
         self.engine.refresh()
-        return self._finder.lookup(query, _named(agent), k, embed, _when(at))
+        return self._finder.lookup(query, _asker(agent, acting_for, at), self.books, k, embed)
 
     @cached_property
     def _finder(self) -> "Finder":
         from capgate_kg.questions.lookup import Finder
 
-        return Finder(self.authority)
+        return Finder(self.engine, self.entities)
 
 
 def _side(gate: Gate) -> "Side":
     from capgate_kg.questions.diff import Side
 
     return Side(gate.engine, gate.decide)
+
+
+def _asker(agent: str | None, acting_for: str | None, at: datetime | str | None) -> Request:
+    """A call to nothing in particular."""
+    if agent is None and acting_for is not None:
+        raise RequestError("acting_for needs an agent")
+    call = by_anybody("*", None, None, {}, None, None, at)
+    user = None if acting_for is None else checked_name("acting_for", acting_for)
+    return call.asked_by(_named(agent) or "", user)
 
 
 def _named(agent: str | None) -> str | None:

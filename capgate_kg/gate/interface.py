@@ -73,12 +73,17 @@ class GateInterface(Protocol):
                 return found
 
     def what_can_markdown(
-        self, agent: str, at: datetime | str | None = None, *, max_length: int = 8000
+        self,
+        agent: str,
+        at: datetime | str | None = None,
+        *,
+        acting_for: str | None = None,
+        max_length: int = 8000,
     ) -> str:
         """`what_can` for a system prompt, in at most `max_length` characters."""
         from capgate_kg.questions.briefing import briefing
 
-        return briefing(self.what_can(agent, at), max_length)
+        return briefing(self.what_can(agent, at, acting_for=acting_for), max_length)
 
     def which(
         self,
@@ -177,7 +182,13 @@ class GateInterface(Protocol):
     ) -> "list[Able]": ...
 
     def lookup(
-        self, query: str, agent: str | None = None, k: int = 5, *, at: datetime | str | None = None
+        self,
+        query: str,
+        agent: str | None = None,
+        k: int = 5,
+        *,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
     ) -> "list[Hit]": ...
 
     def approvers(self, decision: Decision) -> "list[Approver]": ...
@@ -205,7 +216,9 @@ class GateInterface(Protocol):
     def reject(self, id: str, approver: str, reason: str | None = None) -> "HeldRequest": ...
     def wait(self, id: str, timeout: float) -> "HeldRequest": ...
     async def wait_async(self, id: str, timeout: float) -> "HeldRequest": ...
-    def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan": ...
+    def what_can(
+        self, agent: str, at: datetime | str | None = None, *, acting_for: str | None = None
+    ) -> "WhatCan": ...
     def always_denied(self, agent: str, name: str, acting_for: str | None = None) -> bool: ...
     def close(self) -> None: ...
     def _which(self, call: Request) -> "list[Listed]": ...

@@ -11,7 +11,8 @@ from capgate_kg.conditions.tree import Entity
 from capgate_kg.conditions.wording import show
 from capgate_kg.graph.sparql import scalar
 from capgate_kg.graph.triples import Triples, Value
-from capgate_kg.syntax.graph_paths import GraphPath, Node, combined, inverse
+from capgate_kg.policy.vocabulary import RDFS
+from capgate_kg.syntax.graph_paths import GraphPath, Node, combined, inverse, link
 from capgate_kg.syntax.iris import local_name
 
 MAX_REMEMBERED = 2_000_000
@@ -19,6 +20,7 @@ MAX_REMEMBERED = 2_000_000
 
 _FEW = 256  # Past this many values, asking from the other end is quicker than listing them.
 _MAX_BRANCHES = 16
+_LABEL = link(RDFS + "label")
 
 
 class _Reached:
@@ -87,6 +89,11 @@ class Knowledge:
             return {Node.of(str(iri)): iri} if is_one else {}
         keyed = self.triples.keyed(entity.of_class, entity.key, value)
         return {node: key for node, literal in keyed if _equals(value, key := scalar(literal))}
+
+    def label(self, iri: str) -> str | None:
+        found = [t for t in self._reach(Node.of(iri), _LABEL).terms if isinstance(t, Literal)]
+        ranked = ((not (each.language or "en").startswith("en"), each.value) for each in found)
+        return min(ranked)[1] if found else None
 
     def _may_end_in_literal(self, path: GraphPath, head: _Reached, is_inverse: bool) -> bool:
         if is_inverse:  # Only a subject is reached backwards.

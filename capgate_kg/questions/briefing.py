@@ -61,7 +61,7 @@ def _opening(answer: Mapping[str, Any]) -> str:
     ]
     if above := answer["acts_for"]:
         more = " and others" if len(above) > _MAX_ACTED_FOR else ""
-        chain = ", who acts for ".join(name[:80] for name in above[:_MAX_ACTED_FOR])
+        chain = " and for ".join(name[:80] for name in above[:_MAX_ACTED_FOR])
         sentences.append(f"You act for {chain}{more}, and can never do more than they can.")
     if answer["valid"]:
         sentences.append(f"Your authority holds {answer['valid']}.")

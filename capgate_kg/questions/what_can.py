@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args
 
-from capgate_kg.decision.findings import describe_budget, describe_dates
+from capgate_kg.decision.findings import describe_dates
 from capgate_kg.graph.authority import Authority
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.questions.names import common_name
 from capgate_kg.questions.peers import ANOTHER_AGENT, Peers
+from capgate_kg.questions.prose import Prose
 from capgate_kg.questions.reach import Reach, chain_of, held_in_role, is_usable, kind_of
-from capgate_kg.questions.words import needs_of, terms_of, title_of, trigger_of
-from capgate_kg.rules import Capability, Dates, Grant, Restriction, Standing
+from capgate_kg.questions.words import budget_terms, needs_of, terms_of, title_of, trigger_of
+from capgate_kg.rules import Capability, Dates, Grant, Principal, Restriction, Standing
 from capgate_kg.rules.within import takes_amounts
 from capgate_kg.syntax.numbers import spell
 from capgate_kg.syntax.patterns import PatternSet
@@ -23,6 +24,7 @@ Status: TypeAlias = Literal["allowed", "conditional", "escalates", "denied"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 _ALLOWED, _CONDITIONAL, _ESCALATES, _DENIED = range(4)
+_FOR_A_HUMAN = "denied unless the call is made for a human"
 
 
 class BudgetTerms(TypedDict):
@@ -75,7 +77,9 @@ class WhatCan(TypedDict):
 
 def always_denied(chain: Iterable[Standing], at: int) -> bool:
     """Whether some link denies the call at this time, whatever else the request holds."""
-    return any(
+    chain = list(chain)
+    principals = [link.principal for link in chain if link.principal is not None]
+    return _lacks_a_requester(principals) or any(
         link.principal is None
         or not _in_date(link.principal.dates, at)
         or any(not rule.when for rule in link.prohibitions)
@@ -84,20 +88,35 @@ def always_denied(chain: Iterable[Standing], at: int) -> bool:
     )
 
 
-def what_can(authority: Authority, peers: Peers, agent: str, at: int) -> WhatCan:
+def _lacks_a_requester(chain: Sequence[Principal]) -> bool:
+    return any(link.must_act_for for link in chain) and not chain[-1].is_human
+
+
+def what_can(
+    authority: Authority, peers: Peers, prose: Prose, agent: str, acting_for: str | None, at: int
+) -> WhatCan:
     """Raises RequestError if the policy has no such principal."""
-    chain = [Reach(authority, link) for link in chain_of(authority, agent)]
-    principal = chain[0].principal
+    own = chain_of(authority, agent)
+    theirs = [] if acting_for is None else chain_of(authority, acting_for)
+    chain = [Reach(authority, link) for link in {each.iri: each for each in own + theirs}.values()]
+    principal, prose = own[0], prose.of("you")
     routes = _routes(authority, chain[0])
     entries = [
         entry
         for grant in chain[0].grants.items
-        for entry in _entries(grant, chain, routes.get(grant.capability.iri, []), at)
+        for entry in _entries(grant, chain, routes.get(grant.capability.iri, []), prose, at)
     ]
-    binding = {rule.iri: rule for link in chain for rule in link.restrictions.items}
+    for entry in entries if _lacks_a_requester(own + theirs) else ():
+        status = max(STATUSES.index(entry["status"]), _DENIED if theirs else _CONDITIONAL)
+        entry["status"], entry["terms"] = STATUSES[status], [_FOR_A_HUMAN, *entry["terms"]]
+    binding: dict[str, tuple[Restriction, list[str]]] = {}
+    for link in chain:
+        for rule in link.restrictions.items:
+            bound = binding.setdefault(rule.iri, (rule, []))[1]
+            bound.append("you" if link is chain[0] else _called(link))
     rules = [
-        rule._replace(message=rule.message and peers.hidden_from(agent, rule.message))
-        for _, rule in sorted(binding.items())
+        (rule._replace(message=rule.message and peers.hidden_from(agent, rule.message)), bound)
+        for _, (rule, bound) in sorted(binding.items())
     ]
     return {
         "agent": principal.name,
@@ -108,8 +127,8 @@ def what_can(authority: Authority, peers: Peers, agent: str, at: int) -> WhatCan
         "valid": describe_dates(principal.dates) if principal.dates else None,
         "acts_for": [_called(link) for link in chain[1:]],
         "capabilities": sorted(entries, key=lambda entry: STATUSES.index(entry["status"])),
-        "prohibitions": [_restriction(rule) for rule in rules if not rule.is_guardrail],
-        "guardrails": [_restriction(rule) for rule in rules if rule.is_guardrail],
+        "prohibitions": [_restriction(*each, prose) for each in rules if not each[0].is_guardrail],
+        "guardrails": [_restriction(*each, prose) for each in rules if each[0].is_guardrail],
     }
 
 
@@ -123,7 +142,9 @@ def _routes(authority: Authority, reach: Reach) -> dict[str, list[str]]:
     return routes
 
 
-def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) -> list[Ability]:
+def _entries(
+    grant: Grant, chain: Sequence[Reach], roles: list[str], prose: Prose, at: int
+) -> list[Ability]:
     """One entry for a capability, or several if its names fare differently."""
     rule = grant.capability
     entries: dict[object, Ability] = {}
@@ -135,7 +156,7 @@ def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) ->
         restricted = {
             title_of(each): None for link in chain for each in link.restrictions.on_some(pattern)
         }
-        above = [_bound_above(link, rule, pattern, at) for link in chain[1:]]
+        above = [_bound_above(link, rule, pattern, prose, at) for link in chain[1:]]
         delegation = list(dict.fromkeys(filter(None, above)))
         key = (status, *restricted, *delegation)
         if key not in entries:
@@ -147,9 +168,9 @@ def _entries(grant: Grant, chain: Sequence[Reach], roles: list[str], at: int) ->
                 "limit": None if rule.limit is None else spell(rule.limit),
                 "unit": rule.unit,
                 "needs": needs_of(grant),
-                "terms": terms_of(rule),
+                "terms": terms_of(rule, prose),
                 "budgets": [
-                    {"name": budget.name, "iri": budget.iri, "text": describe_budget(budget)}
+                    {"name": budget.name, "iri": budget.iri, "text": budget_terms(budget, prose)}
                     for budget in rule.budgets
                 ],
                 "restricted_by": list(restricted),
@@ -209,7 +230,7 @@ def _ample(link: Reach, own: Capability, pattern: str) -> list[Grant]:
     return [each for each in link.grants.including(pattern) if takes_amounts(each.capability, own)]
 
 
-def _bound_above(link: Reach, own: Capability, pattern: str, at: int) -> str | None:
+def _bound_above(link: Reach, own: Capability, pattern: str, prose: Prose, at: int) -> str | None:
     """In words, how acting for `link` narrows these calls. None if it does not."""
     who = _called(link)
     if not _in_date(link.principal.dates, at):
@@ -221,32 +242,35 @@ def _bound_above(link: Reach, own: Capability, pattern: str, at: int) -> str | N
     grants = [g for g in link.grants.overlapping(pattern) if _in_date(g.capability.dates, at)]
     if grants == [Grant(own, True, ())]:
         return f"acting for {who}, who has the same terms"
-    ways = "; or ".join(_way(grant, pattern) for grant in grants)
+    ways = "; or ".join(_way(grant, pattern, prose.of(who)) for grant in grants)
     return f"acting for {who} leaves only {ways}" if ways else f"acting for {who} rules this out"
 
 
-def _way(grant: Grant, pattern: str) -> str:
+def _way(grant: Grant, pattern: str, prose: Prose) -> str:
     rule = grant.capability
     shared = (name for name in sorted(rule.covers) if common_name(name, pattern) is not None)
     names = ", ".join(map(shorten, shared)) if "*" in pattern else shorten(pattern)
-    terms = terms_of(rule) if is_usable(grant) else ["always escalates"]
+    terms = terms_of(rule, prose) if is_usable(grant) else ["always escalates"]
     return f"{names} ({', '.join(terms)})" if terms else names
 
 
 def _has_conditions(rule: Capability) -> bool:
-    return bool(rule.when or rule.checks or rule.budgets or rule.only_args)
+    operands = rule.limit_from or rule.unit_from
+    return bool(rule.when or rule.checks or rule.budgets or rule.only_args or operands)
 
 
 def _called(link: Reach) -> str:
     return shorten(link.principal.name) if link.principal.is_human else ANOTHER_AGENT
 
 
-def _restriction(rule: Restriction) -> Restraint:
+def _restriction(rule: Restriction, bound: list[str], prose: Prose) -> Restraint:
+    """`bound` are the links that it binds. It is judged for each, with that one as the caller."""
+    triggers = dict.fromkeys(trigger_of(rule, prose.of(who)) for who in bound)
     return {
         "name": rule.name,
         "iri": rule.iri,
         "names": sorted(rule.patterns),
-        "when": trigger_of(rule),
+        "when": "; or ".join(triggers),
         "message": rule.message,
         "arguments": _arguments(Standing("", None, prohibitions=(rule,))),
     }

@@ -101,7 +101,9 @@ class OpenCall:
         yield places_in(grant.capability for link in self._chain for grant in link.grants)
         naming = self._entities.of_name(self.call.capability)
         yield naming.granting
-        yield places_in(rule for link in self._chain for rule in link.prohibitions + link.guardrails)
+        yield places_in(
+            rule for link in self._chain for rule in link.prohibitions + link.guardrails
+        )
         yield naming.all
 
     def _only_place(self) -> Path:

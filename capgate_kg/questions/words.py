@@ -2,8 +2,12 @@
 
 from collections.abc import Collection
 
+from capgate_kg.conditions import Condition
+from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.findings import describe_budget, describe_dates, describe_limit
-from capgate_kg.rules import Capability, Grant, Restriction
+from capgate_kg.questions.prose import Prose
+from capgate_kg.rules import Budget, Capability, Grant, Restriction
+from capgate_kg.syntax.numbers import spell
 from capgate_kg.text import shorten
 
 MAX_LISTED = 8
@@ -27,23 +31,32 @@ def needs_of(grant: Grant) -> list[str]:
     return needs + [f"resource {shorten(resource.name)}" for resource in grant.missing]
 
 
-def terms_of(capability: Capability) -> list[str]:
-    """Each bound that a capability sets on a call."""
+def terms_of(capability: Capability, prose: Prose | None = None) -> list[str]:
+    """Each bound that a capability sets on a call. Without `prose`, paths keep their notation."""
     terms = []
     if limit := describe_limit(capability):
-        terms.append(f"up to {limit} a call")
+        terms.append(f"up to {_limit(limit, capability, prose)} a call")
     if capability.amount_from is not None:
-        terms.append(f"the amount is read from {shorten(capability.amount_from.text, 200)}")
+        scale = capability.amount_scale
+        times = "" if scale is None else f", and multiplied by {spell(scale)}"
+        terms.append(f"the amount is read from {shorten(capability.amount_from.text, 200)}{times}")
+    if capability.unit_from is not None:
+        unit = f", and must be {shorten(capability.unit)}" if capability.unit else ""
+        terms.append(f"the unit is read from {shorten(capability.unit_from.text, 200)}{unit}")
     if capability.dates is not None:
         terms.append(f"valid {describe_dates(capability.dates)}")
-    terms += [f"applies only if {condition.describe()}" for condition in capability.when]
-    terms += [f"escalates unless {condition.describe()}" for condition in capability.checks]
+    terms += [f"applies only if {_words(condition, prose)}" for condition in capability.when]
+    terms += [f"escalates unless {_words(condition, prose)}" for condition in capability.checks]
     if capability.only_args is not None:
         terms.append(f"no arguments but {some_of(capability.only_args, 40)}")
     terms += [
-        f"budget {shorten(each.name)}: {describe_budget(each)}" for each in capability.budgets
+        f"budget {shorten(each.name)}: {budget_terms(each, prose)}" for each in capability.budgets
     ]
     return terms
+
+
+def budget_terms(budget: Budget, prose: Prose | None) -> str:
+    return _limit(describe_budget(budget), budget, prose)
 
 
 def with_terms(name: str, capability: Capability) -> str:
@@ -55,7 +68,18 @@ def title_of(rule: Restriction) -> str:
     return f"{'guardrail' if rule.is_guardrail else 'prohibition'} {shorten(rule.name)}"
 
 
-def trigger_of(rule: Restriction) -> str:
+def trigger_of(rule: Restriction, prose: Prose | None = None) -> str:
     """When a prohibition or guardrail fires."""
-    conditions = " and ".join(condition.describe() for condition in rule.when)
+    conditions = " and ".join(_words(condition, prose) for condition in rule.when)
     return f"if {conditions}, or if that cannot be told" if conditions else "always"
+
+
+def _words(condition: Condition, prose: Prose | None) -> str:
+    return condition.describe() if prose is None else prose.condition(condition.tree)
+
+
+def _limit(words: str, rule: Capability | Budget, prose: Prose | None) -> str:
+    """Words that start with a rule's limit, with any operand there put into prose."""
+    if prose is None or rule.limit_from is None:
+        return words
+    return prose.limit(rule.limit_from) + words.removeprefix(describe_operands(rule.limit_from)[0])

@@ -47,7 +47,9 @@ def _of_type(naming: Naming, call: Request) -> Places:
     places: Places = {}
     for spelling in (str, str.casefold):
         for place, entities in naming.all.items():
-            if ours := [e for e in entities if spelling(local_name(e.of_class)) == spelling(wanted)]:
+            if ours := [
+                e for e in entities if spelling(local_name(e.of_class)) == spelling(wanted)
+            ]:
                 places[place] = ours
         if places:
             break

@@ -5,13 +5,19 @@ import subprocess
 import sys
 
 import pytest
+from langchain_core.documents import Document
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.tools import create_retriever_tool
+from langchain_core.vectorstores import InMemoryVectorStore
+from llama_index.core import Document as LlamaDocument
+from llama_index.core import SummaryIndex
 from llama_index.core.llms import MockLLM
+from llama_index.core.node_parser import TokenTextSplitter
 from llama_index.core.query_engine import RetrieverQueryEngine
 
 from capgate_kg import Gate
 from capgate_kg.adapters.retrievers import langchain, llama_index
-from tests.support import DATA
+from tests.support import DATA, data_of
 
 AGENT = "Senior-Support-Agent"
 
@@ -50,6 +56,40 @@ def test_both_take_k_and_an_embedding_function(gate):
     options = {"k": 2, "embed": lambda texts: [[1.0] for _ in texts]}
     assert len(langchain.GateRetriever(gate=gate, **options).invoke("zebra")) == 2
     assert len(llama_index.GateRetriever(gate, **options).retrieve("zebra")) == 2
+
+
+NAMES = ["handbook", "forecast", "salaries", "unheard-of"]
+READER = {"agent": "rag-bot", "capability": "read_document", "acting_for": "ines"}
+
+
+@pytest.fixture(scope="module")
+def company():
+    return Gate.load(DATA / "company", data=data_of(DATA / "company"))
+
+
+@pytest.mark.parametrize("how", [{}, {"args": lambda found: {"id": found.metadata["name"]}}])
+def test_langchain_keeps_what_may_be_read(company, how):
+    store = InMemoryVectorStore(DeterministicFakeEmbedding(size=4))
+    named = [Document(name, id=name, metadata={"name": name}) for name in NAMES]
+    store.add_documents([*named, Document("with no name")])
+    inner = store.as_retriever(search_kwargs={"k": 1})
+    retriever = langchain.FilteredRetriever(retriever=inner, gate=company, **READER, **how)
+    found = retriever.invoke("plans", k=9)
+    assert sorted(each.page_content for each in found) == ["forecast", "handbook"]
+    assert asyncio.run(retriever.ainvoke("plans", k=9)) == found
+
+
+@pytest.mark.parametrize("how", [{}, {"args": lambda found: found.metadata["name"]}])
+def test_llama_index_keeps_what_may_be_read(company, how):
+    named = [LlamaDocument(text=name, id_=name, metadata={"name": name}) for name in NAMES]
+    index = SummaryIndex.from_documents(
+        [*named, LlamaDocument(text="with no name")],
+        transformations=[TokenTextSplitter(tokenizer=str.split)],
+    )
+    retriever = llama_index.FilteredRetriever(index.as_retriever(), company, **READER, **how)
+    found = retriever.retrieve("plans")
+    assert [each.text for each in found] == ["handbook", "forecast"]
+    assert asyncio.run(retriever.aretrieve("plans")) == found
 
 
 @pytest.mark.parametrize(

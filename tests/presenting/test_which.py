@@ -12,7 +12,7 @@ from capgate_kg.errors import RemoteError
 from capgate_kg.graph.engine import Engine
 from tests.differential import graphs
 from tests.differential.compare import load, policy_of
-from tests.differential.generate import random_request
+from tests.differential.generate import random_request, without_dead_rules
 from tests.differential.model import NAMESPACE, TYPE, ex
 from tests.support import DATA, PREFIXES, data_of, run_cli, write_policy
 from tests.support.service import running
@@ -80,7 +80,8 @@ def test_the_company(company):
             [1, 3, 4],
         ),
         (
-            f"ex:read cg:when [ cg:about ex:Doc ; cg:anyOf {OWNS}, [ cg:value ex:in ; cg:is ex:d3 ],"
+            f"ex:read cg:when [ cg:about ex:Doc ; cg:anyOf {OWNS},"
+            " [ cg:value ex:in ; cg:is ex:d3 ],"
             ' [ cg:value "$.facts.all" ; cg:oneOf true ],'
             " [ cg:about cg:Caller ; cg:some ex:in ; cg:is ex:d9 ] ] .",
             [1, 2, 3, 4],
@@ -117,7 +118,9 @@ def test_of_several_entities_all_but_one_must_be_given(tmp_path):
     assert keys(gate.which("ann", "read", args={"to": 4})) == [3]
     assert keys(gate.which("ann", "read", args={"doc": {"id": 3}})) == [4]
     for ask in (lambda: gate.which("ann", "read"), lambda: gate.filter("ann", "read", [3])):
-        with pytest.raises(RequestError, match=r"several entities, at \$.args.doc.id and \$.args.to"):
+        with pytest.raises(
+            RequestError, match=r"several entities, at \$.args.doc.id and \$.args.to"
+        ):
             ask()
 
 
@@ -134,7 +137,7 @@ def check_filter(gate):
     pairs = [("forecast", object()), ("salaries", object())] * 600
     assert gate.filter(*READ, pairs, lambda pair: {"id": pair[0]}, "ines") == pairs[::2]
     for items in (pairs, "handbook"):
-        with pytest.raises(RequestError, match="not (tuple: pass args|str)"):
+        with pytest.raises(RequestError, match=r"not (tuple: pass args|str)"):
             gate.filter(*READ, items, acting_for="ines")
 
 
@@ -188,12 +191,12 @@ def test_both_agree_with_authorize_on_random_graphs(tmp_path):
         policy = policy_of(seed, graph=True, budgets=False, dates=False)
         for rule in policy.capabilities.values():
             rule.limit = rule.amount_from = None
-        gate, rng = load(policy, tmp_path), random.Random(seed)
+        gate, rng = load(without_dead_rules(policy), tmp_path), random.Random(seed)
         for _ in range(150):
             request = random_request(rng, policy)
             who, for_whom = (request["agent"], request["capability"]), request.get("acting_for")
             argument, facts = rng.choice(["thing", "thing", "iri"]), request.get("facts")
-            rest = {"thing": "k0", "iri": graphs.IRIS[0], "things": ["k1"]}
+            rest = {"thing": "k0", "iri": graphs.IRIS[0], "basket": ["k1"]}
             rest |= {k: v for k, v in request.get("args", {}).items() if k not in rest}
             del rest[argument]
             nodes = nodes_by_key(policy, argument)

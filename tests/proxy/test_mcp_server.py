@@ -41,7 +41,7 @@ def server(request, policy):
 async def test_an_agent_asks_about_itself_and_nothing_is_written(server, policy, mode):
     async with Client(server, mode=mode) as client:
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == ["authorize", "plan", "what-can", "lookup"]
+        assert [tool.name for tool in tools] == ["authorize", "plan", "what-can", "which", "lookup"]
         assert (await answer(client, "authorize", **refund(500)))["decision"] == "allow"
         big = await answer(client, "authorize", **refund(2000.5))
         assert (big["decision"], [a["name"] for a in big["approvers"]]) == ("escalate", ["chief"])

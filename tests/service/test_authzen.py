@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.service.support import refused
-from tests.support import DATA, outside_data
+from tests.support import DATA, PREFIXES, outside_data, write_policy
 from tests.support.service import running
 
 
@@ -134,3 +134,88 @@ def test_discovery_names_endpoints_that_answer(service, host):
     found = service.client().get("/.well-known/authzen-configuration").json()
     assert found.pop("policy_decision_point") == service.url
     assert [host.post(url, json=asking(1)).status_code for url in found.values()] == [200] * 5
+
+
+RECORDS = """
+@prefix sh: <http://www.w3.org/ns/shacl#> .
+ex:The a cg:Entity ; cg:from "PLACE" ; cg:class ex:Record ; cg:key ex:id .
+ex:Staff a cg:Role ; cg:hasCapability ex:view, ex:edit .
+ex:ann a cg:Human ; cg:hasRole ex:Staff . ex:bob a cg:Human ; cg:hasRole ex:Staff .
+ex:boss a cg:Human ; cg:hasCapability ex:View-All .
+ex:View-All a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "view" .
+ex:view a cg:Capability ; cg:authorizationLevel cg:Public ;
+    cg:when [ cg:about ex:The ; cg:is cg:Caller ;
+              cg:some [ sh:alternativePath ( ex:owner ( ex:unit [ sh:inversePath ex:in ] ) ) ] ] .
+ex:edit a cg:Capability ; cg:authorizationLevel cg:Public ;
+    cg:when [ cg:about ex:The ; cg:value ex:owner ; cg:is cg:Caller ] .
+"""
+FILED = """
+ex:ann ex:in ex:sales . ex:bob ex:in ex:legal .
+ex:r1 a ex:Record ; ex:id 101 ; ex:owner ex:ann ; ex:unit ex:legal .
+ex:r2 a ex:Record ; ex:id "102" ; ex:owner ex:bob ; ex:unit ex:legal .
+ex:r3 a ex:Record ; ex:id 103 ; ex:owner ex:bob ; ex:unit ex:sales .
+"""
+MAY = {
+    "ann": {"view": ["101", "103"], "edit": ["101"]},
+    "bob": {"view": ["101", "102", "103"], "edit": ["102", "103"]},
+    "boss": {"view": ["101", "102", "103"], "edit": []},
+    "nobody": {"view": [], "edit": []},
+}
+
+
+@pytest.fixture(scope="module", params=["$.facts.resource.id", "$.args.id", "$.args.resource.id"])
+def records(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("records")
+    (folder / "policy-data.ttl").write_text(PREFIXES + FILED)
+    policy = write_policy(folder, RECORDS.replace("PLACE", request.param))
+    with running(policy, folder / "ledger.db") as service:
+        host = service.client(host="records")
+
+        def ask(path, who=None, action=None, id=None, kind="record", properties=None, **more):
+            parts = {
+                "subject": {"type": "user"} | ({"id": who} if who else {}),
+                "action": {"name": action, "properties": properties},
+                "resource": {"type": kind} | ({"id": id} if id else {}),
+            }
+            return host.post(f"/access/v1/{path}", json=parts | more)
+
+        yield ask
+
+
+def results(response, key="id"):
+    return [each[key] for each in response.raise_for_status().json()["results"]]
+
+
+def test_every_search_agrees_with_evaluation_given_only_ids(records):
+    for who, actions in MAY.items():
+        for action, ids in actions.items():
+            assert results(records("search/resource", who, action)) == ids
+            for id in ("101", "102", "103"):
+                may = id in ids
+                assert records("evaluation", who, action, id).json()["decision"] is may
+                assert (who in results(records("search/subject", None, action, id))) is may
+                assert (action in results(records("search/action", who, None, id), "name")) is may
+
+
+def test_a_resource_is_scoped_to_its_type(records):
+    assert results(records("search/resource", "ann", "edit", "x", "Record"), "type") == ["Record"]
+    assert results(records("search/resource", "ann", "edit", kind="invoice")) == []
+    assert results(records("search/subject", None, "edit", "101", "invoice")) == []
+    assert results(records("search/action", "ann", None, "101", "invoice"), "name") == []
+    assert records("evaluation", "ann", "edit", "101", "invoice").json()["decision"] is False
+
+
+def test_an_argument_cannot_stand_in_for_the_resource(records):
+    hers = {"id": 101, "resource": {"id": 101}}
+    assert records("evaluation", "ann", "edit", "101", properties=hers).json()["decision"] is True
+    answer = records("evaluation", "ann", "edit", "102", properties=hers)
+    assert answer.status_code == 400 or answer.json()["decision"] is False
+
+
+def test_a_page_token_serves_only_its_own_search(records):
+    first = records("search/resource", "bob", "view", page={"limit": 2})
+    page = {"limit": 2, "token": first.json()["page"]["next_token"]}
+    second = records("search/resource", "bob", "view", page=page)
+    assert (results(first), results(second)) == (["101", "102"], ["103"])
+    assert second.json()["page"] == {"next_token": "", "count": 1}
+    assert refused(records("search/resource", "ann", "view", page=page)) == (400, "bad-request")

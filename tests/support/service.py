@@ -4,6 +4,7 @@ import subprocess
 import threading
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import httpx
 
@@ -12,7 +13,7 @@ from capgate_kg.gate.own_files import own_files
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.service.app import create_app
 from capgate_kg.service.server import Server
-from tests.support import COMMAND
+from tests.support import COMMAND, data_of
 
 
 class Running:
@@ -50,7 +51,8 @@ class Running:
 @contextmanager
 def running(policy, ledger, *, allowed_hosts=(), watch=False):
     """A service in a thread. Unless `watch` is set, `reload(service)` takes up an edit."""
-    live = LiveGate([policy], ledger, stillness=0, report=lambda text: None)
+    data = list(filter(None, [data_of(policy)])) if isinstance(policy, Path) else []
+    live = LiveGate([policy], ledger, data=data, stillness=0, report=lambda text: None)
     live.current.ledger.check()
     listings = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
     files = partial(own_files, [str(policy)], None if listings is ledger else str(ledger))

@@ -19,7 +19,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.graph.sparql import select
 from capgate_kg.questions import drawing
-from capgate_kg.questions.briefing import MIN_LENGTH
+from capgate_kg.questions.briefing import MIN_LENGTH, briefing
 from capgate_kg.questions.drawing.mermaid import MAX_EDGES, MAX_LENGTH
 from capgate_kg.questions.words import some_of
 from capgate_kg.syntax import json_text
@@ -86,6 +86,7 @@ def what_can(
     data: options.Data = None,
     agent_path: options.AgentPath = None,
     agent: options.Agent = None,
+    acting_for: options.ActingFor = None,
     at: options.At = None,
     format: Annotated[
         Literal["text", "json", "markdown"] | None,
@@ -105,12 +106,14 @@ def what_can(
         if others:
             raise UsageError("give --agent NAME: the policy has several principals")
     check_principal(gate, agent)
+    check_principal(gate, acting_for)
+    answer = gate.what_can(agent, at, acting_for=acting_for)
     if format == "markdown":
-        sys.stdout.write(gate.what_can_markdown(agent, at, max_length=max_length))
+        sys.stdout.write(briefing(answer, max_length))
     elif wants_json(format):
-        print_json(gate.what_can(agent, at))
+        print_json(answer)
     else:
-        _print_abilities(gate.what_can(agent, at))
+        _print_abilities(answer)
 
 
 def which(
@@ -323,14 +326,17 @@ def lookup(
         str | None,
         typer.Option("--agent", metavar="NAME", help="Show only this principal's own authority."),
     ] = None,
+    acting_for: options.ActingFor = None,
     k: Annotated[int, typer.Option("-k", metavar="N", min=1, help="The most hits to show.")] = 5,
     at: options.At = None,
+    ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
     """Find the capabilities that bear on a task, each as a short passage for a model."""
-    gate = load_gate(policy, agent_path=agent_path, data=data)
+    gate = load_gate(policy, ledger, agent_path, data=data)
     check_principal(gate, agent)
-    hits = gate.lookup(" ".join(query), agent, k, at=at)
+    check_principal(gate, acting_for)
+    hits = gate.lookup(" ".join(query), agent, k, acting_for=acting_for, at=at)
     if wants_json(format):
         print_json(hits)
         return

@@ -220,8 +220,11 @@ class RemoteGate(RemoteSessions, GateInterface):
         del fields["agent"]
         return self._list(self._link.post("/v1/who-can", fields), "principals")
 
-    def what_can(self, agent: str, at: datetime | str | None = None) -> "WhatCan":
-        return cast("WhatCan", self._link.get("/v1/what-can", agent=agent, at=at))
+    def what_can(
+        self, agent: str, at: datetime | str | None = None, *, acting_for: str | None = None
+    ) -> "WhatCan":
+        reply = self._link.get("/v1/what-can", agent=agent, acting_for=acting_for, at=at)
+        return cast("WhatCan", reply)
 
     def user_names(self) -> dict[str, Any]:
         """The tools and arguments named in the rules of the user whom this token serves."""
@@ -232,11 +235,16 @@ class RemoteGate(RemoteSessions, GateInterface):
         return self._link.post("/v1/always-denied", fields).get("always_denied") is True
 
     def lookup(
-        self, query: str, agent: str | None = None, k: int = 5, *, at: datetime | str | None = None
+        self,
+        query: str,
+        agent: str | None = None,
+        k: int = 5,
+        *,
+        acting_for: str | None = None,
+        at: datetime | str | None = None,
     ) -> "list[Hit]":
-        return self._list(
-            self._link.get("/v1/lookup", query=query, agent=agent, k=k, at=at), "hits"
-        )
+        asker = {"agent": agent, "acting_for": acting_for, "at": at}
+        return self._list(self._link.get("/v1/lookup", query=query, k=k, **asker), "hits")
 
     def _which(self, call: Request) -> "list[Listed]":
         return self._list(self._link.post("/v1/which", _fields(call, None)), "nodes")

@@ -1,18 +1,25 @@
 """Ranking: which capabilities a question is about."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from heapq import nsmallest
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
+from capgate_kg.conditions.context import Graph
+from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.request import Request
 from capgate_kg.errors import RequestError
-from capgate_kg.graph.authority import Authority
-from capgate_kg.questions.lookup.descriptions import Description, read_descriptions
+from capgate_kg.graph.engine import Engine
+from capgate_kg.graph.sparql import select
+from capgate_kg.questions.entities import Entities
+from capgate_kg.questions.lookup.calls import Call, NamedCalls
+from capgate_kg.questions.lookup.descriptions import read_descriptions, with_topics
 from capgate_kg.questions.lookup.embeddings import Embed, Embeddings
 from capgate_kg.questions.lookup.index import WordIndex
 from capgate_kg.questions.lookup.passages import Passages
 from capgate_kg.questions.peers import Peers
-from capgate_kg.questions.what_can import what_can
+from capgate_kg.questions.prose import Prose
+from capgate_kg.questions.what_can import WhatCan, what_can
 
 MAX_QUERY_LENGTH = 20_000
 
@@ -22,46 +29,62 @@ class Hit(TypedDict):
     text: str
     score: float
     iris: list[str]
+    calls: NotRequired[list[Call]]
 
 
 class Finder:
     """Searches one policy. Safe to share between threads."""
 
-    def __init__(self, authority: Authority) -> None:
-        self._authority = authority
-        self._descriptions = read_descriptions(authority.store)
-        self._peers = Peers(authority.store)
-        self._passages = Passages(authority, self._peers, self._descriptions)
+    def __init__(self, engine: Engine, entities: Entities) -> None:
+        self._engine, self._entities, store = engine, entities, engine.authority.store
+        self._peers = Peers(store)
+        self._passages = Passages(engine.authority, self._peers)
         self._embeddings = Embeddings()
+        self._described = lru_cache(64)(lambda iris: read_descriptions(store, iris))
         # An index for each set of holdings, so that others' capabilities do not even move a score.
-        self._index = lru_cache(64)(lambda iris: WordIndex(self._described(iris)))
+        self._index = lru_cache(64)(lambda described: WordIndex(dict(described)))
+
+    def what_can(self, asker: Request, books: Books) -> WhatCan:
+        """`asker` gives the agent, the user and the time."""
+        return self._what_can(asker, Prose(self._engine.situated(asker, books).setting.graph))
 
     def lookup(
-        self, query: str, agent: str | None, k: int, embed: Embed | None, at: int
+        self, query: str, asker: Request, books: Books, k: int, embed: Embed | None
     ) -> list[Hit]:
+        """With no agent in `asker`, the whole policy is searched."""
         _check(query, k)
-        own = None if agent is None else what_can(self._authority, self._peers, agent, at)
-        held = self._descriptions if own is None else {e["iri"] for e in own["capabilities"]}
-        iris = tuple(sorted(held))
-        scores = _scaled(self._index(iris).scores(query))
-        if embed is not None and iris and query.strip():
-            meanings = _scaled(self._embeddings.similarities(embed, query, self._described(iris)))
+        asker = self._engine.situated(asker, books)
+        graph: Graph = asker.setting.graph or self._engine.knowledge
+        prose = Prose(graph)
+        own = self._what_can(asker, prose) if asker.agent else None
+        held = self._everything if own is None else {e["iri"] for e in own["capabilities"]}
+        described = with_topics(self._described(tuple(sorted(held))), graph)
+        scores = _scaled(self._index(tuple(described.items())).scores(query))
+        if embed is not None and described and query.strip():
+            meanings = _scaled(self._embeddings.similarities(embed, query, described))
             either = scores.keys() | meanings.keys()
             scores = {iri: (scores.get(iri, 0) + meanings.get(iri, 0)) / 2 for iri in either}
         if query.strip():  # A capability for every name bears on any task, if nothing does more.
-            scores |= {i: 0.0 for i in iris if i not in scores and self._covers_all(i)}
+            scores = {iri: 0.0 for iri, said in described.items() if "*" in said.names} | scores
+        named = NamedCalls(self._engine, self._entities, books, asker, query)
         hits: list[Hit] = []
         for iri in nsmallest(k, scores, lambda iri: (-scores[iri], iri)):
-            text, mentioned = self._passages.write(iri, own, at)
-            name, score = self._descriptions[iri].names[0], float(f"{scores[iri]:.4g}")
+            entries = (each for each in own["capabilities"] if each["iri"] == iri) if own else ()
+            calls = named.to({name for entry in entries for name in entry["names"]})
+            text, mentioned = self._passages.write(iri, described[iri], own, calls, prose, asker.at)
+            name, score = described[iri].names[0], float(f"{scores[iri]:.4g}")
             hits.append({"capability": name, "text": text, "score": score, "iris": mentioned})
+            if calls:
+                hits[-1]["calls"] = calls
         return hits
 
-    def _covers_all(self, iri: str) -> bool:
-        return "*" in self._descriptions[iri].names
+    def _what_can(self, asker: Request, prose: Prose) -> WhatCan:
+        authority = self._engine.authority
+        return what_can(authority, self._peers, prose, asker.agent, asker.acting_for, asker.at)
 
-    def _described(self, iris: tuple[str, ...]) -> dict[str, Description]:
-        return {iri: self._descriptions[iri] for iri in iris}
+    @cached_property
+    def _everything(self) -> set[str]:
+        return {iri.value for iri, _ in select(self._engine.authority.store, "covers")}
 
 
 def _check(query: object, k: object) -> None:

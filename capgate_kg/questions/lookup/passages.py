@@ -8,19 +8,22 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
+from capgate_kg.conditions.tree import CALLER
 from capgate_kg.graph.authority import Authority
-from capgate_kg.graph.sparql import select, solutions
+from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
+from capgate_kg.questions.lookup.calls import Call, sentence_for
 from capgate_kg.questions.lookup.descriptions import Description
 from capgate_kg.questions.names import Named, Restrictions, common_name
 from capgate_kg.questions.peers import Peers
+from capgate_kg.questions.prose import Prose
 from capgate_kg.questions.reach import is_usable
 from capgate_kg.questions.what_can import always_denied
 from capgate_kg.questions.words import MAX_LISTED, bounded, some_of, terms_of, title_of, trigger_of
 from capgate_kg.rules import Capability, Principal, Restriction, Standing
 from capgate_kg.text import shorten
 
-_MAX_PROSE = 500
+_MAX_QUOTED = 500
 _AGENT, _HUMAN = NamedNode(f"{CG}Agent"), NamedNode(f"{CG}Human")
 _STANDINGS = {
     "allowed": "allowed",
@@ -31,37 +34,53 @@ _STANDINGS = {
 
 
 class Passages:
-    def __init__(
-        self, authority: Authority, peers: Peers, descriptions: Mapping[str, Description]
-    ) -> None:
+    def __init__(self, authority: Authority, peers: Peers) -> None:
         self._peers = peers
         self._authority = authority
-        self._descriptions = descriptions
 
-    def write(self, iri: str, own: Mapping[str, Any] | None, at: int) -> tuple[str, list[str]]:
+    def write(
+        self,
+        iri: str,
+        said: Description,
+        own: Mapping[str, Any] | None,
+        calls: list[Call],
+        prose: Prose,
+        at: int,
+    ) -> tuple[str, list[str]]:
         """A passage, and the IRIs of what it mentions. `own` is the asker's `what_can`, if any."""
         rule = self._authority.rules.capability(iri)
         agent = None if own is None else own["agent"]
 
-        def prose(text: str) -> str:
+        def quote(text: str) -> str:
             shown = text if agent is None else self._peers.hidden_from(agent, text)
-            return shorten(" ".join(shown.split()), _MAX_PROSE)
+            return shorten(" ".join(shown.split()), _MAX_QUOTED)
 
         restrictions = self._restrictions_on(rule, own)
         entries = [each for each in own["capabilities"] if each["iri"] == iri] if own else []
-        denied = {entry["status"] for entry in entries} == {"denied"}
-        approvers = [] if denied else list(islice(self._approvers(rule, agent, at), MAX_LISTED + 1))
-        lines = [
-            *_about(rule, self._descriptions[iri], prose),
-            *(_restriction(each, prose, own is not None) for each in restrictions[:MAX_LISTED]),
-        ]
+        terms = entries[0]["terms"] if entries else terms_of(rule, prose)
+        binding = (*own["prohibitions"], *own["guardrails"]) if own else ()
+        triggers = {each["iri"]: each["when"] for each in binding}
+        lines = list(_about(rule, said, terms, quote))
+        for each in restrictions[:MAX_LISTED]:
+            trigger = triggers.get(each.iri) or trigger_of(each, prose)
+            lines.append(_restriction(each, trigger, quote, own is not None))
         if left_out := restrictions[MAX_LISTED:]:
             lines.append(f"{len(left_out):,} more prohibitions or guardrails apply.")
         if own is None:
             lines.append(f"Held by: {some_of(self._holders([iri], _AGENT, _HUMAN)) or 'nobody'}.")
         else:
             lines += _standing(entries, sorted(rule.covers), own)
-        lines.append("No approval overrides a deny." if denied else _who_approves(approvers))
+        if calls:
+            lines += map(sentence_for, calls)
+            names = sorted({name for call in calls for name in call["approvers"]})[:MAX_LISTED]
+            approvers = list(filter(None, map(self._authority.principal, names)))
+        elif {entry["status"] for entry in entries} == {"denied"}:
+            approvers = []
+            lines.append("No approval overrides a deny.")
+        else:
+            shared, is_routed = self._sharing(rule)
+            approvers = list(islice(self._approvers(shared, agent, at), MAX_LISTED + 1))
+            lines.append(_who_approves(approvers, is_routed))
         needs = (rule.level, *rule.requires, *rule.budgets)
         parts: list[Any] = [rule, *needs, *restrictions, *approvers[:MAX_LISTED]]
         return "\n".join(map(bounded, lines)), list(dict.fromkeys(part.iri for part in parts))
@@ -77,18 +96,31 @@ class Passages:
 
     def _holders(self, capabilities: Iterable[str], *kinds: NamedNode) -> set[str]:
         held = map(NamedNode, capabilities)
-        rows = solutions(self._authority.store, "holders", capability=held, kind=kinds)
-        return {row[0].value for row in rows}
+        rows = select(self._authority.store, "holder-names", capability=held, kind=kinds)
+        return {name.value for (name,) in rows}
 
-    def _approvers(self, rule: Capability, agent: str | None, at: int) -> Iterator[Principal]:
-        """The humans who could make some of these calls themselves, lowest level first."""
-        authority = self._authority
-        shared = defaultdict(set)  # For each capability, names that both it and `rule` cover.
+    def _sharing(self, rule: Capability) -> tuple[dict[str, set[str]], bool]:
+        """Each capability with the names that `rule` covers too, and whether any was left out.
+
+        One that asks the graph about its holder is left out: to hold it makes nobody an approver.
+        """
+        shared = defaultdict(set)
         for pattern in rule.covers:
             for iri, other in self._covers.overlapping(pattern):
                 shared[iri].add(common_name(pattern, other) or other)
-        humans = filter(None, map(authority.principal, self._holders(shared, _HUMAN) - {agent}))
-        for human in sorted(humans, key=lambda human: (human.level.rank, human.name)):
+        routed = {iri for iri in shared if self._authority.rules.capability(iri).reads.has(CALLER)}
+        plain = {iri: names for iri, names in shared.items() if iri not in routed}
+        return plain, bool(routed and self._holders(routed, _HUMAN))
+
+    def _approvers(
+        self, shared: Mapping[str, set[str]], agent: str | None, at: int
+    ) -> Iterator[Principal]:
+        """The humans who could make some of these calls themselves, lowest level first."""
+        authority = self._authority
+        held = map(NamedNode, shared)
+        ranked = select(authority.store, "ranked-humans", capability=held)
+        names_in_order = (name.value for name, _ in ranked if name.value != agent)
+        for human in filter(None, map(authority.principal, names_in_order)):
             names = (n for iri in authority.capabilities_of(human) for n in shared.get(iri, ()))
             if any(_may_be_allowed(authority.chain(human.name, name), at) for name in names):
                 yield human
@@ -104,25 +136,27 @@ class Passages:
         return Restrictions(map(self._authority.rules.restriction, sorted(iris)))
 
 
-def _about(rule: Capability, said: Description, prose: Callable[[str], str]) -> Iterator[str]:
-    label = f": {prose(' / '.join(said.labels))}" if said.labels else ""
+def _about(
+    rule: Capability, said: Description, terms: list[str], quote: Callable[[str], str]
+) -> Iterator[str]:
+    label = f": {quote(' / '.join(said.labels))}" if said.labels else ""
     yield shorten(said.names[0]) + label
     if said.comments:
-        yield f"About: {prose(' '.join(said.comments))}"
+        yield f"About: {quote(' '.join(said.comments))}"
     if rule.covers != {said.names[0]}:
         yield f"Covers: {some_of(rule.covers)}."
     resources = [f"resource {shorten(resource.name)}" for resource in rule.requires]
     yield f"Needs: {', '.join([f'level {shorten(rule.level.name)}', *resources])}."
-    if terms := terms_of(rule):
+    if terms:
         yield f"Limits: {'; '.join(terms)}."
 
 
-def _restriction(rule: Restriction, prose: Callable[[str], str], binds: bool) -> str:
+def _restriction(rule: Restriction, trigger: str, quote: Callable[[str], str], binds: bool) -> str:
     effect = "needs a human's approval" if rule.is_guardrail else "is denied"
     whom = "" if binds else " for those it binds"
-    message = f" {prose(rule.message)}" if rule.message else ""
+    message = f" {quote(rule.message)}" if rule.message else ""
     calls = some_of(rule.patterns)
-    when = f" {trigger_of(rule)}" if rule.when else ""
+    when = f" {trigger}" if rule.when else ""
     return f"By {title_of(rule)}{whom}, a call to {calls} {effect}{when}.{message}"
 
 
@@ -151,9 +185,11 @@ def _may_be_allowed(chain: tuple[Standing, ...], at: int) -> bool:
     return not always_denied(usable, at)
 
 
-def _who_approves(humans: list[Principal]) -> str:
+def _who_approves(humans: list[Principal], is_routed: bool) -> str:
+    routed = "the graph picks for the call (authorize names them)"
     if not humans:
-        return "Approvers: no human in this policy."
+        return f"Approvers: {f'those whom {routed}' if is_routed else 'no human in this policy'}."
     names = ", ".join(shorten(human.name) for human in humans[:MAX_LISTED])
     more = " and others" if humans[MAX_LISTED:] else ""
+    more += f", and any whom {routed}" if is_routed else ""
     return f"Approvers, each within their own authority: {names}{more}."

@@ -89,7 +89,9 @@ async def search_subject(visit: Visit) -> Response:
         holders = gate.authority.holders(name) if call else ()
 
         def allowed(who: str) -> object:
-            return call and _subject(gate, kind, who) and gate.decide(call.asked_by(who), gate.books)
+            return (
+                call and _subject(gate, kind, who) and gate.decide(call.asked_by(who), gate.books)
+            )
 
         names, page = _page(asked, holders, allowed)
         return {"results": [{"type": kind, "id": name} for name in names], "page": page}

@@ -119,13 +119,18 @@ async def filter_items(visit: Visit) -> Response:
 
 @router.get("/v1/what-can", response_model=WhatCan)
 @open_to(SIGNED_IN)
-async def what_can(visit: Visit, agent: str | None = None, at: str | None = None) -> Response:
+async def what_can(
+    visit: Visit, agent: str | None = None, acting_for: str | None = None, at: str | None = None
+) -> Response:
     """A principal's capabilities, and the rules that bind it. The default is the token's own."""
     name = visit.caller.subject_for(agent)
     if name is None and visit.caller.kind == "host":
         raise RequestError("give the parameter agent: a host is no principal")
     whose = visit.caller.name if name is None else name
-    return await visit.answer(visit.service.reviews, lambda: visit.gate.what_can(whose, at))
+    user = _user(visit, acting_for)
+    return await visit.answer(
+        visit.service.reviews, lambda: visit.gate.what_can(whose, at, acting_for=user)
+    )
 
 
 @router.get("/v1/user-names", response_model=records.UserNames)
@@ -153,14 +158,22 @@ async def lookup(
     visit: Visit,
     query: str,
     agent: str | None = None,
+    acting_for: str | None = None,
     k: Annotated[int, Query(ge=1, le=100)] = 5,
     at: str | None = None,
 ) -> Response:
     """The capabilities that best match some text, each with a passage for a model."""
-    name = visit.caller.subject_for(agent)
+    name, user = visit.caller.subject_for(agent), _user(visit, acting_for)
     return await visit.answer(
-        visit.service.reviews, lambda: {"hits": visit.gate.lookup(query, name, k, at=at)}
+        visit.service.reviews,
+        lambda: {"hits": visit.lister.lookup(query, name, k, acting_for=user, at=at)},
     )
+
+
+def _user(visit: Visit, acting_for: str | None) -> str | None:
+    """For an agent's token, the user that it was made for."""
+    user: str | None = visit.caller.as_question({"acting_for": acting_for})["acting_for"]
+    return user
 
 
 @router.get("/v1/graph", response_model=records.Graph)
