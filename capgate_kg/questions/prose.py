@@ -107,7 +107,7 @@ class Prose:
     def _recalled(self, path: Path) -> str:
         recall, index = path.recall, path.steps[1]
         which = {EACH: "the earlier calls", -1: "the latest call", 0: "the first call"}
-        words = which.get(index, f"call [{index}] among those")  # type: ignore[arg-type]
+        words = which.get(index, f"call [{index}] among those")
         words += f" to {' or '.join(map(shorten, sorted(recall.patterns)))} in this session"
         if recall.window:
             words += f", within the last {describe_duration(recall.window)}"

@@ -23,9 +23,8 @@ def about(naming: Naming, call: Request) -> Request | None:
     places = _of_type(naming, call)
     if ID in naming.all and ID not in places and _TYPE not in naming.paths:
         return None
-    (id,) = given_at(ID, call) or ()
-    # Only where a number is read does other text name the same node: "017" is not "17".
-    same = {id} | {equal_key(id)} - {None}
+    id = _of_resource(call, "id")
+    same = (id, equal_key(id))  # Text may stand for a number, but "017" is not "17".
     given = (value for place in places for value in given_at(place, call) or ())
     if not places or any(type(v) in (str, int, Decimal) and v in same for v in given):
         return call
@@ -41,9 +40,14 @@ def candidates(naming: Naming, open_call: OpenCall) -> set[str]:
     return {spell(key) if isinstance(key, Decimal) else str(key) for key in keys}
 
 
+def _of_resource(call: Request, field: str) -> str:
+    assert call.facts is not None
+    return str(call.facts["resource"][field])
+
+
 def _of_type(naming: Naming, call: Request) -> Places:
     """Types are usually written in lower case, and classes are not. An exact match comes first."""
-    (wanted,) = given_at(_TYPE, call) or ()
+    wanted = _of_resource(call, "type")
     places: Places = {}
     for spelling in (str, str.casefold):
         for place, entities in naming.all.items():

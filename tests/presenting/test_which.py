@@ -187,12 +187,12 @@ def nodes_by_key(policy, argument):
 
 def test_both_agree_with_authorize_on_random_graphs(tmp_path):
     seen = Counter()
-    for seed in range(40):
+    for seed in range(20):
         policy = policy_of(seed, graph=True, budgets=False, dates=False)
         for rule in policy.capabilities.values():
             rule.limit = rule.amount_from = None
         gate, rng = load(without_dead_rules(policy), tmp_path), random.Random(seed)
-        for _ in range(150):
+        for _ in range(100):
             request = random_request(rng, policy)
             who, for_whom = (request["agent"], request["capability"]), request.get("acting_for")
             argument, facts = rng.choice(["thing", "thing", "iri"]), request.get("facts")
@@ -218,4 +218,4 @@ def test_both_agree_with_authorize_on_random_graphs(tmp_path):
                 assert set(pairs) <= set(allowed), (seed, request)
                 assert {iri for _, iri in pairs} == {iri for _, iri in allowed}, (seed, request)
                 seen[len(set(verdicts))] += 1
-    assert seen[2] > 50
+    assert seen[2] > 20

@@ -243,7 +243,7 @@ class RemoteGate(RemoteSessions, GateInterface):
         acting_for: str | None = None,
         at: datetime | str | None = None,
     ) -> "list[Hit]":
-        asker = {"agent": agent, "acting_for": acting_for, "at": at}
+        asker: Json = {"agent": agent, "acting_for": acting_for, "at": at}
         return self._list(self._link.get("/v1/lookup", query=query, k=k, **asker), "hits")
 
     def _which(self, call: Request) -> "list[Listed]":
