@@ -8,7 +8,8 @@ from typing import Annotated, Any, NamedTuple
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-from capgate_kg.cli import describe, plain, skill
+from capgate_kg.cli import plain, skill
+from capgate_kg.cli.exits import describe
 from capgate_kg.cli.options import Option
 from capgate_kg.cli.slips import refuse_slips
 from capgate_kg.errors import GateError

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
-from capgate_kg.cli import ERROR, EXIT_CODES, UsageError
+from capgate_kg.cli.exits import ERROR, EXIT_CODES, UsageError
 from capgate_kg.cli.output import print_json, wants_json
 from capgate_kg.cli.verdicts import print_decision, print_summary
 from capgate_kg.decision.decision import Decision

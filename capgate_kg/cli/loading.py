@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from capgate_kg.cli import UsageError
+from capgate_kg.cli.exits import UsageError
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.gate import Gate
 from capgate_kg.policy import Document, Source

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from capgate_kg.cli import UsageError
+from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.plain import OPTION_STARTS
 from capgate_kg.text import shorten
 

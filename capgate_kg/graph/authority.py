@@ -12,9 +12,10 @@ from pyoxigraph import Literal, NamedNode
 from capgate_kg.graph.rules import Rulebook, dates_of
 from capgate_kg.graph.sparql import scalar, select, solutions
 from capgate_kg.policy import Policy
-from capgate_kg.policy.vocabulary import CG, local_name
+from capgate_kg.policy.vocabulary import CG
 from capgate_kg.rules import Grant, Level, Means, Principal, Standing
 from capgate_kg.rules.scopes import ScopeIndex
+from capgate_kg.syntax.iris import local_name
 
 Chain = tuple[Standing, ...]
 """A principal's standing, then that of each one it acts for."""

@@ -12,8 +12,9 @@ from capgate_kg.errors import PolicyError
 from capgate_kg.graph.conditions import ConditionReader
 from capgate_kg.graph.sparql import scalar, select
 from capgate_kg.policy.store import UNNAMED
-from capgate_kg.policy.vocabulary import CG, local_name
+from capgate_kg.policy.vocabulary import CG
 from capgate_kg.rules import Budget, Capability, Dates, Level, Resource, Restriction
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.patterns import PatternIndex, PatternSet
 from capgate_kg.syntax.times import parse_duration, parse_instant

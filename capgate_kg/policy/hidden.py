@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from capgate_kg.errors import Problem
 from capgate_kg.policy.blank_nodes import fingerprints
 from capgate_kg.policy.documents import Document, unparsable
-from capgate_kg.policy.vocabulary import CG, RDF, local_name
+from capgate_kg.policy.vocabulary import CG, RDF
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import shorten
 
 _Nodes = dict[str, dict[str, set[str]]]

@@ -6,7 +6,8 @@ from typing import cast
 import pyoxigraph as ox
 
 from capgate_kg.policy.documents import Document
-from capgate_kg.policy.vocabulary import CG, ONTOLOGY_FILE, local_name
+from capgate_kg.policy.vocabulary import CG, ONTOLOGY_FILE
+from capgate_kg.syntax.iris import local_name
 
 UNNAMED = "urn:capgate:unnamed:"
 

@@ -1,7 +1,6 @@
 """The namespaces that policies use."""
 
 from capgate_kg.bundled import ROOT
-from capgate_kg.syntax.iris import local_name as local_name
 
 CG = "https://w3id.org/capgate#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"

@@ -7,8 +7,8 @@ from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.graph.engine import Engine
-from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.rules import Capability
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import did_you_mean, printable, quoted, shorten
 
 

@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias, TypedDict, get_args
 from capgate_kg.decision.findings import describe_dates
 from capgate_kg.graph.authority import Authority
 from capgate_kg.policy.store import UNNAMED
-from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.questions.names import common_name
 from capgate_kg.questions.peers import ANOTHER_AGENT, Peers
 from capgate_kg.questions.prose import Prose
@@ -15,6 +14,7 @@ from capgate_kg.questions.reach import Reach, chain_of, held_in_role, is_usable,
 from capgate_kg.questions.words import budget_terms, needs_of, terms_of, title_of, trigger_of
 from capgate_kg.rules import Capability, Dates, Grant, Principal, Restriction, Standing
 from capgate_kg.rules.within import takes_amounts
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import spell
 from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.syntax.times import format_instant

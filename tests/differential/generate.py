@@ -27,7 +27,7 @@ from capgate_kg.policy import Document
 from capgate_kg.policy.validation import dead_rules
 from capgate_kg.policy.validation.parsed import Parsed
 from capgate_kg.policy.validation.stances import stances
-from capgate_kg.policy.vocabulary import local_name
+from capgate_kg.syntax.iris import local_name
 from tests.differential import graphs, pools
 from tests.differential.conditions import (
     KEYS,

@@ -11,7 +11,8 @@ import pytest
 
 from capgate_kg import Gate
 from capgate_kg.adapters.proxy.relay import Relay
-from capgate_kg.cli import EXIT_CODES, main
+from capgate_kg.cli import main
+from capgate_kg.cli.exits import EXIT_CODES
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.syntax.json_text import dumps
 from tests.support import COMMAND, DATA, read_lines, request_of, run_cli

@@ -8,7 +8,8 @@ import pytest
 
 from capgate_kg.errors import PolicyError
 from capgate_kg.policy import Document, load_policy
-from capgate_kg.policy.vocabulary import CG, local_name
+from capgate_kg.policy.vocabulary import CG
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.times import parse_duration, parse_instant
 from tests.policy.refusals import CAP
 from tests.support import PREFIXES

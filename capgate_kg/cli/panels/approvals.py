@@ -10,7 +10,8 @@ import typer
 from capgate_kg.admission.budgets import release as give_back
 from capgate_kg.admission.inbox import Inbox
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, Meter
-from capgate_kg.cli import UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import (
     As,
     Id,
@@ -24,8 +25,8 @@ from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json
 from capgate_kg.enforce.outcome import session_rows
 from capgate_kg.ledger import Ledger
-from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.syntax import json_text
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.times import SECOND, parse_duration
 from capgate_kg.text import did_you_mean, quoted
 

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from capgate_kg.admission.records import Plan
-from capgate_kg.cli import EXIT_CODES, options
+from capgate_kg.cli import options
 from capgate_kg.cli.asking import request_fields
+from capgate_kg.cli.exits import EXIT_CODES
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
 from capgate_kg.decision.request import MAX_REQUEST_BYTES, parse_fields

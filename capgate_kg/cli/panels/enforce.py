@@ -9,7 +9,8 @@ from capgate_kg.adapters.proxy.gate_files import names_gate_file
 from capgate_kg.adapters.proxy.stdio import Proxy
 from capgate_kg.adapters.proxy.target import server_environment, target_of
 from capgate_kg.adapters.settings import check_names, connect, read_facts
-from capgate_kg.cli import UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.loading import data_sources, ledger_location, policy_sources
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint

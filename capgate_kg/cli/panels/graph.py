@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from capgate_kg.cli import ERROR, UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import ERROR, UsageError
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import QueryError

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from capgate_kg.cli import ERROR, UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import ERROR, UsageError
 from capgate_kg.cli.ledger_options import (
     UnusedPolicy,
     describe_call,

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from capgate_kg.cli import ERROR, UsageError, options
+from capgate_kg.cli import options
 from capgate_kg.cli.asking import request_fields
+from capgate_kg.cli.exits import ERROR, UsageError
 from capgate_kg.cli.loading import data_sources, load_gate, policy_sources
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
 from capgate_kg.cli.principals import check_principal

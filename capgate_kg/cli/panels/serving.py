@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from capgate_kg.cli import UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import to_the_second
 from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
 from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn

@@ -7,7 +7,8 @@ import typer
 
 from capgate_kg.admission.records import PAGE
 from capgate_kg.admission.sessions import overview
-from capgate_kg.cli import UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import Id, open_ledger, say_none, to_the_second
 from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 import typer
 
 from capgate_kg.bundled import ROOT
-from capgate_kg.cli import ERROR, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import ERROR
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
 from capgate_kg.cli.verdicts import print_decision
 from capgate_kg.decision.decision import Decision

@@ -14,7 +14,8 @@ from capgate_kg.adapters.drafting import client, drafts
 from capgate_kg.adapters.drafting.folder import CASES, POLICY, check_free, write_draft
 from capgate_kg.adapters.drafting.server import list_tools
 from capgate_kg.adapters.drafting.tools import Listing, listing_of, read_tools
-from capgate_kg.cli import ERROR, UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import ERROR, UsageError
 from capgate_kg.cli.loading import data_sources, load_gate, policy_sources
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
 from capgate_kg.cli.progress import progress_bar

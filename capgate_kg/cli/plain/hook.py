@@ -15,7 +15,8 @@ from capgate_kg.adapters.hook.facts import FACTS, facts_of
 from capgate_kg.adapters.hook.service_files import touches_service
 from capgate_kg.adapters.hook.targets import Workplace
 from capgate_kg.adapters.settings import read_facts, signed_in
-from capgate_kg.cli import UsageError, options
+from capgate_kg.cli import options
+from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
 from capgate_kg.decision.request import MAX_REQUEST_BYTES
 from capgate_kg.decision.values import MAX_NAME_LENGTH

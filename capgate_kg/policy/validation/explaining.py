@@ -15,7 +15,8 @@ from capgate_kg.policy.validation.ontology import COMPARISONS
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, iri_of, is_blank
 from capgate_kg.policy.validation.report import Violation
 from capgate_kg.policy.validation.source_lines import Pattern, SourceLines
-from capgate_kg.policy.vocabulary import CG, XSD, local_name
+from capgate_kg.policy.vocabulary import CG, XSD
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import nearest_name, quoted, shorten
 
 _REFERS_TO = {

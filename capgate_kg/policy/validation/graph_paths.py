@@ -7,8 +7,9 @@ from rdflib import URIRef
 from capgate_kg.policy.shacl_paths import FORMS, graph_path
 from capgate_kg.policy.validation.ontology import SELECTORS
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, is_blank, is_iri
-from capgate_kg.policy.vocabulary import ANNOTATIONS, RDF, SH, local_name
+from capgate_kg.policy.vocabulary import ANNOTATIONS, RDF, SH
 from capgate_kg.syntax.graph_paths import GraphPath
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import nearest_name
 
 STRUCTURE = (RDF + "first", RDF + "rest", *(SH + form for form in FORMS))

@@ -23,7 +23,8 @@ from capgate_kg.policy.validation.parsed import (
     is_ours,
 )
 from capgate_kg.policy.validation.stances import Stance, own_in_blocklists
-from capgate_kg.policy.vocabulary import CG, RDFS, local_name
+from capgate_kg.policy.vocabulary import CG, RDFS
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import nearest_name
 
 _ASKING = (*SELECTORS, "from", "class", "key", "about", "is", "own")

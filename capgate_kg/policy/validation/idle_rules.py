@@ -9,8 +9,8 @@ from rdflib import URIRef
 from capgate_kg.policy.validation.literals import number_of, text_of
 from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank
-from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.rules.within import Needs, needs_no_more
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.text import quoted
 

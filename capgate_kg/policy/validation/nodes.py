@@ -10,7 +10,8 @@ from capgate_kg.policy.validation.chains import walk
 from capgate_kg.policy.validation.mapped import mapped_to
 from capgate_kg.policy.validation.ontology import COMBINATORS, NESTING, PROPERTIES_OF, SELECTORS
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, is_blank, is_ours
-from capgate_kg.policy.vocabulary import ANNOTATIONS, MAX_NAME_LENGTH, local_name
+from capgate_kg.policy.vocabulary import ANNOTATIONS, MAX_NAME_LENGTH
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import did_you_mean, quoted
 
 MAX_CHAIN = 1000

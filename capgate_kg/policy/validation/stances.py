@@ -10,7 +10,7 @@ from capgate_kg.policy.validation.graph_paths import GraphPaths
 from capgate_kg.policy.validation.nodes import covered_names, names_of
 from capgate_kg.policy.validation.ontology import COMBINATORS, COMPARISONS, SELECTORS
 from capgate_kg.policy.validation.parsed import Parsed, Term
-from capgate_kg.policy.vocabulary import local_name
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.paths import EACH, Path, parse_path
 from capgate_kg.syntax.patterns import PatternSet
 

@@ -15,7 +15,8 @@ from capgate_kg.policy.validation.ontology import (
     TERMS,
 )
 from capgate_kg.policy.validation.parsed import TYPE, Fault, Parsed, Term, is_ours
-from capgate_kg.policy.vocabulary import CG, RDF, local_name
+from capgate_kg.policy.vocabulary import CG, RDF
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import nearest_name
 
 _UNKNOWN = "the vocabulary has no such term"

@@ -11,7 +11,8 @@ from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.ontology import PROPERTIES
 from capgate_kg.policy.validation.parsed import SUBCLASS, TYPE, Fault, Parsed, Term, key_of
 from capgate_kg.policy.validation.stances import Stance, own_in_blocklists
-from capgate_kg.policy.vocabulary import RDF, RDFS, local_name
+from capgate_kg.policy.vocabulary import RDF, RDFS
+from capgate_kg.syntax.iris import local_name
 
 _HOLDERS = ("Agent", "Human", "Role")
 _GRANTING = (*_HOLDERS, "Capability")

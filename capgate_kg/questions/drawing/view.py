@@ -8,10 +8,10 @@ from capgate_kg.decision.findings import describe_budget, describe_dates
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.store import UNNAMED
-from capgate_kg.policy.vocabulary import local_name
 from capgate_kg.questions.names import Restrictions
 from capgate_kg.questions.reach import chain_of
 from capgate_kg.questions.words import some_of, terms_of, trigger_of
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import shorten
 
 KINDS = ("agent", "human", "role", "capability", "resource", "budget", "prohibition", "guardrail")

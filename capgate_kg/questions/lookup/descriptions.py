@@ -9,8 +9,9 @@ from pyoxigraph import NamedNode, Store
 from capgate_kg.conditions.context import Graph
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.store import UNNAMED
-from capgate_kg.policy.vocabulary import CG, RDF, RDFS, local_name
+from capgate_kg.policy.vocabulary import CG, RDF, RDFS
 from capgate_kg.syntax.graph_paths import Node, combined, link
+from capgate_kg.syntax.iris import local_name
 
 _SKOS = "http://www.w3.org/2004/02/skos/core#"
 _SUBJECT = link("http://purl.org/dc/terms/subject")
