@@ -45,7 +45,9 @@ def operands_from(test: Constraint, context: Context) -> list[Any]:
             raise ValueError(f"{path.text} is absent")
         if any(type(value) is Node for value in values):
             raise ValueError(f"{path.text} leads to a node, and not to a value")
-        if UNKNOWN in values:
+        # A message that was not kept takes nothing from what the user's others mention.
+        is_heard = (test.name, path.root) == ("mentionedIn", "session") and len(values) > 1
+        if UNKNOWN in values and not is_heard:
             raise ValueError(f"{path.text} {unreached(path)}")
         operands += values
     for iri in test.own:

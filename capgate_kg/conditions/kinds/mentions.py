@@ -29,7 +29,7 @@ def _compile(test: Constraint) -> Compiled:
             if number is not None and number in numbers():
                 return True
             if len(texts) < len(given):
-                raise ValueError("an operand is not text")
+                raise ValueError("an operand is not text, or is not known")
             return False
 
         return holds
