@@ -27,7 +27,7 @@ STEPS = [*(f".{name}" for name in NAMES), ".a", "[*]", ".*", "[0]", "[1]", "[-1]
 class SessionBooks(ListBooks):
     def __init__(self, history):
         super().__init__()
-        self.history = lambda session: history
+        self.history = lambda *_: history
 
 
 def grow(rng, history, given):

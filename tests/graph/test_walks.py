@@ -14,6 +14,11 @@ from tests.differential.writing import as_term, data_turtle
 from tests.syntax.test_graph_paths import read
 
 NODES = [*graphs.THINGS, *graphs.BLANKS, model.ex("in-no-triple")]
+BACK = model.Walk("inversePath", (model.ex("label"),))
+THROUGH_LITERALS = [
+    model.Walk("sequence", (model.ex("label"), last))
+    for last in (BACK, model.Walk("zeroOrMorePath", (BACK,)))
+]
 
 
 def store_of(triples):
@@ -39,7 +44,7 @@ def test_values_and_connections_are_those_of_a_plain_walk(few, steps, monkeypatc
         graphs.add_graph(rng, policy)
         triples = oracle_graph.triples_of(policy)
         graph = knowledge.Knowledge(StoredTriples(store_of(triples)))
-        for walk in (graphs.random_walk(rng) for _ in range(20)):
+        for walk in [*THROUGH_LITERALS, *(graphs.random_walk(rng) for _ in range(20))]:
             path = read(as_term(walk))
             for start in NODES:
                 reached = set(map(ours, oracle_graph.reach(triples, start, walk)))
