@@ -16,12 +16,17 @@ from capgate_kg.syntax.times import parse_instant
 from tests.differential import oracle, sessions
 from tests.differential.books import ListBooks
 from tests.differential.compare import load
-from tests.differential.model import Capability, Holder
+from tests.differential.model import Capability, Holder, Selection
 from tests.differential.one_by_one import policy_of_checks, questions
 from tests.differential.pools import NOW, TOOLS
 
 NAMES = ["a", "b", "all", "some"]  # The last two are words of the kept form.
 STEPS = [*(f".{name}" for name in NAMES), ".a", "[*]", ".*", "[0]", "[1]", "[-1]"]
+BY_ENDING = [
+    Selection("value", "@.status", {"oneOf": ["succeeded"]}),
+    Selection("value", "@.status", {"oneOf": ["running"]}),
+    Selection("value", "@.result.number", {"atMost": [5]}, if_absent=False),
+]
 
 
 class SessionBooks(ListBooks):
@@ -48,6 +53,8 @@ def grow(rng, history, given):
 @pytest.mark.parametrize("seed", range(1, 12, 2))
 def test_a_growing_history_answers_as_a_fresh_one_and_as_the_oracle(seed, tmp_path):
     rng, policy = random.Random(seed), policy_of_checks(seed)
+    recall = policy.recalls["seen0"]  # A call joins this one or leaves it when it ends.
+    recall.patterns, recall.when = ["*"], [BY_ENDING[seed // 2 % 3]]
     for name, capability in policy.capabilities.items():
         if "$.earlier" not in repr(capability):
             policy.holders["Everybody"].capabilities.remove(name)
