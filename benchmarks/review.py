@@ -8,8 +8,8 @@ from benchmarks import gates
 from benchmarks.timing import print_table
 from benchmarks.workloads import Workload
 from capgate_kg import Gate
+from capgate_kg.gate.sources import fetch_data
 from capgate_kg.policy import load_policy
-from capgate_kg.policy.data import read_data
 
 PREFIXES = """
 @prefix cg: <https://w3id.org/capgate#> .
@@ -18,15 +18,18 @@ PREFIXES = """
 @prefix sh: <http://www.w3.org/ns/shacl#> .
 """
 TEAMS = 50
+COMMON = 50
 
 
 def agents(size):
-    """The lowest-level capability's limit is raised."""
-    workload = Workload(size)
-    rule = next(each for each in workload.capabilities if each.level == "Public")
-    before = gates.turtle(workload)
-    workload.capabilities[workload.capabilities.index(rule)] = rule._replace(limit=rule.limit + 1)
-    return (before, None), (gates.turtle(workload), None)
+    """No two agents are alike, and all of them hold the capability whose limit is raised."""
+    workload = Workload(size, own_resource=True)
+    everybody = "".join(f"\nex:{each.name} cg:hasRole ex:staff ." for each in workload.agents)
+    common = ", ".join(f"ex:{each.name}" for each in workload.capabilities[:COMMON])
+    policy = f"""{gates.turtle(workload)}{everybody}
+    ex:staff a cg:Role ; cg:hasCapability ex:pay, {common} .
+    ex:pay a cg:Capability ; cg:authorizationLevel cg:Public ; cg:limit"""
+    return (f"{policy} 100 .", None), (f"{policy} 200 .", None)
 
 
 def people(size, limit=100, more=""):
@@ -56,7 +59,7 @@ def measure(title, versions, folder):
         sources.append((file, [beside] if data else []))
     for file, data in sources:  # The first also pays for the imports.
         start = process_time()
-        Gate(load_policy(file, data=read_data(data), use_stamp=False)).lint()
+        Gate(load_policy(file, data=fetch_data(data), use_stamp=False)).lint()
         validating = process_time() - start
     start = process_time()
     old, new = (Gate.load(file, data=data) for file, data in sources)

@@ -48,7 +48,7 @@ def losses(old: Gate, new: Gate) -> list[str]:
 
 
 def _compared(old: Gate, new: Gate) -> list[str] | None:
-    if max(sum(len(d.data) for d in gate.policy.documents) for gate in (old, new)) > MAX_BYTES:
+    if max(_size(old), _size(new)) > MAX_BYTES:
         return None
     deadline = monotonic() + MAX_SECONDS
     answers = []
@@ -72,6 +72,12 @@ def _compared(old: Gate, new: Gate) -> list[str] | None:
         for change in answers[0]["changes"]
         if change["effect"] in ("widens", "may-widen")
     ]
+
+
+def _size(gate: Gate) -> int:
+    policy = gate.policy
+    data = policy.data.documents if policy.data else ()
+    return sum(len(document.data) for document in (*policy.documents, *data))
 
 
 def _restrictions(gate: Gate) -> set[str]:

@@ -40,8 +40,9 @@ class Profiles:
 
     def __init__(self, store: Store, numbers: dict[object, int] | None = None) -> None:
         self._store, self._numbers = store, {} if numbers is None else numbers
-        self._said: dict[Any, list[_Said]] = defaultdict(list)
-        self._marks: dict[Any, int] = {}
+        self.said: dict[Any, list[_Said]] = defaultdict(list)
+        self.marks: dict[Any, int] = {}
+        """A number for each node that a principal leads to, after those that it leads to."""
         self._reading: dict[Any, frozenset[str]] = {}  # Of the nodes that lead to an anchor.
         self._names: dict[Any, str] = {}
         self._recalls: dict[str, Any] = {}
@@ -51,7 +52,7 @@ class Profiles:
         """Their names, by IRI."""
         self.number: dict[str, int] = {}
         """By the principal's name, as are the next two."""
-        self.iri: dict[str, str] = {}
+        self.node: dict[str, Any] = {}
         self.reading: dict[str, frozenset[str]] = {}
         """The IRIs of the rules around it that read the graph."""
         self.graph_rules: dict[str, bool] = {}
@@ -67,9 +68,12 @@ class Profiles:
             chain.append(self._above[chain[-1]])
         return chain
 
+    def iri(self, name: str) -> str:
+        return str(self.node[name].value)
+
     def requester(self, name: str) -> str | None:
         """The IRI of the human whom a known principal's calls are for."""
-        last = self.iri[self.chain(name)[-1]]
+        last = self.iri(self.chain(name)[-1])
         return last if last in self.humans else None
 
     def groups(self) -> list[list[str]]:
@@ -84,11 +88,11 @@ class Profiles:
         for node, predicate, value in select(store, "statements"):
             key = predicate.value
             if key in _BINDING:  # Filed with the one who is bound.
-                self._said[value].append((key, node))
+                self.said[value].append((key, node))
                 if key == _APPLIES_TO:
                     targeted.add(node)
                 continue
-            self._said[node].append((key, value))
+            self.said[node].append((key, value))
             if key == _TYPE:
                 if (kind := getattr(value, "value", None)) in _PRINCIPALS:
                     principals[node] = kind
@@ -104,14 +108,14 @@ class Profiles:
                 name_is_read = True
         self._recalls = {self._names[node]: node for node in recalls}
         untargeted = self._restrictions - targeted
-        on_everyone = self._numbered(frozenset(map(self._mark, untargeted)))
+        self.on_everyone = self._numbered(frozenset(map(self._mark, untargeted)))
         everyone_reads = self._read_by(untargeted)
-        ignored = (_ACTS_FOR,) if name_is_read else (_ACTS_FOR, _NAME)
+        self.ignored = (_ACTS_FOR,) if name_is_read else (_ACTS_FOR, _NAME)
         for node, kind in principals.items():
-            said, name = self._said[node], self._names[node]
-            pairs = [(each, self._next(*each)) for each in said if each[0] not in ignored]
-            self.number[name] = self._numbered((on_everyone, self._content(pairs)))
-            self.iri[name] = node.value
+            said, name = self.said[node], self._names[node]
+            pairs = [(each, self._next(*each)) for each in said if each[0] not in self.ignored]
+            self.number[name] = self._numbered((self.on_everyone, self._content(pairs)))
+            self.node[name] = node
             self.reading[name] = everyone_reads | self._read_by(onward for _, onward in pairs)
             self._above.update((name, self._names[v]) for key, v in said if key == _ACTS_FOR)
             if kind == _HUMAN:
@@ -123,7 +127,7 @@ class Profiles:
             path = parse_path(value.value) if type(value) is Literal else None
             return self._recalls[str(path.steps[0])] if path and path.root == "earlier" else None
         if key in _ANCHORS:
-            return value if _ENTITY in self._said.get(value, ()) else None
+            return value if _ENTITY in self.said.get(value, ()) else None
         is_node = type(value) is not Literal and key.startswith(CG)
         return value if is_node and key not in _BY_IRI_ALONE else None
 
@@ -146,20 +150,20 @@ class Profiles:
     def _mark(self, top: Any) -> int:
         # A loop, since a run of roles may be longer than Python's stack is deep.
         pending = [top]
-        while top not in self._marks:
+        while top not in self.marks:
             node = pending[-1]
-            pairs = [(each, self._next(*each)) for each in self._said.get(node, ())]
-            if unmarked := [n for _, n in pairs if n is not None and n not in self._marks]:
+            pairs = [(each, self._next(*each)) for each in self.said.get(node, ())]
+            if unmarked := [n for _, n in pairs if n is not None and n not in self.marks]:
                 pending += unmarked
                 continue
             iri = None if type(node) is BlankNode else node
-            self._marks[pending.pop()] = self._numbered((iri, self._content(pairs)))
+            self.marks[pending.pop()] = self._numbered((iri, self._content(pairs)))
             if any(key in _ANCHORS or onward in self._reading for (key, _), onward in pairs):
                 self._reading[node] = self._read_by(onward for _, onward in pairs)
-                if (is_grant := _CAPABILITY in self._said[node]) or node in self._restrictions:
+                if (is_grant := _CAPABILITY in self.said[node]) or node in self._restrictions:
                     self._reading[node] = frozenset([node.value])
                     self.graph_rules[node.value] = is_grant
-        return self._marks[top]
+        return self.marks[top]
 
     def _read_by(self, nodes: Iterable[Any]) -> frozenset[str]:
         return _NONE.union(*filter(None, map(self._reading.get, nodes))) if self._reading else _NONE

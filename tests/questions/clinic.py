@@ -51,4 +51,5 @@ ex:p1 a ex:Patient ; ex:number "P1" ; ex:bed ex:bed1 ; ex:cover ex:basic ; ex:ne
 ex:p2 a ex:Patient ; ex:number "P2" ; ex:bed ex:bed2 ; ex:flag ex:Secret ; ex:needs [ ex:risk 1 ] .
 ex:basic ex:cap 50 .
 ex:drip ex:risk 3 .
+ex:Secret rdfs:label "secret" .
 """

@@ -100,11 +100,11 @@ def _in_the_graph(
     )
     near: list[Node] = []
     if reads.graph:
-        callers = [Node.of(profiles.iri[each]) for each in profiles.chain(agent)]
+        callers = [Node.of(profiles.iri(each)) for each in profiles.chain(agent)]
         for caller in callers:
             shifted = (n for s in suspicion.new.shifts for n in islice(s.nodes(caller), _NEARBY))
             near += sorted(node for node in shifted if node != ANYWHERE)
-        near += [*callers, *(Node.of(profiles.iri[each]) for each in people[:2])]
+        near += [*callers, *(Node.of(profiles.iri(each)) for each in people[:2])]
         triples = version.side.engine.knowledge.triples
         steps = [link(iri, back) for iri in sorted(reads.links) for back in (False, True)]
         for node in near[:_KEYS] if steps else ():

@@ -8,7 +8,8 @@ from capgate_kg.conditions.tree import CALLER, REQUESTER
 from capgate_kg.decision.findings import describe_budget
 from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
-from capgate_kg.questions.diff.sides import Side, Version, versions
+from capgate_kg.questions.diff.groups import changed_groups
+from capgate_kg.questions.diff.sides import Side, versions
 from capgate_kg.questions.diff.witnesses import Witness, WitnessSearch
 from capgate_kg.questions.diff.wording import describe
 from capgate_kg.questions.names import loosely
@@ -42,7 +43,7 @@ def diff(old: Side, new: Side, now: int, progress: Progress | None) -> Diff:
         _Tally(Comparison(after, before), now, widening=True),
         _Tally(Comparison(before, after), now, widening=False),
     ]
-    for group in tracked(_changed_groups(before, after), progress):
+    for group in tracked(changed_groups(before, after), progress):
         for tally in tallies:
             tally.add(group)
     changes = [change for tally in tallies for change in tally.changes()]
@@ -53,26 +54,6 @@ def diff(old: Side, new: Side, now: int, progress: Progress | None) -> Diff:
         "old": old.engine.policy.digest,
         "new": new.engine.policy.digest,
     }
-
-
-def _changed_groups(before: Version, after: Version) -> list[list[str]]:
-    """Principals whose chains differ between the policies, grouped by how they differ."""
-    old, new = before.profiles, after.profiles
-    is_read = any(each.on_requester or each.profiles.needs_requester for each in (before, after))
-    groups = defaultdict(list)
-    for name in sorted(old.number.keys() | new.number.keys()):
-        was = [(each, before.number[each]) for each in old.chain(name)]
-        now = [(each, after.number[each]) for each in new.chain(name)]
-        former, latter = (
-            side.requester(name) if is_read and was and now else None for side in (old, new)
-        )
-        if was != now or former != latter:
-            # Pots go by name, so it matters which links are the same principal on both sides.
-            places = {each: place for place, (each, _) in enumerate(now)}
-            heirs = tuple((places.get(each), number) for each, number in was)
-            requesters = former != latter and (former is None, latter is None)
-            groups[heirs, tuple(number for _, number in now), requesters].append(name)
-    return list(groups.values())
 
 
 class _Tally:
@@ -95,9 +76,9 @@ class _Tally:
             )
         for text, suspicions in by_text.items():
             names = tuple(sorted(set(map(_name, suspicions))))
-            if self._tells_apart(agent, suspicions):
+            if len(group) > 1 and self._tells_apart(agent, suspicions):
                 for name in group[:_TRIED_ALONE]:
-                    witness = self._witness((text, names), suspicions, name, _TRIED_ALONE)
+                    witness = self._witness((text, names), suspicions[:1], name, _TRIED_ALONE)
                     self._note([name], text, names, witness)
                 self._note(group[_TRIED_ALONE:], text, names, None)
             else:

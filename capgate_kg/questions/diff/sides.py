@@ -49,7 +49,7 @@ class Version:
         """The patterns of the rules that read `cg:Requester`."""
         self.shifts_of = cache(self._read_shifts)
         self._drift: Drift | None = None
-        self._shifts: dict[str, frozenset[Shift]] = {}
+        self.shifts: dict[str, frozenset[Shift]] = {}
         self._renamed: set[str] = set()
         self._memos: dict[object, Memo] = {}
         self._examples: dict[int, str] = {}
@@ -73,15 +73,17 @@ class Version:
         self._drift = drift
         shifts_among = cache(lambda iris: set[Shift]().union(*map(self.shifts_of, iris)))
         for name, iris in self.profiles.reading.items():
-            iri = self.profiles.iri[name]
+            if not iris:
+                continue
+            iri = self.profiles.iri(name)
             caller = Node.of(iri)
             shifts = frozenset(s for s in shifts_among(iris) if any(s.nodes(caller)))
-            if iris and other.profiles.iri.get(name, iri) != iri:
+            if name in other.number and other.profiles.iri(name) != iri:
                 self._renamed.add(name)
             if shifts or name in self._renamed:
                 key = (self, self.number[name], shifts, name in self._renamed)
                 self.number[name] = self._numbers.setdefault(key, len(self._numbers))
-                self._shifts[name] = shifts
+                self.shifts[name] = shifts
 
     def _read_shifts(self, iri: str) -> list[Shift]:
         """Those of one rule's selectors, with the outcomes that help a call through."""
@@ -97,7 +99,7 @@ class Version:
         name = self._examples[number]
         principal = self.authority.principal(name)
         assert principal is not None
-        shifts, drift = self._shifts.get(name, frozenset()), self._drift
+        shifts, drift = self.shifts.get(name, frozenset()), self._drift
         is_another = as_another or name in self._renamed
 
         def mark(rule: Rule, outcome: bool, focus: Focus) -> object:
@@ -113,6 +115,8 @@ class Version:
 
 def versions(old: Side, new: Side) -> tuple[Version, Version]:
     numbers: dict[object, int] = {}
+    old.engine.refresh()
+    new.engine.refresh()
     before, after = Version(old, numbers), Version(new, numbers)
     drifts: list[Drift | None] = [None, None]
     reads = Reads.of_all([*before.reads.values(), *after.reads.values()])

@@ -21,6 +21,7 @@ from capgate_kg.text import shorten
 Topic: TypeAlias = tuple[str, bool]
 """A property or else a class, with all that lies below it: its IRI, and whether it is a class."""
 
+_Pattern: TypeAlias = tuple[Topic, str, str | None]  # With a predicate, and a class as its object.
 _TYPE = NamedNode(RDF + "type")
 
 
@@ -46,16 +47,33 @@ def surpluses(one: Engine, other: Engine, reads: Reads) -> tuple[Surplus, Surplu
     topics = {(iri, False) for iri in reads.links.union(e.key for e in entities if e.key)}
     topics |= {(entity.of_class, True) for entity in entities}
     engines = (one, other)
-    below = [{t: _below(engine.knowledge.triples, t) for t in topics} for engine in engines]
-    data = [engine.policy.data for engine in engines]
-    if len({each and each.digest for each in data}) == 1 and below[0] == below[1]:
-        stores = [engine.policy.store for engine in engines]
-    elif all(each is None or getattr(each, "store", None) is not None for each in data):
-        stores = [engine.policy.whole_graph for engine in engines]
-    else:
+    digests = {engine.policy.data and engine.policy.data.digest for engine in engines}
+    is_remote = one.asks_a_store or other.asks_a_store
+    if is_remote and len(digests) > 1:
         return None
-    ours, theirs = map(_statements, stores, below)
-    return _only_in(ours, theirs), _only_in(theirs, ours)
+    try:
+        patterns = [_patterns(engine.knowledge.triples, topics) for engine in engines]
+    except ValueError:  # An endpoint's blank node.
+        return None
+    if len(digests) == 1 and patterns[0] == patterns[1]:
+        stores = [engine.policy.store for engine in engines]
+    elif is_remote:
+        return None
+    else:
+        stores = [engine.policy.whole_graph for engine in engines]
+    ours, theirs = map(_statements, stores, patterns)
+    surplus = _only_in(ours, theirs), _only_in(theirs, ours)
+    return None if is_remote and any(surplus) else surplus
+
+
+def _patterns(triples: Triples, topics: set[Topic]) -> set[_Pattern]:
+    typing = _below(triples, (_TYPE.value, False))
+    return {
+        (topic, predicate, term if topic[1] else None)
+        for topic in topics
+        for term in _below(triples, topic)
+        for predicate in (typing if topic[1] else [term])
+    }
 
 
 def _below(triples: Triples, topic: Topic) -> set[str]:
@@ -65,15 +83,14 @@ def _below(triples: Triples, topic: Topic) -> set[str]:
     return {iri, *(each.iri for each in found if isinstance(each, Node) and each.iri)}
 
 
-def _statements(store: Store, below: dict[Topic, set[str]]) -> dict[Statement, tuple[Topic, Any]]:
+def _statements(store: Store, patterns: set[_Pattern]) -> dict[Statement, tuple[Topic, Any]]:
     """Each triple, under a spelling that is the same wherever it means the same."""
     found = {}
-    for topic, terms in below.items():
-        iri, is_class = topic
-        for term in map(NamedNode, sorted(terms)):
-            pattern = (_TYPE, term) if is_class else (term, None)
-            for quad in store.quads_for_pattern(None, *pattern):
-                found[str(quad.subject), iri, "a" if is_class else str(quad.object)] = topic, quad
+    for topic, predicate, of_class in sorted(patterns, key=str):
+        wanted = NamedNode(predicate), NamedNode(of_class) if of_class else None
+        for quad in store.quads_for_pattern(None, *wanted):
+            value = f"a {predicate}" if of_class else str(quad.object)
+            found[str(quad.subject), topic[0], value] = topic, quad
     # Each load labels blank nodes afresh. Any labels are sound that keep the nodes apart.
     marks = fingerprints(found)
     if not marks:

@@ -22,6 +22,7 @@ from capgate_kg.syntax.times import SECOND, format_instant
 
 _TRIES_EACH = 300
 _TRIES_IN_ALL = 100_000
+_TRIES_AT_AN_ENDPOINT = 600  # Each is several queries.
 _MUCH_LATER = 100 * 365 * 86400 * SECOND
 _NAMES = 6
 _BUDGETS = 3
@@ -47,7 +48,8 @@ class WitnessSearch:
 
     def __init__(self, comparison: Comparison, now: int) -> None:
         self._new, self._old, self._now = comparison.new, comparison.old, now
-        self._tries_left = _TRIES_IN_ALL
+        is_remote = self._new.side.engine.asks_a_store or self._old.side.engine.asks_a_store
+        self._tries_left = _TRIES_AT_AN_ENDPOINT if is_remote else _TRIES_IN_ALL
 
     def confirms(self, witness: Witness, agent: str) -> bool:
         request = self._request(agent, witness.fields)
@@ -64,7 +66,8 @@ class WitnessSearch:
             for budget in self._old_budgets(agent, name)[:_BUDGETS]
         ]
         for start in starts:
-            with suppress(RequestError, OverflowError):  # Past what a request can hold.
+            # Past what a request can hold, or through an endpoint's blank node.
+            with suppress(RequestError, OverflowError, ValueError):
                 if witness := self._climb(suspicion, agent, start, _TRIES_EACH // len(starts)):
                     return self._lasting(witness, agent)
         return None
@@ -140,7 +143,7 @@ class WitnessSearch:
         rule, books = suspicion.doubt.held.rule, UsedUp(given.get("spent"))
         principal, fields = suspicion.new.principal, _fields(given)
         if len(chain := self._new.profiles.chain(agent)) == 1 or suspicion.place == "own":
-            principal = principal._replace(iri=self._new.profiles.iri[chain[0]])
+            principal = principal._replace(iri=self._new.profiles.iri(chain[0]))
         if (operand := given.get(AT_THE_LIMIT)) is not None:
             request = self._new.side.engine.situated(self._request(agent, fields), books)
             limit = lowest(operand, Context(request, principal.own, principal.iri))
@@ -150,7 +153,8 @@ class WitnessSearch:
                     {**given, path or "amount": [amount] if path and path.plural else amount}
                 )
         request = self._request(agent, fields)
-        new, old = (version.side.decide(request, books) for version in (self._new, self._old))
+        new = self._new.side.decide(request, books)
+        old = new if new.verdict == "deny" else self._old.side.decide(request, books)
         flips = SEVERITY[new.verdict] < SEVERITY[old.verdict]
         context = Context(new.request, principal.own, principal.iri)
         met = sum(each.test(context) is True for each in (*rule.when, *rule.checks))

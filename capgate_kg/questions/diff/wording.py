@@ -42,8 +42,9 @@ def _in_the_graph(
     shifts = link.shifts.intersection(comparison.new.shifts_of(rule.iri))
     sides = [{f.text for s in shifts for f in s.gained}, {f.text for s in shifts for f in s.lost}]
     changed = zip(("added", "removed"), sides if widening else reversed(sides), strict=True)
-    texts = [f"in the graph, {verb}: {some_of(facts)}" for verb, facts in changed if facts]
-    return texts or ["it reads data that cannot be compared"] * bool(shifts)
+    if texts := [f"{verb}: {some_of(facts)}" for verb, facts in changed if facts]:
+        return [f"in the graph, {'; '.join(texts)}"]
+    return ["it reads data that cannot be compared"] if shifts else []
 
 
 def _changes(title: str, changes: list[str]) -> str:
