@@ -40,8 +40,9 @@ def print_summary(report: Mapping[str, Any]) -> None:
     if "error" in report:
         print_table([("error", report["error"])])
         return
-    # The further lines of a remedy are Turtle, which only the JSON has room for.
-    steps = (f"{label}: {text}".partition("\n")[0] for label, text in _next_steps(report))
+    # Only the JSON has room for a remedy's Turtle.
+    lines = (f"{label}: {text}".partition("\nAdd this")[0] for label, text in _next_steps(report))
+    steps = (each.replace("\n", ", ") for each in lines)
     parts = [*report["reasons"], *steps]
     call = f"{report['agent']} calls {report['capability']}"
     print_table([(report["decision"], f"{call}: {'; '.join(parts)}")])

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capgate_kg.conditions import Context
+from capgate_kg.conditions.limits import lowest
+from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import describe_budget, describe_dates, findings_of, quantity
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
-from capgate_kg.rules import Capability, Principal
+from capgate_kg.rules import Budget, Capability, Principal
 from capgate_kg.text import printable
 
 CHECK_OF_CODE = {
@@ -73,6 +75,8 @@ def _passes(ruling: Ruling, request: Request, spoilt: set[str]) -> Iterator[tupl
         "principal",
         f"{principal.name} is {'a human' if principal.is_human else 'an agent'}{dates}",
     )
+    if principal.must_act_for and (requester := request.setting.requester) is not None:
+        yield "principal", f"acts for a human, {requester.name}"
     if standing.prohibitions:
         yield "prohibition", f"not fired: {', '.join(rule.name for rule in standing.prohibitions)}"
     if ruling.grant is not None:
@@ -91,22 +95,26 @@ def _candidate_passes(
     yield "level", f"level {principal.level.name} meets the required {capability.level.name}"
     if capability.requires:
         yield "resources", f"has {', '.join(resource.name for resource in capability.requires)}"
-    if capability.limit is not None and ruling.amount is not None:
-        limit = quantity(capability.limit, capability.unit)
-        yield "amount", f"amount {quantity(ruling.amount, None)} is within limit {limit}"
+    context, limit, source = Context(request, principal.own, principal.iri), capability.limit, ""
+    if capability.limit_from is not None and ruling.amount is not None:
+        limit = lowest(capability.limit_from, context)
+        source = f", from {describe_operands(capability.limit_from)[0]}"
+    if limit is not None and ruling.amount is not None:
+        most = quantity(limit, capability.unit)
+        yield "amount", f"amount {quantity(ruling.amount, None)} is within limit {most}{source}"
 
     unmet = [compared for code, _, compared in ruling.faults if code == "check-failed"]
     for condition in capability.checks:
         if condition not in unmet:
-            seen = condition.explain(Context(request, principal.own, principal.iri)).seen
+            seen = condition.explain(context).seen
             yield "check", f"{condition.describe()} (seen: {seen})"
     if capability.only_args is not None and not any(isinstance(one, set) for one in unmet):
         yield "check", "no unexpected argument"
 
-    full = [rule for code, rule, _ in ruling.faults if code == "over-budget"]
+    full = {rule.iri for _, rule, _ in ruling.faults if isinstance(rule, Budget)}
     counted = ruling.amount is not None and all(
         code != "unit-mismatch" for code, *_ in ruling.faults
     )
     for budget in capability.budgets:
-        if budget not in full and (counted or budget.limit is None):
+        if budget.iri not in full and (counted or not budget.limited):
             yield "budget", f"room in {budget.name} ({describe_budget(budget)})"

@@ -7,21 +7,24 @@ from typing import NamedTuple
 
 from pyoxigraph import NamedNode
 
-from capgate_kg.decision.findings import quantity
+from capgate_kg.conditions.reads import of_test
+from capgate_kg.decision.findings import describe_limit, quantity
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.asking import Progress, tracked
+from capgate_kg.questions.definitions import recalls_in
 from capgate_kg.questions.holdings import Group, Holdings
-from capgate_kg.questions.names import Named, Restrictions
+from capgate_kg.questions.leaks import leaks
+from capgate_kg.questions.names import Named, Restrictions, folded, loosely
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
 from capgate_kg.questions.weak_patterns import weak_patterns
 from capgate_kg.questions.words import some_of
 from capgate_kg.rules import Capability, Principal, Restriction
-from capgate_kg.rules.within import bounds_of, voided_bounds
+from capgate_kg.rules.within import bounds_of, is_personal, voided_bounds
 from capgate_kg.syntax.times import format_instant
-from capgate_kg.text import quoted, shorten
+from capgate_kg.text import did_you_mean, quoted, shorten
 
 
 class Lint(NamedTuple):
@@ -37,9 +40,10 @@ def lint(authority: Authority, now: int, progress: Progress | None) -> list[Lint
     rules = authority.rules
     capabilities = list(map(rules.capability, _of_kind(authority, "Capability")))
     restrictions = list(map(rules.restriction, _of_kind(authority, "Prohibition", "Guardrail")))
+    profiles = Profiles(authority.store)
     groups = [
         Group(names, principal)
-        for names in tracked(Profiles(authority.store).groups(), progress)
+        for names in tracked(profiles.groups(), progress)
         if (principal := authority.principal(names[0])) is not None
     ]
     holdings = Holdings(authority, groups)
@@ -50,6 +54,8 @@ def lint(authority: Authority, now: int, progress: Progress | None) -> list[Lint
             *_weak_patterns([*capabilities, *restrictions]),
             *_unheld(capabilities, restrictions, holdings),
             *_expired(capabilities, holdings, now),
+            *_idle_recalls(capabilities, restrictions, holdings),
+            *_leaks(authority, profiles),
         }
     )
 
@@ -154,11 +160,54 @@ def _gap(rule: Capability, powers: list[Capability]) -> str | None:
     limit = rule.limit
     if limit is not None and all(p.limit is not None and p.limit <= limit for p in powers):
         return f"above {quantity(limit, rule.unit)}"
+    operand = rule.limit_from
+    if (
+        operand
+        and not is_personal(of_test(operand))
+        and all(p.limit_from == operand for p in powers)
+    ):
+        return f"above {describe_limit(rule)}"
     for check in rule.checks:
-        shared = (any(check.tree == c.tree for c in (*p.when, *p.checks)) for p in powers)
-        if not check.reads.own and all(shared):
+        shared = (any(check.rule_key == c.rule_key for c in (*p.when, *p.checks)) for p in powers)
+        if not is_personal(check.reads) and all(shared):
             return f"unless {check.describe()}"
     return None
+
+
+def _idle_recalls(
+    capabilities: list[Capability], restrictions: list[Restriction], holdings: Holdings
+) -> Iterator[Lint]:
+    if not (recalls := holdings.authority.rules.recalls):
+        return
+    rules: list[Capability | Restriction] = [*capabilities, *restrictions]
+    read = {name for rule in rules for name in recalls_in(rule.reads)}
+    # An approver's "*" says nothing of which names are in use.
+    vague = {rule.iri for rule in capabilities if "*" in rule.covers}
+    vague.difference_update(*(h for g, h in holdings.among(vague) if not g.principal.is_human))
+    names = {name for rule in capabilities if rule.iri not in vague for name in rule.covers}
+    covered = Named(names, lambda name: [loosely(name)])
+    for recall in recalls:
+        if recall.name not in read:
+            hint = f"read it as $.earlier.{shorten(recall.name)}[*], or delete it"
+            message = f"no rule reads recall {shorten(recall.name)}"
+            yield Lint("unread-recall", message, recall.iri, hint)
+        for pattern in recall.patterns:
+            if not covered.overlapping(folded(pattern)):
+                sought = f"recall {shorten(recall.name)} looks for {quoted(pattern)}"
+                message = f"{sought}, which no capability covers"
+                hint = did_you_mean(pattern, names) or "correct the name, or delete it"
+                yield Lint("empty-recall", message, recall.iri, hint)
+
+
+def _leaks(authority: Authority, profiles: Profiles) -> Iterator[Lint]:
+    for agents, untrusted, private, send in leaks(authority, profiles):
+        yield Lint(
+            "open-leak",
+            f"{some_of(agents, 3)} can read strangers' text ({shorten(untrusted)}), read private "
+            f"data ({shorten(private)}) and send ({shorten(send)}), with no rule between them",
+            profiles.iri(agents[0]),
+            "add a cg:Guardrail on sending, with a cg:Recall for each kind of reading",
+        )
 
 
 def _weak_patterns(owners: list[Capability | Restriction]) -> Iterator[Lint]:

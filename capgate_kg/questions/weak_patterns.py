@@ -66,8 +66,14 @@ def _uses_in(owner: Capability | Restriction) -> Iterator[_Use]:
         yield from _uses(condition.tree, admits=isinstance(owner, Capability))
 
 
-def _uses(rule: Rule, admits: bool) -> Iterator[_Use]:
+def _uses(rule: Rule, admits: bool, focus: Path | None = None) -> Iterator[_Use]:
     for part in rule.parts:
-        yield from _uses(part, admits != (rule.kind == "not"))
-    if isinstance(rule.path, Path):
-        yield from (_Use(rule.path, test, admits) for test in (*rule.tests, *rule.where))
+        yield from _uses(part, admits != (rule.kind == "not"), focus)
+    path = rule.path if isinstance(rule.path, Path) else None
+    if path is not None and path.root == "focus":
+        path = focus and focus.joined(path)
+    for test in rule.tests + rule.where:
+        if path is not None:
+            yield _Use(path, test, admits)
+        for condition in test.conditions:
+            yield from _uses(condition.tree, admits, path)

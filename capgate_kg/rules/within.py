@@ -6,6 +6,8 @@ Loading, lint, `what-can` and `diff` all ask here. `conditions.proofs` does the 
 from collections.abc import Set
 from typing import NamedTuple
 
+from capgate_kg.conditions.reads import Reads, of_test
+from capgate_kg.conditions.tree import CALLER
 from capgate_kg.rules import Budget, Capability
 from capgate_kg.syntax.numbers import Number
 
@@ -26,17 +28,21 @@ def takes_amounts(wide: Capability, narrow: Capability) -> bool:
     """Whether `wide` finds no fault with an amount or unit that `narrow` takes."""
     if not reads_amount_alike(wide, narrow) and (wide.amount_from or wide.limited):
         return False
-    if wide.limit_from not in (None, narrow.limit_from):
-        return False
-    if wide.unit_from is not None and (wide.unit_from, wide.unit) != (
-        narrow.unit_from,
-        narrow.unit,
+    if (operand := wide.limit_from) is not None and (
+        operand != narrow.limit_from or is_personal(of_test(operand))
     ):
+        return False
+    if wide.unit_from and (wide.unit_from, wide.unit) != (narrow.unit_from, narrow.unit):
         return False
     if not _at_most(narrow.limit, wide.limit) or (wide.limited and not narrow.limited):
         return False
     ours, theirs = _units(narrow), _units(wide)
     return theirs is None or (ours is not None and ours <= theirs)
+
+
+def is_personal(reads: Reads) -> bool:
+    """Whether one rule may give each of its holders another answer."""
+    return bool(reads.own) or reads.has(CALLER)
 
 
 def reads_amount_alike(one: Capability, other: Capability) -> bool:
@@ -88,7 +94,7 @@ def _named(**present: bool) -> list[str]:
 
 
 def _checks(rule: Capability) -> set[object]:
-    return {*(check.tree for check in rule.checks), *filter(None, [rule.only_args])}
+    return {*(check.rule_key for check in rule.checks), *filter(None, [rule.only_args])}
 
 
 def _units(rule: Capability) -> set[str] | None:

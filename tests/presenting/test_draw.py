@@ -11,6 +11,8 @@ import pytest
 from capgate_kg import Gate
 from capgate_kg.errors import RequestError
 from capgate_kg.text import printable
+from tests.questions import clinic
+from tests.questions.gates import gate_of
 from tests.support import DATA, run_cli, write_policy
 
 ODD_NAMES = [
@@ -96,3 +98,20 @@ def test_the_command_gives_the_same_picture_in_another_process():
     assert run_cli("draw", "-p", DATA / "office").stdout == gate.draw()
     result = run_cli("draw", "-p", DATA / "office", "--agent", "helper", "--format", "json")
     assert json.loads(result.stdout) == gate.graph_view("helper")
+
+
+def test_entities_and_recalls_are_drawn_with_the_rules_that_read_them():
+    gate = gate_of(clinic.POLICY, data=clinic.DATA)
+    view = gate.graph_view("clerk")
+    names = {node["id"]: node["name"] for node in view["nodes"]}
+    reads = {
+        (names[e["source"]], names[e["target"]]) for e in view["edges"] if e["kind"] == "reads"
+    }
+    assert reads == {
+        ("Order", "ThePatient"),
+        ("Move", "ThePatient"),
+        ("Repay", "bill"),
+        ("Careful", "web"),
+    }
+    assert "earlier calls to browse in the" in gate.draw("clerk", "dot")
+    assert "must act for a human" in gate.draw("scribe")

@@ -15,9 +15,9 @@ _PREFIXES = f"""{PREFIXES}
 """
 
 
-def gate_for(policy):
+def gate_for(policy, more=""):
     """For a random policy, with its data."""
-    return gate_of(to_turtle(policy), data=data_turtle(policy) if policy.entities else None)
+    return gate_of(to_turtle(policy) + more, data=data_turtle(policy) if policy.entities else None)
 
 
 def gate_of(*turtles, data=None):

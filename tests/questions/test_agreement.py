@@ -11,15 +11,15 @@ import pytest
 
 from capgate_kg.syntax.paths import parse_path
 from tests.differential import pools
-from tests.differential.generate import random_policy, random_request, to_turtle
-from tests.questions.gates import gate_of
+from tests.differential.generate import random_policy, random_request
+from tests.questions.gates import gate_for
 
 
-def world(seed):
+def world(seed, around=False):
     """A policy, its gate with some spending, and requests."""
     rng = random.Random(seed)
-    policy = random_policy(rng)
-    gate = gate_of(to_turtle(policy))
+    policy = random_policy(rng, graph=around, sessions=around)
+    gate = gate_for(policy)
     for _ in range(20):
         if decision := gate.authorize(**random_request(rng, policy)):
             gate.books.record(decision)
@@ -117,7 +117,8 @@ def changed(request, changes):
 
 
 def _write(holder, steps, values):
-    keys = [steps[0]] if isinstance(steps[0], str | int) else range(len(holder))
+    each = list(holder) if isinstance(holder, dict) else range(len(holder))
+    keys = [steps[0]] if isinstance(steps[0], str | int) else each
     for key in keys:
         if steps[1:]:
             _write(holder[key], steps[1:], values)
@@ -139,7 +140,7 @@ def check_remedies(policy, gate, requests, most_pasted):
         if remedy["turtle"]:
             if (most_pasted := most_pasted - 1) < 0:
                 continue
-            amended = gate_of(to_turtle(policy) + remedy["turtle"])
+            amended = gate_for(policy, remedy["turtle"])
             amended.books = amended.engine.books = gate.books
             # Nothing opens but the name that was asked for.
             for name in set(pools.TOOLS) - {request["capability"]}:
@@ -149,6 +150,11 @@ def check_remedies(policy, gate, requests, most_pasted):
             assert amended.authorize(**changed(request, changes)), (request, remedy)
             kinds.update(change["kind"] for change in changes)
     return kinds
+
+
+def test_a_remedy_gives_allow_under_rules_on_the_graph_and_the_session():
+    found = (check_remedies(*world(seed, around=True), most_pasted=4) for seed in range(6))
+    assert sum(found, Counter())["new-capability"] > 5
 
 
 def test_applying_a_remedy_gives_allow(worlds):

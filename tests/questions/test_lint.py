@@ -97,3 +97,51 @@ def test_a_looser_bound_in_another_role_voids_a_tighter_one(narrow, broad, level
     ex:More a cg:Capability ; cg:covers "pay" ; cg:authorizationLevel cg:{level} ; {broad} ."""
     said = [warning.message.partition(" cannot")[0] for warning in gate_of(policy).lint()]
     assert said == ([f"the {void} of Pay"] if void else [])
+
+
+TOOLS = """
+ex:boss a cg:Human ; cg:hasCapability ex:Any .
+ex:Any a cg:Capability ; cg:covers "*" ; cg:authorizationLevel cg:Public .
+ex:bot a cg:Agent ; cg:hasCapability ex:browse, ex:files, ex:post .
+ex:browse a cg:Capability ; cg:authorizationLevel cg:Public ; dct:type cg:ReadsUntrusted .
+ex:files a cg:Capability ; cg:authorizationLevel cg:Public ; dct:type cg:ReadsPrivate .
+ex:post a cg:Capability ; cg:authorizationLevel cg:Public ; dct:type cg:Sends .
+"""
+GUARD = """
+ex:web a cg:Recall ; cg:calls "browse" .
+ex:mine a cg:Recall ; cg:calls "files" .
+ex:Ask a cg:Guardrail ; cg:guards "post" ; cg:when
+    [ cg:count "$.earlier.web[*]" ; cg:atLeast 1 ] ,
+    [ cg:count "$.earlier.mine[*]" ; cg:atLeast 1 ] .
+"""
+INBOX = """ex:bot cg:hasCapability ex:inbox .
+ex:inbox a cg:Capability ; cg:authorizationLevel cg:Public ; dct:type cg:ReadsUntrusted ."""
+
+
+@pytest.mark.parametrize(
+    ("more", "codes"),
+    [
+        ("", ["open-leak"]),
+        (GUARD, []),
+        (GUARD + INBOX, ["open-leak"]),
+        ('ex:Ask a cg:Guardrail ; cg:guards "post" .', []),
+        ('ex:No a cg:Prohibition ; cg:forbids "files" .', []),
+        ('ex:post cg:check [ cg:value "$.args.to" ; cg:mailDomain "example.org" ] .', []),
+        ('ex:post cg:check [ cg:value "$.args.size" ; cg:atMost 9 ] .', ["open-leak"]),
+        (GUARD + 'ex:spare a cg:Recall ; cg:calls "post" .', ["unread-recall"]),
+        (GUARD + 'ex:web cg:calls "upload_*" .', ["empty-recall"]),
+    ],
+)
+def test_what_a_session_can_do(more, codes):
+    assert [each.code for each in gate_of(TOOLS + more).lint()] == codes
+
+
+def test_a_check_on_the_caller_leaves_an_approver_and_a_nested_pattern_is_seen():
+    gate = gate_of("""
+    ex:boss a cg:Human ; cg:hasCapability ex:open . ex:bot a cg:Agent ; cg:hasCapability ex:open .
+    ex:door ex:keyHolder ex:boss .
+    ex:open a cg:Capability ; cg:authorizationLevel cg:Public ;
+        cg:check [ cg:about ex:door ; cg:some ex:keyHolder ; cg:is cg:Caller ] ;
+        cg:when [ cg:every "$.args.urls[*]" ;
+                  cg:satisfies [ cg:value "@" ; cg:like "https://example.org*" ] ] .""")
+    assert [each.code for each in gate.lint()] == ["weak-pattern"]

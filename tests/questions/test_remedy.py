@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from capgate_kg import Gate
+from capgate_kg.decision.checks import checks_of
+from tests.questions import clinic
 from tests.questions.gates import gate_of
 from tests.support import write_policy
 
@@ -67,7 +69,7 @@ def test_a_failed_check_is_opened_for_this_value_alone(gate):
 @pytest.mark.parametrize(("name", "rule"), [("drop", "NoDrop"), ("burn", "AskFirst")])
 def test_a_restriction_is_named_and_not_promised_away(gate, name, rule):
     remedy = remedy_for(gate, "solo", name)
-    assert not remedy["allows"] and f"{rule}:" in remedy["text"]
+    assert not remedy["allows"] and rule in remedy["text"]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,7 @@ def test_a_spent_budget_gives_a_time_or_a_smaller_amount(tmp_path):
     remedy = remedy_for(gate, "bot", "pay", 50)
     until = datetime.fromisoformat(remedy["changes"][0]["until"])
     assert timedelta(hours=23) < until - datetime.now(UTC) <= timedelta(days=1, seconds=1)
-    assert remedy["text"].endswith("when budget Daily has room; or lower the amount to 30")
+    assert remedy["text"].endswith("when budget Daily has room\nor lower the amount to 30")
 
 
 UNHELD = """
@@ -132,4 +134,60 @@ def test_a_call_for_an_amount_is_not_granted_any_amount(unit):
 
 def test_with_too_little_to_go_on_the_nearest_capability_is_named():
     remedy = remedy_for(gate_of(UNHELD), "new", "read_file")
-    assert not remedy["allows"] and "such as Read (applies only if" in remedy["text"]
+    assert not remedy["allows"] and "such as Read" in remedy["text"]
+
+
+@pytest.fixture(scope="module")
+def surgery():
+    return gate_of(clinic.POLICY, data=clinic.DATA)
+
+
+MONDAY = {"at": "2030-01-07T10:00:00Z"}
+ORDER = {"cents": 9000, "in": "EUR"}
+STEPS = [
+    ("scribe", "chart", {"args": {"patient": "P1"}}, "in acting_for"),
+    ("clerk", "order", {"args": {"patient": "P1", **ORDER}}, "to 50 EUR (written there as 5000)"),
+    (
+        "clerk",
+        "order",
+        {"args": {"patient": "P2", **ORDER}},
+        "add a number to the data as cover/cap",
+    ),
+    ("clerk", "order", {"args": {"patient": "P7", **ORDER}}, "names no node of class Patient"),
+    ("clerk", "repay", {"args": {"bill": 1, "sum": 5}}, "make the call in a session"),
+    (
+        "clerk",
+        "repay",
+        {"args": {"bill": 1, "sum": 5}, "history": {}},
+        "first call get_bill in the",
+    ),
+    ("clerk", "move", {"args": {"patient": "P1"}, **MONDAY}, "change the call or the data so"),
+    ("ben", "chart", {"args": {"patient": "P1"}}, "change the call or the data so"),
+    ("clerk", "mial", {}, 'call "mail"'),
+    ("clerk", "get-bill", {}, 'call "get_bill"'),
+]
+
+
+@pytest.mark.parametrize(("agent", "name", "parts", "words"), STEPS)
+def test_no_grant_is_offered_in_place_of_a_step_that_is_missing(surgery, agent, name, parts, words):
+    remedy = remedy_for(surgery, agent, name, **parts)
+    assert words in remedy["text"] and remedy["turtle"] is None
+    assert max(map(len, remedy["text"].splitlines())) < 250
+
+
+def test_a_new_capability_keeps_the_rules_on_the_graph():
+    policy = clinic.POLICY + 'ex:Move cg:check [ cg:value "$.args.by" ; cg:oneOf "bed" ] .'
+    call = {"args": {"patient": "P2", "by": "chair"}, **MONDAY}
+    remedy = remedy_for(gate_of(policy, data=clinic.DATA), "clerk", "move", **call)
+    amended = gate_of(policy, remedy["turtle"], data=clinic.DATA)
+    assert amended.authorize("clerk", "move", **call)
+    assert not amended.authorize("clerk", "move", args={"patient": "P1", "by": "chair"}, **MONDAY)
+    assert not amended.authorize("clerk", "move", args=call["args"], at="2030-01-06T10:00:00Z")
+
+
+def test_the_checklist_shows_a_limit_from_the_graph_and_the_requester(surgery):
+    order = surgery.authorize("clerk", "order", args={"patient": "P1", "cents": 900, "in": "EUR"})
+    texts = [check.text for check in checks_of(order)]
+    assert "amount 9 is within limit 50 EUR, from cover/cap of ThePatient" in texts
+    chart = surgery.authorize("scribe", "chart", args={"patient": "P1"}, acting_for="ana")
+    assert "acts for a human, ana" in [check.text for check in checks_of(chart)]

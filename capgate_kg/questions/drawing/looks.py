@@ -15,8 +15,10 @@ COLOURS = {  # Fill, then border.
     "budget": ("#cffafe", "#0891b2"),
     "prohibition": ("#fee2e2", "#dc2626"),
     "guardrail": ("#ffedd5", "#ea580c"),
+    "entity": ("#fce7f3", "#db2777"),
+    "recall": ("#ecfccb", "#65a30d"),
 }
-DASHED = ("grantedResource", "appliesTo", "except", "forbids", "guards")
+DASHED = ("grantedResource", "appliesTo", "except", "forbids", "guards", "reads")
 
 _WIDTH = 36
 _MAX_DETAILS = 5

@@ -3,11 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, TypedDict
+from urllib.parse import quote
 
 from capgate_kg.decision.findings import describe_budget, describe_dates
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.store import UNNAMED
+from capgate_kg.questions.definitions import (
+    describe_entity,
+    describe_recall,
+    entities_in,
+    recalls_in,
+)
 from capgate_kg.questions.names import Restrictions
 from capgate_kg.questions.reach import chain_of
 from capgate_kg.questions.words import some_of, terms_of, trigger_of
@@ -27,6 +34,7 @@ _LABELS = {
     "except": "except",
     "forbids": "forbids",
     "guards": "guards",
+    "reads": "reads",
 }
 
 
@@ -62,6 +70,10 @@ def view_of(authority: Authority, agent: str | None) -> View:
     nodes = [_node(authority, iri, rest, iri in targeted) for iri, rest in parts.items()]
     nodes.sort(key=lambda node: (KINDS.index(node["kind"]), node["name"], node["id"]))
     links += _restricted(authority, nodes)
+    reading = list(_read_by(authority, nodes))
+    links += ((source, "reads", read["id"]) for source, read in reading)
+    definitions = {read["id"]: read for _, read in reading}.values()
+    nodes += sorted(definitions, key=lambda node: (node["kind"], node["name"], node["id"]))
     place = {node["id"]: number for number, node in enumerate(nodes)}
     shown = {(a, key, b) for a, key, b in links if a in place and b in place}
     edges: list[Edge] = [
@@ -93,6 +105,29 @@ def _restricted(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, 
                 yield rule.iri, "guards" if rule.is_guardrail else "forbids", iri
 
 
+def _read_by(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, Node]]:
+    """The entities and recalls that each rule reads."""
+    rules = authority.rules
+    for iri, kind in ((node["id"], node["kind"]) for node in nodes):
+        if kind not in ("capability", *_RESTRICTIONS):
+            continue
+        reads = (rules.capability if kind == "capability" else rules.restriction)(iri).reads
+        for entity in entities_in(reads):
+            words = describe_entity(entity)
+            yield (
+                iri,
+                Node(
+                    id=entity.iri or UNNAMED + quote(words),
+                    kind="entity",
+                    name=entity.name,
+                    details=[words],
+                ),
+            )
+        for name, recall in recalls_in(reads).items():
+            words = f"earlier calls to {describe_recall(recall)}"
+            yield iri, Node(id=recall.iri, kind="recall", name=name, details=[words])
+
+
 def _node(authority: Authority, iri: str, row: list[Any], targeted: bool) -> Node:
     of, name, level = row
     kind = local_name(of.value).lower()
@@ -102,6 +137,7 @@ def _node(authority: Authority, iri: str, row: list[Any], targeted: bool) -> Nod
         principal = authority.principal_at(iri)
         details = [f"level {shorten(principal.level.name)}"]
         details += [f"valid {describe_dates(principal.dates)}"] if principal.dates else []
+        details += ["must act for a human"] if principal.must_act_for else []
     elif kind == "role" and level is not None:
         details = [f"grants level {shorten(rules.levels[level.value].name)}"]
     elif kind == "capability":

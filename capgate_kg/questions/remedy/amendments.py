@@ -6,7 +6,8 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from capgate_kg.conditions import Condition, Constant, Constraint, Context, Rule, Selection, read
-from capgate_kg.decision.budgets import Books
+from capgate_kg.conditions.reads import Reads, of_test
+from capgate_kg.decision.budgets import Books, UnknownLimit
 from capgate_kg.decision.fold import Ruling, in_scope, weigh
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
@@ -68,7 +69,8 @@ class Amender:
         offered = [rule for rule in covering if name in rule.covers] or [
             rule
             for rule in covering
-            if "*" not in rule.covers and (rule.when or rule.checks or rule.budgets)
+            if "*" not in rule.covers
+            and (rule.when or rule.checks or rule.budgets or rule.limit_from)
         ]
         return self._authority.grants(self._principal, tuple(rule.iri for rule in offered))
 
@@ -84,7 +86,9 @@ class Amender:
             rule, level_suffices, missing = _grant(ruling)
             if not in_scope(rule, self._principal, self._request):
                 return None
-            if not _CURABLE.issuperset(code for code, _, _ in ruling.faults):
+            if not _CURABLE.issuperset(code for code, _, _ in ruling.faults) or _lacks_limit(
+                ruling
+            ):
                 return None
             level = None if level_suffices else rule.level
             amendment = Amendment(self._principal, rule, self._held, False, level, missing)
@@ -158,6 +162,11 @@ class Amender:
             for c in (*rule.when, *rule.checks)
             if c.test(Context(request, own, self._principal.iri)) is not True
         ]
+        # The call's own values can stand in for no rule on the graph, the session or the clock.
+        if not all(_is_of_the_call(each.reads) for each in unmet) or _lacks_limit(ruling):
+            return None
+        if rule.limit_from and not _is_of_the_call(of_test(rule.limit_from)) and _is_over(ruling):
+            return None
         try:
             pins = {pin.rule_key: pin for each in unmet for pin in _pins(each.tree, request)}
         except ValueError:
@@ -167,16 +176,30 @@ class Amender:
             unit = request.unit
             if unit is not None and not _is_plain(unit):
                 return None
+        keeps_operand = rule.limit_from is not None and not _is_over(ruling)
         return rule._replace(
+            limit_from=rule.limit_from if keeps_operand else None,
             level=rule.level if level_suffices else self._principal.level,
             requires=tuple(each for each in rule.requires if each not in missing),
-            limit=rule.limit if ruling.amount is None else ruling.amount,
+            limit=rule.limit if ruling.amount is None or keeps_operand else ruling.amount,
             limited=rule.limited or ruling.amount is not None,
             unit=unit,
             when=(*(each for each in rule.when if each not in unmet), *pins.values()),
             checks=tuple(each for each in rule.checks if each not in unmet),
             only_args=rule.only_args and rule.only_args.union(request.args or ()),
         )
+
+
+def _is_of_the_call(reads: Reads) -> bool:
+    return not reads.graph and all(path.root in ("args", "facts") for path in reads.paths)
+
+
+def _lacks_limit(ruling: Ruling) -> bool:
+    return any(isinstance(compared, UnknownLimit) for _, _, compared in ruling.faults)
+
+
+def _is_over(ruling: Ruling) -> bool:
+    return any(code == "over-limit" for code, _, _ in ruling.faults)
 
 
 def _pins(rule: Rule, request: Request) -> Iterator[Condition]:
@@ -188,8 +211,6 @@ def _pins(rule: Rule, request: Request) -> Iterator[Condition]:
         yield from _pins(part, request)
     if rule.path is None:
         return
-    if rule.about is not None or rule.path.root not in ("args", "facts"):
-        raise ValueError("not a value of the call")
     values = read(rule.path, request)
     if values is None or len(values) > _MAX_PINNED_VALUES:
         raise ValueError("no few values to pin")

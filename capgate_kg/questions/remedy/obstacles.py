@@ -1,19 +1,56 @@
 """What stands in the way where no addition to the policy would help."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 
-from capgate_kg.decision.budgets import Shortfall
-from capgate_kg.decision.findings import findings_of, quantity
+from capgate_kg.conditions import Condition, Context, read
+from capgate_kg.conditions.reads import Reads, of_test
+from capgate_kg.conditions.tree import REQUESTER
+from capgate_kg.conditions.wording import describe_operands
+from capgate_kg.decision.budgets import Shortfall, UnknownLimit
+from capgate_kg.decision.faults import Fault
+from capgate_kg.decision.findings import context_of, describe_limit, findings_of, quantity
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
+from capgate_kg.graph.authority import Authority
+from capgate_kg.questions.definitions import describe_recall, entities_in, recalls_in
 from capgate_kg.questions.remedy.retries import Change
-from capgate_kg.questions.words import title_of, with_terms
-from capgate_kg.rules import Budget, Restriction
+from capgate_kg.questions.words import title_of
+from capgate_kg.rules import Budget, Capability, Restriction
 from capgate_kg.syntax.numbers import Number, total
-from capgate_kg.text import quoted, shorten
+from capgate_kg.syntax.paths import EACH, Path
+from capgate_kg.text import nearest_name, quoted, shorten
 
 FINAL = ("unknown-agent", "agent-inactive", "no-requester", "prohibited")
 """The faults that no grant gets past."""
+
+_MAX_QUOTED = 160  # Of a rule's words. The findings have them in full.
+_LEAST_LIKENESS = 0.85
+
+
+def misspelling(authority: Authority, rulings: Sequence[Ruling], request: Request) -> Change | None:
+    """The name that was probably meant, if no rule knows this one and the caller holds that."""
+    name, (_, principal, grants, *_) = request.capability, rulings[0].standing
+    rules = authority.rules
+    if principal is None or grants:
+        return None
+    if any(name in rules.capability(iri).covers for iri in rules.all_names.find(name)):
+        return None
+    held = list(map(rules.capability, authority.capabilities_of(principal)))
+    names = {each for rule in held for each in rule.covers if "*" not in each}
+    own = [each for rule in held if rule.name == name for each in sorted(rule.covers & names)]
+    meant = own[0] if own else nearest_name(name, names)
+    if meant is None or not (own or _likeness(name, meant) >= _LEAST_LIKENESS):
+        return None
+    text = f"call {quoted(meant)}: no capability names {quoted(name)}"
+    return _obstacle(text, "undeclared", None, principal.name)
+
+
+def _likeness(one: str, other: str) -> float:
+    ours, theirs = (re.sub(r"[\W_]", "", each[:200].casefold()) for each in (one, other))
+    is_shuffled = sorted(ours) == sorted(theirs)
+    return 1 if is_shuffled else SequenceMatcher(None, ours, theirs).ratio()
 
 
 def obstacles(ruling: Ruling, request: Request, nearest: Ruling | None = None) -> Iterator[Change]:
@@ -21,52 +58,92 @@ def obstacles(ruling: Ruling, request: Request, nearest: Ruling | None = None) -
 
     `nearest` is the call under the capability that would serve best, if it were held.
     """
-    who = shorten(ruling.standing.name)
     for fault in ruling.faults:
-        code, rule, compared = fault
-        if code == "unknown-agent":
-            texts = [f"check the name {quoted(ruling.standing.name)}, or declare that principal"]
-        elif code == "agent-inactive":
-            texts = [f"change cg:validFrom or cg:validUntil of {who}"]
-        elif isinstance(rule, Restriction):
-            texts = [_restriction(rule)]
-        elif code == "undeclared" and nearest and nearest.grant and "*" not in request.capability:
-            model = nearest.grant.capability
-            texts = [
-                f"give {who} a capability such as {with_terms(model.name, model)}, "
-                "and make a call that meets its terms"
-            ]
-        elif isinstance(compared, Shortfall):
-            spent = total((compared.usage.spent, compared.charge.amount))
-            texts = [_budget(compared.charge.budget, spent, compared.usage.calls + 1)]
-        else:
-            alone = Ruling(ruling.verdict, ruling.standing, [fault])
-            texts = [
-                f"change the call or the policy to clear this: {finding.message}"
-                for finding in findings_of(alone, request)
-            ]
-        for text in texts:
-            yield {
-                "kind": "obstacle",
-                "text": text,
-                "code": code,
-                "rule": rule and rule.iri,
-                "principal": ruling.standing.name,
-            }
+        code, rule, _ = fault
+        for text in _steps(fault, ruling, request, nearest):
+            yield _obstacle(text, code, rule.iri if rule else None, ruling.standing.name)
+
+
+def _obstacle(text: str, code: str, rule: str | None, principal: str) -> Change:
+    return {"kind": "obstacle", "text": text, "code": code, "rule": rule, "principal": principal}
+
+
+def in_brief(rule: Capability) -> str:
+    limit = describe_limit(rule)
+    return shorten(rule.name) + (f" (up to {limit} a call)" if limit else "")
+
+
+def _steps(fault: Fault, ruling: Ruling, request: Request, nearest: Ruling | None) -> list[str]:
+    code, rule, compared = fault
+    who, context = shorten(ruling.standing.name), context_of(ruling.standing, request)
+    model = nearest.grant.capability if nearest and nearest.grant else None
+    if code == "unknown-agent":
+        return [f"check the name {quoted(ruling.standing.name)}, or declare that principal"]
+    if code == "agent-inactive":
+        return [f"change cg:validFrom or cg:validUntil of {who}"]
+    if code == "no-requester":
+        return [f"name the human whom the call is for in acting_for, or give {who} a cg:actsFor"]
+    if isinstance(rule, Restriction):
+        return [*_lacking(rule.reads, context, calls=False), _restriction(rule)]
+    if code == "undeclared" and model and "*" not in request.capability:
+        return [f"give {who} a capability such as {in_brief(model)}, and meet its terms"]
+    if isinstance(compared, Shortfall):
+        spent = total((compared.usage.spent, compared.charge.amount))
+        return [_budget(compared.charge.budget, spent, compared.usage.calls + 1)]
+    if isinstance(compared, UnknownLimit):
+        reads, place = of_test(compared.operand), describe_operands(compared.operand)[0]
+        where = "add a number to the data as" if reads.links else "make sure of a number at"
+        return list(_lacking(reads, context)) or [f"{where} {place}, which is the limit"]
+    unmet = [compared] if isinstance(compared, Condition) else []
+    if code == "out-of-scope" and model:
+        unmet = [each for each in model.when if each.test(context) is not True]
+    if unmet:
+        return [step for each in unmet for step in _meeting(each, context)]
+    findings = findings_of(Ruling(ruling.verdict, ruling.standing, [fault]), request)
+    return [f"clear this: {shorten(each.message, _MAX_QUOTED)}" for each in findings]
+
+
+def _meeting(condition: Condition, context: Context) -> list[str]:
+    rule = shorten(condition.describe(), _MAX_QUOTED)
+    what = "the call or the data" if condition.reads.graph else "the call"
+    opening = "make sure" if condition.reads.history else f"change {what} so"
+    return list(_lacking(condition.reads, context)) or [f"{opening} that {rule}"]
+
+
+def _lacking(reads: Reads, context: Context, calls: bool = True) -> Iterator[str]:
+    """How to supply what a rule reads and cannot find: a session, an earlier call or a node."""
+    has_session = context.setting.history is not None
+    if reads.history and not has_session:
+        yield "make the call in a session, since the rule reads what came before it"
+    for name, recall in recalls_in(reads).items() if calls else ():
+        every = Path(f"$.earlier.{name}[*]", "earlier", (name, EACH), True, recall)
+        if not read(every, context):
+            yield f"first call {shorten(describe_recall(recall), _MAX_QUOTED)}"
+    for entity in entities_in(reads):
+        try:
+            if entity.path.root != "focus" and context.resolve(entity) is None:
+                yield f"give {shorten(entity.path.text)}, which names {shorten(entity.name)}"
+        except ValueError as error:
+            yield f"correct the call or the data: {error}"
+    if reads.has(REQUESTER) and context.setting.requester is None:
+        yield "name the human whom the call is for in acting_for"
 
 
 def _restriction(rule: Restriction) -> str:
-    ways = ["have a human approve the call"] if rule.is_guardrail else []
-    ways += [f"make it plainly false that {condition.describe()}" for condition in rule.when]
-    ways.append("have the policy's owner narrow it, remove it or give it a cg:except")
-    overriders = "grant" if rule.is_guardrail else "grant or approval"
-    return f"no {overriders} overrides {title_of(rule)}: {', or '.join(ways)}"
+    if rule.is_guardrail:
+        return f"have a human approve the call, since no grant overrides {title_of(rule)}"
+    ways = "make a call that it does not describe, or " if rule.when else ""
+    return (
+        f"no grant or approval overrides {title_of(rule)}: {ways}have the policy's owner "
+        "narrow it, remove it or give it a cg:except"
+    )
 
 
 def _budget(budget: Budget, spent: Number, calls: int) -> str:
     raises = []
     if budget.limit is not None and budget.limit < spent:
-        raises.append(f"cg:limit to {quantity(spent, budget.unit)}")
+        place = describe_operands(budget.limit_from)[0] if budget.limit_from else "cg:limit"
+        raises.append(f"{place} to {quantity(spent, budget.unit)}")
     if budget.max_calls is not None and budget.max_calls < calls:
         raises.append(f"cg:maxCalls to {calls}")
     return f"in budget {shorten(budget.name)}, raise {' and '.join(raises)}"

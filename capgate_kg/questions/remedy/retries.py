@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
+from fractions import Fraction
 from math import inf
 from typing import Any, NamedTuple
 
-from capgate_kg.decision.budgets import Books, Charge, Pot, Shortfall, Usage
+from capgate_kg.decision.budgets import Books, Charge, Pot, Shortfall, UnknownLimit, Usage
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.fold import Ruling, fold, in_scope, weigh
 from capgate_kg.decision.request import Request
 from capgate_kg.rules import Budget, Standing
 from capgate_kg.syntax.numbers import EXACT, Number, as_number, spell
-from capgate_kg.syntax.paths import EACH, Path, Step
+from capgate_kg.syntax.paths import EACH, MEMBER, Path, Step
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import shorten
 
@@ -82,7 +83,7 @@ def _amounts(
     chain: Sequence[Standing], request: Request, books: Books
 ) -> Iterator[tuple[Change, Request]]:
     units: dict[Number, str | None] = {}
-    paths = set()
+    scales: dict[Path, Number] = {}
     for ruling in _weighed(chain, request, books):
         assert ruling.grant is not None and ruling.standing.principal is not None
         rule = ruling.grant.capability
@@ -91,27 +92,33 @@ def _amounts(
         bounds = []
         for fault in ruling.faults:
             match fault:
-                case ("over-limit", _, _) | ("amount-missing", _, None):
+                case ("over-limit", _, UnknownLimit()):
+                    pass
+                case ("over-limit", _, (_, limit)):
+                    bounds += [limit, *(each.limit for each in rule.budgets)]
+                case ("amount-missing", _, None):
                     bounds += [rule.limit, *(each.limit for each in rule.budgets)]
                 case ("over-budget", _, Shortfall(charge, usage, _)):
-                    if (limit := charge.budget.limit) is not None:
-                        bounds += [limit, EXACT.subtract(limit, usage.spent)]
+                    if (most := charge.budget.limit) is not None:
+                        bounds += [most, EXACT.subtract(most, usage.spent)]
         units.update((bound, rule.unit) for bound in bounds if bound is not None and bound > 0)
         # Facts are the host's word: the caller cannot lower them.
         if bounds and rule.amount_from is not None and rule.amount_from.root == "args":
-            paths.add(rule.amount_from)
+            scales[rule.amount_from] = rule.amount_scale or 1
     for amount in sorted(units, reverse=True)[:_MAX_TRIES]:
-        yield _lowered(request, amount, units[amount], sorted(paths, key=lambda path: path.text))
+        yield _lowered(request, amount, units[amount], scales)
 
 
 def _lowered(
-    request: Request, amount: Number, unit: str | None, paths: list[Path]
+    request: Request, amount: Number, unit: str | None, scales: dict[Path, Number]
 ) -> tuple[Change, Request]:
     smaller = copy(request)
     smaller.args = deepcopy(request.args)
     values = {}
-    for path in paths:
-        if lowered := _lower_at(path, smaller.args, amount):
+    for path in sorted(scales, key=lambda path: path.text):
+        # What is scaled, such as cents, comes in whole numbers.
+        room = amount if scales[path] == 1 else Fraction(amount) // Fraction(scales[path])
+        if lowered := _lower_at(path, smaller.args, room):
             values[path.text] = lowered
     if request.amount is not None:
         smaller.amount = min(request.amount, amount)
@@ -119,6 +126,8 @@ def _lowered(
         smaller.amount = amount
     shown = quantity(amount, unit)
     if values:
+        if any(scales[path] != 1 for path in scales if path.text in values):
+            shown += f" (written there as {shorten(', '.join(next(iter(values.values()))))})"
         text = f"lower the amount at {shorten(' and '.join(values), 200)} to {shown}"
     elif request.amount is None:
         text = f"give an amount of at most {shown}"
@@ -144,7 +153,8 @@ def _lower_at(path: Path, args: Any, room: Number) -> list[str]:
 
 
 def _replace(holder: Any, steps: Sequence[Step], values: Iterator[Number]) -> None:
-    for key in range(len(holder)) if steps[0] is EACH else [steps[0]]:
+    each = range(len(holder)) if steps[0] is EACH else list(holder)
+    for key in each if steps[0] in (EACH, MEMBER) else [steps[0]]:
         if len(steps) == 1:
             holder[key] = next(values)
         else:

@@ -5,17 +5,18 @@ from typing import TypedDict
 
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
+from capgate_kg.decision.findings import describe_limit
 from capgate_kg.decision.fold import Ruling, firing, judge
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.remedy.amendments import Amender, Amendment
-from capgate_kg.questions.remedy.obstacles import FINAL, obstacles
+from capgate_kg.questions.remedy.obstacles import FINAL, in_brief, misspelling, obstacles
 from capgate_kg.questions.remedy.retries import Change, retries
 from capgate_kg.questions.remedy.turtle import as_turtle
-from capgate_kg.questions.words import with_terms
 from capgate_kg.rules import Standing
 from capgate_kg.text import shorten
 
+_MAX_LINES = 8
 _Plan = Callable[[Amender], Amendment | None]
 
 
@@ -39,6 +40,8 @@ def remedy(
         return _answer(ways[0], ways[1:])
     if final := [ruling for ruling in rulings if any(f[0] in FINAL for f in ruling.faults)]:
         return _answer([each for ruling in final for each in obstacles(ruling, request)])
+    if slip := misspelling(authority, rulings, request):
+        return _answer([slip])
 
     # No amendment lifts a guardrail, so the search goes on as if a human had answered for it.
     unguarded = [link._replace(guardrails=()) for link in chain]
@@ -82,20 +85,30 @@ def _changes(amendment: Amendment) -> Iterator[Change]:
     rule = amendment.capability
     if amendment.is_new:
         (name,) = rule.covers
-        yield change("new-capability", rule.iri, f"a new capability for {with_terms(name, rule)}")
+        limit = f", up to {most}" if (most := describe_limit(rule)) else ""
+        terms = ", on the terms below" if rule.when or rule.checks or rule.budgets else ""
+        what = f"a new capability for {shorten(name)}{limit}{terms}"
+        yield change("new-capability", rule.iri, what)
     elif not amendment.is_held:
-        yield change("capability", rule.iri, f"capability {with_terms(rule.name, rule)}")
+        yield change("capability", rule.iri, f"capability {in_brief(rule)}")
     if amendment.level is not None:
         yield change("level", amendment.level.iri, f"level {shorten(amendment.level.name)}")
     for resource in amendment.resources:
         yield change("resource", resource.iri, f"resource {shorten(resource.name)}")
 
 
+def _lines(changes: list[Change]) -> str:
+    texts = list(dict.fromkeys(change["text"] for change in changes))
+    if len(texts) > _MAX_LINES:
+        texts[_MAX_LINES - 1 :] = [f"change {len(texts) - _MAX_LINES + 1} more things"]
+    return "\nand ".join(texts)
+
+
 def _answer(
     changes: list[Change], others: Sequence[list[Change]] = (), turtle: str | None = None
 ) -> Remedy:
-    ways = ["; and ".join(dict.fromkeys(c["text"] for c in way)) for way in (changes, *others)]
-    text = "; or ".join(ways) or "ask again: the call would now be allowed"
+    ways = [_lines(way) for way in (changes, *others)]
+    text = "\nor ".join(ways) or "ask again: the call would now be allowed"
     if turtle is not None:
         text += f"\nAdd this to the policy:\n\n{turtle.rstrip()}"
     return {

@@ -14,6 +14,7 @@ const STATUSES = {
 };
 // The headings for an edge: at its source, then at its target.
 const RELATIONS = {
+  reads: ["Reads", "Read by"],
   hasRole: ["Has the roles", "Given to"],
   hasCapability: [null, "Held directly by"],
   actsFor: ["Can do no more than", null],

@@ -10,6 +10,7 @@ const COLUMNS = [
   ["Roles", ["role"]],
   ["Capabilities", ["capability"]],
   ["Resources and rules", ["resource", "budget", "guardrail", "prohibition"]],
+  ["What rules read", ["entity", "recall"]],
 ];
 
 export function layOut({ nodes, edges }) {

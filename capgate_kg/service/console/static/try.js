@@ -163,7 +163,9 @@ function explanation(decision) {
       remedy &&
         section(
           remedy.allows ? "What would allow it" : "What stands in the way",
-          h("p", capital(remedy.text.split("\n")[0])),
+          capital(remedy.text.split("\nAdd this")[0])
+            .split("\n")
+            .map((line) => h("p", line)),
           remedy.turtle && [
             h("p.muted", "Add this to the policy:"),
             h(
