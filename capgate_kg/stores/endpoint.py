@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import product
+from itertools import islice, product
 from threading import BoundedSemaphore
 from typing import Any
 
@@ -33,8 +33,8 @@ class SparqlEndpoint:
         self._is_jammed = False
 
     def triples(self, subjects: Nodes | None, links: Nodes, objects: Nodes | None) -> list[Triple]:
-        choices = product(_values("s", subjects), _values("p", links), _values("o", objects))
-        return [each for values in choices for each in self._select(f"{''.join(values)}?s ?p ?o")]
+        tables = _tables(s=subjects, p=links, o=objects)
+        return [each for table in tables for each in self._select(f"{table} ?s ?p ?o")]
 
     def keyed(self, links: Nodes, value: object) -> list[Triple]:
         tests = []
@@ -53,11 +53,11 @@ class SparqlEndpoint:
             tests.append(f"(isNumeric(?o) && ?o >= {low} && ?o <= {high})")
             tests.append(f'REGEX(STR(?o), "{digits}")')
         matching = f"?s ?p ?o FILTER(isLiteral(?o) && ({' || '.join(tests)}))"
-        batches = _values("p", links) if tests else ()
+        batches = _tables(p=links) if tests else ()
         return [each for values in batches for each in self._select(values + matching)]
 
     def has_literals(self, links: Nodes) -> bool:
-        patterns = (f"{each}?s ?p ?o FILTER(isLiteral(?o))" for each in _values("p", links))
+        patterns = (f"{each}?s ?p ?o FILTER(isLiteral(?o))" for each in _tables(p=links))
         return any(map(self._exists, patterns))
 
     def mentions(self, term: ox.NamedNode) -> bool:
@@ -103,12 +103,13 @@ class SparqlEndpoint:
             ) from None
 
 
-def _values(variable: str, nodes: Nodes | None) -> list[str]:
-    if nodes is None:
-        return [""]
-    names = sorted(str(node) for node in nodes if not _is_ours(node))
-    batches = (names[start : start + _BATCH] for start in range(0, len(names), _BATCH))
-    return [f"VALUES ?{variable} {{ {' '.join(batch)} }} " for batch in batches]
+def _tables(**choices: Nodes | None) -> Iterator[str]:
+    """Every combination, in batches. Oxigraph joins two VALUES blocks by reading everything."""
+    given = {name: nodes for name, nodes in choices.items() if nodes is not None}
+    columns = (sorted(str(node) for node in each if not _is_ours(node)) for each in given.values())
+    rows = (f"({' '.join(row)})" for row in product(*columns))
+    while batch := " ".join(islice(rows, _BATCH)):
+        yield f"VALUES (?{' ?'.join(given)}) {{ {batch} }} "
 
 
 def _is_ours(term: object) -> bool:

@@ -49,9 +49,9 @@ class Running:
 
 
 @contextmanager
-def running(policy, ledger, *, allowed_hosts=(), watch=False):
+def running(policy, ledger, *, allowed_hosts=(), watch=False, data=()):
     """A service in a thread. Unless `watch` is set, `reload(service)` takes up an edit."""
-    data = list(filter(None, [data_of(policy)])) if isinstance(policy, Path) else []
+    data = data or (list(filter(None, [data_of(policy)])) if isinstance(policy, Path) else [])
     live = LiveGate([policy], ledger, data=data, stillness=0, report=lambda text: None)
     live.current.ledger.check()
     listings = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
