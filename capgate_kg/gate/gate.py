@@ -527,6 +527,7 @@ class Gate(Sessions, GateInterface):
 def _side(gate: Gate) -> "Side":
     from capgate_kg.questions.diff import Side
 
+    gate.engine.refresh()
     return Side(gate.engine, gate.decide)
 
 

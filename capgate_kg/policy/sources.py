@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.policy.documents import RELATIVE_ROOT, Document, digest_of
 from capgate_kg.policy.spec import spec_file_document
+from capgate_kg.policy.file_names import OTHER_SYNTAX, MISNAMED, ANY_RDF, SUFFIXES, HISTORIES, policy_document, is_set_aside, is_rdf_in_disguise
 from capgate_kg.policy.stamp import is_stamped, write_stamp
 from capgate_kg.policy.stillness import Look, when_still
 from capgate_kg.policy.vocabulary import CG, RDF
@@ -24,40 +25,10 @@ Source: TypeAlias = Union[str, os.PathLike[str], "rdflib.Graph", Document]
 MAX_BYTES = 512 * 2**20
 MAX_FILES = 10_000
 
-_TURTLE = (".ttl", ".nt")
-_READ = (
-    *_TURTLE,
-    ".trig",
-    ".nq",
-    ".nquads",
-    ".jsonld",
-    ".json-ld",
-    ".rdf",
-    ".rdfs",
-    ".rdfxml",
-    ".owl",
-)
-_OTHER_SYNTAX = (
-    *(".owx", ".yamlld", ".rj", ".n3", ".trix", ".hdt", ".hext", ".jelly", ".ttls"),
-    *(each + packed for each in _READ for packed in (".gz", ".bz2", ".xz", ".zst", ".zip")),
-)
-_MISNAMED = (".turtle", ".ntriples", *(each + ".txt" for each in _READ))
-_RDF = _READ + _OTHER_SYNTAX + _MISNAMED
-_ANY_READ = "|".join(map(re.escape, _READ))
-_SUFFIXES = ".ttl, .nt, .trig, .nq, .jsonld or .rdf"
 _SETTLED = 2.5  # Seconds, after which another write cannot leave a file's times as they are.
 
 Remembered: TypeAlias = dict[tuple[object, ...], Document]
 """What the last reading of some paths found, so that the next can pass over unchanged files."""
-
-_JSON_LD_KEY = rb'"@(?:context|graph|id|type)"\s*:'
-_HISTORIES = (".git", ".hg", ".svn", ".jj")
-# What editors, file managers, browsers, git mergetool and syncing programs call their copies.
-_COPY = (
-    r"(?i)^~|(?:~|\.(?:bak|backup|old|orig)|(?: -)? copy(?: \(?\d+\)?)?| \(copy(?: \d+)?\)"
-    r"|_(?:backup|base|local|remote)_\d+|\.sync-conflict-[\w-]+|conflicted copy[^)]*\))"
-    rf"(?:{_ANY_READ})?$|\(\d\d?\)(?:{_ANY_READ})$"
-)
 
 
 def read_documents(
@@ -174,7 +145,7 @@ class _Files:
             self._look.file(shown, os.fstat(file.fileno()))
         if document is None:
             document = Document(str(shown), data, base)
-            document = document if self._as_data else _as_turtle(document)
+            document = document if self._as_data else policy_document(document)
         if self._look.began - max(times) / 1e9 > _SETTLED:
             self.settled[key] = document
         return document
@@ -189,17 +160,17 @@ class _Files:
             try:
                 status = real.lstat()
                 self._look.entry(status)
-                if shown is not top and _is_set_aside(shown.name):
+                if shown is not top and is_set_aside(shown.name):
                     self._set_aside.append((shown, real))
                     continue
                 if stat.S_ISLNK(status.st_mode):
                     self._look.repositories_around(real)
                     status = real.stat()
                 if not stat.S_ISDIR(status.st_mode):
-                    if shown.name.lower().endswith(_RDF):
+                    if shown.name.lower().endswith(ANY_RDF):
                         any_policy = True
                         self._add_file(shown, real, status, in_folder=True)
-                    elif stat.S_ISREG(status.st_mode) and _is_rdf_in_disguise(real, self._as_data):
+                    elif stat.S_ISREG(status.st_mode) and is_rdf_in_disguise(real, self._as_data):
                         self._refuse_name(shown)
                 elif (status.st_dev, status.st_ino) not in visited:
                     visited.add((status.st_dev, status.st_ino))
@@ -212,20 +183,20 @@ class _Files:
         self._visited |= visited
         if not any_policy and len(self.problems) == problems_before:
             hint = "hidden files and backups do not count" if self._set_aside else None
-            message = f"the folder holds no {_SUFFIXES} file"
+            message = f"the folder holds no {SUFFIXES} file"
             self.problems.append(Problem(message, str(top), hint=hint))
 
     def _read_hidden(self, shown: Path, real: Path, common: str) -> None:
         try:
             status = real.stat()
             identity = status.st_dev, status.st_ino
-            if identity in self._found or identity in self._visited or shown.name in _HISTORIES:
+            if identity in self._found or identity in self._visited or shown.name in HISTORIES:
                 return
             self._visited.add(identity)
             if stat.S_ISDIR(status.st_mode):
                 self._set_aside += [(shown / entry.name, entry) for entry in _entries(real)]
             elif stat.S_ISREG(status.st_mode) and (
-                shown.name.lower().endswith(_RDF) or _is_rdf_in_disguise(real)
+                shown.name.lower().endswith(ANY_RDF) or is_rdf_in_disguise(real)
             ):
                 self._bytes += status.st_size
                 if self._bytes > MAX_BYTES:
@@ -234,7 +205,7 @@ class _Files:
                     base = _base(Path(os.path.relpath(shown, common)))
                     document = Document(str(shown), data, base)
                     with suppress(PolicyError):
-                        document = _as_turtle(document)
+                        document = policy_document(document)
                     self.hidden.append(document)
         except FileNotFoundError:
             pass  # Emacs locks a file with a hidden link to nowhere.
@@ -245,10 +216,10 @@ class _Files:
         self, shown: Path, real: Path, status: os.stat_result, in_folder: bool = False
     ) -> None:
         name = shown.name.lower()
-        if name.endswith(_OTHER_SYNTAX):
+        if name.endswith(OTHER_SYNTAX):
             message = "only Turtle, N-Triples, TriG, N-Quads, JSON-LD and RDF/XML are read"
             self.problems.append(Problem(message, str(shown), hint="convert it to a .ttl file"))
-        elif in_folder and name.endswith(_MISNAMED):
+        elif in_folder and name.endswith(MISNAMED):
             self._refuse_name(shown)
         elif not stat.S_ISREG(status.st_mode):
             self.problems.append(Problem("not a regular file", str(shown)))
@@ -259,42 +230,12 @@ class _Files:
                 raise _too_large()
 
     def _refuse_name(self, path: Path) -> None:
-        message = f"in a folder, a file is read only if its name ends in {_SUFFIXES}"
+        message = f"in a folder, a file is read only if its name ends in {SUFFIXES}"
         self.problems.append(Problem(message, str(path), hint="rename it"))
 
     def _unreadable(self, path: Path, error: OSError) -> None:
         cause = (error.strerror or "unknown error").lower()
         self.problems.append(Problem(f"cannot be read: {cause}", str(path)))
-
-
-def _as_turtle(document: Document) -> Document:
-    name = document.name.lower()
-    if name.endswith(_TURTLE):
-        return document
-    if name.endswith(".json") and not re.search(_JSON_LD_KEY, document.data):
-        return spec_file_document(document.name, document.data)
-    from capgate_kg.policy.syntaxes import as_turtle
-
-    return as_turtle(document)
-
-
-def _is_set_aside(name: str) -> bool:
-    """Whether a name in a folder is that of something hidden, or of a stale copy."""
-    stem, _, suffix = name.partition(".")
-    if stem.replace("-", "").isalnum() and suffix in ("ttl", "jsonl"):
-        return False  # Compiling the pattern would add to every start.
-    return name.startswith(".") or re.search(_COPY, name) is not None
-
-
-def _is_rdf_in_disguise(path: Path, as_data: bool = False) -> bool:
-    """RDF/XML and JSON-LD are often saved under names that other files share."""
-    if path.suffix.lower() not in (".xml", ".json"):
-        return False
-    with path.open("rb") as file:
-        start = file.read(1 << 16)
-    if as_data:
-        return RDF.encode() in start or re.search(_JSON_LD_KEY, start) is not None
-    return CG.encode() in start and (b"xmlns" in start or b'"@' in start)
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -24,10 +24,10 @@ class Service:
         self.for_listing = lru_cache(1)(self._on_listings)
         self.callers = Callers([ledger_token])
         self.metrics = Metrics(live)
-        self.lookups = Lane("lookups", 4)  # Of tokens, and for long polls.
         # However many wait for a slow store, threads are left for requests that need none.
         data = live.current.policy.data
         waiting = MAX_WAITING * len(data.endpoints) if data else 0
+        self.lookups = Lane("lookups", 4 + waiting)  # Of tokens, and for long polls.
         self.decisions = Lane("decisions", 8 + waiting)
         self.writes = Lane("writes", 8 + waiting)
         self.reviews = Lane("listings", 4 + waiting)

@@ -96,6 +96,12 @@ def test_a_blank_node_on_the_way_is_unknown(hosted):
     assert "blank node" in str(report["reasons"])
 
 
+def test_a_listing_agrees_with_the_file(company):
+    for agent, capability, user in (("ops-bot", "restart", None), ("rag-bot", "read_document", "ines")):
+        expected = Gate.load(POLICY, data=GRAPH).which(agent, capability, acting_for=user)
+        assert company.which(agent, capability, acting_for=user) == expected != []
+
+
 def test_an_answer_past_the_row_limit_is_whole_or_an_error(hosted):
     many = "".join(f"co:s{n} co:dependsOn co:reports ; co:tier 3 .\n" for n in range(10_050))
     gate = Gate.load(POLICY, data=hosted.put(GRAPH.read_text() + many + "co:s9 co:tier 1 ."))
