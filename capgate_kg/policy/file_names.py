@@ -66,5 +66,3 @@ def is_rdf_in_disguise(path: Path, as_data: bool = False) -> bool:
     if as_data:
         return RDF.encode() in start or re.search(_JSON_LD_KEY, start) is not None
     return CG.encode() in start and (b"xmlns" in start or b'"@' in start)
-
-

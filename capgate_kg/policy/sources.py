@@ -11,11 +11,19 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.policy.documents import RELATIVE_ROOT, Document, digest_of
-from capgate_kg.policy.spec import spec_file_document
-from capgate_kg.policy.file_names import OTHER_SYNTAX, MISNAMED, ANY_RDF, SUFFIXES, HISTORIES, policy_document, is_set_aside, is_rdf_in_disguise
+from capgate_kg.policy.file_names import (
+    ANY_RDF,
+    HISTORIES,
+    MISNAMED,
+    OTHER_SYNTAX,
+    SUFFIXES,
+    is_rdf_in_disguise,
+    is_set_aside,
+    policy_document,
+)
 from capgate_kg.policy.stamp import is_stamped, write_stamp
 from capgate_kg.policy.stillness import Look, when_still
-from capgate_kg.policy.vocabulary import CG, RDF
+from capgate_kg.policy.vocabulary import CG
 
 if TYPE_CHECKING:
     import rdflib

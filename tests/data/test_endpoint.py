@@ -97,7 +97,10 @@ def test_a_blank_node_on_the_way_is_unknown(hosted):
 
 
 def test_a_listing_agrees_with_the_file(company):
-    for agent, capability, user in (("ops-bot", "restart", None), ("rag-bot", "read_document", "ines")):
+    for agent, capability, user in (
+        ("ops-bot", "restart", None),
+        ("rag-bot", "read_document", "ines"),
+    ):
         expected = Gate.load(POLICY, data=GRAPH).which(agent, capability, acting_for=user)
         assert company.which(agent, capability, acting_for=user) == expected != []
 
