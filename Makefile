@@ -2,13 +2,18 @@
 
 PYTHON ?= python3
 
-.PHONY: demo test lint bench soak mutate fuzz clean
+.PHONY: demo test quick lint bench soak mutate fuzz clean
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/capgate-kg scenario support-refund --format text
 
 test: .venv-dev/.ready
 	PATH="$$PWD/.venv-dev/bin:$$PATH" .venv-dev/bin/python -m pytest $(ARGS)
+
+QUICK = tests/syntax tests/conditions tests/decision tests/gate tests/doors tests/test_imports.py
+
+quick:
+	@$(MAKE) --no-print-directory test ARGS="$(QUICK) $(ARGS)"
 
 lint: .venv-dev/.ready
 	.venv-dev/bin/ruff check .

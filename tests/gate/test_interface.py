@@ -10,13 +10,13 @@ from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.remote import RemoteGate
 from tests.support import DATA
 
-SHARED = {"guard", "requests", "what_can_markdown"}
-
 
 @pytest.mark.parametrize("kind", [Gate, RemoteGate])
 def test_no_method_is_left_to_the_empty_declaration(kind):
-    declared = {name for name in vars(GateInterface) if not name.startswith("_")}
-    assert declared - vars(kind).keys() == SHARED
+    methods = inspect.getmembers(GateInterface, inspect.isfunction)
+    empty = [(name, each) for name, each in methods if inspect.getsource(each).endswith("...\n")]
+    assert "authorize" in dict(empty)
+    assert not [name for name, declaration in empty if getattr(kind, name) is declaration]
 
 
 def test_guard_has_its_real_keywords():
