@@ -9,14 +9,14 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from pyoxigraph import BlankNode, Literal, NamedNode, Store
+from pyoxigraph import BlankNode, Literal, NamedNode, Quad, Store
 
 from capgate_kg.conditions.members import equal_key
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import GateError
 from capgate_kg.graph.sparql import scalar
 from capgate_kg.graph.triples import Value, value_of
-from capgate_kg.policy.endpoint import UNKNOWN_NODE, Endpoint, Triple
+from capgate_kg.policy.endpoint import SOME_BLANK, UNKNOWN_NODE, Endpoint, Triple
 from capgate_kg.policy.vocabulary import CG, RDF, RDFS
 from capgate_kg.syntax.graph_paths import GraphPath, Node
 
@@ -40,7 +40,7 @@ class Unread(GateError):
 
 
 class AskedTriples:
-    """A `Triples` that asks each thing once. Raises ValueError at an endpoint's blank node."""
+    """A `Triples` that asks each thing once. Raises ValueError where it cannot ask."""
 
     def __init__(
         self, stores: Sequence[Store], endpoints: Sequence[Endpoint], confirm: Callable[[], None]
@@ -51,6 +51,7 @@ class AskedTriples:
         self.may_wait = True
         self.peers: _Terms = set()
         """Nodes that may be judged in turn: what is asked of one is asked of others too."""
+        self._blanks = Store()  # The triples of the endpoints' blank nodes that have been met.
         self._answers: dict[object, Any] = {}
         self._steps: dict[tuple[_Links, bool], dict[Any, _Terms]] = {}
 
@@ -140,11 +141,26 @@ class AskedTriples:
             if not (backward or new.isdisjoint(self.peers)):  # Backwards, each may have thousands.
                 new.update(islice((each for each in self.peers if each not in steps), _AHEAD))
             found = {node: self._alone(node, links, backward) for node in new}
-            for subject, _, value in self.asked(new, links, backward):
-                near, far = (value, subject) if backward else (subject, value)
+            for near, far in self._pairs(new, links, backward):
                 found.get(near, set()).add(far)
             steps.update(found)
         return steps
+
+    def _pairs(self, nodes: _Terms, links: _Links, backward: bool) -> list[tuple[Any, Any]]:
+        """Each step that the endpoints know, from its start to its end."""
+
+        def steps(triples: Iterable[Triple]) -> list[tuple[Any, Any]]:
+            return [(o, s) if backward else (s, o) for s, link, o in triples if link in links]
+
+        pairs = steps(self.asked(nodes, links, backward))
+        if starts := frozenset(near for near, far in pairs if far == SOME_BLANK):
+            step = starts, links, backward
+            around = self.once(step, lambda: [t for e in self.endpoints for t in e.around(*step)])
+            self._blanks.extend(Quad(*each) for each in around)
+            pairs = [each for each in pairs if each[1] != SOME_BLANK]
+            pairs += (each for each in steps(around) if each[0] in starts)
+            pairs += ((near, UNKNOWN_NODE) for near in starts - {near for near, _ in steps(around)})
+        return pairs
 
     def _alone(self, node: Any, links: _Links, backward: bool) -> _Terms:
         """What one step reaches, but for what the endpoints are asked in a batch."""
@@ -174,7 +190,7 @@ class AskedTriples:
         return ((each.subject, each.object) for each in quads if type(each.object) is Literal)
 
     def _stored(self, subject: Any, links: _Links, value: Any) -> Iterator[Any]:
-        for store in self.stores:
+        for store in (*self.stores, self._blanks):
             for link in links:
                 yield from store.quads_for_pattern(subject, link, value)
 
@@ -188,8 +204,8 @@ def _closure(start: _Terms, step: Callable[[_Terms], _Terms]) -> _Terms:
 
 
 def _known(terms: _Terms) -> _Terms:
-    if UNKNOWN_NODE in terms:
+    if UNKNOWN_NODE in terms or SOME_BLANK in terms:
         raise ValueError(
-            "the way leads through a blank node, which an endpoint cannot be asked about"
+            "the way meets a blank node or value that the endpoint cannot be asked about"
         )
     return terms

@@ -10,7 +10,7 @@ import pyoxigraph as ox
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.policy.documents import Document, digest_of
 from capgate_kg.policy.endpoint import Endpoint
-from capgate_kg.policy.syntaxes import parsing
+from capgate_kg.policy.syntaxes import check_nodes, parsing
 from capgate_kg.policy.vocabulary import CG, ONTOLOGY_FILE
 
 Question: TypeAlias = tuple[ox.NamedNode, ox.NamedNode | None]
@@ -44,6 +44,8 @@ class Data:
             try:
                 with parsing(document) as (content, syntax):
                     store.load(content, syntax, base_iri=document.base)
+                    if syntax == ox.RdfFormat.JSON_LD:
+                        check_nodes(content, document.base)
             except PolicyError as error:
                 problems += error.problems
         if next(iter(store.named_graphs()), None) is not None:

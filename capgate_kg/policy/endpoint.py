@@ -8,8 +8,10 @@ from pyoxigraph import BlankNode, NamedNode
 MAX_WAITING = 32
 """The most questions that wait for one endpoint at a time."""
 
+SOME_BLANK = BlankNode("blank")
+"""Any blank node in an answer. Its label would mean nothing in the next one."""
 UNKNOWN_NODE = BlankNode("unknown")
-"""Any blank node in an answer, and any value that the store cannot give back as it was."""
+"""A value that cannot be asked about, or that the store cannot give back as it was."""
 
 Triple: TypeAlias = tuple[Any, NamedNode, Any]
 Nodes: TypeAlias = Collection[NamedNode]
@@ -22,6 +24,9 @@ class Endpoint(Protocol):
 
     def triples(self, subjects: Nodes | None, links: Nodes, objects: Nodes | None) -> list[Triple]:
         """None matches anything."""
+
+    def around(self, nodes: Nodes, links: Nodes, backward: bool) -> list[Triple]:
+        """All the triples of the blank nodes that one step reaches, with labels that last."""
 
     def keyed(self, links: Nodes, value: object) -> list[Triple]:
         """At least the triples whose literal equals the value, as `cg:oneOf` compares."""

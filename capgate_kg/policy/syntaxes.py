@@ -81,6 +81,15 @@ def as_turtle(document: Document) -> Document:
     return Document(document.name, "".join(head + lines).encode(), document.base)
 
 
+def check_nodes(content: bytes, base: str) -> None:
+    """JSON-LD drops a triple in silence if an `@id` is no IRI. Raises ValueError for one."""
+    for quad in ox.parse(content, _JSON_LD, base_iri=base, lenient=True):
+        if ":" in quad.predicate.value:  # Data may have keys that are not meant as RDF.
+            for term in (quad.subject, quad.object):
+                if isinstance(term, ox.NamedNode):
+                    _check_iri(term.value)
+
+
 def _check_iri(text: str) -> None:
     try:
         ox.NamedNode(text)

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from itertools import islice, product
 from threading import BoundedSemaphore
 from typing import Any
 
 import pyoxigraph as ox
 
-from capgate_kg.policy.endpoint import MAX_WAITING, UNKNOWN_NODE, Nodes, Triple
+from capgate_kg.policy.endpoint import MAX_WAITING, SOME_BLANK, UNKNOWN_NODE, Nodes, Triple
 from capgate_kg.policy.vocabulary import CG, XSD
 from capgate_kg.stores.client import QueryService
 from capgate_kg.syntax.numbers import as_number, spell
@@ -21,6 +23,8 @@ _BATCH = 200
 _STRING = XSD + "string"
 # Some stores decode \u before they parse, so text with a backslash is never sent.
 _NOT_SENT = re.compile(r'[\\"\x00-\x1f\x7f\ud800-\udfff]')
+
+_Blank = Callable[[str], ox.BlankNode]
 
 
 class SparqlEndpoint:
@@ -35,6 +39,17 @@ class SparqlEndpoint:
     def triples(self, subjects: Nodes | None, links: Nodes, objects: Nodes | None) -> list[Triple]:
         tables = _tables(s=subjects, p=links, o=objects)
         return [each for table in tables for each in self._select(f"{table} ?s ?p ?o")]
+
+    def around(self, nodes: Nodes, links: Nodes, backward: bool) -> list[Triple]:
+        step = "{0} ?link ?near" if backward else "?near ?link {0}"
+        found: list[Triple] = []
+        for table in _tables(near=nodes, link=links):
+            sides = (
+                f"{{ {table} {step.format(blank)} . ?s ?p ?o FILTER(isBlank({blank})) }}"
+                for blank in ("?s", "?o")
+            )
+            found += _labelled(self._select(" UNION ".join(sides), _own_label), self.identity)
+        return found
 
     def keyed(self, links: Nodes, value: object) -> list[Triple]:
         tests = []
@@ -72,7 +87,7 @@ class SparqlEndpoint:
         with self._rows(query) as (row,):
             return int(row["n"]["value"]) > 0
 
-    def _select(self, pattern: str) -> list[Triple]:
+    def _select(self, pattern: str, blank: _Blank = lambda label: SOME_BLANK) -> list[Triple]:
         # The count shows a result that was cut short in silence. Virtuoso rounds ?o, but not ?text.
         query = (
             f"SELECT * {{ {{ SELECT ?s ?p ?o (STR(?o) AS ?text) {{ {pattern} }} }} "
@@ -81,7 +96,7 @@ class SparqlEndpoint:
         with self._rows(query) as rows:
             if [int(row["n"]["value"]) for row in rows if "n" in row] != [len(rows) - 1]:
                 raise self._service.cut_short()
-            found = [_triple(row) for row in rows if "n" not in row]
+            found = [_triple(row, blank) for row in rows if "n" not in row]
         return [each for each in found if not any(map(_is_ours, each))]
 
     @contextmanager
@@ -116,14 +131,42 @@ def _is_ours(term: object) -> bool:
     return isinstance(term, ox.NamedNode) and term.value.startswith(CG)
 
 
-def _triple(row: dict[str, Any]) -> Triple:
-    value = row["o"]
-    if value["type"] in ("literal", "typed-literal"):
-        return _node(row["s"]), ox.NamedNode(row["p"]["value"]), _literal(value, row["text"])
-    return _node(row["s"]), ox.NamedNode(row["p"]["value"]), _node(value)
+def _own_label(label: str) -> ox.BlankNode:
+    return ox.BlankNode(f"b{label.encode().hex()}")
 
 
-def _node(term: dict[str, Any]) -> ox.NamedNode | ox.BlankNode:
+def _labelled(triples: list[Triple], endpoint: str) -> Iterator[Triple]:
+    """Names each blank node by its triples. Alike ones always come together, so they are numbered.
+
+    A link to another blank node leads to an unknown one, since its triples were not asked for.
+    """
+    edges: dict[Any, set[Triple]] = defaultdict(set)
+    linked = set()
+    for subject, link, value in triples:
+        for node, other, is_subject in ((subject, value, True), (value, subject, False)):
+            if isinstance(node, ox.BlankNode) and node != UNKNOWN_NODE:
+                if isinstance(other, ox.BlankNode):
+                    other = UNKNOWN_NODE
+                else:
+                    linked.add(node)
+                edges[node].add((None, link, other) if is_subject else (other, link, None))
+    seen: Counter[str] = Counter()
+    for own in (edges[node] for node in linked):
+        digest = sha256(f"{endpoint} {sorted(map(str, own))}".encode()).hexdigest()
+        seen[digest] += 1
+        node = ox.BlankNode(f"b{digest}n{seen[digest]}")
+        yield from ((node, p, o) if s is None else (s, p, node) for s, p, o in own)
+
+
+def _triple(row: dict[str, Any], blank: _Blank) -> Triple:
+    is_literal = row["o"]["type"] in ("literal", "typed-literal")
+    value = _literal(row["o"], row["text"]) if is_literal else _node(row["o"], blank)
+    return _node(row["s"], blank), ox.NamedNode(row["p"]["value"]), value
+
+
+def _node(term: dict[str, Any], blank: _Blank) -> ox.NamedNode | ox.BlankNode:
+    if term["type"] == "bnode":
+        return blank(term["value"])
     try:
         return ox.NamedNode(term["value"]) if term["type"] == "uri" else UNKNOWN_NODE
     except ValueError:  # Virtuoso keeps IRIs that no query could name.

@@ -88,12 +88,20 @@ def test_a_grant_in_the_store_is_not_read(company, hosted):
     )
 
 
-def test_a_blank_node_on_the_way_is_unknown(hosted):
-    hidden = "[] co:dependsOn co:reports ; co:tier 1 ."
-    gate = Gate.load(POLICY, data=hosted.put(GRAPH.read_text() + hidden))
-    report = gate.report(restart(gate.admit, "reports"))
-    assert report["decision"] == "escalate"
-    assert "blank node" in str(report["reasons"])
+@pytest.mark.parametrize(
+    ("more", "verdict", "is_unknown"),
+    [
+        ("[] co:dependsOn co:reports ; co:tier 1 .", "escalate", False),
+        ("[] co:dependsOn co:reports ; co:tier 2 .", "allow", False),
+        ("[] co:dependsOn [ co:dependsOn co:reports ; co:tier 2 ] ; co:tier 1 .", "escalate", True),
+    ],
+)
+def test_a_blank_node_gives_the_right_answer_or_unknown(hosted, more, verdict, is_unknown):
+    gate = Gate.load(POLICY, data=hosted.put(GRAPH.read_text() + more))
+    admission = restart(gate.admit, "reports")
+    assert (admission.verdict, "be asked about" in str(admission.reasons)) == (verdict, is_unknown)
+    listed = [each["key"] for each in gate.which("ops-bot", "restart")]
+    assert ("reports" in listed) == (verdict == "allow")
 
 
 def test_a_listing_agrees_with_the_file(company):
@@ -160,6 +168,10 @@ def test_keys_match_as_in_memory(hosted, tmp_path):
     assert stored.count("allow") > len(KEYS)
 
 
+def unlabelled(knowledge, start, path):
+    return [str(each).startswith("_:") or repr(each) for each in knowledge.values(start, path)]
+
+
 def random_path(rng, depth):
     if not depth or rng.random() < 0.2:
         return link(f"{EX}p{rng.randrange(3)}", backward=rng.random() < 0.4)
@@ -167,7 +179,7 @@ def random_path(rng, depth):
     return combined(form, [random_path(rng, depth - 1) for _ in range(2 if form in "/|" else 1)])
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_paths_reach_what_they_do_in_memory(hosted, seed):
     rng = random.Random(seed)
     nodes = [f"<{EX}n{n}>" for n in range(8)]
@@ -177,6 +189,10 @@ def test_paths_reach_what_they_do_in_memory(hosted, seed):
     ]
     lines += ["ex:p3 rdfs:subPropertyOf ex:p4 .\n", "ex:p4 rdfs:subPropertyOf ex:p0 .\n"]
     rng.shuffle(lines)
+    for n in range(4 * seed):  # Each blank node has a twin.
+        one, other, end = rng.choice(nodes), rng.choice(nodes), rng.choice(nodes)
+        for blank in (f"_:a{n}", f"_:b{n}"):
+            lines.append(f"{one} ex:p{n % 3} {blank} . {blank} ex:p1 {other} ; ex:p2 {end} .\n")
     whole, part = ox.Store(), ox.Store()
     whole.load(PREFIXES + "".join(lines), ox.RdfFormat.TURTLE)
     part.load(PREFIXES + "".join(lines[:8]), ox.RdfFormat.TURTLE)
@@ -185,5 +201,5 @@ def test_paths_reach_what_they_do_in_memory(hosted, seed):
     asked = Knowledge(AskedTriples([part], [endpoint], lambda: None))
     for _ in range(60):
         start, end, path = Node(rng.choice(nodes)), Node(rng.choice(nodes)), random_path(rng, 3)
-        assert asked.values(start, path) == stored.values(start, path), path.key
+        assert unlabelled(asked, start, path) == unlabelled(stored, start, path), path.key
         assert asked.connects(start, path, end) == stored.connects(start, path, end), path.key

@@ -84,6 +84,7 @@ REFUSED = {
     "bomb.rdf": (f'<!DOCTYPE r [<!ENTITY e0 "lol">{BOMB}]>{XML}</rdf:RDF>', "may expand"),
     "half.rdf": (XML + '<rdf:Description rdf:about="urn:a"/>', "no element found"),
     "half.ttl": ("<urn:a> <urn:p>", "cannot be read as Turtle"),
+    "space.jsonld": ('{"@id": "urn:my app", "urn:needs": {"@id": "urn:b"}}', "neither an IRI"),
     "empty.trig": ("", "empty"),
     "graph.json": ('{"@id": "urn:a"}', "rename it"),
 }
