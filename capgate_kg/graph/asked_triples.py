@@ -5,6 +5,7 @@ since stores get their own property paths wrong.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -19,6 +20,9 @@ from capgate_kg.graph.triples import Value, value_of
 from capgate_kg.policy.endpoint import SOME_BLANK, UNKNOWN_NODE, Endpoint, Triple
 from capgate_kg.policy.vocabulary import CG, RDF, RDFS
 from capgate_kg.syntax.graph_paths import GraphPath, Node
+
+MAY_WAIT = ContextVar("may_wait", default=True)
+"""False while the ledger may be locked."""
 
 _TYPE = NamedNode(RDF + "type")
 _SUBCLASS, _SUBPROPERTY = NamedNode(RDFS + "subClassOf"), NamedNode(RDFS + "subPropertyOf")
@@ -48,7 +52,6 @@ class AskedTriples:
         """`confirm` is called before anything is read that mappings may have put in a store."""
         self._confirm = confirm
         self.stores, self.endpoints = stores, endpoints
-        self.may_wait = True
         self.peers: _Terms = set()
         """Nodes that may be judged in turn: what is asked of one is asked of others too."""
         self._blanks = Store()  # The triples of the endpoints' blank nodes that have been met.
@@ -93,7 +96,7 @@ class AskedTriples:
     def once(self, question: object, ask: Callable[[], _Answer]) -> _Answer:
         """Every call to an endpoint is made through here."""
         if question not in self._answers:
-            if not self.may_wait:
+            if not MAY_WAIT.get():
                 raise Unread(partial(self.once, question, ask))
             self._answers[question] = ask()
         answer: _Answer = self._answers[question]

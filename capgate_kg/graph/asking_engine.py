@@ -18,7 +18,7 @@ from pyoxigraph import NamedNode
 from capgate_kg.decision.budgets import UNSPENT, Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
-from capgate_kg.graph.asked_triples import AskedTriples, Unread
+from capgate_kg.graph.asked_triples import MAY_WAIT, AskedTriples, Unread
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.engine import Approver, Engine
 from capgate_kg.graph.knowledge import Knowledge
@@ -27,7 +27,8 @@ from capgate_kg.policy.data import Data
 
 _Result = TypeVar("_Result")
 
-_SHARED: ContextVar["_Reading | None"] = ContextVar("reading", default=None)
+# By engine, since a live gate asks two policies while an edit waits.
+_SHARED: ContextVar["dict[Engine, _Reading] | None"] = ContextVar("readings", default=None)
 
 
 class _Reading(Knowledge):
@@ -39,7 +40,6 @@ class _Reading(Knowledge):
         data = _data_of(engine.policy)
         stores, confirm = [engine.policy.store, data.store], partial(engine.confirm_everyone, self)
         super().__init__(AskedTriples(stores, data.endpoints, confirm))
-        self.engine = engine
         self.has_everyone = not data.answers
         self.confirmed: set[str] = set()
 
@@ -91,14 +91,17 @@ class AskingEngine(Engine):
 
     @property
     def knowledge(self) -> _Reading:
-        shared = _SHARED.get()
-        return shared if shared is not None and shared.engine is self else _Reading(self)
+        if (shared := _SHARED.get()) is None:
+            return _Reading(self)
+        if self not in shared:
+            shared[self] = _Reading(self)
+        return shared[self]
 
     @contextmanager
     def one_reading(self) -> Iterator[_Reading]:
-        token = _SHARED.set(reading := self.knowledge)
+        token = _SHARED.set({} if (shared := _SHARED.get()) is None else shared)
         try:
-            yield reading
+            yield self.knowledge
         finally:
             _SHARED.reset(token)
 
@@ -106,21 +109,21 @@ class AskingEngine(Engine):
         self.confirm_everyone(self.knowledge)
 
     def apart(self, work: Callable[[], _Result], request: Request | None = None) -> _Result:
-        with self.one_reading() as reading:
-            triples, before = reading.triples, reading.triples.may_wait
+        with self.one_reading():
+            token = MAY_WAIT.set(True)
             try:
                 while True:
-                    triples.may_wait = True
                     if request is not None:
                         self._read_ahead(request)
-                    triples.may_wait = False
+                    MAY_WAIT.set(False)
                     try:
                         return work()
                     except Unread as unread:
-                        triples.may_wait, request = True, unread.request
+                        MAY_WAIT.set(True)
+                        request = unread.request
                         unread.read()
             finally:
-                triples.may_wait = before
+                MAY_WAIT.reset(token)
 
     def situated(self, request: Request, books: Books) -> Request:
         if request.setting.origin[0] is self:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from capgate_kg import Gate, RemoteError
+from capgate_kg.gate.loosening import stricter_of
 from capgate_kg.ledger import Ledger
 from tests.support import write_policy
 from tests.support.company import POLICY, restart
@@ -60,8 +61,11 @@ def test_no_credential_is_printed(scripted, monkeypatch):
         assert "hunter" not in str(raised.value)
 
 
-def test_the_store_is_never_asked_while_the_ledger_is_in_use(scripted, tmp_path):
+@pytest.mark.parametrize("an_edit_waits", [False, True])
+def test_the_store_is_never_asked_while_the_ledger_is_in_use(scripted, tmp_path, an_edit_waits):
     gate = Gate.load(POLICY, data=scripted.url, ledger=Ledger(tmp_path / "ledger.db", timeout=2))
+    if an_edit_waits:
+        gate = stricter_of(gate, Gate(gate.policy, gate.ledger))
     gate.ledger.check()
 
     def use_the_ledger(call, answer):  # A failure here fails the question.
