@@ -142,3 +142,14 @@ def test_an_own_text_is_compared():
         cg:check [ cg:value "$.args.day" ; cg:before [ cg:own ex:until ] ] ."""
     old, new = (gate_of(policy.format(f"{year}-01-01T00:00:00Z")) for year in (2030, 2031))
     assert widening(old, new) and not widening(new, old)
+
+
+def test_a_shorter_window_narrows_a_check_that_some_call_was_made():
+    policy = """
+    ex:bot a cg:Agent ; cg:hasCapability ex:test, ex:ship .
+    ex:test a cg:Capability ; cg:authorizationLevel cg:Public .
+    ex:runs a cg:Recall ; cg:calls "test" ; cg:window "{}"^^xsd:dayTimeDuration .
+    ex:ship a cg:Capability ; cg:authorizationLevel cg:Public ;
+        cg:check [ cg:some "$.earlier.runs[*].status" ; cg:oneOf "succeeded" ] ."""
+    old, new = (gate_of(policy.format(window)) for window in ("PT2H", "PT1H"))
+    assert [change["effect"] for change in old.diff(new)["changes"]] == ["narrows"]

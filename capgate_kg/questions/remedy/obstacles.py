@@ -105,9 +105,16 @@ def _steps(fault: Fault, ruling: Ruling, request: Request, nearest: Ruling | Non
 
 def _meeting(condition: Condition, context: Context) -> list[str]:
     rule = shorten(condition.describe(), _MAX_QUOTED)
-    what = "the call or the data" if condition.reads.graph else "the call"
-    opening = "make sure" if condition.reads.history else f"change {what} so"
-    return list(_lacking(condition.reads, context)) or [f"{opening} that {rule}"]
+    reads, opening = condition.reads, "change the call so"
+    if reads.history:
+        opening = "make sure"
+    elif reads.graph:
+        opening = "change the call or the data so"
+    elif any(path.root == "now" for path in reads.paths):
+        opening = "make the call at a time such"
+    # Of several recalls, the rule may want one to stay empty.
+    lacking = _lacking(reads, context, calls=len(recalls_in(reads)) == 1)
+    return list(lacking) or [f"{opening} that {rule}"]
 
 
 def _lacking(reads: Reads, context: Context, calls: bool = True) -> Iterator[str]:
