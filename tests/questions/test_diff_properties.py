@@ -79,7 +79,8 @@ def test_diff_misses_no_flip_and_its_witnesses_flip():
     assert seen["widens", True] >= 5 and seen["nothing", False] >= 30
 
 
-def test_diff_misses_no_flip_in_the_graph_or_the_session():
+def test_diff_misses_no_flip_in_the_graph_or_the_session(monkeypatch):
+    monkeypatch.setattr("capgate_kg.questions.diff.witnesses._TRIES_IN_ALL", 300)
     seen = Counter(each for seed in range(6) for each in trials(seed, edits=5, around=True))
     assert seen["widens", True] >= 3 and seen["nothing", False] >= 20
 

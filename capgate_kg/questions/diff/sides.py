@@ -115,8 +115,6 @@ class Version:
 
 def versions(old: Side, new: Side) -> tuple[Version, Version]:
     numbers: dict[object, int] = {}
-    old.engine.refresh()
-    new.engine.refresh()
     before, after = Version(old, numbers), Version(new, numbers)
     drifts: list[Drift | None] = [None, None]
     reads = Reads.of_all([*before.reads.values(), *after.reads.values()])
