@@ -16,6 +16,7 @@ PARTS = (
     "commands",
     "hook",
     "ledger",
+    "replicas",
     "sessions",
     "proxy",
     "service",

@@ -18,6 +18,7 @@ from capgate_kg.errors import GateError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.credentials import masked
+from capgate_kg.ledger.database import Overtaken
 from capgate_kg.ledger.digests import call_digest, digest_of, facts_digest, with_facts
 from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
@@ -156,34 +157,51 @@ class Admitter:
 
             joining = Joining(self._engine, request, call.owner, will_record)
         values = self._values(request)  # Masking them can load the scanner, which is slow.
+        is_tentative = True
         while True:
-            with self._ledger.writing() as transaction:
-                request.at = time_ns()
-                held.expire(transaction)
-                spending = OpenBooks(transaction)
-                decision = self._engine.decide(request, spending)
-                earlier = call.earlier(transaction)
-                charges = decision.charges() if decision else []
-                if earlier is not None:
-                    admission, charges = self._resume(transaction, call, decision, earlier)
-                elif decision.verdict != "escalate":
-                    admission = _settled(decision, transaction.new_id())
-                else:
-                    admission = self._hold(transaction, call, decision, body) if body else None
-                if admission is not None:
-                    entry = self._entry(transaction, call, admission, values)
-                    if charges:
-                        entry["charges"] = [spending.charge(charge) for charge in charges]
-                        entry["clock"] = str(transaction.now)
-                    transaction.append("admit", entry)
-                    if joining is not None and admission:
-                        joining.join(transaction, self._ledger)
-                    break
-            body = self._body(decision)  # Slow work, so the lock is let go and the call rejudged.
+            try:
+                with self._ledger.writing(is_tentative) as transaction:
+                    request.at = time_ns()
+                    held.expire(transaction)
+                    spending = OpenBooks(transaction)
+                    decision = self._engine.decide(request, spending)
+                    earlier = call.earlier(transaction)
+                    admission, charges = self._answer(transaction, call, decision, earlier, body)
+                    if admission is not None:
+                        entry = self._entry(transaction, call, admission, values)
+                        if charges:
+                            entry["charges"] = [spending.charge(charge) for charge in charges]
+                            entry["clock"] = str(transaction.now)
+                        transaction.append("admit", entry)
+                        if joining is not None and admission:
+                            joining.join(transaction, self._ledger)
+                        break
+            except Overtaken:
+                is_tentative = False
+            else:  # Slow work, so the lock is let go and the call rejudged.
+                body, is_tentative = self._body(decision), False
+        if (call_id := transaction.committed_id(admission.id)) != admission.id:
+            admission = _settled(decision, call_id)
         is_news = admission.status == "held" and (earlier is None or earlier.status != "held")
         if is_news and self._ledger.webhook:
             self._announce(call, admission, self._ledger.webhook)
         return admission
+
+    def _answer(
+        self,
+        transaction: Transaction,
+        call: Call,
+        decision: Decision,
+        earlier: HeldCall | None,
+        body: str | None,
+    ) -> tuple[Admission | None, list[Charge]]:
+        """No admission for a call that must be held, and has no body yet."""
+        if earlier is None and decision.verdict != "escalate":
+            return _settled(decision, transaction.new_id()), decision.charges() if decision else []
+        transaction.require_lock()
+        if earlier is not None:
+            return self._resume(transaction, call, decision, earlier)
+        return self._hold(transaction, call, decision, body) if body else None, []
 
     def _resume(
         self, transaction: Transaction, call: Call, decision: Decision, earlier: HeldCall

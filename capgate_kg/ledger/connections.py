@@ -6,12 +6,13 @@ from typing import Self
 
 from capgate_kg.errors import GateError, LedgerError
 from capgate_kg.ledger import erasure, schema
-from capgate_kg.ledger.database import Database
+from capgate_kg.ledger.database import Database, Overtaken
 from capgate_kg.ledger.location import Location, database_at
 from capgate_kg.ledger.marks import Marks
 from capgate_kg.ledger.transaction import Transaction
 
 TIMEOUT = 5.0
+_LOCKED_AFTER_A_CLASH = 8  # Gates that share a budget would only go on undoing each other.
 
 _BACKWARDS = (
     "it has gone backwards: it lacks entry {seq} as that was written, so spending and used "
@@ -41,6 +42,7 @@ class Connections:
         self._writer = database_at(location, timeout)
         self._clock = clock
         self._has_existed = False
+        self._locked_ahead = 0
         self._marks = Marks(self._writer)
         self.name = self._writer.name
         self.place = self._writer.mark_file or self._writer.name  # However its path is spelt.
@@ -60,9 +62,15 @@ class Connections:
         """A snapshot. It creates nothing: a ledger that does not exist reads as empty."""
         return self._transaction(self._reader, write=False)
 
-    def writing(self) -> AbstractContextManager[Transaction]:
-        """The only writer until the block ends. It is durable then, or undone if that raises."""
-        return self._transaction(self._writer, write=True)
+    def writing(self, tentative: bool = False) -> AbstractContextManager[Transaction]:
+        """The only writer until the block ends. It is durable then, or undone if that raises.
+
+        A `tentative` one may let others write meanwhile, and raises Overtaken if that mattered.
+        """
+        if tentative := tentative and self._writer.is_distant:
+            tentative = self._locked_ahead <= 0
+            self._locked_ahead -= 1
+        return self._transaction(self._writer, write=True, tentative=tentative)
 
     def inspecting(self) -> AbstractContextManager[Transaction]:
         """As `reading`, even if the ledger has gone backwards. No verdict may rest on it."""
@@ -93,7 +101,7 @@ class Connections:
 
     @contextmanager
     def _transaction(
-        self, database: Database, write: bool, trusting: bool = True
+        self, database: Database, write: bool, trusting: bool = True, tentative: bool = False
     ) -> Iterator[Transaction]:
         if not database.lock.acquire(timeout=database.timeout):
             raise database.failure(f"still busy with other threads after {database.timeout:g} s")
@@ -103,10 +111,10 @@ class Connections:
                 self._marks.recall()
             marks = self._marks.known()  # Before the snapshot, which cannot then be older.
             if exists:
-                database.begin(write)
+                database.begin(write, tentative)
             else:
                 database.close()
-            transaction = Transaction(
+            transaction = (_tentative() if tentative else Transaction)(
                 database if exists else None, self._clock, marks, self.keep_seconds
             )
             if transaction.went_backwards and trusting:
@@ -117,6 +125,11 @@ class Connections:
             transaction.commit()
             if transaction.appended or not transaction.went_backwards:
                 self._marks.note(transaction.mark(), for_others=transaction.appended)
+        except Overtaken as overtaken:
+            if overtaken.by_a_writer:
+                self._locked_ahead = _LOCKED_AFTER_A_CLASH
+            _abandon(database)
+            raise
         except BaseException as error:
             database.close()  # The one rollback that works whatever state the connection is in.
             if isinstance(error, _DAMAGE) and not isinstance(error, GateError):
@@ -143,6 +156,20 @@ class Connections:
     def _has_been(self) -> bool:
         self._marks.recall()
         return self._has_existed or any(mark.seq for mark in self._marks.known())
+
+
+def _tentative() -> type[Transaction]:
+    from capgate_kg.ledger.tentative import Tentative  # It needs PostgreSQL's driver.
+
+    return Tentative
+
+
+def _abandon(database: Database) -> None:
+    try:
+        database.abandon()
+    except BaseException:
+        database.close()
+        raise
 
 
 def _connect(database: Database, create: bool) -> bool:

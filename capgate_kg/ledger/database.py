@@ -14,6 +14,13 @@ Parameters: TypeAlias = Sequence[str | int | None]
 PAGE = 200
 
 
+class Overtaken(Exception):
+    """A tentative transaction was undone. Do the work again, with the lock."""
+
+    def __init__(self, by_a_writer: bool) -> None:
+        self.by_a_writer = by_a_writer
+
+
 class Database(ABC):
     """One connection, opened on demand. Hold `lock` to use it.
 
@@ -25,6 +32,8 @@ class Database(ABC):
     """How messages refer to it. Never holds a password."""
     place: str
     """Tells it from every other database that this user reaches."""
+    is_distant = False
+    """Whether each answer is a round trip, during which other writers should not have to wait."""
     mark_file: str | None = None
     time_sql: str
     """The server's time in nanoseconds, or NULL if this machine's clock is the one to read."""
@@ -56,8 +65,11 @@ class Database(ABC):
         """Whether the ledger's tables exist. Refuses a database that cannot be a ledger."""
 
     @abstractmethod
-    def begin(self, write: bool) -> None:
-        """Start a reader on a snapshot, or a writer that excludes every other writer."""
+    def begin(self, write: bool, tentative: bool = False) -> None:
+        """Start a reader on a snapshot, or a writer that excludes every other writer.
+
+        A tentative writer, which only a distant database has, does not exclude them yet.
+        """
 
     @abstractmethod
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]: ...
@@ -73,6 +85,10 @@ class Database(ABC):
     @abstractmethod
     def commit(self, erased: bool = False) -> None:
         """Make the transaction durable. `erased` says that it deleted something secret."""
+
+    def abandon(self) -> None:
+        """Undo a transaction that was overtaken."""
+        self.close()
 
     def failure(self, cause: object) -> LedgerError:
         return LedgerError(f"{self.name}: {cause}")

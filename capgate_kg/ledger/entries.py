@@ -8,6 +8,8 @@ FILTERS = ("id", "event", "agent", "capability", "decision", "approver")
 """The fields that have a column of the same name."""
 COLUMNS = ("at", *FILTERS)
 
+LAST_ENTRY = "(SELECT max(seq) FROM capgate_audit)"
+
 OPERATOR = "(operator)"
 """The agent of an entry for a command, which is run by whoever can write the ledger."""
 

@@ -16,19 +16,20 @@ from time import monotonic
 from typing import Any
 
 from capgate_kg.errors import LedgerError, MissingExtra
-from capgate_kg.ledger.database import PAGE, Database, Parameters, Row
+from capgate_kg.ledger.database import PAGE, Database, Overtaken, Parameters, Row
 from capgate_kg.text import printable
 
 try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
-    from psycopg.pq import ConnStatus, ExecStatus
+    from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus
     from psycopg.pq.abc import PGconn, PGresult
 except ImportError:
     raise MissingExtra("postgres") from None
 
 _WRITERS_LOCK = int.from_bytes(b"capgate")
 _INTEGER_TYPES = frozenset((20, 21, 23))
+_DIVISION_BY_ZERO = b"22012"  # How a tentative transaction has the server undo it.
 _GRACE = 1  # Seconds for the server's own timeout, which names the cause, to arrive first.
 _SERVER_SETTINGS = {
     # A gate that freezes while it holds the lock must not stop the others for good.
@@ -43,6 +44,7 @@ _SERVER_SETTINGS = {
 class Postgres(Database):
     name = "the PostgreSQL ledger"
     time_sql = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint * 1000"
+    is_distant = True
     row_key = "BIGINT"
     clustered = ""
 
@@ -52,6 +54,7 @@ class Postgres(Database):
         self._selector: DefaultSelector | None = None
         self._is_pooled = True
         self._prepared: dict[str, bytes] = {}
+        self._names = count()
         self._queue: list[tuple[str, Parameters]] = []
         super().__init__(timeout)
 
@@ -101,28 +104,23 @@ class Postgres(Database):
             raise self.failure("it is damaged: the table capgate_head is missing")
         return bool(names)
 
-    def begin(self, write: bool) -> None:
+    def begin(self, write: bool, tentative: bool = False) -> None:
         level = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
         self.execute(f"BEGIN ISOLATION LEVEL {level}")
         if self._is_pooled:
             self._configure(for_transaction=True)
-        if write:
-            self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+        if write and not tentative:
+            self.exclude_writers()
+
+    def exclude_writers(self) -> None:
+        self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
 
     def execute(self, sql: str, parameters: Parameters = ()) -> None:
         self._queue.append((sql, parameters))
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         self._queue.append((sql, parameters))
-        result = self._exchange()
-        columns = [(at, result.ftype(at) in _INTEGER_TYPES) for at in range(result.nfields)]
-        return [
-            tuple(
-                None if (cell := result.get_value(row, at)) is None else _value(cell, whole)
-                for at, whole in columns
-            )
-            for row in range(result.ntuples)
-        ]
+        return _rows(self._exchange()[-1])
 
     def pages(self, table: str) -> Iterator[list[Row]]:
         # Named after its table, since a prepared FETCH keeps the shape of its first rows.
@@ -131,9 +129,15 @@ class Postgres(Database):
             yield rows
 
     def commit(self, erased: bool = False) -> None:
-        self._queue.append(("COMMIT", ()))
-        if self._exchange().command_status != b"COMMIT":
-            raise self.failure("the transaction was rolled back")
+        self._committed()
+
+    def commit_with_rows(self) -> list[Row]:
+        """Those of the last statement before the commit, which shares its round trip."""
+        return _rows(self._committed()[-2])
+
+    def abandon(self) -> None:
+        self._queue = [("ROLLBACK", ())]
+        self._exchange()
 
     def failure(self, cause: object) -> LedgerError:
         text = str(cause)
@@ -147,31 +151,42 @@ class Postgres(Database):
         calls = (f"set_config('{key}', {sql}, {for_transaction})" for key, sql in values.items())
         self.execute(f"SELECT {', '.join(calls)}")
 
-    def _exchange(self) -> PGresult:
-        """Send the queue, and give the last result."""
+    def _committed(self) -> list[PGresult]:
+        self.execute("COMMIT")
+        results = self._exchange()
+        if results[-1].command_status != b"COMMIT":
+            raise self.failure("the transaction was rolled back")
+        return results
+
+    def _exchange(self) -> list[PGresult]:
+        """Send the queue, and give each statement's result."""
         assert self._connection is not None
         link = self._connection.pgconn
         queue, self._queue = self._queue, []
+        preparing: dict[str, bytes] = {}  # The server skips whatever follows a failure.
         try:
             for sql, parameters in queue:
                 values = [None if each is None else str(each).encode() for each in parameters]
                 if self._is_pooled:
                     link.send_query_params(_numbered(sql), values)
                     continue
-                name = self._prepared.get(sql)
+                name = self._prepared.get(sql) or preparing.get(sql)
                 if name is None:
-                    name = self._prepared[sql] = b"s%d" % len(self._prepared)
+                    name = preparing[sql] = b"s%d" % next(self._names)
                     link.send_prepare(name, _numbered(sql))
                 link.send_query_prepared(name, values)
             link.pipeline_sync()
-            return self._receive(link, monotonic() + self.timeout + _GRACE)
+            results = self._receive(link, monotonic() + self.timeout + _GRACE)
         except psycopg.Error as error:
             raise self.failure(error) from None
+        self._prepared.update(preparing)
+        return results
 
-    def _receive(self, link: PGconn, deadline: float) -> PGresult:
+    def _receive(self, link: PGconn, deadline: float) -> list[PGresult]:
         while link.flush():
             self._await(link, deadline, EVENT_READ | EVENT_WRITE)
-        last = None
+        results: list[PGresult] = []
+        is_undone = False
         while True:
             while link.is_busy():
                 self._await(link, deadline, EVENT_READ)
@@ -181,11 +196,16 @@ class Postgres(Database):
                     raise self.failure("the connection was lost")
                 continue
             status = result.status
-            if status == ExecStatus.PIPELINE_SYNC and last is not None:
-                return last
-            if status != ExecStatus.COMMAND_OK and status != ExecStatus.TUPLES_OK:
-                raise self.failure(result.get_error_message())
-            last = result
+            if status == ExecStatus.PIPELINE_SYNC:
+                if is_undone:
+                    raise Overtaken(by_a_writer=True)
+                return results
+            if status == ExecStatus.TUPLES_OK or result.command_status:  # Preparing has neither.
+                results.append(result)
+            elif status != ExecStatus.COMMAND_OK and not is_undone:
+                is_undone = result.error_field(DiagnosticField.SQLSTATE) == _DIVISION_BY_ZERO
+                if not is_undone:
+                    raise self.failure(result.get_error_message())
 
     def _await(self, link: PGconn, deadline: float, events: int) -> None:
         assert self._selector is not None
@@ -197,6 +217,17 @@ class Postgres(Database):
         if not ready:
             raise self.failure(f"no answer after {self.timeout + _GRACE:g} s")
         link.consume_input()
+
+
+def _rows(result: PGresult) -> list[Row]:
+    columns = [(at, result.ftype(at) in _INTEGER_TYPES) for at in range(result.nfields)]
+    return [
+        tuple(
+            None if (cell := result.get_value(row, at)) is None else _value(cell, whole)
+            for at, whole in columns
+        )
+        for row in range(result.ntuples)
+    ]
 
 
 def _value(cell: bytes, whole: bool) -> int | str:

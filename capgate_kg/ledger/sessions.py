@@ -8,6 +8,8 @@ import os
 from hashlib import sha256
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
+from capgate_kg.ledger.entries import LAST_ENTRY
+
 if TYPE_CHECKING:
     from capgate_kg.ledger.transaction import Transaction
 
@@ -95,9 +97,12 @@ def add(
     transaction: "Transaction",
     name: str,
     lasts: int,
-    event: tuple[Kind, int, int, str, str],
+    event: tuple[Kind, int | None, int, str, str],
 ) -> bool:
-    """Add the kind, seq, time, head and body of an event. False if the session has ended."""
+    """Add the kind, seq, time, head and body of an event. False if the session has ended.
+
+    With no seq, it is about the last entry in the log.
+    """
     if has_ended(transaction, name):
         if transaction.next_idle <= transaction.now:
             end(transaction, name)  # It misses this event, so no clock may bring it back.
@@ -108,8 +113,8 @@ def add(
         return False
     _save(transaction, name, min(transaction.now + lasts, _LATEST))
     transaction.execute(
-        "INSERT INTO capgate_events VALUES "
-        "((SELECT coalesce(max(number), 0) + 1 FROM capgate_events), ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO capgate_events VALUES ((SELECT coalesce(max(number), 0) + 1 "
+        f"FROM capgate_events), ?, ?, ?, coalesce(?, {LAST_ENTRY}), ?, ?, ?)",
         (key_of(name), int.from_bytes(os.urandom(7)), *event),
     )
     return True

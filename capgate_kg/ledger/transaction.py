@@ -12,7 +12,7 @@ from capgate_kg.errors import LedgerError
 from capgate_kg.ledger import details, schema
 from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.database import Database, Parameters, Row
-from capgate_kg.ledger.entries import COLUMNS, OPERATOR, columns_of
+from capgate_kg.ledger.entries import COLUMNS, LAST_ENTRY, OPERATOR, columns_of
 from capgate_kg.ledger.marks import Mark
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.times import SECOND
@@ -23,10 +23,11 @@ encode = partial(json_text.dumps, compact=True)
 _ID = re.compile(r"([1-9][0-9]{0,17})-[0-9a-f]{8}")
 _LAST_SECOND = 253402300799  # Of the year 9999.
 _LATEST = 2**63 - 1
-_HEAD = """SELECT version, salt, seq, hash, clock, restored, {time},
-    (SELECT min(expires) FROM capgate_requests WHERE expires IS NOT NULL),
-    (SELECT min(expires) FROM capgate_details WHERE expires IS NOT NULL),
-    (SELECT min(expires) FROM capgate_sessions WHERE expires IS NOT NULL),
+_NEXT_TO_EXPIRE = "(SELECT min(expires) FROM capgate_{} WHERE expires IS NOT NULL)"
+MOVING = ("seq", "hash", "clock", "{time}", *map(_NEXT_TO_EXPIRE.format, ("details", "sessions")))
+"""The first columns of the head, which any admit can change."""
+_HEAD = f"""SELECT {", ".join(MOVING)},
+    version, salt, restored, {_NEXT_TO_EXPIRE.format("requests")},
     (SELECT hash FROM capgate_audit WHERE seq = ?),
     (SELECT hash FROM capgate_audit WHERE seq = ?) FROM capgate_head"""
 _APPEND = (
@@ -55,22 +56,23 @@ class Transaction:
         self.read_head()
 
     def read_head(self) -> None:
-        head: Row = (schema.VERSION, "", 0, schema.GENESIS, "0 0 0 0", 0, *[None] * 6)
+        head: Row = (0, schema.GENESIS, "0 0 0 0", None, None, None, schema.VERSION, "", 0)
+        head += (None,) * 3
         if (database := self._database) is not None:
             marked = [mark.seq for mark in self._marks]
-            rows = database.query(_HEAD.format(time=database.time_sql), marked)
-            schema.check_version(database, rows[0][0] if len(rows) == 1 else None)
+            rows = self._head(_HEAD.format(time=database.time_sql), marked)
+            schema.check_version(database, rows[0][6] if len(rows) == 1 else None)
             head = rows[0]
-        self._salt: str = head[1]
-        self.seq: int = head[2]
-        self.hash: str = head[3]
-        self.restored: int = head[5]
-        self.next_expiry: int | None = head[7]
-        self.next_erasure: int = head[8] or _LATEST
-        self.next_idle: int = head[9] or _LATEST
+        self.seq: int = head[0]
+        self.hash: str = head[1]
+        self.next_erasure: int = head[4] or _LATEST
+        self.next_idle: int = head[5] or _LATEST
+        self._salt: str = head[7]
+        self.restored: int = head[8]
+        self.next_expiry: int | None = head[9]
         self.went_backwards = not all(map(self.mark().meets, self._marks, head[10:]))
-        wall = self._wall_clock() if self._wall_clock else head[6] or time_ns()
-        stored = Clock.parse(head[4])
+        wall = self._wall_clock() if self._wall_clock else head[3] or time_ns()
+        stored = Clock.parse(head[2])
         self.written_at = stored.now  # No charge is later.
         self.clock = stored.advanced(wall)
         self.now = self.clock.now
@@ -102,23 +104,25 @@ class Transaction:
         """A name for the call in the next entry. It starts with that entry's number."""
         return f"{self.seq + 1}-{os.urandom(4).hex()}"
 
+    def committed_id(self, call_id: str) -> str:
+        """What a `new_id` has become, once the transaction has ended."""
+        return call_id
+
+    def require_lock(self) -> None:
+        """Call it before any use of `seq`. A tentative transaction then starts again."""
+
     def append(self, event: str, fields: dict[str, Any]) -> None:
         """Add an entry to the audit log."""
-        self.seq += 1
         chained, erasable = details.split(event, fields)
-        entry = {"at": stamp(self.clock.wall), "seq": self.seq, "event": event, **chained}
-        if erasable:
-            text = encode(erasable)
-            entry["sealed"] = hash_of(text)
-            if self._keep_seconds > 0:
-                expires = int(min(self.now + self._keep_seconds * SECOND, _LATEST))
-                sql = "INSERT INTO capgate_details VALUES (?, ?, ?)"
-                self.execute(sql, (self.seq, expires, text))
-        entry["previous"] = self.hash
-        body = encode(entry)
-        self.hash = hash_of(body)
-        self.execute(_APPEND, (self.seq, body, self.hash, *columns_of(entry)))
+        text = encode(erasable) if erasable else None
+        sealed = chained if text is None else {**chained, "sealed": hash_of(text)}
+        self._link(event, stamp(self.clock.wall), sealed)
         self.appended = True
+        if text is not None and self._keep_seconds > 0:
+            expires = int(min(self.now + self._keep_seconds * SECOND, _LATEST))
+            # On a whole second, so that few admits of a busy ledger have any to erase.
+            sql = f"INSERT INTO capgate_details VALUES ({LAST_ENTRY}, ?, ?)"
+            self.execute(sql, (expires - expires % SECOND, text))
 
     def append_command(self, event: str, command: str, reason: str | None, **fields: Any) -> None:
         """Log what an operator did. Every entry names a call, and here that is the command."""
@@ -138,6 +142,16 @@ class Transaction:
                 (self.seq, self.hash, str(self.clock)),
             )
         self._database.commit(self.erased)
+
+    def _head(self, sql: str, parameters: Parameters) -> list[Row]:
+        return self.query(sql, parameters)
+
+    def _link(self, event: str, at: str, fields: dict[str, Any]) -> None:
+        self.seq += 1
+        entry = {"at": at, "seq": self.seq, "event": event, **fields, "previous": self.hash}
+        body = encode(entry)
+        self.hash = hash_of(body)
+        self.execute(_APPEND, (self.seq, body, self.hash, *columns_of(entry)))
 
 
 def hash_of(text: str) -> str:

@@ -27,7 +27,7 @@ class Joining:
 
     def join(self, transaction: Transaction, ledger: Ledger) -> None:
         """Its admit is the last entry in the log."""
-        event = transaction.seq, self._request.at, self._head, self._body
+        event = None, self._request.at, self._head, self._body
         sessions.add(transaction, self._session, ledger.session_time, ("call", *event))
 
 
