@@ -11,6 +11,7 @@ PARTS = (
     "decisions",
     "loading",
     "scale",
+    "graph",
     "memory",
     "review",
     "commands",

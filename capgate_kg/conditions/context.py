@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from capgate_kg.conditions.tree import CALLER, Anchor, Anchored, Entity, Party, Scalar, Source
-from capgate_kg.syntax.graph_paths import GraphPath, Node
+from capgate_kg.syntax.graph_paths import GraphPath, Node, principal_node
 from capgate_kg.syntax.paths import UNKNOWN, Path
 from capgate_kg.syntax.times import format_instant
 
@@ -93,13 +93,13 @@ class Context:
 
     def resolve(self, anchor: Anchor) -> Node | None:
         """None if it is absent. Raises ValueError if it is unknown."""
+        if anchor is CALLER and self.caller is not None:
+            return principal_node(self.caller)
         if isinstance(anchor, Entity):
             values = read(anchor.path, self)
             return None if values is None else self.graph.find(anchor, values[0])
         if not isinstance(anchor, Party):
             return anchor
-        if anchor == CALLER and self.caller is not None:
-            return Node.of(self.caller)
         if anchor == CALLER or self.setting.requester is None:
             raise ValueError("the call is for no human")
         return self.setting.requester

@@ -8,9 +8,9 @@ from capgate_kg.conditions.kinds import compile_tests
 from capgate_kg.conditions.kinds.nodes import resolved
 from capgate_kg.conditions.logic import every, some
 from capgate_kg.conditions.operands import unreached
-from capgate_kg.conditions.tree import Rule
+from capgate_kg.conditions.tree import Entity, Rule
 from capgate_kg.errors import GateError
-from capgate_kg.syntax.graph_paths import GraphPath
+from capgate_kg.syntax.graph_paths import GraphPath, Node
 from capgate_kg.syntax.numbers import Number, as_number, total
 from capgate_kg.syntax.paths import UNKNOWN, Path
 
@@ -57,10 +57,10 @@ class Selector:
             raise ValueError("there are several values")
         return values if values or self.rule.kind != "value" else None
 
-    def reaches(self, context: Context) -> bool:
+    def reaches(self, context: Context, start: Node | None = None) -> bool:
         """The outcome, where it `asks_for_a_node`. Raises ValueError if that is unknown."""
         assert isinstance(self.path, GraphPath)
-        graph, start = context.graph, context.node
+        graph, start = context.graph, start or context.node
         ends, doubt = resolved(self.rule.tests[0].nodes, context)
         for end in ends:
             outcome = graph.connects(start, self.path, end)
@@ -90,11 +90,16 @@ class Selector:
         about, if_absent, plural = rule.about, rule.if_absent, rule.kind != "value"
         quantify, path = some if rule.kind == "some" else every, self.path
         reaches = self.reaches if self.asks_for_a_node else None
+        # Only an entity among the nodes sought could read it, through `@`.
+        needs_no_focus = not any(isinstance(each, Entity) for each in rule.tests[0].nodes)
         through_graph = self.values if path.root == "graph" else None
 
         def test(context: Context) -> bool | None:
             try:
                 if about is not None:
+                    if reaches is not None and needs_no_focus:
+                        start = context.resolve(about)
+                        return if_absent if start is None else reaches(context, start)
                     if (inner := context.about(about)) is None:
                         return if_absent
                     context = inner

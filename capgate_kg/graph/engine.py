@@ -13,7 +13,7 @@ from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority, Chain
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy import Policy
-from capgate_kg.syntax.graph_paths import Node
+from capgate_kg.syntax.graph_paths import Node, principal_node
 
 if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
@@ -111,7 +111,7 @@ class Engine:
     def _requester(self, request: Request) -> Node | None:
         chain = self.authority.chain(request.acting_for or request.agent, request.capability)
         last = chain[-1].principal
-        return Node.of(last.iri) if last is not None and last.is_human else None
+        return principal_node(last.iri) if last is not None and last.is_human else None
 
     def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:
         """The humans who could approve an escalation, lowest level first. Otherwise none."""

@@ -1,8 +1,8 @@
 """What conditions ask of the graph, answered from its triples and then remembered."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
 
 from pyoxigraph import Literal
 
@@ -10,7 +10,7 @@ from capgate_kg.conditions.members import Members, membership
 from capgate_kg.conditions.tree import Entity
 from capgate_kg.conditions.wording import show
 from capgate_kg.graph.sparql import scalar
-from capgate_kg.graph.triples import Triples, Value
+from capgate_kg.graph.triples import StoredTriples, Triples, Value
 from capgate_kg.policy.vocabulary import RDFS
 from capgate_kg.syntax.graph_paths import GraphPath, Node, combined, inverse, link
 from capgate_kg.syntax.iris import local_name
@@ -20,18 +20,24 @@ MAX_REMEMBERED = 2_000_000
 
 _FEW = 256  # Past this many values, asking from the other end is quicker than listing them.
 _MAX_BRANCHES = 16
+_FEW_PARENTS, _MAX_CLIMB = 4, 16
 _LABEL = link(RDFS + "label")
 
 
 class _Reached:
+    __slots__ = ("_values", "has_literals", "terms")
+
     def __init__(self, terms: Collection[Value]) -> None:
         self.terms = frozenset(terms)
-        self.has_literals = any(type(term) is Literal for term in terms)
+        self.has_literals = Literal in map(type, terms)
+        self._values: Sequence[Any] | None = None
 
-    @cached_property
+    @property
     def values(self) -> Sequence[Any]:
-        ordered = sorted(self.terms, key=str)
-        return [scalar(term) if isinstance(term, Literal) else term for term in ordered]
+        if self._values is None:
+            ordered = sorted(self.terms, key=str)
+            self._values = [scalar(term) if isinstance(term, Literal) else term for term in ordered]
+        return self._values
 
 
 class Knowledge:
@@ -42,6 +48,7 @@ class Knowledge:
 
     def __init__(self, triples: Triples) -> None:
         self.triples = triples
+        self._has_cheap_steps = isinstance(triples, StoredTriples)
         self._reached: dict[tuple[Node, str], _Reached] = {}
         self._too_many: set[tuple[Node, str]] = set()
         self._found: dict[tuple[object, ...], Node] = {}
@@ -52,13 +59,19 @@ class Knowledge:
 
     def connects(self, start: Node, path: GraphPath, end: Node) -> bool | None:
         outcome: bool | None = False
+        known = self._reached.get
         for whole, head, back, is_inverse in _PLANS.get(path.key) or _plan(path):
             near = None if is_inverse else self._few(start, whole)
             if near is None:
-                near = _Reached([start]) if head is None else self._reach(start, head)
-                if not near.terms.isdisjoint(self._reach(end, back).terms):
+                if head is None:
+                    near = _Reached([start])
+                else:
+                    near = known((start, head.key)) or self._reach(start, head)
+                far = known((end, back.key)) or self._reach(end, back)
+                if not near.terms.isdisjoint(far.terms):
                     return True
-                if not self._may_end_in_literal(whole, near, is_inverse):
+                # Only a subject is reached backwards.
+                if not (near.has_literals if is_inverse else self._may_end_in_literal(whole)):
                     continue
                 near = self._reach(start, whole)
             if end in near.terms:
@@ -69,17 +82,18 @@ class Knowledge:
 
     def find(self, entity: Entity, value: object) -> Node:
         key = (entity.of_class, entity.key, type(value), value)
-        is_scalar = not isinstance(value, dict | list)
-        if not (is_scalar and (node := self._found.get(key))):
-            nodes = self.named(entity, value) if is_scalar else {}
-            if len(nodes) != 1:
-                how_many = "several nodes" if nodes else "no node"
-                kind = local_name(entity.of_class)
-                raise ValueError(
-                    f"{entity.path.text} ({show(value)}) names {how_many} of class {kind}"
-                )
-            self._make_room(1)
-            node = self._found[key] = next(iter(nodes))
+        try:
+            return self._found[key]
+        except KeyError:
+            nodes = self.named(entity, value)
+        except TypeError:  # A list or an object.
+            nodes = {}
+        if len(nodes) != 1:
+            how_many, kind = "several nodes" if nodes else "no node", local_name(entity.of_class)
+            raise ValueError(f"{entity.path.text} ({show(value)}) names {how_many} of class {kind}")
+        self._make_room(1)
+        (node,) = nodes
+        self._found[key] = node
         return node
 
     def named(self, entity: Entity, value: object) -> dict[Node, Any]:
@@ -95,9 +109,7 @@ class Knowledge:
         ranked = ((not (each.language or "en").startswith("en"), each.value) for each in found)
         return min(ranked)[1] if found else None
 
-    def _may_end_in_literal(self, path: GraphPath, head: _Reached, is_inverse: bool) -> bool:
-        if is_inverse:  # Only a subject is reached backwards.
-            return head.has_literals
+    def _may_end_in_literal(self, path: GraphPath) -> bool:
         forward = (each.link for each in path.last_links() if each.form == "link")
         return any(map(self.triples.has_literals, forward))
 
@@ -115,13 +127,32 @@ class Knowledge:
             reached = self._reached[key] = _Reached(terms)
         return reached
 
-    def _reach(self, start: Node, path: GraphPath) -> _Reached:
+    def _reach(self, start: Node, path: GraphPath, below: tuple[Node, ...] = ()) -> _Reached:
         reached = self._reached.get((start, path.key))
         if reached is None:
-            reached = _Reached(self.triples.reach(start, path))
+            reached = self._inherited(start, path, below) if self._has_cheap_steps else None
+            if reached is None:
+                reached = _Reached(self.triples.reach(start, path))
             self._make_room(len(reached.terms))
             self._reached[start, path.key] = reached
         return reached
+
+    def _inherited(self, start: Node, path: GraphPath, below: tuple[Node, ...]) -> _Reached | None:
+        """For a path that climbs: what its parents reach, which its siblings will want too.
+
+        `below` are the nodes that wait for this answer. None if a query of its own is better.
+        """
+        if (climb := _climb(path)) is None or len(below) > _MAX_CLIMB or start in below:
+            return None
+        up, then = climb
+        parents = self.triples.reach(start, up, _FEW_PARENTS)
+        if len(parents) > _FEW_PARENTS or Literal in map(type, parents):
+            return None
+        own = [start] if then is None else self.triples.reach(start, then)
+        above = [self._reach(cast(Node, each), path, (*below, start)) for each in parents]
+        if len(above) == 1 and not own:
+            return above[0]
+        return _Reached(set(own).union(*[each.terms for each in above]))
 
     def _make_room(self, size: int) -> None:
         # Emptying is cruder than evicting, but leaves a hit as cheap as one dict lookup.
@@ -143,6 +174,15 @@ _Meeting = tuple[GraphPath, GraphPath | None, GraphPath, bool]
 """A path, its head, its tail as walked back from the end, and whether all that tail is inverse."""
 
 _PLANS: dict[str, list[_Meeting]] = {}
+
+
+@lru_cache(4096)
+def _climb(path: GraphPath) -> tuple[GraphPath, GraphPath | None] | None:
+    """If it starts by repeating one link forwards: that link, and the rest of the path."""
+    first, *rest = path.parts if path.form == "/" else (path,)
+    if first.form != "*" or first.parts[0].form != "link":
+        return None
+    return first.parts[0], combined("/", rest) if rest else None
 
 
 def _plan(path: GraphPath) -> list[_Meeting]:

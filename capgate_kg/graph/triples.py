@@ -1,7 +1,8 @@
-"""Where the policy and the data are read from, as one graph. Each answer comes from SPARQL."""
+"""Where the policy and the data are read from, as one graph. Paths are asked in SPARQL."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any, Protocol, TypeAlias, cast
 
 from pyoxigraph import BlankNode, Literal, NamedNode, QuerySolutions, Store, Variable
@@ -11,10 +12,16 @@ from capgate_kg.graph.sparql import scalar, select
 from capgate_kg.graph.stages import in_stages, is_long
 from capgate_kg.policy.vocabulary import RDF
 from capgate_kg.syntax.graph_paths import GraphPath, Node, inverse, link
+from capgate_kg.syntax.numbers import as_number
 
 Value: TypeAlias = Node | Literal
 
+_Form: TypeAlias = tuple[NamedNode, str]  # A literal's datatype and language.
+
 _START = Variable("start")
+_TYPE, _DIRECTED = NamedNode(RDF + "type"), NamedNode(RDF + "dirLangString")
+_ONLY_INTEGERS, _ONLY_TEXT = {(Literal(0).datatype, "")}, {(Literal("").datatype, "")}
+_FEW_FORMS = 8
 
 
 class Triples(Protocol):
@@ -42,12 +49,27 @@ class StoredTriples:
         self.members = cache(self._read_members)
         self.has_literals = cache(self._read_has_literals)
         self.keys = cache(self._read_keys)
+        self._forms = cache(self._read_forms)
+        self._classes = cache(lambda iri: frozenset(self.narrower(iri, "subclasses")))
         self._spellings: dict[str, str] = {}
 
     def reach(self, start: Node, path: GraphPath, most: int | None = None) -> Collection[Value]:
+        if path.link:  # Parsing a query would take ten times as long as following the link.
+            return self._step(start, path, most)
         if path.key not in self._spellings and is_long(path):
             return in_stages(self._ask, start, path, most)
         return self._ask(start, path, most)
+
+    def _step(self, start: Node, path: GraphPath, most: int | None) -> Collection[Value]:
+        term = NamedNode(start[1:-1]) if start[0] == "<" else BlankNode(start[2:])
+        find, limit = self._store.quads_for_pattern, None if most is None else most + 1
+        values: set[Value] = set()
+        for each in self.narrower(path.link, "subproperties"):
+            if path.form == "link":
+                values |= {value_of(quad.object) for quad in islice(find(term, each, None), limit)}
+            else:
+                values |= {Node(quad.subject) for quad in islice(find(None, each, term), limit)}
+        return values
 
     def _ask(self, start: Value, path: GraphPath, most: int | None = None) -> Collection[Value]:
         spelt = self._spellings.get(path.key) or self._spell(path)
@@ -64,8 +86,18 @@ class StoredTriples:
         return values | {start} if not values and path.may_stay else values
 
     def keyed(self, of_class: str, key: str, value: object) -> Iterable[tuple[Node, Literal]]:
-        found = self.keys(of_class, key).get(equal_key(value), ())
-        return [(Node(node), literal) for node, literal in found]
+        spellings = _literals_for(value, self._forms(key))
+        if spellings is None:
+            filed = self.keys(of_class, key).get(equal_key(value), ())
+            return [(Node(node), literal) for node, literal in filed]
+        find, classes = self._store.quads_for_pattern, self._classes(of_class)
+        return [
+            (Node(quad.subject), cast(Literal, quad.object))
+            for predicate in self.narrower(key, "subproperties")
+            for literal in spellings
+            for quad in find(None, predicate, literal)
+            if not classes.isdisjoint([each.object for each in find(quad.subject, _TYPE, None)])
+        ]
 
     def is_a(self, iri: str, of_class: str) -> bool:
         return Node.of(iri) in self.members(of_class)
@@ -92,8 +124,13 @@ class StoredTriples:
         links = self.narrower(link, "subproperties")
         return any(select(self._store, "literal-values", property=each) for each in links)
 
+    def _read_forms(self, key: str) -> frozenset[_Form]:
+        keys = self.narrower(key, "subproperties")
+        rows = (row for each in keys for row in select(self._store, "key-forms", key=each))
+        return frozenset((kind, language.value) for kind, language in rows if kind is not None)
+
     def _read_keys(self, of_class: str, key: str) -> dict[object, Sequence[tuple[Any, Literal]]]:
-        """No query could compare as `cg:oneOf` does, so the keys are read once, and filed."""
+        """A number has spellings without end, so to find one the keys are read once, and filed."""
         filed: dict[object, Any] = {}
         for kind in self.narrower(of_class, "subclasses"):
             for predicate in self.narrower(key, "subproperties"):
@@ -102,6 +139,24 @@ class StoredTriples:
                         filed.setdefault(equal_key(scalar(value)), []).append((node, value))
         filed.pop(None, None)
         return filed
+
+
+def _literals_for(value: object, forms: frozenset[_Form]) -> list[Literal] | None:
+    """Every literal of these forms that may equal a value. None if they cannot be listed."""
+    number = as_number(value)
+    if forms == _ONLY_INTEGERS and number is not None and abs(number) < 2**63:
+        return [Literal(int(number))]
+    if type(value) is not str or not (number is None or forms <= _ONLY_TEXT):
+        return None
+    if len(forms) > _FEW_FORMS or any(kind == _DIRECTED for kind, _ in forms):
+        return None
+    try:
+        return [
+            Literal(value, language=language) if language else Literal(value, datatype=kind)
+            for kind, language in forms
+        ]
+    except ValueError:  # Half a surrogate pair, which no store holds.
+        return []
 
 
 def value_of(term: Any) -> Value:

@@ -8,7 +8,7 @@ from capgate_kg.conditions.tree import Entity, Scalar
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.values import snapshot
-from capgate_kg.errors import RequestError
+from capgate_kg.errors import GateError, RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.questions.entities import Entities, Places, given_at, places_in, with_key
 from capgate_kg.questions.leads import Leads, every_key
@@ -58,12 +58,17 @@ class OpenCall:
         graph = self.call.setting.graph
         if self._is_denied or graph is None:
             return []
-        keys = Leads(self.call, places).keys(self._chain)
-        if keys is None:
-            keys = [key for entity in entities for key in every_key(graph, entity)]
-        distinct = {_order(key): key for key in keys}.values()
-        named = (each for key in distinct for e in entities for each in graph.named(e, key).items())
-        found = {(_order(key), node): (key, node) for node, key in named}
+        try:
+            keys = Leads(self.call, places).keys(self._chain)
+            if keys is None:
+                keys = [key for entity in entities for key in every_key(graph, entity)]
+            distinct = {_order(key): key for key in keys}.values()
+            named = (n for key in distinct for e in entities for n in graph.named(e, key).items())
+            found = {(_order(key), node): (key, node) for node, key in named}
+        except GateError:
+            raise
+        except ValueError as error:  # An endpoint cannot be asked about a blank node.
+            raise RequestError(f"the nodes cannot be listed: {error}") from None
         return [found[each] for each in sorted(found)]
 
     def kept(self, items: Iterable[Any]) -> list[int]:

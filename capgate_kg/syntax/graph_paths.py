@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from capgate_kg.syntax.iris import local_name
@@ -27,6 +28,10 @@ class Node(str):
     @property
     def name(self) -> str:
         return "a blank node" if self.iri is None else local_name(self.iri) or self.iri
+
+
+principal_node = lru_cache(1 << 16)(Node.of)
+"""As `Node.of`, for the policy's own IRIs, which come up in call after call."""
 
 
 class GraphPath(NamedTuple):

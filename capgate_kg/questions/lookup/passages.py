@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyoxigraph import NamedNode
 
 from capgate_kg.conditions.tree import CALLER
 from capgate_kg.graph.authority import Authority
-from capgate_kg.graph.sparql import select
+from capgate_kg.graph.sparql import select, solutions
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.lookup.calls import Call, sentence_for
 from capgate_kg.questions.lookup.descriptions import Description
@@ -25,6 +25,7 @@ from capgate_kg.text import shorten
 
 _MAX_QUOTED = 500
 _AGENT, _HUMAN = NamedNode(f"{CG}Agent"), NamedNode(f"{CG}Human")
+_CALLER = NamedNode(f"{CG}Caller")
 _STANDINGS = {
     "allowed": "allowed",
     "conditional": "allowed on conditions",
@@ -33,10 +34,21 @@ _STANDINGS = {
 }
 
 
+class _Sharing(NamedTuple):
+    """The capabilities that cover some of the same names, and the humans who hold them."""
+
+    names: Mapping[str, set[str]]
+    humans: list[str]
+    is_routed: bool  # Some ask the graph about their holder, and are left out of the two above.
+
+
 class Passages:
     def __init__(self, authority: Authority, peers: Peers) -> None:
         self._peers = peers
         self._authority = authority
+        # These list principals, of whom there may be very many.
+        self._sharing = lru_cache(256)(self._read_sharing)
+        self._held_by = lru_cache(256)(lambda iri: some_of(self._holders([iri], _AGENT, _HUMAN)))
 
     def write(
         self,
@@ -67,7 +79,7 @@ class Passages:
         if left_out := restrictions[MAX_LISTED:]:
             lines.append(f"{len(left_out):,} more prohibitions or guardrails apply.")
         if own is None:
-            lines.append(f"Held by: {some_of(self._holders([iri], _AGENT, _HUMAN)) or 'nobody'}.")
+            lines.append(f"Held by: {self._held_by(iri) or 'nobody'}.")
         else:
             lines += _standing(entries, sorted(rule.covers), own)
         if calls:
@@ -78,9 +90,9 @@ class Passages:
             approvers = []
             lines.append("No approval overrides a deny.")
         else:
-            shared, is_routed = self._sharing(rule)
-            approvers = list(islice(self._approvers(shared, agent, at), MAX_LISTED + 1))
-            lines.append(_who_approves(approvers, is_routed))
+            sharing = self._sharing(rule.covers)
+            approvers = list(islice(self._approvers(sharing, agent, at), MAX_LISTED + 1))
+            lines.append(_who_approves(approvers, sharing.is_routed))
         needs = (rule.level, *rule.requires, *rule.budgets)
         parts: list[Any] = [rule, *needs, *restrictions, *approvers[:MAX_LISTED]]
         return "\n".join(map(bounded, lines)), list(dict.fromkeys(part.iri for part in parts))
@@ -99,28 +111,24 @@ class Passages:
         rows = select(self._authority.store, "holder-names", capability=held, kind=kinds)
         return {name.value for (name,) in rows}
 
-    def _sharing(self, rule: Capability) -> tuple[dict[str, set[str]], bool]:
-        """Each capability with the names that `rule` covers too, and whether any was left out.
-
-        One that asks the graph about its holder is left out: to hold it makes nobody an approver.
-        """
-        shared = defaultdict(set)
-        for pattern in rule.covers:
+    def _read_sharing(self, patterns: frozenset[str]) -> _Sharing:
+        authority, shared = self._authority, defaultdict(set)
+        for pattern in patterns:
             for iri, other in self._covers.overlapping(pattern):
                 shared[iri].add(common_name(pattern, other) or other)
-        routed = {iri for iri in shared if self._authority.rules.capability(iri).reads.has(CALLER)}
+        routed = set()
+        if next(authority.store.quads_for_pattern(None, None, _CALLER), None) is not None:
+            routed = {iri for iri in shared if authority.rules.capability(iri).reads.has(CALLER)}
         plain = {iri: names for iri, names in shared.items() if iri not in routed}
-        return plain, bool(routed and self._holders(routed, _HUMAN))
+        ranked = solutions(authority.store, "ranked-humans", capability=map(NamedNode, plain))
+        is_routed = bool(routed and self._holders(routed, _HUMAN))
+        return _Sharing(plain, [row[0].value for row in ranked], is_routed)
 
-    def _approvers(
-        self, shared: Mapping[str, set[str]], agent: str | None, at: int
-    ) -> Iterator[Principal]:
+    def _approvers(self, sharing: _Sharing, agent: str | None, at: int) -> Iterator[Principal]:
         """The humans who could make some of these calls themselves, lowest level first."""
-        authority = self._authority
-        held = map(NamedNode, shared)
-        ranked = select(authority.store, "ranked-humans", capability=held)
-        names_in_order = (name.value for name, _ in ranked if name.value != agent)
-        for human in filter(None, map(authority.principal, names_in_order)):
+        authority, shared = self._authority, sharing.names
+        others = (name for name in sharing.humans if name != agent)
+        for human in filter(None, map(authority.principal, others)):
             names = (n for iri in authority.capabilities_of(human) for n in shared.get(iri, ()))
             if any(_may_be_allowed(authority.chain(human.name, name), at) for name in names):
                 yield human
