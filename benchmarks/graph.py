@@ -173,7 +173,8 @@ def main():
         "A new pair of a person and a document, both seen before (µs)": seen,
     }
     print_table(
-        f"{DOCUMENTS:,} documents in {sum(FOLDERS):,} folders; {PEOPLE:,} people in {sum(GROUPS)} groups",
+        f"{DOCUMENTS:,} documents in {sum(FOLDERS):,} folders, "
+        f"and {PEOPLE:,} people in {sum(GROUPS)} groups",
         ("", "capgate-kg", "cedarpy", "Ratio"),
         [(name, f"{a:.3g}", f"{b:.3g}", f"{a / b:.2f}") for name, (a, b) in rows.items()],
     )

@@ -144,7 +144,7 @@ class StoredTriples:
 def _literals_for(value: object, forms: frozenset[_Form]) -> list[Literal] | None:
     """Every literal of these forms that may equal a value. None if they cannot be listed."""
     number = as_number(value)
-    if forms == _ONLY_INTEGERS and number is not None and abs(number) < 2**63:
+    if forms == _ONLY_INTEGERS and number is not None and -(2**63) < number < 2**63:
         return [Literal(int(number))]
     if type(value) is not str or not (number is None or forms <= _ONLY_TEXT):
         return None

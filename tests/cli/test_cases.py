@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support import CASE_FILES, DATA, write_policy
+from tests.support import CASE_FILES, DATA, data_of, write_policy
 
 REFUND = {"agent": "Senior-Support-Agent", "capability": "Process-Refund", "amount": 600}
 
@@ -20,7 +20,8 @@ def run(cli, tmp_path):
 
 @pytest.mark.parametrize("cases", CASE_FILES, ids=lambda p: p.parent.name)
 def test_the_examples_pass(cli, cases):
-    code, out, _ = cli("test", "-p", cases.parent, cases)
+    data = ("--data", path) if (path := data_of(cases.parent)) else ()
+    code, out, _ = cli("test", "-p", cases.parent, *data, cases)
     assert (code, json.loads(out)["failures"]) == (0, [])
 
 

@@ -219,3 +219,20 @@ def test_both_agree_with_authorize_on_random_graphs(tmp_path):
                 assert {iri for _, iri in pairs} == {iri for _, iri in allowed}, (seed, request)
                 seen[len(set(verdicts))] += 1
     assert seen[2] > 20
+
+
+@pytest.mark.parametrize(
+    "spelt", ['"7"', "7", "7.0", "7e0", '"007"', '"7"@en', '"7"^^xsd:token', '"07"^^xsd:int', '"x"']
+)
+@pytest.mark.parametrize("other", ["", ", 8", ', "y"', ', "y"@en--ltr'])
+def test_a_key_is_found_exactly_where_one_of_would_hold(tmp_path, spelt, other):
+    (tmp_path / "data.ttl").write_text(
+        f"{PREFIXES} ex:d a ex:Document ; ex:owner ex:ann ; ex:id {spelt}{other} ."
+    )
+    policy = write_policy(tmp_path, f"{SHELF} ex:read cg:when {OWNS_DOC} .")
+    gate = Gate.load(policy, data=tmp_path / "data.ttl")
+    as_text = spelt.startswith('"7"')
+    usual = ["7", 7, 7.0] if as_text else ["7", "7.0", 7, 7.0]
+    expected = {'"x"': ["x"], '"007"': [7, 7.0, "007"]}.get(spelt, usual)
+    asked = ["7", "7.0", 7, 7.0, 7.5, "x", "\ud800", True] + ["007"] * (spelt == '"007"')
+    assert gate.filter("ann", "read", asked) == expected

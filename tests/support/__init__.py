@@ -32,8 +32,7 @@ def data_of(policy):
     return path if path.exists() else None
 
 
-CASE_FILES = sorted(path for path in DATA.glob("*/cases.jsonl") if not data_of(path.parent))
-"""Those of the example policies that need no data."""
+CASE_FILES = sorted(DATA.glob("*/cases.jsonl"))
 
 
 def outside_data(name):
