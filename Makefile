@@ -26,6 +26,7 @@ bench: .venv-bench/.ready
 
 soak: .venv-dev/.ready
 	.venv-dev/bin/python -m tests.differential.soak $(ARGS)
+	CAPGATE_SHELL_LINES=200000 .venv-dev/bin/python -m pytest -s tests/shell/test_against_bash.py
 
 mutate: .venv-evidence/.ready
 	.venv-evidence/bin/python -m tests.mutation $(ARGS)

@@ -16,6 +16,7 @@ PARTS = (
     "review",
     "commands",
     "hook",
+    "coding_day",
     "ledger",
     "replicas",
     "sessions",

@@ -45,6 +45,9 @@ class Condition(ABC):
         """What decides this condition for a request, whichever way it comes out."""
         outcome, found = OUTCOMES[self.test(context)], self.summary(context)
         opening = " ".join([*map(_sentence, found.notes), f"Condition {outcome}: "])
+        if found.notes and self.reads.shell:  # The clause would be a list of all that may run.
+            words = " ".join(map(_sentence, found.notes))
+            return Failure(words, found.clause, outcome, found.seen, found.wanted, words)
         return Failure(
             message=opening + found.statement,
             clause=found.clause,

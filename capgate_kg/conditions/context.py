@@ -127,6 +127,12 @@ def read(source: Source, roots: Roots) -> Sequence[Any] | None:
             return source.select(context.focus)
         case "now":
             return [format_instant(context.at)]
+        case "shell":
+            if (line := (context.args or {}).get(name := str(source.steps[0]))) is None:
+                return None
+            from capgate_kg.shell.reading import for_rules  # Few calls need a parser.
+
+            return source.select({name: for_rules(line, context.facts)})
         case "session":
             session = None if history is None else {"id": history.id, "said": history.said}
             return source.select(session)

@@ -1,12 +1,15 @@
 """What a condition can read, found without running it."""
 
+import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.conditions.tree import Anchor, Anchored, Constraint, Entity, Party, Rule, Source
 from capgate_kg.syntax.graph_paths import GraphPath
-from capgate_kg.syntax.paths import Path
+from capgate_kg.syntax.paths import Path, parse_path
+
+_SHELL_FACTS = ("$.facts.cwd", "$.facts.shell.home", "$.facts.shell.globs")
 
 
 class Reads(NamedTuple):
@@ -34,6 +37,10 @@ class Reads(NamedTuple):
     def history(self) -> bool:
         return any(path.root in ("earlier", "session") for path in self.paths)
 
+    @property
+    def shell(self) -> bool:
+        return any(path.root == "shell" for path in self.paths)
+
     def has(self, party: Party) -> bool:
         return party in self.anchors
 
@@ -52,6 +59,9 @@ def of_source(source: Source) -> Reads:
         return of_source(source.path).about(source.about)
     if isinstance(source, GraphPath):
         return Reads(links=frozenset(each.link for each in source.links()))
+    if source.root == "shell":
+        argument = f"$.args[{json.dumps(source.steps[0])}]"
+        return Reads(frozenset([source, *map(parse_path, (argument, *_SHELL_FACTS))]))
     itself = Reads(frozenset([source]))
     return itself if source.recall is None else Reads.of_all([itself, source.recall.reads])
 

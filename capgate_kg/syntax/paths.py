@@ -25,9 +25,14 @@ UNKNOWN: Final = Marker.UNKNOWN
 
 Step: TypeAlias = str | int | Marker
 
-ROOTS = ("args", "facts", "earlier", "session", "now")
+ROOTS = ("args", "facts", "earlier", "session", "now", "shell")
 CALL_FIELDS = ("capability", "args", "status", "result", "at")
 """What is known of an earlier call."""
+_LINE_FIELDS = ("understood", "commands", "unrecognised", "named")
+_COMMAND_FIELDS = (
+    *("name", "program", "words", "text", "assignments", "options", "operands"),
+    *("folder", "redirections", "reads", "writes"),
+)
 
 _NAME = r"[A-Za-z_][0-9A-Za-z_]*"
 _NOT_ASCII = r"[^\x00-\x7f]"
@@ -116,7 +121,7 @@ def parse_path(text: str) -> Path:
     if not steps or steps[0] not in ROOTS:
         raise ValueError(
             f"the path {quoted(text)} must start with $.args or $.facts, "
-            "or else with $.earlier, $.session, $.now or @"
+            "or else with $.earlier, $.session, $.now, $.shell or @"
         )
     path = Path(spelt, str(steps[0]), steps[1:], plural)
     check_fields(path)
@@ -136,6 +141,11 @@ def check_fields(path: Path) -> None:
             form = "$.earlier.NAME[*] or $.earlier.NAME[-1], and then a field"
         elif steps[2:] and steps[2] not in CALL_FIELDS:
             form = f"one of the fields of a call: {', '.join(CALL_FIELDS)}"
+    elif path.root == "shell":
+        if len(steps) < 2 or type(steps[0]) is not str or steps[1] not in _LINE_FIELDS:
+            form = f"$.shell.ARGUMENT, and then one of {', '.join(_LINE_FIELDS)}"
+        elif steps[1] == "commands" and steps[3:] and steps[3] not in _COMMAND_FIELDS:
+            form = f"one of the fields of a command: {', '.join(_COMMAND_FIELDS)}"
     if form is not None:
         raise ValueError(f"the path {quoted(path.text)} must be to {form}")
 

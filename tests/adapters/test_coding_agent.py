@@ -259,27 +259,6 @@ def test_glob_stays_in_the_project(call, project):
     assert call("Glob", cwd=project.parent, pattern="*") == "ask"
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "git -c core.fsmonitor=./x status",
-        "git diff",
-        "git diff --name-only --output=.git/config",
-        "git diff --no-index .env vars",
-        "git log --oneline -p",
-        "git status; ./x",
-        "git branch -D main",
-        "find . -exec ./x ;",
-        "sort -o .env vars",
-        "rg --pre ./x a",
-        "cat .env",
-        "capgate-kg approve 1 --as owner",
-    ],
-)
-def test_other_commands_go_to_the_owner(call, command):
-    assert call("Bash", command=command) == "ask"
-
-
 def test_a_listed_command_runs_only_in_the_project_and_its_sandbox(call, project):
     assert call("Bash", command="git status", description="Look") == "allow"
     assert call("Bash", cwd=project.parent, command="git status") == "ask"

@@ -1,24 +1,20 @@
 """What the hook knows of a call, as `$.facts`."""
 
-import os
-import re
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable
 from typing import Any
 
+from capgate_kg.adapters.hook.contents import Inspector, endings_of
 from capgate_kg.adapters.hook.events import Event
-from capgate_kg.adapters.hook.imports import EDITING_TOOLS, UnknownImports, imports_after
-from capgate_kg.adapters.hook.targets import SOURCE_TYPES, Workplace, paths_of, spelt
+from capgate_kg.adapters.hook.imports import EDITING_TOOLS
+from capgate_kg.adapters.hook.targets import SHELL_TOOLS, Workplace, paths_of
 
-FACTS = ("cwd", "permission_mode", "project", "target")
-
-MAX_SEARCHED = 10_000
-
-_INSTALLED = frozenset((".git", "node_modules", "site-packages"))
+FACTS = ("cwd", "permission_mode", "project", "shell", "target")
 
 
 def facts_of(
-    event: Event, workplace: Workplace | None, may_read: Callable[[str, dict[str, Any]], bool]
+    event: Event,
+    workplace: Workplace | None,
+    may_read: Callable[[str, dict[str, Any]], bool],
 ) -> dict[str, Any]:
     """Those of `FACTS` that are known. `may_read` says if a Read with these facts is allowed."""
     known = {"cwd": event.cwd, "permission_mode": event.mode}
@@ -28,37 +24,17 @@ def facts_of(
     facts["project"] = workplace.project
     if event.cwd is None or not (paths := paths_of(event.tool, event.args, event.cwd)):
         return facts
-
-    def is_readable(other: dict[str, Any]) -> bool:
-        return may_read(other["paths"][0], {**facts, "target": other})
-
+    inspector = Inspector(workplace, lambda o: may_read(o["paths"][0], {**facts, "target": o}))
     target = facts["target"] = workplace.describe(paths)
-    if not target["in_project"] or target["is_gate_file"]:
-        return facts
-    if event.tool in EDITING_TOOLS:
-        imports = map(workplace.describe, imports_after(event.args, paths))
-        try:
-            target["reads_are_allowed"] = all(map(is_readable, imports))
-        except UnknownImports:
-            target["reads_are_allowed"] = False
+    if event.tool in SHELL_TOOLS:
+        if isinstance(line := event.args.get("command"), str):
+            from capgate_kg.adapters.hook.shell_facts import shell_facts  # It loads the parser.
+
+            facts["shell"] = shell_facts(line, event.cwd, inspector)
+    elif event.tool in EDITING_TOOLS and not target["is_gate_file"]:
+        target["reads_are_allowed"] = inspector.allows_imports(event.args, paths)
     elif event.tool == "Grep" and not target["is_file"]:
-        files = list(islice(_searched(paths, _endings(event.args)), MAX_SEARCHED + 1))
-        few = len(files) <= MAX_SEARCHED
-        target["reads_are_allowed"] = not files or (few and is_readable(target | spelt(files)))
+        glob, kind = event.args.get("glob"), event.args.get("type")
+        endings = endings_of("only", str(glob)) if glob else endings_of("type", str(kind))
+        target["reads_are_allowed"] = inspector.allows_search(target, endings)
     return facts
-
-
-def _endings(args: Mapping[str, Any]) -> tuple[str, ...]:
-    """Of the names that a Grep reads. A glob overrides the type, and any doubt means all."""
-    if glob := args.get("glob"):
-        plain = re.fullmatch(r"(?:\*\*/)?\*\.(\w+|\{[\w,]+\})", str(glob).lower())
-        return tuple(f".{each}" for each in plain[1].strip("{}").split(",")) if plain else ("",)
-    return SOURCE_TYPES.get(str(args.get("type")), ("",))
-
-
-def _searched(folders: list[str], endings: tuple[str, ...]) -> Iterator[str]:
-    """As ripgrep, it follows no link. Installed packages are public, and far too many."""
-    for top in set(map(os.path.realpath, folders)):
-        for folder, below, names in os.walk(top):
-            below[:] = set(below) - _INSTALLED
-            yield from (f"{folder}/{name}" for name in names if name.lower().endswith(endings))

@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.own_files import OwnFiles, is_gate_code, is_gate_file
+from capgate_kg.syntax.file_names import all_folded, spelt
 from capgate_kg.syntax.folders import MAX_PATH_LENGTH, FolderSet
-from capgate_kg.syntax.spellings import folded, readings
+from capgate_kg.syntax.spellings import readings
 
 FILE_ARGUMENTS = {
     "Read": "file_path",
@@ -19,26 +20,12 @@ FILE_ARGUMENTS = {
     "Write": "file_path",
     "NotebookEdit": "notebook_path",
 }
-SOURCE_TYPES = {
-    "py": (".py", ".pyi"),
-    "js": (".js", ".jsx", ".cjs", ".mjs", ".vue"),
-    "ts": (".ts", ".tsx", ".cts", ".mts"),
-    "go": (".go",),
-    "rust": (".rs",),
-    "java": (".java", ".jsp", ".jspx", ".properties"),
-    "c": (".c", ".h", ".c.in", ".h.in", ".cats"),
-    "cpp": (".cpp", ".cc", ".cxx", ".c", ".h", ".hh", ".hpp", ".hxx", ".inl", ".in"),
-    "ruby": (".rb", ".rbw", ".rake", ".gemspec", ".irbrc", "config.ru", "gemfile", "rakefile"),
-    "md": (".md", ".markdown", ".mdown", ".mdwn", ".mdx", ".mkd", ".mkdn"),
-}
-"""How the names end of the files that ripgrep reads for a type."""
+SHELL_TOOLS = ("Bash", "Monitor")
 
 UNUSABLE = re.compile("[\0\ud800-\udfff]")
 """What no file's name holds."""
 
-_SOURCES = tuple({*sum(SOURCE_TYPES.values(), ())} - {".properties", ".in"})
 _WILDCARDS = frozenset("*?[{(")
-_LONGEST_NAME = 255
 
 
 class Workplace(NamedTuple):
@@ -57,18 +44,11 @@ class Workplace(NamedTuple):
             # What the project's own folder is called says nothing of what it holds.
             **({"names": [""]} if set(paths) <= set(roots) else {}),
             "in_project": inside,
-            "within": _all_folded(path or "" for path in within) if inside else [],
+            "within": all_folded(path or "" for path in within) if inside else [],
             "is_file": all(map(os.path.isfile, paths)),
             "is_gate_file": is_gate_file(self.own, paths),
             "is_gate_code": is_gate_code(self.own, paths),
         }
-
-
-def spelt(paths: list[str]) -> dict[str, list[str]]:
-    """The part of `$.facts.target` that needs no look at the disk."""
-    lower = _all_folded(paths)
-    names = {name for path in lower for name in _originals(path.rpartition("/")[2])}
-    return {"paths": paths, "folded": lower, "names": sorted(names)}
 
 
 def paths_of(tool: str, args: Mapping[str, Any], cwd: str) -> list[str]:
@@ -79,7 +59,7 @@ def paths_of(tool: str, args: Mapping[str, Any], cwd: str) -> list[str]:
     elif tool in ("Glob", "Grep") and "paths" not in args:
         path = cwd if args.get("path") in (None, "") else args["path"]
     else:
-        path = cwd if tool == "Bash" else None
+        path = cwd if tool in SHELL_TOOLS else None
     if path is None:
         return []
     paths = readings(checked_path(path, tool), cwd)
@@ -100,17 +80,6 @@ def checked_path(path: object, owner: str) -> str:
     return path
 
 
-def _originals(name: str) -> set[str]:
-    """A name, and those of which it could be a copy: #tls.key#, .tls.key.swp and tls.key-old."""
-    if name.endswith(_SOURCES):  # api.key.ts is no copy of api.key.
-        return {name}
-    name = name[:_LONGEST_NAME]
-    bare = name.lstrip(".#_~")
-    wholes = {name, bare, "." + bare} if bare != name else {name}
-    cuts = ((whole, cut.end()) for whole in wholes for cut in re.finditer("[a-z]+|[0-9]+", whole))
-    return wholes | {whole[:end] for whole, end in cuts}
-
-
 def _in_project(paths: list[str], roots: list[str]) -> bool:
     # Starting Claude Code in the home folder, or above it, must not hand over all of that.
     homes = map(Path, readings(str(Path.home())))
@@ -125,10 +94,6 @@ def _in_project(paths: list[str], roots: list[str]) -> bool:
 def _within(path: str, roots: list[str]) -> str | None:
     tails = (path[len(root) :] for root in roots if Path(path).is_relative_to(root))
     return max(tails, key=len, default=None)
-
-
-def _all_folded(paths: Iterable[str]) -> list[str]:
-    return sorted(set(map(folded, paths)))
 
 
 def _fixed_start(pattern: str) -> str:

@@ -136,7 +136,9 @@ def documents(values: Mapping[Path, Any]) -> dict[str, Any]:
             if is_list or not path.plural or value:
                 one = value[0] if path.plural and not is_list else value
                 calls[name] = _put(calls.get(name), rest, one, is_list)
-        elif path.root != "earlier" and path.steps and isinstance(path.steps[0], str):
+        elif (
+            path.root not in ("earlier", "shell") and path.steps and isinstance(path.steps[0], str)
+        ):
             roots[path.root] = _put(roots.get(path.root), path.steps, value, path.plural)
     said = roots.pop("session", {}).get("said")
     made = [c for c in calls.values() if "capability" in c for _ in range(c.pop(_COPIES, 1))]

@@ -1,0 +1,72 @@
+"""The files that a call would read without naming them: in a search, or through an import."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from capgate_kg.adapters.hook.imports import UnknownImports, imports_after
+from capgate_kg.adapters.hook.targets import Workplace
+from capgate_kg.gate.own_files import is_gate_file
+from capgate_kg.syntax.file_names import SOURCE_TYPES, spelt
+
+MAX_SEARCHED = 10_000
+ANY_ENDING = ("",)
+
+_INSTALLED = frozenset((".git", "node_modules", "site-packages"))
+_CREDENTIAL = re.compile(rb"(?i)https?://[^/\s]*@|extraheader|pass|token|secret|helper")
+
+
+class Inspector(NamedTuple):
+    workplace: Workplace
+    is_readable: Callable[[dict[str, Any]], bool]
+    """Whether the policy would allow a Read of this target."""
+
+    def allows_imports(self, args: Mapping[str, Any], paths: list[str]) -> bool:
+        imports = map(self.workplace.describe, imports_after(args, paths))
+        try:
+            return all(map(self.is_readable, imports))
+        except UnknownImports:
+            return False
+
+    def allows_search(self, target: dict[str, Any], endings: tuple[str, ...]) -> bool:
+        if not target["in_project"] or target["is_gate_file"]:
+            return False
+        files = list(islice(_searched(target["paths"], endings), MAX_SEARCHED + 1))
+        if len(files) > MAX_SEARCHED or is_gate_file(self.workplace.own, files):
+            return False
+
+        def allows(some: list[str]) -> bool:
+            return self.is_readable({**target, **spelt(some), "is_file": True})
+
+        # An exception, such as for *.example, holds only if it holds for each file in the question.
+        kinds = (list(each) for _, each in groupby(sorted(files, key=_ending), _ending))
+        return not files or allows(files) or all(map(allows, kinds))
+
+
+def endings_of(role: str, value: str) -> tuple[str, ...]:
+    """Of the names that a search reads, given "only" a glob or a "type". Any doubt means all."""
+    if role == "only" and (plain := re.fullmatch(r"(?:\*\*/)?\*\.(\w+|\{[\w,]+\})", value.lower())):
+        return tuple(f".{each}" for each in plain[1].strip("{}").split(","))
+    return SOURCE_TYPES.get(value, ANY_ENDING) if role == "type" else ANY_ENDING
+
+
+def holds_credential(config: Path) -> bool:
+    """Whether a repository's settings seem to have a password or a token in them."""
+    return os.path.isfile(config) and bool(_CREDENTIAL.search(config.read_bytes()))  # noqa: PTH113
+
+
+def _ending(path: str) -> str:
+    return Path(path).suffix
+
+
+def _searched(folders: list[str], endings: tuple[str, ...]) -> Iterator[str]:
+    """As ripgrep, it follows no link. Installed packages are public, and far too many."""
+    for top in set(map(os.path.realpath, folders)):
+        for folder, below, names in os.walk(top):
+            if ".git" in below and holds_credential(Path(folder, ".git/config")):
+                names.append(".git/config")
+            below[:] = set(below) - _INSTALLED
+            yield from (f"{folder}/{name}" for name in names if name.lower().endswith(endings))
