@@ -4,7 +4,7 @@ import os
 
 from capgate_kg.ledger import sessions
 from capgate_kg.ledger.database import Database
-from capgate_kg.ledger.upgrades import calls, log
+from capgate_kg.ledger.upgrades import calls, log, releases
 
 GENESIS = "0" * 64
 """What the first audit entry names as its predecessor."""
@@ -46,6 +46,7 @@ def _to_format_1(database: Database) -> None:
 def _to_format_2(database: Database) -> None:
     calls.to_format_2(database)
     log.to_format_2(database)
+    releases.to_format_2(database)
     for statement in sessions.TABLES:
         database.execute(statement.format(key=database.row_key))
 

@@ -1,8 +1,8 @@
 """What each pot holds.
 
 Every charge stores its pot's running total, so the spending in any window is the difference of
-two rows found by index. Releases have running totals of their own, filed under the time of the
-charge that they undo, so that both leave a window together.
+two rows found by index. A release is filed under the charge that it undoes, so that both leave a
+window together.
 """
 
 import json
@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage, fits
+from capgate_kg.ledger import returns
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.digests import pot_id, pot_id_in_format_1
 from capgate_kg.ledger.erasure import ERASED_KEY
@@ -23,11 +24,11 @@ from capgate_kg.text import SHOWN_LENGTH, shorten
 _NOTHING = Usage(0, 0)
 _END_OF_TIME = 2**63 - 1
 _UP_TO = (
-    "SELECT total || ' ' || calls FROM capgate_{} WHERE pot = ? AND at <= ? "
+    "SELECT total || ' ' || calls FROM capgate_charged WHERE pot = ? AND at <= ? "
     "ORDER BY at DESC LIMIT 1"
 )
-_CHARGED, _RELEASED = _UP_TO.format("charged"), _UP_TO.format("released")
-_TOTALS = f"SELECT ({_CHARGED}), ({_CHARGED}), ({_RELEASED}), ({_RELEASED})"
+_RELEASED_AFTER = "SELECT 1 FROM capgate_released WHERE pot = ? AND at > ? LIMIT 1"
+_TOTALS = f"SELECT ({_UP_TO}), ({_UP_TO}), ({_RELEASED_AFTER})"
 _CHARGED_AFTER = "SELECT at FROM capgate_charged WHERE pot = ? AND at > ? ORDER BY at LIMIT 1"
 _STANDING_AFTER = (
     "SELECT at FROM capgate_charged c WHERE pot = ? AND at > ? AND NOT EXISTS "
@@ -122,20 +123,9 @@ class Spending:
         return True
 
     def release(self, pot: str, at: int, amount: Number) -> None:
-        """Undo the charge made at one time. Only releases of later charges are rewritten."""
-        transaction = self._transaction
-        earlier = transaction.query(_RELEASED, (pot, at))
-        spent, calls = _parsed(earlier[0][0] if earlier else None)
-        later = "SELECT at, total FROM capgate_released WHERE pot = ? AND at > ?"
-        for time, running in transaction.query(later, (pot, at)):
-            transaction.execute(
-                "UPDATE capgate_released SET total = ?, calls = calls + 1 WHERE pot = ? AND at = ?",
-                (spell(total((Decimal(running), amount))), pot, time),
-            )
-        transaction.execute(
-            "INSERT INTO capgate_released VALUES (?, ?, ?, ?)",
-            (pot, at, spell(total((spent, amount))), calls + 1),
-        )
+        """Undo the charge made at one time."""
+        self._transaction.execute("INSERT INTO capgate_released VALUES (?, ?)", (pot, at))
+        returns.add(self._transaction, pot, at, amount)
 
     def _leaves_at(self, at: int, window: int) -> int:
         """By the wall clock, rounded up to a second."""
@@ -166,11 +156,15 @@ class Spending:
     def _after(self, pot: str, start: int) -> Usage:
         usage = self._usage.get((pot, start))
         if usage is None:
-            rows = self._transaction.query(_TOTALS, (pot, _END_OF_TIME, pot, start) * 2)
-            charged, aged, released, aged_released = map(_parsed, rows[0] if rows else [None] * 4)
+            rows = self._transaction.query(_TOTALS, (pot, _END_OF_TIME, pot, start, pot, start))
+            *totals, has_releases = rows[0] if rows else [None] * 3
+            charged, aged = map(_parsed, totals)
             self._charged[pot] = charged
-            usage = _less(_less(charged, aged), _less(released, aged_released))
-            if usage.spent < 0 or usage.calls < 0:
+            usage = _less(charged, aged)
+            if has_releases:
+                returned = returns.after(self._transaction, pot, aged.calls, charged.calls)
+                usage = _less(usage, Usage(*returned))
+            if usage.spent < 0 or usage.calls < 0 or (has_releases and charged == aged):
                 raise ValueError("a pot holds less than nothing")
             self._usage[pot, start] = usage
         return usage

@@ -14,6 +14,7 @@ from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.database import Row
 from capgate_kg.ledger.entries import COLUMNS, columns_of
 from capgate_kg.ledger.records import Entry, LoggedCharge, Verification
+from capgate_kg.ledger.returns import rows_that_count
 from capgate_kg.ledger.schema import GENESIS
 from capgate_kg.ledger.transaction import Transaction, hash_of
 from capgate_kg.syntax.numbers import Number, spell, total
@@ -92,10 +93,12 @@ class _Table:
     def add_row(self, pot: str, at: int, spent: str, calls: int) -> None:
         self.digests[pot] = hash_of(f"{self.digests[pot]} {at} {spent} {calls}")
 
-    def add_charge(self, pot: str, at: int, amount: str) -> None:
+    def add_charge(self, pot: str, at: int, amount: str) -> int:
+        """Gives its number in the pot."""
         spent, calls = self._totals.get(pot, (0, 0))
         self._totals[pot] = spent, calls = total((spent, Decimal(amount))), calls + 1
         self.add_row(pot, at, spell(spent), calls)
+        return calls
 
 
 class _Replay:
@@ -104,13 +107,15 @@ class _Replay:
     def __init__(self, transaction: Transaction) -> None:
         self._until = transaction.written_at
         # A release rewrites rows, so these are read whole, with the head.
-        self._stored_releases = _Table()
-        for row in sorted(transaction.query("SELECT pot, at, total, calls FROM capgate_released")):
-            self._stored_releases.add_row(*row)
+        self._stored_releases = {
+            *transaction.query("SELECT pot, at FROM capgate_released"),
+            *transaction.query("SELECT pot, number, total, calls FROM capgate_returned"),
+        }
         self._marked = {seq for (seq,) in transaction.query("SELECT seq FROM capgate_releases")}
         self._charged = _Table()
         self._first_charges: dict[str, LoggedCharge] = {}
-        self._given_back: list[tuple[str, int, str]] = []
+        self._released: set[Row] = set()
+        self._returned: dict[tuple[str, int], list[Decimal]] = defaultdict(list)
         self._marked_ids: list[str] = []
         self._released_ids: list[str] = []
 
@@ -121,25 +126,24 @@ class _Replay:
             if seq in self._marked:
                 self._marked_ids.append(entry["id"])
             for charge in entry.get("charges", ()):
-                row = charge["pot"], int(entry["clock"]), charge["amount"]
-                self._first_charges.setdefault(charge["pot"], charge)
-                self._charged.add_charge(*row)
+                pot, at, amount = charge["pot"], int(entry["clock"]), charge["amount"]
+                self._first_charges.setdefault(pot, charge)
+                number = self._charged.add_charge(pot, at, amount)
                 if seq in self._marked:
-                    self._given_back.append(row)
+                    self._released.add((pot, at))
+                    for each in rows_that_count(number):
+                        self._returned[pot, each].append(Decimal(amount))
 
     def problem(self, ledger: Connections) -> str | None:
         """Once every entry has been added."""
         if sorted(self._marked_ids) != sorted(self._released_ids):
             return "the table of releases does not match the log"
-        released = _Table()
-        for row in sorted(self._given_back):
-            released.add_charge(*row)
-        for logged, stored in (
-            (self._charged.digests, self._stored_charges(ledger).digests),
-            (released.digests, self._stored_releases.digests),
-        ):
-            if differing := logged.items() ^ stored.items():
-                return f"the spending of {self._name(min(differing)[0])} does not match the log"
+        returned = {(*key, spell(total(each)), len(each)) for key, each in self._returned.items()}
+        differing = self._charged.digests.items() ^ self._stored_charges(ledger).digests.items()
+        if pots := [
+            row[0] for row in differing or (self._released | returned) ^ self._stored_releases
+        ]:
+            return f"the spending of {self._name(min(pots))} does not match the log"
         return None
 
     def _stored_charges(self, ledger: Connections) -> _Table:

@@ -117,8 +117,9 @@ def test_verify_finds_tampering(busy, location, problem):
         "UPDATE capgate_charged SET at = at - 1 WHERE calls = 1",
         "INSERT INTO capgate_charged SELECT pot, at * 2, '10', 1 FROM capgate_released",
         "INSERT INTO capgate_charged VALUES ('other', 1, '0', 1)",
-        "UPDATE capgate_released SET total = '610'",
-        "INSERT INTO capgate_released SELECT * FROM capgate_charged WHERE calls = 2",
+        "UPDATE capgate_returned SET total = '610'",
+        "INSERT INTO capgate_returned SELECT pot, 2, '10', 1 FROM capgate_released",
+        "INSERT INTO capgate_released SELECT pot, at FROM capgate_charged WHERE calls = 2",
         "DELETE FROM capgate_releases",
     ],
 )

@@ -284,3 +284,19 @@ def test_a_release_is_logged_under_the_policy_at_hand(make_gate):
     release(first.ledger, refund(first, 1).id, None)
     policies = [each["policy"] for each in first.audit(event="release")]
     assert policies == [first.policy.digest, second.policy.digest]
+
+
+def test_releases_in_any_order_leave_a_window_with_their_charges(make_gate, clocks):
+    gate, rng = make_gate(edited("cg:limit 1000 ;", "cg:limit 100000 ;")), random.Random(1)
+    standing = {}
+    for hour in range(70):
+        amount = Decimal(rng.randrange(1, 5000)) / 100
+        standing[refund(gate, amount).id] = hour, amount
+        if rng.random() < 0.5:
+            gate.release(given_back := rng.choice(list(standing)))
+            del standing[given_back]
+        inside = [amount for at, amount in standing.values() if at > hour - 24]
+        meter = gate.budgets("bot")[0]
+        assert (Decimal(meter["spent"]), meter["calls"]) == (sum(inside), len(inside))
+        clocks.wait(HOUR + 1)
+    assert gate.audit_verify()["ok"]
