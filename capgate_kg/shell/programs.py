@@ -108,7 +108,12 @@ def _split(
     operands: list[Word] = []
     while pending:
         text = (word := pending.pop()).text
+        if "-TEXT" in known and text not in known:
+            operands.append(word)
+            continue
         if text == "--" and text not in known:
+            if any(each.text.startswith("-") for each in pending):  # find still obeys them.
+                raise NotUnderstood(text)
             operands += reversed(pending)
             break
         if not text.startswith("-") or text == "-":
@@ -120,7 +125,8 @@ def _split(
             if attached is not None:
                 values.append((role, Word(attached)))
             elif mark in ("=", ":"):
-                if not pending:
+                # git log picks some options out first, so the value would be the word after.
+                if not pending or (role != "pattern" and re.match(r"-\D", pending[-1].text)):
                     raise NotUnderstood(option)
                 values.append((role, pending.pop()))
     return options, values, operands

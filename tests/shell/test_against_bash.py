@@ -119,7 +119,7 @@ def test_bash_runs_what_was_understood(tmp_path):
         written = {Path(path) for each in line.commands for _, path in each.files}
         made = {path for path in work.rglob("*") if path.is_file() and path.suffix != ".py"}
         assert made <= written, text
-        if not (done.stderr or any(each in text for each in ("&", "||", "cd", "()"))):
+        if not (done.stderr or any(each in text for each in ("&", "||", "cd", "2>"))):
             assert ran == foreseen, text
             exact += 1
         tried += 1

@@ -22,6 +22,7 @@ rg -t py x
 sed -n '1,5p' README.md
 find . -name '*.py' -not -path './web/*' | sort | head
 cat .env.example
+echo "--- a ---" && find src -mtime -1
 echo .env >> .gitignore
 mkdir -p a/b && touch a/b/c.py
 cp README.md web
@@ -62,6 +63,8 @@ git grep KEY
 git grep KEY main
 find . -exec ./x \;
 find . -delete
+find -- . -delete
+git log --author -q --grep --output=x
 find -L . -name x
 rg --pre ./x a src
 rg KEY
@@ -268,3 +271,20 @@ def test_a_day_of_work(gate, tmp_path, agent, one_session):
     assert [call for call, got in results if got == "deny" != call["want"]] == []
     asked = sum(got == "escalate" for _, got in results) / len(results)
     assert asked <= (0.4 if agent == "coding-agent" else 0.25)
+
+
+def test_the_ledger_remembers_what_a_session_has_read(gate, project, tmp_path):
+    books = Gate.load(POLICY, ledger=tmp_path / "ledger.db")
+
+    def admit(command, session="one"):
+        args = {"command": command}
+        facts = judge(gate, AGENTS[1], project, "Bash", args).request.facts
+        return books.admit(AGENTS[1], "Bash", args=args, facts=facts, session=session)
+
+    assert all(map(admit, ["ls src/*", "pytest", "gh issue view 1"]))
+    held = admit("pytest src/*")
+    assert not held
+    assert admit("pytest", "two")
+    books.approve(held.id, "owner")
+    assert not admit("pytest web/*")
+    assert admit("pytest src/*")

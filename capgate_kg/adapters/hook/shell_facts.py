@@ -90,7 +90,7 @@ def _content(command: Command, path: str) -> str | None:
         text = given.pop("<<")
     elif command.name == "echo" and not command.options:
         text = " ".join(command.operands) + "\n"
-        if "\\" in text:  # Some shells read escapes.
+        if "\\" in text or text.startswith("-"):  # Shells differ on escapes and options.
             return None
     else:
         return None
