@@ -1,16 +1,14 @@
 """The rules of `admit`, the same on every database."""
 
 from copy import copy
-from decimal import Decimal
-from functools import cached_property, lru_cache
 from time import time_ns
 from typing import Any
 
-from capgate_kg.admission.costs import approved_charges, must_state, why_uncharged
+from capgate_kg.admission.calls import Call, Calls, counted
 from capgate_kg.admission.open_books import OpenBooks
-from capgate_kg.admission.owners import is_ours, owner_of
+from capgate_kg.admission.owners import is_ours
 from capgate_kg.decision.admission import Admission
-from capgate_kg.decision.budgets import UNSPENT, Books, Charge
+from capgate_kg.decision.budgets import UNSPENT, Charge
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
@@ -19,13 +17,10 @@ from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.database import Overtaken
-from capgate_kg.ledger.digests import call_digest, digest_of, facts_digest, with_facts
 from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
 from capgate_kg.syntax import json_text
-from capgate_kg.syntax.numbers import Number, spell
-from capgate_kg.syntax.paths import Path, parse_path
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import printable, shorten
 
@@ -33,106 +28,10 @@ MAX_HELD_BYTES = 8 * 2**20
 """Of all the calls that one agent has waiting, as JSON."""
 
 _NAMED_APPROVERS = 10
-_MEMO_SIZE = 4096
-
-
-def as_approver(
-    engine: Engine, request: Request, name: str, amount: Number | None, books: Books
-) -> Decision | None:
-    """The call as `name` would make it. An amount that they state counts against their limits."""
-    theirs = engine.as_approver(request, name, books)
-    if theirs and amount is not None and amount > (request.amount or 0) and request.unit is None:
-        request = copy(request)
-        request.amount = amount
-        return engine.as_approver(request, name, books)
-    return theirs
-
-
-class Call:
-    """One request, with all that can be worked out before the ledger is locked."""
-
-    def __init__(self, engine: Engine, request: Request, fact_paths: list[Path]) -> None:
-        self.request, self.fact_paths = request, fact_paths
-        self._engine = engine
-        self.owner, agent = owner_of(engine, request)
-        self.target = masked(request.target)
-        self._anywhere = call_digest(request)
-        session = () if request.session is None else (request.session,)
-        self._here = digest_of([self._anywhere, agent, request.target, *session])
-        self._facts = facts_digest(request, fact_paths) if request.facts else ""
-
-    @cached_property
-    def graph_read(self) -> set[str]:
-        """With other values in the graph, as with other facts, it is another call."""
-        return self._engine.values_read(self.request)
-
-    def digest(self, transaction: Transaction) -> str:
-        """Of the call in its policy and session and at its target, without its facts."""
-        return transaction.salted(self._here)
-
-    def subject(self, transaction: Transaction, admission: Admission) -> dict[str, str]:
-        request, (amount, unit) = self.request, _counted(admission)
-        fields = {
-            "id": admission.id,
-            "agent": request.agent,
-            "capability": request.capability,
-            "acting_for": request.acting_for,
-            "target": self.target,
-            "amount": None if amount is None else spell(amount),
-            "unit": None if amount is None else unit,
-            "call": with_facts(self.digest(transaction), self._facts),
-        }
-        return {key: value for key, value in fields.items() if value is not None}
-
-    def earlier(self, transaction: Transaction) -> HeldCall | None:
-        """The open hold of this very call. A rejection comes before any other.
-
-        A call from format 1 names no policy or target, so it is found by a digest without them.
-        """
-        request, same = self.request, []
-        digests = self.digest(transaction), transaction.salted(self._anywhere)
-        for each in held.open_for(transaction, digests):
-            # By the facts that were read then, so that no edit to the policy lifts a rejection.
-            facts = facts_digest(request, map(parse_path, each.facts_read))
-            if each.subject["call"] == with_facts(each.digest, facts):
-                if each.status == "rejected":
-                    return each
-                if is_ours(self._engine, request.agent, each.owner):
-                    same.append(each)
-        for each in sorted(same, key=lambda each: each.status != "approved"):
-            if self.graph_read and not self.graph_read <= set(each.body(transaction).graph_read):
-                continue
-            since = [path for path in self.fact_paths if path.text not in each.facts_read]
-            if not since or facts_digest(request, since) == facts_digest(
-                each.body(transaction).request, since
-            ):
-                return each
-        return None
-
-    def answered(
-        self, decision: Decision, earlier: HeldCall, books: Books
-    ) -> tuple[Admission, list[Charge]] | str:
-        """The call as rejected or approved, and its cost, or else why the approval is void."""
-        vote = earlier.votes[-1]
-        answer = vote.approver, vote.reason, vote.kind == "asked"
-        if earlier.status == "rejected":
-            return Admission(decision, earlier.id, "rejected", *answer), []
-        amount = None if vote.amount is None else Decimal(vote.amount)
-        theirs = as_approver(self._engine, self.request, vote.approver, amount, books)
-        human = self._engine.authority.principal(vote.approver)
-        if not theirs or human is None or vote.iri not in (None, human.iri):
-            return "can no longer make it"
-        read = vote.graph_read
-        if read is not None and self._engine.values_read(self.request, vote.approver) - set(read):
-            return "what their rules read in the graph has changed"
-        return why_uncharged(must_state(decision, theirs), amount, vote.per) or (
-            Admission(decision, earlier.id, "approved", *answer),
-            approved_charges(decision, theirs, amount, vote.per),
-        )
 
 
 class _Unspent:
-    """Books with their sessions, and with nothing spent."""
+    """Books with their sessions, and with nothing spent, lent or suspended."""
 
     def __init__(self, books: Any) -> None:
         self.usage, self.room_at, self.history = UNSPENT.usage, UNSPENT.room_at, books.history
@@ -142,16 +41,10 @@ class Admitter:
     def __init__(self, engine: Engine, ledger: Ledger) -> None:
         self._engine = engine
         self._ledger = ledger
-        self._paths = lru_cache(_MEMO_SIZE)(self._read_paths)
-        self._fact_paths = lru_cache(_MEMO_SIZE)(self._read_fact_paths)
-
-    def call(self, request: Request) -> Call:
-        names = request.capability, request.agent, request.acting_for
-        self._paths(*names)  # The graph's rows are memoised, and so are read before the lock.
-        return Call(self._engine, request, self._fact_paths(*names))
+        self._calls = Calls(engine)
 
     def admit(self, request: Request, will_record: bool = True) -> Admission:
-        call, body, joining = self.call(request), None, None
+        call, body, joining = self._calls.of(request), None, None
         if request.session is not None:
             from capgate_kg.admission.sessions.writing import Joining
 
@@ -219,17 +112,14 @@ class Admitter:
             ).saved(transaction)
         if is_escalated and earlier.status == "held":
             return Admission(decision, earlier.id, "held"), []
-        if is_escalated or earlier.status == "rejected":
-            vote = earlier.votes[-1]
-            answered = call.answered(decision, earlier, OpenBooks(transaction))
-            if not vote.is_in_date(transaction.clock):
-                answered = "the clock has jumped since"
-            if isinstance(answered, str):
-                earlier._replace(votes=[]).moved(transaction, "held", self._hold_time)
-                reason = f"{vote.approver} approved this call, but {answered}"
-                return Admission(decision, earlier.id, "held", reason=reason), []
-            admission, charges = answered
-        if admission.status != "rejected":
+        if is_escalated or (earlier.status == "rejected" and "suspended" not in decision.codes):
+            books = OpenBooks(transaction)
+            admission, charges, votes = call.answered(decision, earlier, books, transaction.clock)
+            earlier = earlier._replace(votes=votes)
+            if admission.status == "held":
+                earlier.moved(transaction, "held", self._hold_time)
+                return admission, []
+        if earlier.status != "rejected":
             earlier._replace(last_admit=transaction.seq + 1).moved(
                 transaction, "used" if is_escalated else "allowed" if decision else "denied"
             )
@@ -274,8 +164,13 @@ class Admitter:
         shown.args, shown.facts, shown.target = masked([shown.args, shown.facts, shown.target])
         body: dict[str, Any] = {"request": shown.to_dict()}
         if json_text.dumps(body["request"]) != exact:
-            able = self._engine.approvers(decision, _Unspent(self._engine.books))
-            body |= {"policy": decision.policy, "able": [human["name"] for human in able]}
+            from capgate_kg.admission.votes import Panel
+
+            books = _Unspent(self._engine.books)
+            able = [human["name"] for human in self._engine.approvers(decision, books)]
+            voices = map(Panel(self._engine, request, books).voice, able)
+            ways = {name: list(it.ways) for name, it in zip(able, voices, strict=True) if it}
+            body |= {"policy": decision.policy, "able": able, "ways": ways}
             decision = Decision(decision.verdict, decision.rulings, shown, decision.policy)
         if graph_read := self._engine.values_read(request):
             body["graph_read"] = sorted(graph_read)
@@ -306,7 +201,9 @@ class Admitter:
             entry["grant"] = grant.capability.iri
         if admission.approver is not None:
             entry["approver"] = admission.approver
-            values = self._values(request, admission.approver)
+            values = self._values(request, admission.approver, *admission.approved_by)
+        if admission.approved_by:
+            entry["approvers"] = list(admission.approved_by)
         if admission.reason is not None:
             entry["reason"] = admission.reason
         if not admission:
@@ -317,12 +214,12 @@ class Admitter:
 
     def _values(self, request: Request, *approver: str) -> dict[str, list[str]]:
         names = request.agent, request.acting_for, *approver
-        return values_read(request, self._paths(request.capability, *names))
+        return values_read(request, self._calls.paths(request.capability, *names))
 
     def _announce(self, call: Call, admission: Admission, webhook: str) -> None:
         from capgate_kg.ledger.notifier import notify
 
-        amount, unit = _counted(admission)
+        amount, unit = counted(admission)
         text = f"{shorten(admission.agent)} asks to run {shorten(admission.capability)}"
         if amount is not None:
             text += f" for {quantity(amount, unit and shorten(unit))}"
@@ -337,25 +234,6 @@ class Admitter:
             pass  # The call is held already, and its caller must hear so.
         notify(webhook, text)
 
-    def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
-        """What the rules of these principals, and of those they act for, can read."""
-        chains = (self._engine.authority.chain(name, capability) for name in names if name)
-        paths = {path for chain in chains for standing in chain for path in standing.paths()}
-        return sorted(paths, key=lambda path: path.text)
-
-    def _read_fact_paths(self, capability: str, *names: str | None) -> list[Path]:
-        """The facts that make a call what it is: also those that only an approver's rules read."""
-        humans = self._engine.authority.holders(capability, humans_only=True)
-        paths = self._read_paths(capability, *names, *humans)
-        return [path for path in paths if path.root == "facts"]
-
 
 def _settled(decision: Decision, call_id: str) -> Admission:
     return Admission(decision, call_id, "allowed" if decision else "denied")
-
-
-def _counted(decision: Decision) -> tuple[Number | None, str | None]:
-    """The amount that was judged, which may come from the arguments, and its unit."""
-    request, ruling = decision.request, decision.rulings[0]
-    amount = request.amount if ruling.amount is None else ruling.amount
-    return amount, request.unit or (ruling.grant.capability.unit if ruling.grant else None)

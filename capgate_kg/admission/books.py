@@ -1,13 +1,16 @@
 """A gate's way to its ledger, which imports nothing until the ledger is needed."""
 
 import os
+from math import inf
 from threading import Lock
-from time import time_ns
+from time import monotonic, time_ns
 from typing import TYPE_CHECKING, TypeAlias
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage
+from capgate_kg.decision.roster import REMEMBERED_SECONDS, Roster
 from capgate_kg.graph.engine import Engine
 from capgate_kg.rules import Budget
+from capgate_kg.user_folders import default_path
 
 if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
@@ -17,7 +20,7 @@ LedgerSource: TypeAlias = "str | os.PathLike[str] | Ledger | None"
 
 
 class LedgerBooks:
-    """Spending as a question sees it. The ledger is opened when a budget is first read."""
+    """The ledger as a question sees it. A question never creates one."""
 
     def __init__(self, source: LedgerSource) -> None:
         if source is None:
@@ -28,6 +31,7 @@ class LedgerBooks:
                 source = os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111
         self._source = source
         self._lock = Lock()
+        self.remembered: tuple[float, Roster | None] = -inf, None  # Until when, and what.
 
     def ledger(self) -> "Ledger":
         source = self._source
@@ -43,6 +47,31 @@ class LedgerBooks:
     def close(self) -> None:
         if not (self._source is None or isinstance(self._source, str)):
             self._source.close()
+
+    def roster(self) -> Roster | None:
+        until, roster = self.remembered
+        if (now := monotonic()) < until:
+            return roster
+        if not self._is_absent():
+            from capgate_kg.admission.open_books import OpenBooks
+
+            with (ledger := self.ledger()).reading() as transaction:
+                roster = OpenBooks(transaction).roster()
+            if roster is not None and roster.loans and ledger.has_own_clock:
+                return roster  # That clock can end a loan at any moment.
+        self.remembered = now + REMEMBERED_SECONDS, roster
+        return roster
+
+    def _is_absent(self) -> bool:
+        """Whether it is a file that nobody has made yet, which takes no import to find out."""
+        source = self._source
+        if not (source is None or (isinstance(source, str) and "://" not in source)):
+            return False
+        try:
+            os.stat(source or default_path())  # noqa: PTH116
+        except (OSError, ValueError, RuntimeError) as error:  # The last is for no home folder.
+            return source is None or isinstance(error, FileNotFoundError)
+        return False
 
     def history(self, engine: Engine, session: str, capability: str) -> "History":
         from capgate_kg.admission.open_books import OpenBooks

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from capgate_kg.decision.roster import Roster
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger.spending import Spending
 
@@ -10,7 +11,23 @@ if TYPE_CHECKING:
 
 
 class OpenBooks(Spending):
-    """Spending and sessions. A policy that reads no session imports nothing for them."""
+    """Spending, sessions and the roster. What is not in use is neither imported nor read."""
+
+    _roster: Roster | None = None
+
+    def roster(self) -> Roster | None:
+        transaction = self._transaction
+        if self._roster is None and (
+            transaction.has_suspensions or transaction.loans_end > transaction.now
+        ):
+            from capgate_kg.ledger import loans, suspensions
+
+            stopped = ((it.record["name"], it.iri) for it in suspensions.standing(transaction))
+            self._roster = Roster(
+                frozenset(key for keys in stopped for key in keys if key is not None),
+                tuple(each.loan(transaction) for each in loans.running(transaction)),
+            )
+        return self._roster
 
     def history(self, engine: Engine, session: str, capability: str | None) -> "History":
         """It is not fetched for a `capability` whose rules do not read it."""

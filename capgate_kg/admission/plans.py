@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from time import time_ns
 from typing import Any, NamedTuple, TypeAlias
 
-from capgate_kg.admission.admit import Admitter, Call
+from capgate_kg.admission.calls import Call, Calls
 from capgate_kg.admission.costs import approved_charges
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.records import Plan
@@ -14,10 +14,12 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.given_history import UNNAMED_SESSION, history_from
 from capgate_kg.decision.request import Request
+from capgate_kg.decision.roster import Roster, roster_of
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger
+from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.digests import digest_of
-from capgate_kg.ledger.held import HeldCall
+from capgate_kg.ledger.held import HeldCall, Vote
 from capgate_kg.ledger.spending import id_of
 from capgate_kg.rules import Budget
 from capgate_kg.syntax.numbers import EXACT, total
@@ -40,7 +42,11 @@ class _Planned:
         self._books = books
         self._recorded = recorded
         self._planned: dict[str, Usage] = {}
+        self._roster = roster_of(books)
         self.session = History.unknown(None)  # That of the step being judged.
+
+    def roster(self) -> Roster | None:
+        return self._roster
 
     def history(self, engine: Engine, session: str, capability: str | None) -> History:
         return self.session
@@ -83,13 +89,15 @@ class _Run:
                 past, past.copy()
             )
         decision = self._engine.decide(step.call.request, self.books)
+        if "suspended" in decision.codes:
+            return decision, []
         if step.answer is not None and step.answer.id not in self._used:
             if step.answer.status == "approved":  # Whatever the verdict, this call ends it.
                 self._used.add(step.answer.id)
             if step.answer.status == "rejected" or decision.verdict == "escalate":
-                answered = step.call.answered(decision, step.answer, self.books)
-                if not isinstance(answered, str):
-                    return answered
+                answered, charges, _ = step.call.answered(decision, step.answer, self.books, None)
+                if answered.status != "held":
+                    return answered, charges
         return decision, [] if decision.verdict == "deny" else decision.charges()
 
     def ran(self, step: _Step, decision: Decision, charges: list[Charge]) -> None:
@@ -100,21 +108,21 @@ class _Run:
             self.books.session.add(EarlierCall(request.capability, request.at, request.args or {}))
 
     def can_approve_all(self, steps: list[_Step], name: str) -> bool:
-        """With this human's own budgets paying for each approval."""
+        """With their own budgets paying for each yes. A step can need other humans' too."""
         for step in steps:
             decision, charges = self.judge(step)
             if decision.verdict == "escalate":
-                theirs = self._engine.as_approver(step.call.request, name, self.books)
-                if not theirs:
+                voice = self._engine.voice(step.call.request, name, self.books)
+                if voice is None or not voice.ways:
                     return False
-                charges = approved_charges(decision, theirs)
+                charges = approved_charges(decision, list(voice.ways.values())[:1])
             self.ran(step, decision, charges)
         return True
 
 
 def judge_plan(engine: Engine, ledger: Ledger, listed: list[tuple[Request, Any]]) -> Plan:
-    admitter = Admitter(engine, ledger)
-    steps = _steps(engine, ledger, [admitter.call(request) for request, _ in listed])
+    calls = Calls(engine)
+    steps = _steps(engine, ledger, [calls.of(request) for request, _ in listed])
     recorded: _Recorded = {}
     run = _Run(engine, recorded)
     reports: list[dict[str, Any]] = []
@@ -147,14 +155,23 @@ def _steps(engine: Engine, ledger: Ledger, calls: list[Call]) -> list[_Step]:
         for call in calls:
             found = call.earlier(transaction)
             if found is not None and found.status == "approved":
-                vote = found.votes[-1]
-                # A presumed approval is nobody's word, and a later step may outlast a real one.
-                outlasted = call.request.at > max(vote.given.wall + vote.lasts, time_ns())
-                if vote.kind == "asked" or outlasted or not vote.is_in_date(transaction.clock):
-                    found = None
+                found = found._replace(votes=_lasting(found.votes, call.request, transaction.clock))
+            elif found is not None and found.status == "held":
+                found = None
             past = _past(engine, OpenBooks(transaction), call.request, pasts)
             steps.append(_Step(call, found if found and found.votes else None, past))
     return steps
+
+
+def _lasting(votes: list[Vote], step: Request, clock: Clock) -> list[Vote]:
+    """A presumed approval is nobody's word, and a later step may outlast a real one."""
+    return [
+        vote
+        for vote in votes
+        if vote.kind != "asked"
+        and vote.is_in_date(clock)
+        and step.at <= max(vote.given.wall + vote.lasts, time_ns())
+    ]
 
 
 def _past(

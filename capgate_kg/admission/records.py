@@ -46,6 +46,33 @@ class Overview(SessionLine):
     earlier: list[EarlierCall]
 
 
+class GivenYes(TypedDict):
+    approver: str
+    reason: str | None
+    presumed: bool
+    given_at: str
+    expires_at: str
+    counts: bool  # False once it has lapsed, or its giver can no longer approve.
+
+
+class Cost(TypedDict):
+    """What running a held call would do to one pot."""
+
+    budget: str
+    name: str
+    holder: str | None
+    key: str | None
+    own: bool  # Whether it pays only because the human who asks would approve.
+    unit: str | None
+    amount: str | None  # None until an approver states it.
+    limit: str | None
+    spent: str
+    left_after: str | None  # Negative if it would be overspent.
+    max_calls: int | None
+    calls: int
+    over: bool
+
+
 class HeldRequest(TypedDict):
     id: str
     status: HeldStatus
@@ -62,7 +89,13 @@ class HeldRequest(TypedDict):
     request_json: str | None
     masked: bool
     facts_read: list[str]
+    decision_now: Verdict | None  # None once it has ended, or where no policy is at hand.
     findings: list[dict[str, Any]]
+    costs: list[Cost]
+    votes: list[GivenYes]
+    yeses: int
+    needed: int
+    decisive: list[str]  # The approvers whose yes would be the last that it needs.
     approvers: list[Approver] | None  # None where no policy is at hand.
     must_state: list[ToState]
     held_at: str
@@ -73,6 +106,9 @@ class HeldRequest(TypedDict):
     answered_at: str | None
     stated_amount: str | None
     stated_per: str | None
+    can_approve: bool  # These three are about the human who asks, if one does.
+    can_reject: bool
+    can_withdraw: bool
 
 
 class RequestPage(TypedDict):
@@ -107,6 +143,26 @@ class Plan(TypedDict):
     steps: list[dict[str, Any]]
     approvers: list[Approver]
     policy: str
+
+
+class Grant(TypedDict):
+    """A role on loan."""
+
+    id: str
+    role: str
+    name: str  # The role's.
+    to: str
+    by: str
+    reason: str | None
+    granted_at: str
+    expires_at: str
+    void: str | None  # Why it does not count now, unless it does.
+
+
+class MayLend(TypedDict):
+    role: str
+    name: str
+    max_seconds: float
 
 
 class Charged(TypedDict):

@@ -54,10 +54,22 @@ PANELS = (
         "approvals",
         {
             "requests": "List the calls held for approval.",
-            "approve": "Let a held call run once.",
-            "reject": "Refuse a held call, or take back an approval.",
+            "approve": "Say yes to a held call, so that it can run once.",
+            "reject": "Refuse a held call.",
+            "withdraw": "Take back your yes, so that the call waits again.",
             "release": "Give back the charges of a call that never ran.",
             "budgets": "Show what each budget has spent and has left.",
+        },
+    ),
+    Panel(
+        "People",
+        "people",
+        {
+            "suspend": "Stop an agent or a human at once.",
+            "resume": "End a suspension.",
+            "suspensions": "List who is suspended.",
+            "grant": "Lend a role for a time, or end a loan.",
+            "grants": "List the roles on loan.",
         },
     ),
     Panel(

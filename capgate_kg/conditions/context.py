@@ -41,6 +41,7 @@ class Setting(NamedTuple):
     requester: Node | None = None
     history: "History | None" = None
     origin: tuple[object, object] = (None, None)  # The engine and the books that it came from.
+    quorum: object = None  # While an approver is judged: the one that their yes would count toward.
 
 
 class Roots(Protocol):

@@ -19,6 +19,7 @@ _VERDICTS: dict[str, Verdict] = {
     "rejected": "deny",
     "denied": "deny",
 }
+_ANSWER = ("approver", "reason", "presumed")
 
 
 class Admission(Decision):
@@ -43,9 +44,10 @@ class Admission(Decision):
         approver: str | None = None,
         reason: str | None = None,
         presumed: bool = False,
+        approved_by: tuple[str, ...] = (),
     ) -> None:
         super().__init__(_VERDICTS[status], decision.rulings, decision.request, decision.policy)
-        self._answer = id, status, approver, reason, presumed
+        self._answer = id, status, approver, reason, presumed, approved_by
 
     @classmethod
     def from_dict(cls, report: Mapping[str, Any], request: Request | None = None) -> Self:
@@ -55,7 +57,8 @@ class Admission(Decision):
             raise ValueError("its status does not fit its verdict")
         approver, reason = (member(report, key, str, type(None)) for key in ("approver", "reason"))
         id, presumed = printable(member(report, "id", str)), report.get("presumed") is True
-        admission._answer = id, status, approver, reason, presumed
+        several = tuple(map(str, member(report, "approved_by", list, type(None)) or ()))
+        admission._answer = id, status, approver, reason, presumed, several
         return admission
 
     def __repr__(self) -> str:
@@ -82,11 +85,17 @@ class Admission(Decision):
         return self._answer[4]
 
     @property
+    def approved_by(self) -> tuple[str, ...]:
+        """All whose yes it took, if that is more than one. `approver` is the last."""
+        return self._answer[5]
+
+    @property
     def codes(self) -> frozenset[str]:
         return frozenset(("rejected",)) if self.status == "rejected" else super().codes
 
     def to_dict(self) -> dict[str, Any]:
-        answer = {"approver": self.approver, "reason": self.reason, "presumed": self.presumed}
+        answer: dict[str, Any] = {key: getattr(self, key) for key in _ANSWER}
+        answer["approved_by"] = list(self.approved_by)
         given = {key: value for key, value in answer.items() if value}
         return {**super().to_dict(), "id": self.id, "status": self.status, **given}
 
@@ -103,4 +112,5 @@ class Admission(Decision):
         return super()._reasons(findings)
 
     def _answered(self, verb: str) -> str:
-        return printable(f"{verb} {self.approver}{f': {self.reason}' if self.reason else ''}")
+        who = " and ".join(self.approved_by) or self.approver
+        return printable(f"{verb} {who}{f': {self.reason}' if self.reason else ''}")

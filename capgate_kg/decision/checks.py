@@ -19,6 +19,7 @@ from capgate_kg.text import printable
 CHECK_OF_CODE = {
     "unknown-agent": "principal",
     "agent-inactive": "principal",
+    "suspended": "principal",
     "no-requester": "principal",
     "prohibited": "prohibition",
     "undeclared": "capability",
@@ -31,6 +32,7 @@ CHECK_OF_CODE = {
     "over-limit": "amount",
     "check-failed": "check",
     "over-budget": "budget",
+    "needs-approvals": "approvals",
     "guardrail": "guardrail",
 }
 _ORDER = list(dict.fromkeys(CHECK_OF_CODE.values()))

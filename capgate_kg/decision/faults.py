@@ -7,13 +7,14 @@ from typing import Literal, TypeAlias
 
 from capgate_kg.conditions import Condition
 from capgate_kg.decision.budgets import Shortfall, UnknownLimit
-from capgate_kg.rules import Budget, Capability, Level, Principal, Resource, Restriction
+from capgate_kg.rules import Budget, Capability, Level, Principal, Quorum, Resource, Restriction
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
 
 Fault: TypeAlias = (
     tuple[Literal["unknown-agent"], None, None]
     | tuple[Literal["agent-inactive"], Principal, None]
+    | tuple[Literal["suspended"], Principal, None]
     | tuple[Literal["no-requester"], Principal, None]
     | tuple[Literal["prohibited"], Restriction, None]
     | tuple[Literal["undeclared"], None, None]
@@ -28,5 +29,6 @@ Fault: TypeAlias = (
     ]  # Amount, limit.
     | tuple[Literal["check-failed"], Capability, Condition | set[str]]  # Or unexpected arguments.
     | tuple[Literal["over-budget"], Budget, Shortfall | UnknownLimit | None]  # None: no pot.
+    | tuple[Literal["needs-approvals"], Capability, Quorum]
     | tuple[Literal["guardrail"], Restriction, None]
 )

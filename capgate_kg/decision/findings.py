@@ -10,7 +10,7 @@ from capgate_kg.decision.budgets import Shortfall, UnknownLimit
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
-from capgate_kg.rules import Budget, Capability, Dates, Restriction, Standing
+from capgate_kg.rules import Budget, Capability, Dates, Quorum, Restriction, Standing
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.numbers import EXACT, Number, spell
 from capgate_kg.syntax.paths import UNKNOWN
@@ -118,6 +118,12 @@ def describe_budget(budget: Budget) -> str:
     return f"{' or '.join(bounds)} {window}{per}{', shared' if budget.shared else ''}"
 
 
+def describe_quorum(quorum: Quorum) -> str:
+    """Such as "the approval of 2 humans"."""
+    humans = "a human" if quorum.approvals == 1 else f"{quorum.approvals} humans"
+    return f"the approval of {humans}{' with no part in the call' * quorum.independent}"
+
+
 def _listed(names: Iterable[str]) -> str:
     ordered = sorted(names)
     more = f" and {len(ordered) - MAX_LISTED} more" if len(ordered) > MAX_LISTED else ""
@@ -149,6 +155,11 @@ def _words(fault: Fault, ruling: Ruling, request: Request) -> _Words:
         case ("agent-inactive", principal, _):
             assert principal.dates is not None
             return _Words(f"{principal.name} is valid only {describe_dates(principal.dates)}")
+        case ("suspended", principal, _):
+            return _Words(f"{principal.name} is suspended")
+        case ("needs-approvals", rule, quorum):
+            details = {"approvals": quorum.approvals, "independent": quorum.independent}
+            return _Words(f"{rule.name} needs {describe_quorum(quorum)}", details)
         case ("no-requester", principal, _):
             return _Words(f"{principal.name} must act for a human, and this call is for none")
         case ("undeclared" | "out-of-scope", _, _):

@@ -12,6 +12,7 @@ from capgate_kg.conditions.limits import lowest
 from capgate_kg.decision.budgets import Books, Charge, Shortfall, UnknownLimit, fits, pot_of
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.request import Request
+from capgate_kg.decision.roster import Roster
 from capgate_kg.rules import Budget, Capability, Grant, Principal, Restriction, Standing
 from capgate_kg.syntax.numbers import EXACT, Number, as_number, total
 
@@ -50,6 +51,20 @@ def fold(chain: Sequence[Standing], request: Request, books: Books) -> tuple[Ver
         if verdict == "allow" or ruling.verdict == "deny":
             verdict = ruling.verdict
     return verdict if rulings else "deny", rulings
+
+
+def fold_with(
+    roster: Roster, chain: Sequence[Standing], request: Request, books: Books
+) -> tuple[Verdict, list[Ruling]]:
+    """As `fold`, but one who is suspended is denied before anything else is looked at."""
+    stopped = {
+        at: Ruling("deny", link, [("suspended", link.principal, None)])
+        for at, link in enumerate(chain)
+        if link.principal is not None and roster.suspends(link.principal)
+    }
+    if not stopped:
+        return fold(chain, request, books)
+    return "deny", [stopped.get(at) or judge(link, request, books) for at, link in enumerate(chain)]
 
 
 def judge(standing: Standing, request: Request, books: Books) -> Ruling:
@@ -133,6 +148,8 @@ def weigh(
     for budget in capability.budgets:
         if fault := _budget_fault(budget, comparable or 0, principal, request, books):
             faults.append(fault)
+    if (quorum := capability.quorum) and not faults and quorum != request.setting.quorum:
+        faults.append(("needs-approvals", capability, quorum))
     return Ruling("escalate" if faults else "allow", standing, faults, grant, amount)
 
 
@@ -210,5 +227,7 @@ def firing(
     ]
 
 
-def _kinds(ruling: Ruling) -> int:
-    return len({code for code, _, _ in ruling.faults})
+def _kinds(ruling: Ruling) -> float:
+    """A candidate that lacks only its approvers is nearer than one with any other fault."""
+    codes = {code for code, _, _ in ruling.faults}
+    return 0.5 if "needs-approvals" in codes else len(codes)

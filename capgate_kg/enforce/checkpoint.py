@@ -282,7 +282,7 @@ class Checkpoint:
                     outcome.status != "not-held"
                     and self._answering(gate) is not None
                     and self.approver in outcome.approvers
-                    and not gate.must_state(outcome.decision, self.approver)
+                    and gate.may_prompt(outcome.decision, self.approver)
                 )
                 if outcome.may_ask and "session" in call:
                     with suppress(UnknownId):  # This is its first call.

@@ -23,6 +23,7 @@ from capgate_kg.decision.request import (
 )
 from capgate_kg.errors import QueryError, RequestError
 from capgate_kg.gate.interface import GateInterface
+from capgate_kg.gate.people import People
 from capgate_kg.gate.sessions import Sessions
 from capgate_kg.gate.sources import Sources, fetch, fetch_data, listed
 from capgate_kg.graph.engine import Approver, Engine
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
+    from capgate_kg.ledger.held import OpenStatus
     from capgate_kg.ledger.records import Entry, Head, Verification
     from capgate_kg.questions.diff import Side
     from capgate_kg.questions.diff.report import Diff
@@ -59,7 +61,7 @@ Json: TypeAlias = dict[str, Any]
 _POLL_SECONDS = 0.1
 
 
-class Gate(Sessions, GateInterface):
+class Gate(Sessions, People, GateInterface):
     """Decides against one policy, which never changes. Safe to share between threads.
 
     A method that needs the ledger raises LedgerError if it cannot be used. `progress`, where a
@@ -144,8 +146,17 @@ class Gate(Sessions, GateInterface):
         """Which of "amount" and "per" this human would have to supply. A plain yes gives none."""
         from capgate_kg.admission.costs import must_state
 
-        theirs = self.engine.as_approver(decision.request, approver, self.books)
-        return [each["name"] for each in must_state(decision, theirs)]
+        voice = self.engine.voice(decision.request, approver, self.books)
+        theirs = [] if voice is None else list(voice.ways.values()) or [voice.own]
+        return [each["name"] for each in must_state(decision, *theirs)]
+
+    def may_prompt(self, decision: Decision, approver: str) -> bool:
+        """Whether a plain yes from this human, at the agent's own keyboard, would be enough.
+
+        It never is where the policy wants several humans, or one with no part in the call.
+        """
+        voice = self.engine.voice(decision.request, approver, self.books)
+        return bool(voice and voice.own) and not self.must_state(decision, approver)
 
     def report(self, decision: Decision, books: Books | None = None) -> dict[str, Any]:
         """`decision.to_dict()` with `approvers`, and a `note` if an escalation has none."""
@@ -228,9 +239,12 @@ class Gate(Sessions, GateInterface):
             self.engine.refresh()
             return judge_plan(self.engine, self.ledger, requests_of(steps, session, history))
 
-    def request(self, id: str) -> "HeldRequest":
-        """One held request, whatever has become of it. Raises UnknownId."""
-        return self.inbox.find(id)
+    def request(self, id: str, for_approver: str | None = None) -> "HeldRequest":
+        """One held request, whatever has become of it. Raises UnknownId.
+
+        With `for_approver`, it says what that human can do, and what a yes would cost them.
+        """
+        return self.inbox_of(for_approver).find(id)
 
     def approve(
         self,
@@ -243,8 +257,9 @@ class Gate(Sessions, GateInterface):
         amount: Amount | None = None,
         per: str | None = None,
     ) -> "HeldRequest":
-        """Let a held call run once, within `valid_for` seconds. Gives the request.
+        """Say yes to a held call, for `valid_for` seconds. With enough yeses it can run once.
 
+        Gives the request, whose status is still "held" if it needs more.
         `amount` and `per` supply what the request lists under "must_state".
         `presumed` is for a host that shows the approver a prompt and cannot see the answer: the
         log then says "asked". Raises UnknownId, NotAnApprover or AlreadyEnded.
@@ -252,8 +267,12 @@ class Gate(Sessions, GateInterface):
         return self._approvals.approve(id, approver, reason, presumed, valid_for, amount, per)
 
     def reject(self, id: str, approver: str, reason: str | None = None) -> "HeldRequest":
-        """Refuse a held call, or take back an unused approval. Raises as `approve` does."""
+        """Refuse a call that is held, or approved and unused. Raises as `approve` does."""
         return self._approvals.reject(id, approver, reason)
+
+    def withdraw(self, id: str, approver: str, reason: str | None = None) -> "HeldRequest":
+        """Take back one's own yes, so that the call waits again. Raises as `approve` does."""
+        return self._approvals.withdraw(id, approver, reason)
 
     def wait(self, id: str, timeout: float) -> "HeldRequest":
         """The request, once answered. Its status is still "held" if the seconds ran out."""
@@ -303,9 +322,14 @@ class Gate(Sessions, GateInterface):
         return verify(self.ledger, head)
 
     def _page(
-        self, approver: str | None, agent: str | None, limit: int, after: str | None
+        self,
+        approver: str | None,
+        agent: str | None,
+        limit: int,
+        after: str | None,
+        status: "OpenStatus",
     ) -> "RequestPage":
-        return self.inbox.page(approver, agent, None, limit, after)
+        return self.inbox_of(approver).page(approver, agent, None, limit, after, status)
 
     def _iri_of(self, name: str) -> str | None:
         principal = self.authority.principal(name)
@@ -325,9 +349,12 @@ class Gate(Sessions, GateInterface):
 
     @cached_property
     def inbox(self) -> "Inbox":
+        return self.inbox_of(None)
+
+    def inbox_of(self, viewer: str | None) -> "Inbox":
         from capgate_kg.admission.inbox import Inbox
 
-        return Inbox(self.engine, self.ledger)
+        return Inbox(self.engine, self.ledger, viewer)
 
     def who_can(
         self,
@@ -354,7 +381,8 @@ class Gate(Sessions, GateInterface):
         )
         with self.engine.one_reading():
             self.engine.refresh()
-            return who_can(self.authority, self.decide, self.books, call, progress)
+            authority = self.engine.authority_at(call.at, self.books)
+            return who_can(authority, self.decide, self.books, call, progress)
 
     def _which(self, call: Request) -> "list[Listed]":
         return self.open_call(call).which()
@@ -392,7 +420,8 @@ class Gate(Sessions, GateInterface):
         call = Request(agent, name, acting_for=acting_for)
         self.engine.situated(call, self.books)
         callers = filter(None, (call.agent, call.acting_for))
-        chain = (link for each in callers for link in self.authority.chain(each, call.capability))
+        authority = self.engine.authority_at(call.at, self.books)
+        chain = (link for each in callers for link in authority.chain(each, call.capability))
         return always_denied(chain, call.at)
 
     def remedy(self, decision: Decision) -> "Remedy | None":

@@ -10,6 +10,7 @@ from capgate_kg.decision.request import Amount, Request, Values
 
 if TYPE_CHECKING:
     from capgate_kg.admission.records import (
+        Grant,
         HeldRequest,
         Meter,
         Overview,
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     )
     from capgate_kg.enforce.guard import guard as _guard
     from capgate_kg.graph.engine import Approver
-    from capgate_kg.ledger.records import Entry
+    from capgate_kg.ledger.held import OpenStatus
+    from capgate_kg.ledger.records import Entry, Suspension
     from capgate_kg.questions.lookup import Hit
     from capgate_kg.questions.what_can import WhatCan
     from capgate_kg.questions.which import Listed
@@ -60,14 +62,18 @@ class GateInterface(Protocol):
         *,
         limit: int | None = None,
         after: str | None = None,
+        status: "OpenStatus" = "held",
     ) -> "list[HeldRequest]":
-        """The calls that wait, oldest first: all, or the `limit` that follow the id `after`."""
+        """The calls that wait, oldest first: all, or the `limit` that follow the id `after`.
+
+        With the status "approved", they are those that have their approval and have not run.
+        """
         from capgate_kg.admission.records import PAGE
 
         found: list[HeldRequest] = []
         while True:
             size = PAGE if limit is None else min(limit - len(found), PAGE)
-            page = self._page(for_approver, agent, size, after)
+            page = self._page(for_approver, agent, size, after, status)
             found += page["requests"]
             if (after := page["next"]) is None or len(found) == limit:
                 return found
@@ -212,8 +218,21 @@ class GateInterface(Protocol):
     def join_session(self, agent: str, acting_for: str | None = None) -> str: ...
     def release(self, id: str) -> "Release": ...
     def budgets(self, agent: str | None = None) -> "list[Meter]": ...
-    def request(self, id: str) -> "HeldRequest": ...
+    def request(self, id: str, for_approver: str | None = None) -> "HeldRequest": ...
     def reject(self, id: str, approver: str, reason: str | None = None) -> "HeldRequest": ...
+    def withdraw(self, id: str, approver: str, reason: str | None = None) -> "HeldRequest": ...
+    def suspend(
+        self, name: str, by: str | None = None, reason: str | None = None
+    ) -> "Suspension": ...
+    def resume(
+        self, name: str, by: str | None = None, reason: str | None = None
+    ) -> "Suspension": ...
+    def suspensions(self) -> "list[Suspension]": ...
+    def grant(self, role: str, to: str, seconds: float, by: str, reason: str) -> "Grant": ...
+    def revoke_grant(
+        self, id: str, by: str | None = None, reason: str | None = None
+    ) -> "Grant": ...
+    def grants(self) -> "list[Grant]": ...
     def wait(self, id: str, timeout: float) -> "HeldRequest": ...
     async def wait_async(self, id: str, timeout: float) -> "HeldRequest": ...
     def what_can(
@@ -229,5 +248,10 @@ class GateInterface(Protocol):
     ) -> "list[Entry]": ...
 
     def _page(
-        self, approver: str | None, agent: str | None, limit: int, after: str | None
+        self,
+        approver: str | None,
+        agent: str | None,
+        limit: int,
+        after: str | None,
+        status: "OpenStatus",
     ) -> "RequestPage": ...

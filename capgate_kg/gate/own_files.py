@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from capgate_kg.gate.sources import is_url
-from capgate_kg.ledger.location import default_path, state_folder
 from capgate_kg.policy.stamp import cache_home
 from capgate_kg.syntax.spellings import folded, readings
+from capgate_kg.user_folders import default_path, state_folder
 
 
 class OwnFiles(TypedDict):

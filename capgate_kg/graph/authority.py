@@ -7,7 +7,7 @@ from itertools import islice
 from sys import intern
 from typing import Any
 
-from pyoxigraph import Literal, NamedNode
+from pyoxigraph import Literal, NamedNode, Store
 
 from capgate_kg.graph.rules import Rulebook, dates_of
 from capgate_kg.graph.sparql import scalar, select, solutions
@@ -43,8 +43,11 @@ class Authority:
     """One policy's answers, memoised. Safe to share between threads: a race only repeats work."""
 
     def __init__(self, policy: Policy) -> None:
-        self.store = policy.store
-        self.rules = Rulebook(policy.store)
+        self._start(policy.store, Rulebook(policy.store))
+
+    def _start(self, store: Store, rules: Rulebook) -> None:
+        self.store, self.rules = store, rules
+        self.lent: dict[object, Authority] = {}  # The memo of `lending`.
         self._chains: dict[str, dict[str, Chain]] = {}  # By name, and then by agent.
         self._chains_kept = 0
         self._other_chains: dict[tuple[str, str], Chain] = {}

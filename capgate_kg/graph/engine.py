@@ -1,18 +1,20 @@
 """The one decision path: a request, the graph's rows, the fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypedDict, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypedDict, TypeVar, runtime_checkable
 
 from capgate_kg.conditions.context import Setting
 from capgate_kg.decision.budgets import UNSPENT, Books
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.fold import fold
+from capgate_kg.decision.fold import fold, fold_with
 from capgate_kg.decision.request import Request
+from capgate_kg.decision.roster import Roster, roster_of
 from capgate_kg.graph.authority import Authority, Chain
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy import Policy
+from capgate_kg.rules import ALONE, Quorum
 from capgate_kg.syntax.graph_paths import Node, principal_node
 
 if TYPE_CHECKING:
@@ -34,6 +36,13 @@ class Approver(TypedDict):
     level: str
 
 
+class Voice(NamedTuple):
+    """What one human's yes to a call is worth. With no `ways`, nothing."""
+
+    own: Decision  # The call as they would make it.
+    ways: dict[Quorum, Decision]  # Each that it counts toward, and the ruling that allows that.
+
+
 class Engine:
     """Answers "may I?" and "who could?" for one policy."""
 
@@ -53,18 +62,37 @@ class Engine:
         """Judge a checked request against the spending in `books`."""
         if not self._is_plain:
             request = self.situated(request, books)
-        chain = self.authority.chain(request.agent, request.capability)
+        roster = roster_of(books)
+        authority = self.authority if roster is None else self._lent(roster, request.at)
+        chain = authority.chain(request.agent, request.capability)
         if request.acting_for is not None:
-            chain = self._with_user(chain, request.acting_for, request.capability)
-        verdict, rulings = fold(chain, request, books)
+            chain = _joined(chain, authority.chain(request.acting_for, request.capability))
+        if roster is None:
+            verdict, rulings = fold(chain, request, books)
+        else:
+            verdict, rulings = fold_with(roster, chain, request, books)
         return Decision(verdict, rulings, request, self.policy.digest)
 
-    def _with_user(self, chain: Chain, user: str, capability: str) -> Chain:
-        theirs = self.authority.chain(user, capability)
-        if theirs[-1].name == chain[-1].name:  # Chains that meet end alike. Judge each once.
-            judged = {standing.name for standing in chain}
-            theirs = tuple(standing for standing in theirs if standing.name not in judged)
-        return chain + theirs
+    def authority_at(self, at: int, books: Books) -> Authority:
+        """`authority`, with the roles that are on loan at some time."""
+        roster = roster_of(books) if self.authority.rules.lendable else None
+        return self.authority if roster is None else self._lent(roster, at)
+
+    @property
+    def widest(self) -> Authority:
+        """With every role that can be lent in everybody's hands: all that a loan could bring."""
+        if not self.authority.rules.lendable:
+            return self.authority
+        from capgate_kg.graph.lending import lent
+
+        return lent(self.authority, None)
+
+    def _lent(self, roster: Roster, at: int) -> Authority:
+        if not roster.loans:
+            return self.authority
+        from capgate_kg.graph.lending import with_loans
+
+        return with_loans(self.authority, roster, at)
 
     def values_read(self, request: Request, approver: str | None = None) -> set[str]:
         """Digests of what the caller's rules, or an approver's, read from the graph."""
@@ -74,7 +102,8 @@ class Engine:
 
         request = self.situated(request, UNSPENT)
         names = filter(None, [approver] if approver else [request.agent, request.acting_for])
-        chain = (each for name in names for each in self.authority.chain(name, request.capability))
+        widest = self.widest  # So that the answer does not move with each loan.
+        chain = (each for name in names for each in widest.chain(name, request.capability))
         return values_read(chain, request)
 
     def apart(self, work: Callable[[], _Result], request: Request | None = None) -> _Result:
@@ -93,13 +122,13 @@ class Engine:
 
     def situated(self, request: Request, books: Books) -> Request:
         """The request with what surrounds it, which then stays while approvers are judged."""
-        graph, requester, history, (engine, its_books) = request.setting
+        graph, requester, history, (engine, its_books), quorum = request.setting
         if self._is_plain or (engine is self and its_books is books):
             return request
         if engine is not self and self.reads_graph:
             graph, requester = self.knowledge, self._requester(request)
         history = _history(self, request, books) if self.reads_history else None
-        return request.within(Setting(graph, requester, history, (self, books)))
+        return request.within(Setting(graph, requester, history, (self, books), quorum))
 
     @cached_property
     def knowledge(self) -> "Knowledge":
@@ -120,20 +149,57 @@ class Engine:
         request, books = decision.request, self.books if books is None else books
         if not self._is_plain:
             request = self.situated(request, books)
-        humans = self.authority.holders(request.capability, humans_only=True)
-        able = (name for name in humans if self.as_approver(request, name, books))
-        principals = filter(None, map(self.authority.principal, able))
-        return [
-            {"name": human.name, "level": human.level.name}
-            for human in sorted(principals, key=lambda human: (human.level.rank, human.name))
-        ]
+        authority = self.authority_at(request.at, books)
+        humans = authority.holders(request.capability, humans_only=True)
+        return ranked(
+            authority, (name for name in humans if self.can_approve(request, name, books))
+        )
 
-    def as_approver(self, request: Request, name: str, books: Books) -> Decision | None:
-        """The call as `name` would make it, if that is a human other than the caller."""
+    def can_approve(self, request: Request, name: str, books: Books) -> bool:
+        voice = self.voice(request, name, books)
+        return voice is not None and bool(voice.ways)
+
+    def voice(self, request: Request, name: str, books: Books) -> Voice | None:
+        """None unless `name` is a human other than the caller."""
         principal = self.authority.principal(name)
         if principal is None or not principal.is_human or name == request.agent:
             return None
-        return self.decide(self.situated(request, books).asked_by(name), books)
+        theirs = self.situated(request, books).asked_by(name)
+        if own := self.decide(theirs, books):
+            return Voice(own, {ALONE: own})
+        if "needs-approvals" not in own.codes:
+            return Voice(own, {})
+        links = [ruling.standing for ruling in own.rulings]
+        has_a_part = not self.parties(request).isdisjoint(link.name for link in links)
+        ways = {}
+        for quorum in sorted({q for it in links for g in it.grants if (q := g.capability.quorum)}):
+            if not (quorum.independent and has_a_part):
+                counted = theirs.within(theirs.setting._replace(quorum=quorum))
+                if ruled := self.decide(counted, books):
+                    ways[quorum] = ruled
+        return Voice(own, ways)
+
+    def parties(self, request: Request) -> set[str]:
+        """The names of all who have a part in a call: its caller, and those whom it is for."""
+        names, chain = filter(None, (request.agent, request.acting_for)), self.authority.chain
+        return {link.name for name in names for link in chain(name, request.capability)}
+
+
+def ranked(authority: Authority, names: Iterable[str]) -> list[Approver]:
+    """Lowest level first, and then by name."""
+    humans = filter(None, map(authority.principal, names))
+    return [
+        {"name": human.name, "level": human.level.name}
+        for human in sorted(humans, key=lambda human: (human.level.rank, human.name))
+    ]
+
+
+def _joined(chain: Chain, theirs: Chain) -> Chain:
+    """The caller's chain, and then its user's."""
+    if theirs[-1].name == chain[-1].name:  # Chains that meet end alike. Judge each once.
+        judged = {standing.name for standing in chain}
+        theirs = tuple(standing for standing in theirs if standing.name not in judged)
+    return chain + theirs
 
 
 def _history(engine: Engine, request: Request, books: Books) -> "History | None":

@@ -13,7 +13,16 @@ from capgate_kg.graph.conditions import ConditionReader
 from capgate_kg.graph.sparql import scalar, select
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import CG
-from capgate_kg.rules import Budget, Capability, Dates, Level, Resource, Restriction
+from capgate_kg.rules import (
+    Budget,
+    Capability,
+    Dates,
+    Lendable,
+    Level,
+    Quorum,
+    Resource,
+    Restriction,
+)
 from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.patterns import PatternIndex, PatternSet
@@ -62,6 +71,12 @@ class Rulebook:
     def recalls(self) -> "list[Recall]":
         names = sorted(name.value for _, name in select(self._store, "recalls"))
         return list(map(self._conditions.recall, names))
+
+    @cached_property
+    def lendable(self) -> dict[str, Lendable]:
+        """The roles that can be lent, by IRI."""
+        roles = sorted(role.value for (role,) in select(self._store, "lendable"))
+        return {iri: self._read_lendable(iri) for iri in roles}
 
     def covering(self, capabilities: tuple[str, ...], name: str) -> list[str]:
         """Those of some capabilities that cover a name."""
@@ -126,6 +141,7 @@ class Rulebook:
             limit_from=limit_from,
             amount_scale=_one(terms, "amountScale", _number),
             unit_from=_one(terms, "unitFrom", self._conditions.path),
+            quorum=_quorum(iri, terms),
         )
 
     def _read_budget(self, iri: str) -> Budget:
@@ -142,6 +158,12 @@ class Rulebook:
             shared=_one(terms, "shared", scalar) is True,
             per=_one(terms, "per", self._conditions.path),
         )
+
+    def _read_lendable(self, iri: str) -> Lendable:
+        terms, _ = self._terms(iri)
+        name = _one(terms, "name", _text) or local_name(iri)
+        longest = _one(terms, "maxDuration", lambda term: parse_duration(term.value))
+        return Lendable(iri, name, _texts(terms["grantableBy"]), longest or 0)
 
     def _limit(self, terms: Terms) -> tuple[Number | None, Constraint | None]:
         if all(isinstance(term, Literal) for term in terms["limit"]):
@@ -178,6 +200,12 @@ def _one(terms: Terms, key: str, read: Callable[[Any], T | None]) -> T | None:
     if value is None:  # Validation rules this out. Were it missed, None would mean "no bound".
         raise PolicyError(f"cg:{key} {terms[key][0]} cannot be read")
     return value
+
+
+def _quorum(iri: str, terms: Terms) -> Quorum | None:
+    approvals = _one(terms, "approvals", lambda term: int(term.value))
+    independent = _one(terms, "independent", scalar) is True
+    return Quorum(iri, approvals or 1, independent) if approvals or independent else None
 
 
 def _rule_name(iri: str, kind: str, patterns: Sequence[Any]) -> str:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from capgate_kg.errors import LedgerError
-from capgate_kg.ledger import schema, sessions
+from capgate_kg.ledger import held, schema, sessions
 from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.location import file_at
 from capgate_kg.ledger.sqlite import Sqlite
@@ -78,9 +78,8 @@ def _accept(transaction: Transaction) -> None:
     transaction.execute("UPDATE capgate_head SET restored = ?", (transaction.restored,))
     reason = f"the log had reached entry {reached}" if reached > transaction.seq else None
     transaction.append_command("restore", "restore", reason)
-    transaction.execute(
-        "UPDATE capgate_requests SET expires = 1 WHERE expires IS NOT NULL AND status = 'approved'"
-    )
+    held.void_approvals(transaction)
+    transaction.execute("DELETE FROM capgate_loans")  # Any of them may have been revoked since.
     for session in sessions.live(transaction):  # Each may lack its latest calls.
         sessions.end(transaction, session.name)
 

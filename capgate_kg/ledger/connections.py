@@ -41,6 +41,7 @@ class Connections:
         self._reader = database_at(location, timeout)
         self._writer = database_at(location, timeout)
         self._clock = clock
+        self.has_own_clock = clock is not None
         self._has_existed = False
         self._locked_ahead = 0
         self._marks = Marks(self._writer)

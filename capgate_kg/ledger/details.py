@@ -8,12 +8,22 @@ import os
 from functools import lru_cache
 from typing import Any
 
+from capgate_kg.errors import RequestError
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.entries import OPERATOR
+
+MAX_REASON_LENGTH = 2000
 
 _NAMES = ("agent", "capability", "acting_for", "unit")
 
 _masked_name = lru_cache(maxsize=1024)(masked)
+
+
+def checked_reason(reason: object) -> str | None:
+    """A human's words, with any credentials masked. Raises RequestError."""
+    if reason is not None and (not isinstance(reason, str) or len(reason) > MAX_REASON_LENGTH):
+        raise RequestError(f"a reason must be text of at most {MAX_REASON_LENGTH:,} characters")
+    return masked(reason) if reason else None
 
 
 def split(event: str, fields: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,15 +10,18 @@ from capgate_kg.decision.request import Request
 from capgate_kg.ledger.clock import Clock, Reading
 from capgate_kg.ledger.database import Parameters
 from capgate_kg.ledger.transaction import Transaction, encode, seq_of
+from capgate_kg.rules import ALONE, Quorum
 from capgate_kg.syntax.times import SECOND
 
 HeldStatus: TypeAlias = Literal[
     "held", "approved", "rejected", "used", "expired", "allowed", "denied"
 ]
 
+OpenStatus: TypeAlias = Literal["held", "approved"]
+
 TRANSITIONS: Mapping[str, tuple[HeldStatus, ...]] = {
     "held": ("approved", "rejected", "allowed", "denied", "expired"),
-    "approved": ("used", "held", "rejected", "allowed", "denied", "expired"),
+    "approved": ("used", "held", "approved", "rejected", "allowed", "denied", "expired"),
 }
 """What each status can become. The others are final, and keep no arguments."""
 
@@ -43,13 +46,13 @@ class Vote(NamedTuple):
     amount: str | None = None  # What an approver stated, since the call did not say.
     per: str | None = None
     graph_read: list[str] | None = None  # Digests of what the approver's rules read, if known.
+    needed: int = 1  # How many yeses the call needed then.
 
     def is_in_date(self, clock: Clock) -> bool:
         """An approval must be so by every clock. A rejection stands until it is surely over."""
         if self.kind == "rejection":
             return clock.now < clock.end_of(self.given.now, self.lasts)
-        age = clock.wall - self.given.wall
-        return age >= -_CLOCK_SLACK and max(age, clock.surely_since(self.given)) < self.lasts
+        return time_left(clock, self.given, self.lasts) > 0
 
 
 class Body(NamedTuple):
@@ -59,7 +62,7 @@ class Body(NamedTuple):
     findings: list[dict[str, Any]]
     # Only if something was masked: the policy that held the real call, and who could make it.
     policy: str | None
-    able: list[str]
+    able: dict[str, list[Quorum]]  # With what each one's yes counts toward.
     graph_read: list[str]  # Digests of what the caller's rules read.
 
 
@@ -71,6 +74,7 @@ class Waiting(NamedTuple):
     acting_for: str | None
     owner: str
     size: int
+    changed: int  # How long the log was when it was last answered.
 
 
 class HeldCall(NamedTuple):
@@ -98,7 +102,10 @@ class HeldCall(NamedTuple):
         args, facts = fields.pop("args"), fields.pop("facts", None)
         request = Request(**fields)
         request.args, request.facts = args, facts
-        able, graph_read = stored.get("able", []), stored.get("graph_read", [])
+        ways, graph_read = stored.get("ways", {}), stored.get("graph_read", [])
+        able = {
+            name: [*starmap(Quorum, ways.get(name, [ALONE]))] for name in stored.get("able", ())
+        }
         return Body(request, stored["findings"], stored.get("policy"), able, graph_read)
 
     def as_of(self, clock: Clock) -> Self:
@@ -123,9 +130,9 @@ class HeldCall(NamedTuple):
 
     def saved(self, transaction: Transaction) -> Self:
         transaction.execute(
-            "UPDATE capgate_requests SET status = ?, expires = ?, call = ?, owner = ?, record = ? "
-            "WHERE seq = ?",
-            (*self._columns(), self.seq),
+            "UPDATE capgate_requests SET status = ?, expires = ?, call = ?, owner = ?, record = ?, "
+            "changed = ? WHERE seq = ?",
+            (*self._columns(), transaction.seq, self.seq),
         )
         return self
 
@@ -143,6 +150,12 @@ class HeldCall(NamedTuple):
     def _columns(self) -> Parameters:
         record = encode([self.subject, self.facts_read, self.held_at, self.votes, self.last_admit])
         return self.status, self.expires, self.digest, encode(self.owner), record
+
+
+def time_left(clock: Clock, given: Reading, lasts: int) -> int:
+    """Of something that widens authority, by whichever clock leaves it the least."""
+    age = clock.wall - given.wall
+    return lasts - max(age, clock.surely_since(given)) if age >= -_CLOCK_SLACK else 0
 
 
 def subject_of(entry: Mapping[str, Any]) -> dict[str, str]:
@@ -173,20 +186,32 @@ def open_for(transaction: Transaction, digests: tuple[str, str]) -> list[HeldCal
     return [each for each in found if each.expires is not None]
 
 
-def waiting(transaction: Transaction, agent: str | None = None) -> list[Waiting]:
-    """Oldest first."""
+def waiting(
+    transaction: Transaction, agent: str | None = None, status: OpenStatus = "held"
+) -> list[Waiting]:
+    """The calls that wait for an answer, or else to be run. Oldest first."""
     sql = (
-        "SELECT seq, agent, acting_for, owner, size FROM capgate_requests "
-        "WHERE status = 'held' AND expires > ?"
+        "SELECT seq, agent, acting_for, owner, size, changed FROM capgate_requests "
+        f"WHERE status = '{'held' if status == 'held' else 'approved'}' AND expires > ?"
     )
     if agent is None:
         rows = transaction.query(sql, (transaction.now,))
     else:
         rows = transaction.query(f"{sql} AND agent = ?", (transaction.now, encode(agent)))
     return [
-        Waiting(seq, json.loads(name), json.loads(acting_for), json.loads(owner), size)
-        for seq, name, acting_for, owner, size in sorted(rows)
+        Waiting(seq, json.loads(name), json.loads(acting_for), json.loads(owner), *rest)
+        for seq, name, acting_for, owner, *rest in sorted(rows)
     ]
+
+
+def void_approvals(transaction: Transaction) -> None:
+    """End every unused approval, and take the yeses off the calls that wait for more."""
+    transaction.execute(
+        "UPDATE capgate_requests SET expires = 1 WHERE expires IS NOT NULL AND status = 'approved'"
+    )
+    for call in _select(transaction, "status = 'held' AND expires IS NOT NULL", ()):
+        if call.votes:
+            call._replace(votes=[]).saved(transaction)
 
 
 def any_overdue(transaction: Transaction) -> bool:

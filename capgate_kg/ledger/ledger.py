@@ -14,7 +14,7 @@ from capgate_kg.ledger.location import Location
 from capgate_kg.syntax.times import SECOND
 
 if TYPE_CHECKING:
-    from capgate_kg.ledger.records import Head
+    from capgate_kg.ledger.records import Head, Suspension
 
 KEEP_DAYS = 30
 SESSION_HOURS = 24
@@ -66,6 +66,25 @@ class Ledger(Connections):
         from capgate_kg.ledger.backups import accept_restore
 
         return accept_restore(self)
+
+    def suspend(self, name: str, by: str | None = None, reason: str | None = None) -> "Suspension":
+        """Stop a principal under every policy. Nothing checks the name, or who `by` is."""
+        from capgate_kg.ledger import suspensions
+
+        with suspensions.changing(self) as transaction:
+            return suspensions.suspend(transaction, name, by, reason)
+
+    def resume(self, name: str, by: str | None = None, reason: str | None = None) -> "Suspension":
+        """End a suspension. Raises AlreadyEnded if there is none."""
+        from capgate_kg.ledger import suspensions
+
+        with suspensions.changing(self) as transaction:
+            return suspensions.resume(transaction, name, by, reason)
+
+    def suspensions(self) -> "list[Suspension]":
+        from capgate_kg.ledger.suspensions import listing
+
+        return listing(self)
 
     def erase(self, **filters: Any) -> int:
         """Erase the details of the entries that pass `Gate.audit`'s filters. Gives how many."""

@@ -2,33 +2,16 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 from typing import TypeAlias
 
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger.database import Database
+from capgate_kg.user_folders import default_path
 
 Location: TypeAlias = str | os.PathLike[str] | None
 
 _MISTAKES = r"(?i)://|postgres(ql)?:|password\s*=|:memory:|:[^/\\]*@"
-
-
-def default_path() -> Path:
-    """The ledger in the user's data folder."""
-    return _user_folder("XDG_DATA_HOME", ".local/share") / "ledger.db"
-
-
-def state_folder() -> Path:
-    return _user_folder("XDG_STATE_HOME", ".local/state")
-
-
-def _user_folder(variable: str, on_linux: str) -> Path:
-    folder = Path(os.environ.get(variable, ""))
-    if not folder.is_absolute():
-        usual = {"darwin": "Library/Application Support", "win32": "AppData/Local"}
-        folder = Path.home() / usual.get(sys.platform, on_linux)
-    return folder / "capgate-kg"
 
 
 def database_at(location: Location, timeout: float) -> Database:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from capgate_kg.ledger.database import Database
-from capgate_kg.ledger.location import state_folder
+from capgate_kg.user_folders import state_folder
 
 
 class Mark(NamedTuple):

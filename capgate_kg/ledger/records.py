@@ -18,6 +18,13 @@ class TokenRecord(TypedDict):
     revoked_at: str | None
 
 
+class Suspension(TypedDict):
+    name: str
+    by: str | None  # None for an operator, who is whoever can write the ledger.
+    reason: str | None
+    suspended_at: str
+
+
 class LoggedFinding(TypedDict):
     code: str
     rule: str | None
@@ -61,6 +68,8 @@ class Entry(TypedDict):
     session: NotRequired[str]
     owner: NotRequired[str]
     stated_amount: NotRequired[str]
+    approvers: NotRequired[list[str]]
+    role: NotRequired[str]
     entries: NotRequired[list[int]]
     sealed: NotRequired[str]
     erased: NotRequired[bool]

@@ -33,6 +33,12 @@ _FORMAT_1 = (
     "CREATE TABLE capgate_arguments (seq {key} PRIMARY KEY, body TEXT NOT NULL)",
     "CREATE TABLE capgate_tokens (hash TEXT PRIMARY KEY, record TEXT NOT NULL)",
 )
+_PEOPLE = (
+    "ALTER TABLE capgate_requests ADD COLUMN changed BIGINT NOT NULL DEFAULT 0",
+    "CREATE TABLE capgate_suspensions (seq {key} PRIMARY KEY, record TEXT NOT NULL)",
+    """CREATE TABLE capgate_loans (
+        seq {key} PRIMARY KEY, expires BIGINT NOT NULL, record TEXT NOT NULL)""",
+)
 
 
 def _to_format_1(database: Database) -> None:
@@ -44,6 +50,8 @@ def _to_format_1(database: Database) -> None:
 
 
 def _to_format_2(database: Database) -> None:
+    for statement in _PEOPLE:
+        database.execute(statement.format(key=database.row_key))
     calls.to_format_2(database)
     log.to_format_2(database)
     releases.to_format_2(database)

@@ -28,6 +28,7 @@ MOVING = ("seq", "hash", "clock", "{time}", *map(_NEXT_TO_EXPIRE.format, ("detai
 """The first columns of the head, which any admit can change."""
 _HEAD = f"""SELECT {", ".join(MOVING)},
     version, salt, restored, {_NEXT_TO_EXPIRE.format("requests")},
+    (SELECT min(seq) FROM capgate_suspensions), (SELECT max(expires) FROM capgate_loans),
     (SELECT hash FROM capgate_audit WHERE seq = ?),
     (SELECT hash FROM capgate_audit WHERE seq = ?) FROM capgate_head"""
 _APPEND = (
@@ -57,7 +58,7 @@ class Transaction:
 
     def read_head(self) -> None:
         head: Row = (0, schema.GENESIS, "0 0 0 0", None, None, None, schema.VERSION, "", 0)
-        head += (None,) * 3
+        head += (None,) * 5
         if (database := self._database) is not None:
             marked = [mark.seq for mark in self._marks]
             rows = self._head(_HEAD.format(time=database.time_sql), marked)
@@ -70,7 +71,9 @@ class Transaction:
         self._salt: str = head[7]
         self.restored: int = head[8]
         self.next_expiry: int | None = head[9]
-        self.went_backwards = not all(map(self.mark().meets, self._marks, head[10:]))
+        self.has_suspensions = head[10] is not None
+        self.loans_end: int = head[11] or 0
+        self.went_backwards = not all(map(self.mark().meets, self._marks, head[12:]))
         wall = self._wall_clock() if self._wall_clock else head[3] or time_ns()
         stored = Clock.parse(head[2])
         self.written_at = stored.now  # No charge is later.

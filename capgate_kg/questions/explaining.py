@@ -24,10 +24,11 @@ def report(engine: Engine, decision: Decision, books: Books | None = None) -> di
 
 def granted_through(engine: Engine, decision: Decision) -> list[list[str]]:
     """For each principal judged: its name, the roles in between, and the nearest capability."""
+    widest = engine.widest  # A loan that counted may have ended since.
     return [
         [
             principal.name,
-            *map(local_name, engine.authority.route(principal, ruling.grant.capability.iri)),
+            *map(local_name, widest.route(principal, ruling.grant.capability.iri)),
             ruling.grant.capability.name,
         ]
         for ruling in decision.rulings

@@ -24,7 +24,7 @@ _PATHS = {CG + name for name in (*SELECTORS, "from", "per", "amountFrom", "unitF
 # What is said of any other property's value counts too, so a new term cannot be overlooked.
 # Validation refuses a cycle through those.
 _BY_IRI_ALONE = {_TYPE, _ACTS_FOR, _OWN}.union(
-    CG + name for name in ("requires", "grantedResource", "class", "key")
+    CG + name for name in ("requires", "grantedResource", "class", "key", "grantableBy")
 )
 _NONE: frozenset[str] = frozenset()
 

@@ -47,6 +47,18 @@ class Budget(NamedTuple):
         return self.limit is not None or self.limit_from is not None
 
 
+class Quorum(NamedTuple):
+    """How many of a capability's human holders must say yes to a call, which nobody makes alone."""
+
+    capability: str  # Its IRI.
+    approvals: int
+    independent: bool  # Whether those with a part in the call are left out.
+
+
+ALONE = Quorum("", 1, False)
+"""The yes of one human who could make the call outright."""
+
+
 class Capability(NamedTuple):
     iri: str
     name: str
@@ -65,6 +77,7 @@ class Capability(NamedTuple):
     limit_from: Constraint | None = None  # In place of `limit`: the operand that gives it.
     amount_scale: Number | None = None
     unit_from: Path | None = None
+    quorum: Quorum | None = None
 
     @property
     def operands(self) -> list[Constraint]:
@@ -122,6 +135,15 @@ class Principal(NamedTuple):
     capabilities: tuple[str, ...]  # Those held directly.
     own: Mapping[str, tuple[Any, ...]]  # Its literals, by property, for `cg:own`.
     must_act_for: bool = False
+
+
+class Lendable(NamedTuple):
+    """A role that can be lent, and on what terms."""
+
+    iri: str
+    name: str
+    lenders: frozenset[str]  # The IRIs of roles.
+    longest: int
 
 
 class Grant(NamedTuple):

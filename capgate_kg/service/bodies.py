@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from capgate_kg.admission.approvals import MAX_APPROVAL_DAYS, MAX_REASON_LENGTH
+from capgate_kg.admission.approvals import MAX_APPROVAL_DAYS
 from capgate_kg.decision.steps import MAX_STEPS
 from capgate_kg.decision.values import MAX_NAME_LENGTH
+from capgate_kg.ledger.details import MAX_REASON_LENGTH
 
 Schema = dict[str, Any]
 
@@ -71,6 +72,9 @@ REJECTION = _closed({"reason": {"type": ["string", "null"], "maxLength": MAX_REA
 _SECONDS = {"type": "number", "exclusiveMinimum": 0, "maximum": MAX_APPROVAL_DAYS * 86400}
 _STATED = {"amount": _FIELDS["amount"], "per": _NAME}
 APPROVAL = _closed({**REJECTION["properties"], "valid_for": _SECONDS, **_STATED})
+SUSPENSION = _closed({"name": _NAME, **REJECTION["properties"]}, "name")
+_LOAN = {"role": _NAME, "to": _NAME, "seconds": {"type": "number", "exclusiveMinimum": 0}}
+GRANT = _closed({**_LOAN, **REJECTION["properties"]}, *_LOAN, "reason")
 
 
 def _open(properties: dict[str, Schema], *required: str) -> Schema:

@@ -56,6 +56,7 @@ class Admission(Decision):
     approver: NotRequired[str]
     reason: NotRequired[str]
     presumed: NotRequired[bool]
+    approved_by: NotRequired[list[str]]
     awaits_record: NotRequired[bool]
 
 
@@ -64,6 +65,7 @@ class PlanStep(Decision):
 
     id: NotRequired[str]
     status: NotRequired[Status]
+    approved_by: NotRequired[list[str]]
     approver: NotRequired[str]
     reason: NotRequired[str]
 
@@ -74,7 +76,6 @@ class Plan(records.Plan):
 
 class HeldRequest(records.HeldRequest):
     findings: list[Finding]  # type: ignore[misc]
-    can_approve: bool
 
 
 class HeldRequests(records.RequestPage):
@@ -87,6 +88,19 @@ class Done(TypedDict):
 
 class Sessions(TypedDict):
     sessions: list[records.SessionLine]
+
+
+class Suspension(ledger.Suspension):
+    can_resume: bool
+
+
+class Suspensions(TypedDict):
+    suspensions: list[Suspension]
+
+
+class Grants(TypedDict):
+    grants: list[records.Grant]
+    lendable: list[records.MayLend]
 
 
 class Joined(TypedDict):

@@ -11,7 +11,7 @@ import capgate_kg
 from capgate_kg.cli.plain.hook import run
 from capgate_kg.errors import GateError
 from capgate_kg.gate.remote import RemoteGate
-from capgate_kg.ledger.location import state_folder
+from capgate_kg.user_folders import state_folder
 from tests.support import write_policy
 from tests.support.service import serving
 

@@ -3,7 +3,7 @@
 import pytest
 
 from capgate_kg import RequestError
-from capgate_kg.admission.inbox import Inbox
+from capgate_kg.admission.votes import Panel
 from capgate_kg.errors import NotAnApprover
 from tests.ledger.support import DAY, DESK, approved, refund, run_sql
 
@@ -48,15 +48,15 @@ def test_reading_takes_no_lock_even_when_a_call_is_overdue(gate, clocks, monkeyp
 
 
 def test_approvers_are_worked_out_while_others_can_write(gate, make_gate, monkeypatch):
-    who, other, written = Inbox.who, make_gate(timeout=1), []
+    who, other, written = Panel.nearest, make_gate(timeout=1), []
 
     def while_writing(*arguments):
         written.append(refund(other, 1).status)
         return who(*arguments)
 
-    monkeypatch.setattr(Inbox, "who", while_writing)
+    monkeypatch.setattr(Panel, "nearest", while_writing)
     approved(gate)
-    assert written == ["allowed"]
+    assert set(written) == {"allowed"}
 
 
 def test_a_credential_is_not_stored_yet_tells_calls_apart(make_gate, location):

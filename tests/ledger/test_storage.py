@@ -53,11 +53,11 @@ def test_reading_creates_nothing(gate, location):
         assert not Path(location).exists()
 
 
-def test_a_policy_with_no_budget_loads_no_ledger_code():
+def test_a_question_loads_no_ledger_code_where_there_is_no_ledger(tmp_path):
     script = f"""
 import sys
 from capgate_kg import Gate
-with Gate.load({str(DATA / "support")!r}, ledger="postgresql://[") as gate:
+with Gate.load({str(DATA / "support")!r}, ledger={str(tmp_path / "none.db")!r}) as gate:
     gate.report(gate.authorize("Senior-Support-Agent", "Process-Refund", 600))
 print([name for name in ("sqlite3", "psycopg", "capgate_kg.ledger") if name in sys.modules])
 """

@@ -6,6 +6,8 @@ ex:Staff a cg:Role .
 ex:Names a cg:Set ; cg:member "a" .
 ex:Calls a cg:Budget ; cg:maxCalls 1 .
 """
+HOUR = '"PT1H"^^xsd:dayTimeDuration'
+LENT = "ex:R a cg:Role ; cg:grantableBy ex:Staff ; cg:maxDuration"
 CAP = "ex:C a cg:Capability ; cg:authorizationLevel cg:User"
 BAN = 'ex:P a cg:Prohibition ; cg:forbids "x"'
 BUDGET = "ex:B a cg:Budget ; cg:maxCalls 1"
@@ -57,6 +59,7 @@ BY_SHAPES = [
             *("rank 1", 'forbids "a"', 'guards "a"', "appliesTo ex:bot", "except ex:bot"),
             *("maxCalls 1", "shared true", 'per "$.args.a"', "amountScale 2", 'calls "a"'),
             *('unitFrom "$.args.a"', "mustActFor true", "class ex:K", "key ex:k"),
+            *("approvals 2", "independent true", "grantableBy ex:Staff", f"maxDuration {HOUR}"),
         )
     ),
     ("ex:bot cg:member 1", "only a cg:Set"),
@@ -189,6 +192,19 @@ BY_SHAPES = [
     (value('cg:during "Mon" ; cg:zone "UTC", "CET"'), "only one zone"),
     (value('cg:like "a" ; cg:ignoreCase true, false'), "either ignored or not"),
     (value('cg:like "a" ; cg:ignoreCase "true"'), "true or false"),
+    *((f"{CAP} ; cg:approvals {n}", "from 2 to 100") for n in ("1", "101", "2.5", '"2"')),
+    (f"{CAP} ; cg:approvals 2, 3", "only one number of approvals"),
+    (f'{CAP} ; cg:independent "true"', "true or false"),
+    (f"{CAP} ; cg:independent true, false", "either is independent"),
+    ("ex:R a cg:Role ; cg:grantableBy ex:Staff", "needs cg:maxDuration"),
+    (f"ex:R a cg:Role ; cg:maxDuration {HOUR}", "needs cg:grantableBy"),
+    (
+        f"ex:R a cg:Role ; cg:grantableBy ex:bot ; cg:maxDuration {HOUR}",
+        "not declared as a cg:Role",
+    ),
+    (f'{LENT} "4h"', "a duration is in days"),
+    (f'{LENT} "PT0S"^^xsd:dayTimeDuration', "for no time"),
+    (f'{LENT} {HOUR}, "PT2H"^^xsd:dayTimeDuration', "only one duration"),
     ('ex:bot cg:mustActFor "true"', "true or false"),
     ("ex:bot cg:mustActFor true, false", "either must act"),
     ("ex:ann a cg:Human ; cg:mustActFor true", "only a cg:Agent"),

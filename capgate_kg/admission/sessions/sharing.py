@@ -11,8 +11,8 @@ from collections.abc import Callable
 from capgate_kg.decision.request import checked_name
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger.digests import digest_of
-from capgate_kg.ledger.location import state_folder
 from capgate_kg.text import printable
+from capgate_kg.user_folders import state_folder
 
 if sys.platform != "win32":
     import fcntl

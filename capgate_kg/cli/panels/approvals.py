@@ -9,7 +9,7 @@ import typer
 
 from capgate_kg.admission.budgets import release as give_back
 from capgate_kg.admission.inbox import Inbox
-from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, Meter
+from capgate_kg.admission.records import MAX_PAGE, PAGE, Cost, HeldRequest, Meter
 from capgate_kg.cli import options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import (
@@ -19,6 +19,7 @@ from capgate_kg.cli.ledger_options import (
     describe_call,
     open_ledger,
     say_none,
+    seconds_of,
     to_the_second,
 )
 from capgate_kg.cli.loading import ledger_location, load_gate, policy_sources
@@ -27,7 +28,6 @@ from capgate_kg.enforce.outcome import session_rows
 from capgate_kg.ledger import Ledger
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.iris import local_name
-from capgate_kg.syntax.times import SECOND, parse_duration
 from capgate_kg.text import did_you_mean, quoted
 
 
@@ -44,6 +44,9 @@ def requests(
     agent: Annotated[
         str | None, typer.Option("--agent", metavar="NAME", help="Only this agent's.")
     ] = None,
+    approved: Annotated[
+        bool, typer.Option("--approved", help="Those that are approved and have not run.")
+    ] = False,
     limit: Annotated[
         int, typer.Option("--limit", metavar="N", min=1, max=MAX_PAGE, help="The most to show.")
     ] = PAGE,
@@ -64,16 +67,18 @@ def requests(
         hint = did_you_mean(approver, gate.authority.principal_names())
         raise UsageError(f"--for: nobody is named {quoted(approver)}{f' ({hint})' if hint else ''}")
     with opened:
-        inbox = Inbox(gate.engine if gate else None, opened)
+        inbox = Inbox(gate.engine if gate else None, opened, approver)
         if id is None:
-            page = inbox.page(approver, agent, limit=limit, after=after)
+            page = inbox.page(
+                approver, agent, None, limit, after, "approved" if approved else "held"
+            )
             found, following = page["requests"], page["next"]
         else:
             found, following = [inbox.find(id)], None
     if wants_json(format):
         print_json(found if id is None else found[0])
     elif not found:
-        say_none("No calls are waiting.", opened)
+        say_none("No approval is unused." if approved else "No calls are waiting.", opened)
     else:
         for request in found:
             _show(request)
@@ -91,6 +96,12 @@ def _show(request: HeldRequest) -> None:
     if request["status"] == "held" and request["approvers"] is not None:
         names = ", ".join(human["name"] for human in request["approvers"])
         rows.append(("approvers", names or "nobody in this policy"))
+    if request["needed"] > 1:
+        rows.append(("approvals", _progress(request)))
+        for yes in request["votes"]:
+            said = ": ".join(filter(None, (yes["approver"], yes["reason"])))
+            rows.append(("yes" if yes["counts"] else "void yes", said))
+    rows += [("costs", _cost(each)) for each in request["costs"]]
     if request["masked"]:
         rows.append(("masked", "credentials are hidden here, and the call runs with them"))
     for lack in request["must_state"] if request["status"] == "held" else ():
@@ -104,6 +115,17 @@ def _show(request: HeldRequest) -> None:
     if expires := to_the_second(request["expires_at"]):
         rows.append(("expires", expires))
     print_table(rows, indent=2)
+
+
+def _progress(request: HeldRequest) -> str:
+    return f"{request['yeses']} of the {request['needed']} yeses that it needs"
+
+
+def _cost(cost: Cost) -> str:
+    unit, pot = f" {cost['unit']}" if cost["unit"] else "", cost["holder"] or "shared"
+    what = "1 call" if cost["amount"] == "0" else f"{cost['amount'] or 'the amount'}{unit}"
+    left = f", leaving {cost['left_after']}{unit}" if cost["amount"] and cost["left_after"] else ""
+    return f"{what} from {cost['name']} ({pot}){left}{': OVER BUDGET' * cost['over']}"
 
 
 def _readable(value: object) -> str:
@@ -121,7 +143,7 @@ def approve(
     reason: Reason = None,
     valid_for: Annotated[
         str | None,
-        typer.Option("--valid-for", metavar="DURATION", help="Such as PT10M. Default: PT1H."),
+        typer.Option("--valid-for", metavar="DURATION", help="Such as 10m. Default: 1h."),
     ] = None,
     amount: Annotated[
         str | None,
@@ -136,15 +158,15 @@ def approve(
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
-    """Let a held call run once. Only a human who could make the call may approve it."""
-    duration = None if valid_for is None else parse_duration(valid_for)
-    if valid_for is not None and not duration:
-        raise UsageError(f"--valid-for {quoted(valid_for)} is not a duration such as PT10M or P1D")
+    """Say yes to a held call, as a human who could make it. With enough yeses, it can run once."""
+    seconds = None if valid_for is None else seconds_of("--valid-for", valid_for)
     with load_gate(policy, ledger, data=data) as gate:
-        seconds = duration and duration / SECOND
         request = gate.approve(id, approver, reason, valid_for=seconds, amount=amount, per=per)
     if wants_json(format):
         print_json(request)
+    elif request["status"] == "held":
+        say(f"Your yes to {id} is counted: {describe_call(request)}.")
+        say(f"It has {_progress(request)}, and still waits.")
     else:
         say(f"Approved {id}: {describe_call(request)}.")
         say(f"It can run once, until {to_the_second(request['expires_at'])}.")
@@ -159,7 +181,7 @@ def reject(
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
-    """Refuse a held call, or take back an approval that has not been used."""
+    """Refuse a call that is held, or approved and unused. It is then denied for a day."""
     with load_gate(policy, ledger, data=data) as gate:
         request = gate.reject(id, approver, reason)
     if wants_json(format):
@@ -167,6 +189,24 @@ def reject(
     else:
         say(f"Rejected {id}: {describe_call(request)}.")
         say(f"It is denied until {to_the_second(request['expires_at'])}.")
+
+
+def withdraw(
+    id: Id,
+    approver: As,
+    reason: Reason = None,
+    policy: options.Policy = None,
+    data: options.Data = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Take back your yes to a call that has not run. It waits again, and is not rejected."""
+    with load_gate(policy, ledger, data=data) as gate:
+        request = gate.withdraw(id, approver, reason)
+    if wants_json(format):
+        print_json(request)
+    else:
+        say(f"Your yes to {id} is withdrawn: {describe_call(request)}. It is {request['status']}.")
 
 
 def release(

@@ -16,16 +16,17 @@ from capgate_kg.decision.request import (
     checked_amount,
 )
 from capgate_kg.decision.steps import requests_of
-from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
+from capgate_kg.errors import RequestError
 from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.remote.link import Link, check_finite
+from capgate_kg.gate.remote.people import RemotePeople, in_path
 from capgate_kg.gate.remote.sessions import RemoteSessions
 from capgate_kg.syntax.times import format_instant
-from capgate_kg.text import quoted
 
 if TYPE_CHECKING:
     from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
     from capgate_kg.graph.engine import Approver
+    from capgate_kg.ledger.held import OpenStatus
     from capgate_kg.ledger.records import Entry
     from capgate_kg.questions.lookup import Hit
     from capgate_kg.questions.what_can import WhatCan
@@ -42,7 +43,7 @@ _FILTER_PAGE = 1000
 _D = TypeVar("_D", bound=Decision)
 
 
-class RemoteGate(RemoteSessions, GateInterface):
+class RemoteGate(RemoteSessions, RemotePeople, GateInterface):
     """Connects when first used. Safe to share between threads.
 
     Methods raise what those of `Gate` do, and RemoteError if the service cannot be reached, refuses
@@ -140,7 +141,9 @@ class RemoteGate(RemoteSessions, GateInterface):
     def release(self, id: str) -> "Release":
         return cast("Release", self._link.post("/v1/release", {"id": str(id)}))
 
-    def request(self, id: str) -> "HeldRequest":
+    def request(self, id: str, for_approver: str | None = None) -> "HeldRequest":
+        """It is always for the token's human."""
+        self._must_be(for_approver)
         return cast("HeldRequest", self._link.get(_path_of(id)))
 
     def approve(
@@ -163,6 +166,11 @@ class RemoteGate(RemoteSessions, GateInterface):
         self, id: str, approver: str | None = None, reason: str | None = None
     ) -> "HeldRequest":
         return self._answer(id, "/reject", approver, reason=reason)
+
+    def withdraw(
+        self, id: str, approver: str | None = None, reason: str | None = None
+    ) -> "HeldRequest":
+        return self._answer(id, "/withdraw", approver, reason=reason)
 
     def wait(self, id: str, timeout: float) -> "HeldRequest":
         deadline = monotonic() + timeout
@@ -268,16 +276,23 @@ class RemoteGate(RemoteSessions, GateInterface):
             raise self._link.failure(f"gave no decision on this call: {error}") from None
 
     def _answer(self, id: str, verb: str, approver: str | None, **answer: object) -> "HeldRequest":
-        if approver is not None and approver != (own := self.me().get("name")):
-            raise NotAnApprover(f"this token answers only as {quoted(str(own))}")
-        given = {key: value for key, value in answer.items() if value is not None}
-        return cast("HeldRequest", self._link.post(_path_of(id, verb), given))
+        return cast("HeldRequest", self._post_as(approver, _path_of(id, verb), **answer))
 
     def _page(
-        self, approver: str | None, agent: str | None, limit: int, after: str | None
+        self,
+        approver: str | None,
+        agent: str | None,
+        limit: int,
+        after: str | None,
+        status: "OpenStatus",
     ) -> "RequestPage":
         reply = self._link.get(
-            "/v1/requests", approver=approver, agent=agent, limit=limit, after=after
+            "/v1/requests",
+            approver=approver,
+            agent=agent,
+            limit=limit,
+            after=after,
+            status=None if status == "held" else status,
         )
         self._list(reply, "requests")
         return cast("RequestPage", {"next": None, **reply})
@@ -308,6 +323,4 @@ def _sendable(item: object) -> object:
 
 
 def _path_of(id: str, rest: str = "") -> str:
-    if not isinstance(id, str) or not id.replace("-", "").isalnum() or not id.isascii():
-        raise UnknownId("there is no call or held request with this id")
-    return f"/v1/requests/{id}{rest}"
+    return f"/v1/requests/{in_path(id)}{rest}"

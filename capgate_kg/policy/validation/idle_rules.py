@@ -23,6 +23,7 @@ _CONDITIONS = (
     "unitFrom",
     "validFrom",
     "validUntil",
+    "approvals",
 )
 _FEW_PAIRS = 100
 
@@ -38,6 +39,7 @@ def _bypassed_safeguards(graph: Parsed) -> Iterator[Fault]:
     capabilities = graph.instances("Capability")
     guarded = {node for node in capabilities if graph.has(node, *_SAFEGUARDS)}
     free = {node for node in capabilities if not graph.has(node, *_CONDITIONS)}
+    free = {node for node in free if not graph.is_true(node, "independent")}
     if not guarded or not free:
         return
 

@@ -18,6 +18,8 @@ _NEEDS = {
     "during": ("zone",),
     "amountScale": ("amountFrom",),
     "unitFrom": ("unit",),
+    "grantableBy": ("maxDuration",),
+    "maxDuration": ("grantableBy",),
 }
 _ZONE = 'add a zone beside it, such as cg:zone "Europe/Berlin"'
 

@@ -75,6 +75,9 @@ def faults(graph: Parsed) -> Iterator[Fault]:
     yield from _entities(graph)
     yield from _own_values(graph)
     yield from _budgets(graph)
+    for node, key, value in graph.statements("maxDuration"):
+        if parse_duration(str(value)) == 0:
+            yield Fault("a role cannot be lent for no time", node, key, value)
 
 
 def _operands(graph: Parsed) -> Iterator[Fault]:

@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from math import inf
+from time import monotonic
 from typing import Any, NoReturn
 
 from fastapi import Response
 from pyoxigraph import NamedNode
 
+from capgate_kg.admission.books import LedgerBooks
 from capgate_kg.admission.records import Release
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.request import KEYS, ONLY_IN_QUESTIONS, Request, checked_fields
+from capgate_kg.decision.roster import Roster
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.policy.vocabulary import CG
@@ -34,6 +37,14 @@ class _MayTakeLong(Exception):
 
 
 class _ClosedBooks:
+    def __init__(self, books: LedgerBooks) -> None:
+        self._until, self._roster = books.remembered
+
+    def roster(self) -> Roster | None:
+        if monotonic() >= self._until:
+            raise _MayTakeLong
+        return self._roster
+
     def usage(self, *_: object) -> NoReturn:
         raise _MayTakeLong
 
@@ -61,7 +72,7 @@ async def authorize(visit: Visit) -> Response:
         and not _reads_the_disk(gate)
     ):
         with suppress(_MayTakeLong):
-            return reply(work(_ClosedBooks(), _MAX_QUICK_HUMANS))
+            return reply(work(_ClosedBooks(gate.books), _MAX_QUICK_HUMANS))
     return await visit.answer(visit.service.decisions, partial(work, gate.books))
 
 

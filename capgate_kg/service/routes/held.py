@@ -10,6 +10,7 @@ from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest
 from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import RequestError, UnknownId
+from capgate_kg.ledger.held import OpenStatus
 from capgate_kg.ledger.transaction import seq_of
 from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
@@ -31,18 +32,20 @@ async def requests(
     approver: str | None = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = PAGE,
     after: str | None = None,
+    status: OpenStatus = "held",
     version: str | None = None,
     wait: Wait = 0,
 ) -> Response:
     """A page of the calls that wait for an answer, oldest first. Pass its `next` as `after`.
 
     Given the `version` of an earlier reply and `wait`, it answers once the list has changed.
+    With the `status` `approved`, they are the calls that have their approval and have not run.
     """
     agent = visit.caller.subject_for(agent)
     acting_for = visit.caller.acting_for if visit.caller.kind == "agent" else None
     if wait and version is not None:
         seen, changed, inbox = None, False, visit.gate.inbox
-        async for waiting in visit.service.watch.ticks(wait):
+        async for waiting in visit.service.watch.ticks(wait, status):
             if waiting is not seen:
                 listed = inbox.among(waiting.values(), agent, acting_for)
                 seen, changed = waiting, inbox.version(listed) != version
@@ -52,7 +55,9 @@ async def requests(
         await visit.sign_in()
 
     def work() -> object:
-        page = visit.lister.inbox.page(approver, agent, acting_for, limit, after)
+        page = visit.lister.inbox_of(_viewer(visit)).page(
+            approver, agent, acting_for, limit, after, status
+        )
         return {**page, "requests": [_shown(visit, each) for each in page["requests"]]}
 
     return await visit.answer(visit.service.reviews, work)
@@ -64,7 +69,7 @@ async def request(visit: Visit, id: str, wait: Wait = 0) -> Response:
     """One request, whatever has become of it. With `wait`, it answers once it is not `held`."""
 
     def work() -> dict[str, Any]:
-        found = visit.lister.request(id)
+        found = visit.lister.request(id, _viewer(visit))
         if not visit.caller.may_see(found):
             raise UnknownId
         return _shown(visit, found)
@@ -84,18 +89,14 @@ async def request(visit: Visit, id: str, wait: Wait = 0) -> Response:
 )
 @open_to(HUMANS)
 async def approve(visit: Visit, id: str) -> Response:
-    """Let the call run once, within `valid_for` seconds. The approver is the token's human.
+    """Say yes, for `valid_for` seconds, as the token's human. With enough, the call can run once.
 
     `amount` and `per` supply what the request lists under `must_state`.
     """
 
     def work() -> object:
-        fields = _answer_of(visit, "reason", "valid_for", "amount", "per")
-        seconds = fields.get("valid_for")
-        if seconds is not None:
-            if type(seconds) not in (int, Decimal):
-                raise RequestError("valid_for must be a number of seconds")
-            seconds = float(Decimal(seconds))
+        fields = answer_of(visit, "reason", "valid_for", "amount", "per")
+        seconds = seconds_in(fields, "valid_for")
         reason, amount, per = map(fields.get, ("reason", "amount", "per"))
         found = visit.gate.approve(
             id, visit.caller.name, reason, valid_for=seconds, amount=amount, per=per
@@ -112,26 +113,50 @@ async def approve(visit: Visit, id: str) -> Response:
 )
 @open_to(HUMANS)
 async def reject(visit: Visit, id: str) -> Response:
-    """Refuse the call, or take back an approval that has not been used."""
+    """Refuse a call that is held, or approved and unused."""
 
     def work() -> object:
-        reason = _answer_of(visit, "reason").get("reason")
+        reason = answer_of(visit, "reason").get("reason")
         return _shown(visit, visit.gate.reject(id, visit.caller.name, reason))
 
     return await visit.answer(visit.service.writes, work)
 
 
-def _answer_of(visit: Visit, *keys: str) -> Mapping[str, Any]:
+@router.post(
+    "/v1/requests/{id}/withdraw",
+    response_model=records.HeldRequest,
+    openapi_extra=body(bodies.REJECTION, required=False),
+)
+@open_to(HUMANS)
+async def withdraw(visit: Visit, id: str) -> Response:
+    """Take back one's own yes, so that the call waits again."""
+
+    def work() -> object:
+        reason = answer_of(visit, "reason").get("reason")
+        return _shown(visit, visit.gate.withdraw(id, visit.caller.name, reason))
+
+    return await visit.answer(visit.service.writes, work)
+
+
+def seconds_in(fields: Mapping[str, Any], key: str) -> float | None:
+    if type(seconds := fields.get(key)) not in (int, Decimal, type(None)):
+        raise RequestError(f"{key} must be a number of seconds")
+    return None if seconds is None else float(Decimal(seconds))
+
+
+def _viewer(visit: Visit) -> str | None:
+    return visit.caller.name if visit.caller.kind == "human" else None
+
+
+def answer_of(visit: Visit, *keys: str) -> Mapping[str, Any]:
     return checked_fields(visit.parsed(), keys) if visit.content else {}
 
 
 def _shown(visit: Visit, request: HeldRequest) -> dict[str, Any]:
-    caller, humans = visit.caller, [human["name"] for human in request["approvers"] or ()]
-    able = caller.kind == "human" and request["status"] == "held" and caller.name in humans
-    if caller.kind != "agent":
-        return {**request, "can_approve": able}
+    if visit.caller.kind != "agent":
+        return dict(request)
     hosts_own = dict.fromkeys(("facts", "target", "stated_per", "session", "before"))
-    shown = {**report_for_agent(request), **hosts_own, "can_approve": False}
+    shown = {**report_for_agent(request), **hosts_own, "costs": []}
     if request["request_json"]:
         exact = json_text.loads(request["request_json"])
         shown["request_json"] = json_text.dumps({k: exact[k] for k in exact if k not in hosts_own})

@@ -1,0 +1,195 @@
+"""One held call as it stands now, for whoever is about to answer it."""
+
+import json
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from capgate_kg.admission.costs import costs, must_state
+from capgate_kg.admission.open_books import OpenBooks
+from capgate_kg.admission.records import GivenYes, HeldRequest
+from capgate_kg.admission.votes import Count, Panel
+from capgate_kg.decision.decision import Decision
+from capgate_kg.graph.engine import Engine, ranked
+from capgate_kg.ledger import held
+from capgate_kg.ledger.credentials import masked
+from capgate_kg.ledger.held import Body, HeldCall, Vote
+from capgate_kg.ledger.transaction import Transaction, stamp
+from capgate_kg.policy.vocabulary import CG
+from capgate_kg.syntax import json_text
+
+_FROM_THE_LEDGER = ("over-budget", "suspended")
+
+
+class OpenCall:
+    """A call that is held or approved, judged by the policy and the ledger as they are."""
+
+    def __init__(
+        self, engine: Engine, transaction: Transaction, call: HeldCall, body: Body
+    ) -> None:
+        self._engine, self._clock, self._call, self._body = engine, transaction.clock, call, body
+        self._books = OpenBooks(transaction)
+        self.panel = Panel(engine, body.request, self._books, body)
+
+    @cached_property
+    def now(self) -> Decision:
+        return self._engine.decide(self._body.request, self._books)
+
+    @cached_property
+    def count(self) -> Count:
+        return self.panel.count(self._call.votes, self._clock)
+
+    def can_approve(self, name: str) -> bool:
+        """A second yes is taken only if, since an edit, the yeses so far are enough."""
+        voice = self.panel.voice(name)
+        is_wanted = not self.count.has(name) or self.count.met() is not None
+        return self._call.status == "held" and bool(voice and voice.ways) and is_wanted
+
+    def can_withdraw(self, name: str) -> bool:
+        human = self._engine.authority.principal(name)
+        return human is not None and any(
+            vote.approver == name and vote.iri in (None, human.iri) for vote in self._call.votes
+        )
+
+    def can_reject(self, name: str) -> bool:
+        """Saying no takes less than saying yes, but a bystander cannot block others' work."""
+        voice = self.panel.voice(name)
+        if voice is None or not voice.own.codes.isdisjoint(("suspended", "agent-inactive")):
+            return False
+        if (
+            voice.ways
+            or self.can_withdraw(name)
+            or name in self._engine.parties(self._body.request)
+        ):
+            return True
+        standing = voice.own.rulings[0].standing
+        is_admin = standing.principal and f"{CG}Admin" in standing.principal.means.levels_met
+        return bool(standing.grants or is_admin) and not self.panel.can_approve()
+
+    def needed(self) -> int:
+        quorum = self.panel.nearest(self.count)
+        return 1 if quorum is None else quorum.approvals
+
+    def fields(self, viewer: str | None) -> dict[str, Any]:
+        """Those of a `HeldRequest` that take a policy."""
+        panel, count, now, request = self.panel, self.count, self.now, self._body.request
+        approvers = ranked(self._engine.authority_at(request.at, self._books), panel.able)
+        may = viewer is not None and self.can_approve(viewer)
+        own = list(panel.able[viewer].ways.values())[:1] if may and viewer in panel.able else []
+        fields: dict[str, Any] = {
+            **self._grounds(),
+            "approvers": approvers,
+            "must_state": must_state(now, *own),
+            "costs": masked(costs(now, own, count, self._books)),
+            "decisive": [it["name"] for it in approvers if self._is_decisive(it["name"])],
+            "can_approve": may,
+            "can_reject": viewer is not None and self.can_reject(viewer),
+            "can_withdraw": viewer is not None and self.can_withdraw(viewer),
+            "yeses": 0,
+        }
+        if (quorum := panel.nearest(count)) is not None:
+            fields |= {"yeses": len(count.toward(quorum)), "needed": quorum.approvals}
+        return fields
+
+    def _is_decisive(self, name: str) -> bool:
+        more = not self.count.has(name)
+        return self._call.status == "held" and any(
+            len(self.count.toward(quorum)) + more >= quorum.approvals
+            for quorum in self.panel.able[name].ways
+        )
+
+    def _grounds(self) -> dict[str, Any]:
+        now, verdict = self.now, self.now.verdict
+        findings = masked([each.to_dict() for each in now.findings])
+        if self._body.policy == now.policy and "suspended" not in now.codes:
+            # A mask can hide what the rules read, so only what the ledger says is judged again.
+            kept = [it for it in self._body.findings if it["code"] not in _FROM_THE_LEDGER]
+            findings = kept + [it for it in findings if it["code"] in _FROM_THE_LEDGER]
+            verdict = "escalate" if findings else "allow"
+        return {"decision_now": verdict, "findings": findings}
+
+
+def view(
+    transaction: Transaction,
+    call: HeldCall,
+    engine: Engine | None,
+    viewer: str | None = None,
+    body: Body | None = None,
+) -> HeldRequest:
+    """`viewer` is the human who asks, if one does. `body` saves reading it again."""
+    body = (body or call.body(transaction)) if call.status in held.TRANSITIONS else None
+    record = _as_stored(transaction, call, body)
+    if body is not None and body.request.session is not None:
+        from capgate_kg.admission.sessions.overview import overview
+
+        record["before"] = overview(transaction, engine, body.request.session)
+    if body is not None and engine is not None:
+        judged = OpenCall(engine, transaction, call, body)
+        record.update(judged.fields(viewer))  # type: ignore[typeddict-item]
+        for yes in record["votes"]:
+            yes["counts"] = judged.count.has(yes["approver"])
+    return record
+
+
+def _as_stored(transaction: Transaction, call: HeldCall, body: Body | None) -> HeldRequest:
+    subject, last = call.subject, call.votes[-1] if call.votes else None
+    vote = None if call.status == "held" else last
+    exact = None if body is None else json_text.dumps(body.request.to_dict())
+    plain = json.loads(exact or "{}", parse_float=_float_or_text)
+    findings = [] if body is None else body.findings
+    votes = [_given(transaction, it, body is None) for it in call.votes if it.kind != "rejection"]
+    needed = [it.needed for it in call.votes if it.kind != "rejection"][-1:]
+    return {
+        "id": call.id,
+        "status": call.status,
+        "agent": subject["agent"],
+        "capability": subject["capability"],
+        "acting_for": subject.get("acting_for"),
+        "target": subject.get("target"),
+        "session": None if body is None else body.request.session,
+        "before": None,
+        "amount": subject.get("amount"),
+        "unit": subject.get("unit"),
+        "args": plain.get("args"),
+        "facts": plain.get("facts"),
+        "request_json": exact,
+        "masked": body is not None and body.policy is not None,
+        "facts_read": call.facts_read,
+        "decision_now": None,
+        "findings": findings,
+        "costs": [],
+        "votes": votes,
+        "yeses": sum(yes["counts"] for yes in votes),
+        "needed": int(max(needed or [it.get("approvals", 1) for it in findings], default=1)),
+        "decisive": [],
+        "approvers": [] if body is None else None,
+        "must_state": [],
+        "held_at": call.held_at,
+        "expires_at": None if call.expires is None else transaction.shown(call.expires),
+        "approver": vote.approver if vote else None,
+        "reason": vote.reason if vote else None,
+        "presumed": vote is not None and vote.kind == "asked",
+        "answered_at": stamp(vote.given.wall) if vote else None,
+        "stated_amount": last.amount if last else None,
+        "stated_per": last.per if last else None,
+        "can_approve": False,
+        "can_reject": False,
+        "can_withdraw": False,
+    }
+
+
+def _given(transaction: Transaction, vote: Vote, has_ended: bool) -> GivenYes:
+    return {
+        "approver": vote.approver,
+        "reason": vote.reason,
+        "presumed": vote.kind == "asked",
+        "given_at": stamp(vote.given.wall),
+        "expires_at": stamp(vote.given.wall + vote.lasts),
+        "counts": has_ended or vote.is_in_date(transaction.clock),
+    }
+
+
+def _float_or_text(digits: str) -> float | str:
+    """An approver must never be shown a rounded number."""
+    number = float(digits)
+    return number if Decimal(repr(number)) == Decimal(digits) else digits

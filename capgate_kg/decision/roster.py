@@ -1,0 +1,34 @@
+"""What the ledger says of people: who is suspended, and which roles are on loan."""
+
+from typing import NamedTuple
+
+from capgate_kg.decision.budgets import Books
+from capgate_kg.rules import Principal
+
+REMEMBERED_SECONDS = 0.05
+"""How long questions may rest on one reading. Whoever changes the roster waits this out before
+returning, so no gate anywhere answers from the old one afterwards. An admit always reads it."""
+
+
+class Loan(NamedTuple):
+    """The first three are IRIs."""
+
+    role: str
+    borrower: str
+    lender: str
+    start: int  # By this machine's clock, as a request's time is.
+    lasts: int
+
+
+class Roster(NamedTuple):
+    suspended: frozenset[str] = frozenset()  # Names, and IRIs where they were known.
+    loans: tuple[Loan, ...] = ()
+
+    def suspends(self, principal: Principal) -> bool:
+        return principal.name in self.suspended or principal.iri in self.suspended
+
+
+def roster_of(books: Books) -> Roster | None:
+    """None if nobody is suspended and nothing is lent, as in books with no ledger behind them."""
+    read = getattr(books, "roster", None)
+    return None if read is None else read()

@@ -1,0 +1,119 @@
+"""Lent roles: which loans the policy permits, and who holds what while they last."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from pyoxigraph import NamedNode
+
+from capgate_kg.decision.roster import Loan, Roster
+from capgate_kg.graph.authority import Authority
+from capgate_kg.graph.sparql import select
+from capgate_kg.policy.vocabulary import CG
+from capgate_kg.rules import Lendable, Level, Means, Principal
+
+_MEMO_SIZE = 8
+
+
+def why_not_lend(role: Lendable, lender: Principal, roster: Roster, at: int) -> str | None:
+    """The lender must come from the policy's own authority, so that no loan is lent on."""
+    if not lender.is_human or role.lenders.isdisjoint(lender.roles):
+        return f"the policy does not let {lender.name} lend {role.name}"
+    if lender.dates is not None and not lender.dates.include(at):
+        return f"{lender.name} is not valid at this time"
+    return f"{lender.name} is suspended" if roster.suspends(lender) else None
+
+
+def why_void(authority: Authority, loan: Loan, roster: Roster, at: int) -> str | None:
+    """Why a loan does not count at some time, unless it does."""
+    role = authority.rules.lendable.get(loan.role)
+    if role is None:
+        return "the policy does not let this role be lent"
+    if at >= loan.start + min(loan.lasts, role.longest):
+        return "its time is up"
+    try:
+        lender, link = authority.principal_at(loan.lender), authority.principal_at(loan.borrower)
+    except LookupError:
+        return "the policy no longer has its lender or its borrower"
+    while link.iri != lender.iri:
+        if link.acts_for is None:
+            return why_not_lend(role, lender, roster, at)
+        link = authority.principal_at(link.acts_for)
+    return "nobody lends a role to themselves, or to one who acts for them"
+
+
+def with_loans(authority: Authority, roster: Roster, at: int) -> Authority:
+    counting = (each for each in roster.loans if why_void(authority, each, roster, at) is None)
+    loans = frozenset((each.borrower, each.role) for each in counting)
+    return lent(authority, loans) if loans else authority
+
+
+def lent(authority: Authority, loans: frozenset[tuple[str, str]] | None) -> Authority:
+    """With roles on loan, each as a borrower's IRI and a role's. None lends all to everyone."""
+    if (found := authority.lent.get(loans)) is None:
+        if len(authority.lent) >= _MEMO_SIZE:
+            authority.lent.clear()
+        found = authority.lent[loans] = LentAuthority(authority, loans)
+    return found
+
+
+class LentAuthority(Authority):
+    """As another, but borrowers also hold what their lent roles hold, and are bound as they are."""
+
+    def __init__(self, own: Authority, loans: Iterable[tuple[str, str]] | None) -> None:
+        self._start(own.store, own.rules)
+        self._own = own
+        self._to_all = sorted(own.rules.lendable) if loans is None else []
+        self._borrowed: dict[str, list[str]] = defaultdict(list)
+        for borrower, role in sorted(loans or ()):
+            self._borrowed[borrower].append(role)
+        self._role = cache(self._read_role)
+
+    def route(self, principal: Principal, capability: str) -> list[str]:
+        own = self._own.principal_at(principal.iri)
+        if capability not in self.capabilities_of(own):
+            for role in (it for it in self._lent_to(principal.iri) if it in principal.roles):
+                if capability in self.rules.held_by_role(role):
+                    return [role]
+                if any(capability in self.rules.held_by_role(each) for each in self._role(role)[2]):
+                    return [role, *super().route(own._replace(iri=role), capability)]
+        return super().route(own, capability)
+
+    def _read_role(self, iri: str) -> tuple[Level, Means, tuple[str, ...]]:
+        level, means, below = self._read_profile(NamedNode(iri), [f"{CG}Public"], has_roles=True)
+        met = [self.rules.levels[each] for each in means.levels_met]
+        return max([level, *met]), means, below
+
+    def _lent_to(self, principal: str) -> list[str]:
+        return self._to_all or self._borrowed.get(principal, [])
+
+    def _principal_from(self, rows: list[Any]) -> Principal:
+        principal = super()._principal_from(rows)
+        for role in self._lent_to(principal.iri):
+            level, means, below = self._role(role)
+            principal = principal._replace(
+                level=max(principal.level, level, key=lambda each: each.rank),
+                means=Means(*map(frozenset.union, principal.means, means)),
+                roles=tuple(sorted({*principal.roles, role, *below})),
+            )
+        return principal
+
+    def _read_binding(self, principal: str) -> frozenset[str]:
+        node = NamedNode(principal)
+        return super()._read_binding(principal) | {
+            restriction.value
+            for role in self._lent_to(principal)
+            for (restriction,) in select(
+                self.store, "binding-lent", principal=node, role=NamedNode(role)
+            )
+        }
+
+    def _read_holders(self, capabilities: tuple[str, ...], humans_only: bool) -> tuple[str, ...]:
+        borrowers = {
+            each.name
+            for each in map(self.principal_at, self._borrowed)
+            if (each.is_human or not humans_only)
+            and not set(capabilities).isdisjoint(self.capabilities_of(each))
+        }
+        return tuple(sorted({*super()._read_holders(capabilities, humans_only), *borrowers}))

@@ -1,0 +1,22 @@
+"""Where the gate keeps its files unless it is told otherwise."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def default_path() -> Path:
+    """The ledger in the user's data folder."""
+    return _user_folder("XDG_DATA_HOME", ".local/share") / "ledger.db"
+
+
+def state_folder() -> Path:
+    return _user_folder("XDG_STATE_HOME", ".local/state")
+
+
+def _user_folder(variable: str, on_linux: str) -> Path:
+    folder = Path(os.environ.get(variable, ""))
+    if not folder.is_absolute():
+        usual = {"darwin": "Library/Application Support", "win32": "AppData/Local"}
+        folder = Path.home() / usual.get(sys.platform, on_linux)
+    return folder / "capgate-kg"
