@@ -5,6 +5,13 @@ import sys
 from pathlib import Path
 
 
+def cache_home() -> Path:
+    for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
+        if (folder := Path(os.environ.get(variable, ""))).is_absolute():
+            return folder
+    return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+
+
 def default_path() -> Path:
     """The ledger in the user's data folder."""
     return _user_folder("XDG_DATA_HOME", ".local/share") / "ledger.db"

@@ -1,5 +1,6 @@
 """The rules of `admit`, the same on every database."""
 
+from collections.abc import Collection
 from copy import copy
 from time import time_ns
 from typing import Any
@@ -43,8 +44,16 @@ class Admitter:
         self._ledger = ledger
         self._calls = Calls(engine)
 
-    def admit(self, request: Request, will_record: bool = True) -> Admission:
-        call, body, joining = self._calls.of(request), None, None
+    def is_approved(self, request: Request, incidentals: Collection[str]) -> bool:
+        call = self._calls.of(request, incidentals)
+        with self._ledger.reading() as transaction:
+            earlier = call.earlier(transaction)
+        return earlier is not None and earlier.status == "approved"
+
+    def admit(
+        self, request: Request, will_record: bool = True, incidentals: Collection[str] = ()
+    ) -> Admission:
+        call, body, joining = self._calls.of(request, incidentals), None, None
         if request.session is not None:
             from capgate_kg.admission.sessions.writing import Joining
 

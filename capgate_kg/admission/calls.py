@@ -1,5 +1,7 @@
 """What makes a call the same call as one that was held, and what the answers to it come to."""
 
+from collections.abc import Collection
+from copy import copy
 from functools import cached_property, lru_cache
 
 from capgate_kg.admission.costs import approved_charges, must_state, why_uncharged
@@ -18,20 +20,30 @@ from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.numbers import Number, spell
 from capgate_kg.syntax.paths import Path, parse_path
 
+SESSION = "$.session"
+"""Stands for the session among a call's incidentals, which are otherwise arguments' names."""
+
 _MEMO_SIZE = 4096
 
 
 class Call:
     """One request, with all that can be worked out before the ledger is locked."""
 
-    def __init__(self, engine: Engine, request: Request, fact_paths: list[Path]) -> None:
+    def __init__(
+        self, engine: Engine, request: Request, fact_paths: list[Path], left_out: Collection[str]
+    ) -> None:
         self.request, self.fact_paths = request, fact_paths
         self._engine = engine
         self.owner, agent = owner_of(engine, request)
         self.target = masked(request.target)
         self._anywhere = call_digest(request)
-        session = () if request.session is None else (request.session,)
-        self._here = digest_of([self._anywhere, agent, request.target, *session])
+        session = () if request.session is None or SESSION in left_out else (request.session,)
+        essence = self._anywhere
+        if request.args and not request.args.keys().isdisjoint(left_out):
+            bare = copy(request)
+            bare.args = {key: value for key, value in request.args.items() if key not in left_out}
+            essence = call_digest(bare)
+        self._here = digest_of([essence, agent, request.target, *session])
         self._facts = facts_digest(request, fact_paths) if request.facts else ""
 
     @cached_property
@@ -112,12 +124,14 @@ class Calls:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.paths = lru_cache(_MEMO_SIZE)(self._read_paths)
+        self._parts = lru_cache(_MEMO_SIZE)(self._read_parts)
         self._fact_paths = lru_cache(_MEMO_SIZE)(self._read_fact_paths)
 
-    def of(self, request: Request) -> Call:
+    def of(self, request: Request, incidentals: Collection[str] = ()) -> Call:
         names = request.capability, request.agent, request.acting_for
         self.paths(*names)  # The graph's rows are memoised, and so are read before the lock.
-        return Call(self._engine, request, self._fact_paths(*names))
+        left_out = set(incidentals) - self._parts(*names) if incidentals else set()
+        return Call(self._engine, request, self._fact_paths(*names), left_out)
 
     def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
         """What the rules of these principals, and of those they act for, can read."""
@@ -125,6 +139,13 @@ class Calls:
         chains = (widest.chain(name, capability) for name in names if name)
         paths = {path for chain in chains for standing in chain for path in standing.paths()}
         return sorted(paths, key=lambda path: path.text)
+
+    def _read_parts(self, capability: str, *names: str | None) -> set[object]:
+        """The arguments that these principals' rules name, and `SESSION` if they read that."""
+        chains = (self._engine.widest.chain(name, capability) for name in names if name)
+        is_read = any(standing.reads().history for chain in chains for standing in chain)
+        paths = (path for path in self.paths(capability, *names) if path.root == "args")
+        return {*(step for path in paths for step in path.steps[:1]), *[SESSION] * is_read}
 
     def _read_fact_paths(self, capability: str, *names: str | None) -> list[Path]:
         """The facts that make a call what it is: also those that only an approver's rules read."""

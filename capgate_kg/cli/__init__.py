@@ -5,12 +5,14 @@ It returns its exit code, or raises `GateError` or `OSError` to fail, and `Usage
 command line.
 """
 
+import gc
 import io
 import os
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
+from capgate_kg.cli import plain
 from capgate_kg.cli.exits import ERROR, USAGE, UsageError, describe
 from capgate_kg.text import printable
 
@@ -20,17 +22,20 @@ _HOOK_BLOCKS = 2  # Claude Code runs the tool after any other failing code.
 def main() -> NoReturn:
     """Run the command line and exit."""
     arguments = sys.argv[1:]
+    is_hook = arguments[:1] == ["hook"] and set(arguments[1:2]).isdisjoint(plain.HOOK_COMMANDS)
+    if is_hook:
+        gc.disable()  # It lives for one call, and collecting would take a tenth of that time.
     try:
         code = _run(arguments)
     except BaseException as error:  # noqa: BLE001 - A panic in native code is no Exception.
         code = USAGE if isinstance(error, UsageError) else ERROR
         _complain(error)
-    sys.exit(_HOOK_BLOCKS if code and arguments[:1] == ["hook"] else code)
+    if is_hook:
+        gc.freeze()
+    sys.exit(_HOOK_BLOCKS if code and is_hook else code)
 
 
 def _run(arguments: list[str]) -> int | str:
-    from capgate_kg.cli import plain
-
     if sys.stdout is None:
         raise BrokenPipeError
     if isinstance(sys.stdout, io.TextIOWrapper):

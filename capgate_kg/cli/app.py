@@ -1,6 +1,6 @@
 """The table of commands. A panel's module is imported only when one of its commands is named."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from inspect import signature
 from typing import Annotated, Any, NamedTuple
@@ -116,7 +116,7 @@ PANELS = (
         "enforce",
         {
             "proxy": "Put the gate in front of an MCP server.",
-            "hook": "Answer a Claude Code PreToolUse hook.",
+            "hook": "Gate a coding agent: install, check, or answer an event.",
             "mcp": "Let an agent ask about its own authority over MCP.",
         },
     ),
@@ -132,9 +132,11 @@ PANELS = (
 COMMANDS = {name: panel for panel in PANELS for name in panel.summaries}
 
 
-def load_command(name: str) -> Any:
+def load_command(name: str, rest: Sequence[str] = ()) -> Any:
     """The real command. In its panel's module it is a function, or a `typer.Typer` for a group."""
-    if name in plain.COMMANDS:
+    if name == "hook" and rest and rest[0] in plain.HOOK_COMMANDS:
+        found = import_module(f"{__package__}.panels.hooks").hook
+    elif name in plain.COMMANDS:
         found = plain.function_of(name)
     else:
         module = import_module(f"{__package__}.panels.{COMMANDS[name].module}")
@@ -189,7 +191,7 @@ class _LazyGroup(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)
         if name is None:
             return None, None, rest
-        command = load_command(name)
+        command = load_command(name, rest)
         _tidy_help(command, ctx)
         if not ctx.resilient_parsing:
             refuse_slips(command, rest, ctx)

@@ -88,6 +88,7 @@ class Checkpoint:
         target: str | None = None,
         session: str | Callable[[], str | None] | None = None,
         will_record: bool = True,
+        incidentals: Sequence[str] = (),
     ) -> None:
         """`gate` may be a function that gives the gate in force, as `lambda: live.current`.
 
@@ -96,7 +97,7 @@ class Checkpoint:
         calls cannot approve them. `amount` names the argument that is the request's amount.
         `target` names where the calls run, so that an approval serves there alone.
         `session` names the conversation, and may be a function that gives the name. A host that
-        never calls `record` sets `will_record` to false.
+        never calls `record` sets `will_record` to false. `incidentals` are for `Gate.admit`.
         """
         self._gate = gate
         self.agent = agent
@@ -107,6 +108,7 @@ class Checkpoint:
         self.target = target
         self._session = session
         self._will_record = will_record
+        self._incidentals = {"incidentals": incidentals} if incidentals else {}
         self._untold: dict[str, None] = {}  # The sessions that have missed some of their words.
 
     @property
@@ -267,7 +269,7 @@ class Checkpoint:
             if self.amount is not None:
                 call["amount"] = args.get(self.amount)
             if record:
-                admission = gate.admit(self.agent, tool, **call)
+                admission = gate.admit(self.agent, tool, **call, **self._incidentals)
                 outcome = Outcome(tool, admission.status, admission, admission.id)
                 outcome.awaits_record = "session" in call and gate.awaits(admission)
             else:

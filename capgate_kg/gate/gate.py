@@ -3,9 +3,9 @@
 A method imports its own code where a plain decision needs none of it, to keep start-up short.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from time import monotonic, sleep, time_ns
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -192,19 +192,26 @@ class Gate(Sessions, People, GateInterface):
         target: str | None = None,
         session: str | None = None,
         will_record: bool = True,
+        incidentals: Collection[str] = (),
     ) -> Admission:
         """Decide on a call that is about to run, and charge, hold and log it in one transaction.
 
         An allowed call joins its `session`. If nobody `will_record` how it ends, its status there
-        is unknown. Raises RequestError for a malformed request.
+        is unknown. `incidentals` are arguments, or "$.session", that may differ when a held call is
+        repeated, unless a rule names them. Raises RequestError for a malformed request.
         """
         args = {} if args is None else args
         request = Request(
             agent, capability, amount, unit, args, facts, acting_for, None, target, session
         )
         if self.engine.asks_a_store:
-            return self.engine.apart(lambda: self._admitter.admit(request, will_record), request)
-        return self._admitter.admit(request, will_record)
+            admit = partial(self._admitter.admit, request, will_record, incidentals)
+            return self.engine.apart(admit, request)
+        return self._admitter.admit(request, will_record, incidentals)
+
+    def is_approved(self, decision: Decision, incidentals: Collection[str] = ()) -> bool:
+        """Whether an approval awaits this very call. It is not used up."""
+        return self._admitter.is_approved(decision.request, incidentals)
 
     def release(self, id: str) -> "Release":
         """Give back the charges of an allowed call that never ran. Never offer this to an agent.

@@ -10,10 +10,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TypedDict
 
-from capgate_kg.gate.sources import is_url
-from capgate_kg.policy.stamp import cache_home
 from capgate_kg.syntax.spellings import folded, readings
-from capgate_kg.user_folders import default_path, state_folder
+from capgate_kg.user_folders import cache_home, default_path, state_folder
 
 
 class OwnFiles(TypedDict):
@@ -27,7 +25,7 @@ class OwnFiles(TypedDict):
 
 def own_files(sources: Iterable[str], ledger: str | None, others: Iterable[str] = ()) -> OwnFiles:
     """The policy, the ledger, the code, and the folders of stamps and of ledgers' marks."""
-    policy = [source for source in sources if not is_url(source)]
+    policy = list(filter(_is_local, sources))
     location = ledger or str(default_path())
     kept = (cache_home() / "capgate-kg", state_folder())
     # A file in a virtual environment can run at Python's next start.
@@ -53,6 +51,12 @@ def stems(path: str) -> list[str]:
     """The path, and each file of which it could be a side file, as x.db-wal is of x.db."""
     start = path.rfind("/") + 2
     return [path, *(path[: start + cut.start()] for cut in re.finditer("[-.~]", path[start:]))]
+
+
+def _is_local(source: str) -> bool:
+    from capgate_kg.gate.sources import is_url
+
+    return not is_url(source)
 
 
 def _lies_in(paths: Iterable[str], marks: Collection[str]) -> bool:

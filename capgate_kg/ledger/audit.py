@@ -29,6 +29,7 @@ CHOICES = {
         "grant",
         "grant-revocation",
         "release",
+        "mismatch",
         "expiry",
         "token",
         "erasure",

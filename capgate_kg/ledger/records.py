@@ -12,6 +12,7 @@ class TokenRecord(TypedDict):
     kind: TokenKind
     name: str
     acting_for: str | None
+    machine: NotRequired[str | None]
     status: Literal["active", "expired", "revoked"]
     created_at: str
     expires_at: str | None

@@ -39,6 +39,13 @@ _PEOPLE = (
     """CREATE TABLE capgate_loans (
         seq {key} PRIMARY KEY, expires BIGINT NOT NULL, record TEXT NOT NULL)""",
 )
+_RUNNING = (
+    """CREATE TABLE capgate_running (
+        number {key} PRIMARY KEY, session TEXT NOT NULL, name TEXT NOT NULL, input TEXT NOT NULL,
+        at BIGINT NOT NULL, record TEXT NOT NULL)""",
+    "CREATE INDEX capgate_running_by_name ON capgate_running (session, name)",
+    "CREATE INDEX capgate_running_by_age ON capgate_running (at)",
+)
 
 
 def _to_format_1(database: Database) -> None:
@@ -55,7 +62,7 @@ def _to_format_2(database: Database) -> None:
     calls.to_format_2(database)
     log.to_format_2(database)
     releases.to_format_2(database)
-    for statement in sessions.TABLES:
+    for statement in (*sessions.TABLES, *_RUNNING):
         database.execute(statement.format(key=database.row_key))
 
 

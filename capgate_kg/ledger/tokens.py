@@ -33,6 +33,7 @@ class Token(NamedTuple):
     revoked: int | None = None
     acting_for: str | None = None  # The user whom an agent serves in every call with this token.
     iri: str | None = None  # The principal's, since names recur in policies that share a ledger.
+    machine: str | None = None  # Whose hook may supply its facts and sessions.
 
     def status(self, now: int) -> Literal["active", "expired", "revoked"]:
         if self.revoked is not None:
@@ -45,6 +46,7 @@ class Token(NamedTuple):
             "kind": self.kind,
             "name": self.name,
             "acting_for": self.acting_for,
+            "machine": self.machine,
             "status": self.status(now),
             "created_at": stamp(self.created),
             "expires_at": None if self.expires is None else stamp(self.expires),
@@ -55,7 +57,8 @@ class Token(NamedTuple):
     def owner(self) -> str:
         """Such as "the agent bot, acting for ada"."""
         serving = "" if self.acting_for is None else f", acting for {self.acting_for}"
-        return f"the {self.kind} {self.name}{serving}"
+        place = "" if self.machine is None else f", on {self.machine}"
+        return f"the {self.kind} {self.name}{serving}{place}"
 
 
 def create(
@@ -65,14 +68,19 @@ def create(
     lifetime: int | None = None,
     acting_for: str | None = None,
     iri: str | None = None,
+    machine: str | None = None,
 ) -> tuple[str, Token]:
     """A new secret, which cannot be had again, and its token. `lifetime` is in ns."""
     if not name.strip() or len(name) > MAX_NAME_LENGTH:
         raise RequestError(f"a token's name must have 1 to {MAX_NAME_LENGTH:,} characters")
     if acting_for is not None and kind != "agent":
         raise RequestError(f"only an agent's token can act for somebody, and not a {kind}'s")
+    if machine is not None and acting_for is None:
+        raise RequestError("a machine's token is for one agent and one user: give --acting-for")
+    if machine is not None and not re.fullmatch(r"[\w.-]{1,64}", machine):
+        raise RequestError("a machine's name is 1 to 64 letters, digits, dots and dashes")
     with ledger.writing() as transaction:
-        secret, token = insert(transaction, kind, name, lifetime, acting_for, iri)
+        secret, token = insert(transaction, kind, name, lifetime, acting_for, iri, machine)
         _log(transaction, "create", token)
     return secret, token
 
@@ -84,11 +92,12 @@ def insert(
     lifetime: int | None,
     acting_for: str | None,
     iri: str | None = None,
+    machine: str | None = None,
 ) -> tuple[str, Token]:
     """The row alone, without the checks and the audit entry of `create`."""
     secret, now = PREFIX + secrets.token_hex(32), transaction.clock.wall
     digest, expires = hash_of(secret), None if lifetime is None else now + lifetime
-    token = Token(digest[:_ID_LENGTH], kind, name, now, expires, acting_for=acting_for, iri=iri)
+    token = Token(digest[:_ID_LENGTH], kind, name, now, expires, None, acting_for, iri, machine)
     record = encode(token._asdict())
     transaction.execute("INSERT INTO capgate_tokens VALUES (?, ?)", (digest, record))
     return secret, token

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from capgate_kg.policy.vocabulary import ONTOLOGY_FILE, SHAPES_FOLDER
+from capgate_kg.user_folders import cache_home
 from capgate_kg.version import VERSION
 
 MAX_STAMPS = 1000
@@ -47,13 +48,6 @@ def write_stamp(digest: str) -> None:
 def _stamp_path(digest: str) -> Path:
     name = sha256(_validator_hash() + digest.encode()).hexdigest()
     return cache_home() / "capgate-kg" / f"{name}.stamp"
-
-
-def cache_home() -> Path:
-    for variable in ("XDG_CACHE_HOME", "LOCALAPPDATA"):
-        if (folder := Path(os.environ.get(variable, ""))).is_absolute():
-            return folder
-    return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
 
 
 def _is_private(path: Path, kind: int) -> bool:

@@ -17,6 +17,7 @@ from capgate_kg.service.routes import (
     authzen,
     deciding,
     held,
+    hooks,
     operations,
     people,
     reviewing,
@@ -42,7 +43,7 @@ def create_app(
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.service = service = Service(live, listings, files)
     app.router.route_class = GuardedRoute
-    for module in (deciding, operations, authzen, held, people, sessions, reviewing, sparql):
+    for module in (deciding, operations, authzen, held, hooks, people, sessions, reviewing, sparql):
         app.router.routes.extend(module.router.routes)
     app.state.description = cache(partial(describe, list(app.router.routes)))
     console.mount(app)

@@ -36,7 +36,7 @@ def ledger_token(secret: str, gate: Gate) -> Proof | None:
     if principal is not None and token.iri not in (None, principal.iri):
         raise unauthenticated(f"this token is for another policy's {quoted(token.name)}")
     left = REMEMBERED_SECONDS if token.expires is None else (token.expires - now) / SECOND
-    caller = Caller(token.kind, token.name, token.acting_for, token.expires)
+    caller = Caller(token.kind, token.name, token.acting_for, token.expires, token.machine)
     return Proof(caller, min(left, REMEMBERED_SECONDS))
 
 

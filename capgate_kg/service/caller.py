@@ -18,6 +18,7 @@ class Caller(NamedTuple):
     name: str  # The principal's, or a host's label.
     acting_for: str | None = None  # The user whom an agent serves in every call.
     expires: int | None = None  # In nanoseconds since 1970.
+    machine: str | None = None  # Whose hook may supply its facts and sessions.
 
     def subject_for(self, agent: str | None) -> str | None:
         """Whom a listing is about. For an agent, that is always itself."""

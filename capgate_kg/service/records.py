@@ -159,6 +159,7 @@ class Me(TypedDict):
     kind: ledger.TokenKind
     name: str
     acting_for: str | None
+    machine: str | None
     level: str | None
     expires_at: str | None
     policy: str

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from capgate_kg.syntax import lazy
 from capgate_kg.text import quoted
 
 # `shlex` drops the quotes, and with them the difference between an operator and text.
 # An interactive shell replaces ! with an earlier command, unless a space or = or the end follows.
-_PIECE = re.compile(
+_PIECE = lazy.pattern(
     r"""(?P<space> [ ]+ )
     | (?P<plain> [^ '"\\$`;&|<>()*?\[{}!]+ | !(?=[ =]|\Z) )
     | \\ (?P<escaped> [^$`;&|<>()*?\[] )
@@ -16,8 +17,8 @@ _PIECE = re.compile(
     """,
     re.VERBOSE,
 )
-_ESCAPE_IN_DOUBLE_QUOTES = re.compile(r'\\(["\\])')
-_ASSIGNMENT = re.compile(r"\w+\+?=")
+_ESCAPE_IN_DOUBLE_QUOTES = lazy.pattern(r'\\(["\\])')
+_ASSIGNMENT = lazy.pattern(r"\w+\+?=")
 
 
 class CommandSet:

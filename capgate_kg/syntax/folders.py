@@ -2,10 +2,10 @@
 
 import errno
 import os
-import re
 from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
+from capgate_kg.syntax import lazy
 from capgate_kg.text import quoted
 
 MAX_PATH_LENGTH = 4096
@@ -14,7 +14,7 @@ MAX_LINKS = 40
 _Parts: TypeAlias = tuple[str, ...]
 
 # Tools disagree on these: they stop at NUL, trim the end, or split at a backslash.
-_DOUBTFUL = re.compile(r"[\x00-\x1f\x7f-\x9f\\\ud800-\udfff]|\s\Z")
+_DOUBTFUL = lazy.pattern(r"[\x00-\x1f\x7f-\x9f\\\ud800-\udfff]|\s\Z")
 
 
 class FolderSet:

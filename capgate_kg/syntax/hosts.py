@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from capgate_kg.syntax import lazy
 from capgate_kg.text import quoted
 
 _MAX_NAME_LENGTH = 253
@@ -12,10 +13,10 @@ _MAX_PORT = 65535
 _LABEL = r"(?!-)[a-z0-9-]{1,63}(?<!-)"
 # A resolver reads a name that ends in a number as an address: 127.1, 0x7f000001.
 _NUMBER = r"(?:[0-9]+|0x[0-9a-f]*)"
-_DNS_NAME = re.compile(rf"(?:{_LABEL}\.)*(?!{_NUMBER}\Z){_LABEL}")
+_DNS_NAME = lazy.pattern(rf"(?:{_LABEL}\.)*(?!{_NUMBER}\Z){_LABEL}")
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
-_URL = re.compile(
+_URL = lazy.pattern(
     r"""([Hh][Tt][Tt][Pp][Ss]?://)?
     ([A-Za-z0-9.-]{1,254} | \[[0-9A-Fa-f:]{2,39}\])
     (?: :([0-9]{1,5}) )?

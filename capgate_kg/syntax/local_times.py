@@ -4,15 +4,16 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 
+from capgate_kg.syntax import lazy
 from capgate_kg.syntax.times import SECOND, instant_of, parse_instant
 from capgate_kg.text import did_you_mean, quoted
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _DAY, _WEEK = 24 * 60, 7 * 24 * 60
-_DATE = re.compile(r"(\d{4}-\d\d-\d\d)(Z|[+-]\d\d:\d\d)?", re.ASCII)
+_DATE = lazy.pattern(r"(\d{4}-\d\d-\d\d)(Z|[+-]\d\d:\d\d)?", re.ASCII)
 _RANGE = f"(?:{'|'.join(_DAYS)})(?:-(?:{'|'.join(_DAYS)}))?"
 _CLOCK = r"((?:[01][0-9]|2[0-3]):[0-5][0-9]|24:00)"
-_SPAN = re.compile(rf"({_RANGE}(?:, ?{_RANGE})*)(?: {_CLOCK}-{_CLOCK})?")
+_SPAN = lazy.pattern(rf"({_RANGE}(?:, ?{_RANGE})*)(?: {_CLOCK}-{_CLOCK})?")
 
 
 @cache

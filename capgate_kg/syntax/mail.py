@@ -1,7 +1,6 @@
 """The domain of one plain mail address."""
 
-import re
-
+from capgate_kg.syntax import lazy
 from capgate_kg.syntax.hosts import is_dns_name
 from capgate_kg.text import quoted
 
@@ -10,7 +9,7 @@ _MAX_ADDRESS_LENGTH = 254
 # Narrower than RFC 5322: % and ! route mail onward, =? starts an encoded word that can hide
 # another address, | and / name programs and files, and a leading - is an option to sendmail.
 _ATOM = r"[A-Za-z0-9_+'=&#~-]+"
-_ADDRESS = re.compile(rf"(?!-){_ATOM}(?:\.{_ATOM})*@([A-Za-z0-9.-]+)")
+_ADDRESS = lazy.pattern(rf"(?!-){_ATOM}(?:\.{_ATOM})*@([A-Za-z0-9.-]+)")
 
 
 def domain_of(address: str) -> str:

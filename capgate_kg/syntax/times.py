@@ -3,14 +3,16 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from capgate_kg.syntax import lazy
+
 SECOND = 10**9
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_INSTANT = re.compile(
+_INSTANT = lazy.pattern(
     r"(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d:\d\d)(?:\.(\d{1,30}))?([Zz]|[+-]\d\d(?::?[0-5]\d)?)",
     re.ASCII,
 )
-_DURATION = re.compile(
+_DURATION = lazy.pattern(
     r"P(?=.)(?:(\d{1,6})D)?"
     r"(?:T(?=.)(?:(\d{1,7})H)?(?:(\d{1,9})M)?(?:(\d{1,10})(?:\.(\d{1,9}))?S)?)?",
     re.ASCII,

@@ -196,7 +196,7 @@ def test_a_presumed_approval_that_was_left_over_is_not_used(hook, gate, spent, o
         (event(tool_name=None), "tool_name"),
         (event(tool_input="x"), "tool_input"),
         (event(cwd="here"), "cwd"),
-        (event(hook_event_name="PostToolUse"), "PostToolUse"),
+        (event(hook_event_name="PreToolUses"), "PreToolUses"),
         (read("/a\0"), "needs a path"),
         (read("/a\ud800"), "needs a path"),
         (read("a", cwd="/a\0"), "needs a path"),

@@ -10,7 +10,7 @@ import pytest
 import capgate_kg
 from capgate_kg.cli.plain.hook import run
 from capgate_kg.errors import GateError
-from capgate_kg.gate.remote import RemoteGate
+from capgate_kg.gate.remote.link import Link
 from capgate_kg.user_folders import state_folder
 from tests.support import write_policy
 from tests.support.service import serving
@@ -73,7 +73,7 @@ def test_its_code_can_be_read_and_not_changed(desk, blocks):
 
 
 def test_a_service_that_does_not_name_its_files_is_not_used(desk, blocks, monkeypatch):
-    monkeypatch.setattr(RemoteGate, "me", lambda _: {"kind": "host"})
+    monkeypatch.setattr(Link, "get", lambda *_: {"kind": "host"})
     with pytest.raises(GateError, match="upgrade it"):
         blocks(desk[1], "Write", file_path="app.py")
 

@@ -20,6 +20,7 @@ HOST = (401, 401, 403, 200, 403)
 ELIGIBLE_HUMAN = (401, 401, 403, 403, 403)
 
 # The statuses for no token, a revoked one, an agent's, a host's and an ineligible human's.
+# A machine's token gets an agent's.
 TABLE = {
     "GET /healthz": (None, OPEN),
     "GET /readyz": (None, OPEN),
@@ -36,6 +37,8 @@ TABLE = {
     "POST /v1/tell": ({"session": "s", "text": "Hello"}, HOST),
     "POST /v1/record": ({"id": "allowed"}, HOST),
     "POST /v1/sessions/join": ({"agent": "refund-agent"}, (401, 401, 200, 200, 403)),
+    "POST /v1/hook": ({"moment": "stop", "agent": "refund-agent"}, (401, 401, 200, 200, 403)),
+    "POST /hooks/claude-code": ({}, TOKEN),
     "GET /v1/sessions": (None, OVERSEER),
     "GET /v1/session?name=s": (None, OVERSEER),
     "POST /v1/sessions/end": ({"session": "s"}, OVERSEER),
@@ -73,7 +76,9 @@ def test_every_route_against_every_caller(service, agent, host, lead):
     revoked = service.token("finance-lead")
     tokens.end(service.ledger, revoked)
     callers = service.client(), service.client(token=revoked), agent, host, service.client("intern")
-    held, allowed = hold(agent), host.post("/v1/admit", json=refund(1)).json()["id"]
+    laptop = service.token("refund-agent", acting_for="finance-lead", machine="laptop")
+    callers += (service.client(token=laptop),)
+    held, allowed = hold(callers[-1]), host.post("/v1/admit", json=refund(1)).json()["id"]
     host.post("/v1/tell", json={"session": "s", "text": "Hello"})
     seen = {}
     for route, (body, _) in TABLE.items():
@@ -81,7 +86,7 @@ def test_every_route_against_every_caller(service, agent, host, lead):
         body = {"id": allowed} if path in ("/v1/release", "/v1/record") else body
         sent = {"data": {"query": body}} if isinstance(body, str) else {"json": body}
         seen[route] = tuple(each.request(method, path, **sent).status_code for each in callers)
-    assert seen == {route: statuses for route, (_, statuses) in TABLE.items()}
+    assert seen == {route: (*statuses, statuses[2]) for route, (_, statuses) in TABLE.items()}
     assert lead.get(f"/v1/requests/{held}").json()["status"] == "held"
 
 

@@ -25,13 +25,15 @@ class Running:
         self._policy = policy
         self._clients = []
 
-    def token(self, name=None, *, host=None, lifetime=None, acting_for=None):
+    def token(self, name=None, *, host=None, lifetime=None, acting_for=None, machine=None):
         """A new token for a principal or a host. The audit log is left to the test's own calls."""
         kind = "host"
         if host is None:
             kind = "human" if self._policy().authority.principal(name).is_human else "agent"
         with self.ledger.writing() as transaction:
-            return tokens.insert(transaction, kind, name or host, lifetime, acting_for)[0]
+            return tokens.insert(
+                transaction, kind, name or host, lifetime, acting_for, None, machine
+            )[0]
 
     def client(self, name=None, *, host=None, token=None):
         """An `httpx.Client` with a new token, or the one given. With no argument it has none."""

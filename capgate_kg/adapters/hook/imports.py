@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from capgate_kg.adapters.hook.targets import is_path
+from capgate_kg.syntax import lazy
 from capgate_kg.syntax.folders import MAX_PATH_LENGTH
 from capgate_kg.syntax.spellings import readings
 
@@ -23,14 +24,14 @@ MAX_IMPORTS = 500
 
 _PROSE = ("", ".md", ".markdown", ".mdx", ".rst", ".txt")
 # After a letter or a digit, it is part of an address.
-_MENTION = re.compile(
+_MENTION = lazy.pattern(
     rf"(?<![A-Za-z0-9])@(?=((?:[^ \t\n\\]|\\ ){{1,{MAX_PATH_LENGTH}}}))",
 )
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_MAY_END_IT = re.compile(r"[\s\ufeff#*_`<>\[\]!),;:'\"]|~~|$")
-_MAY_HIDE_IT = re.compile(r"[`<\[\\\t]|~~~|---|    ")
-_PLAIN_MENTION = re.compile(r"(?<![^ \n])@([\w./~-]+)(?=[ \n])")
-_MATCHED_LOOSELY = re.compile(r"""[^ -~\n]|[\\<'"]|\n\n[HA]:""")
+_COMMENT = lazy.pattern(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_MAY_END_IT = lazy.pattern(r"[\s\ufeff#*_`<>\[\]!),;:'\"]|~~|$")
+_MAY_HIDE_IT = lazy.pattern(r"[`<\[\\\t]|~~~|---|    ")
+_PLAIN_MENTION = lazy.pattern(r"(?<![^ \n])@([\w./~-]+)(?=[ \n])")
+_MATCHED_LOOSELY = lazy.pattern(r"""[^ -~\n]|[\\<'"]|\n\n[HA]:""")
 
 
 class UnknownImports(Exception):

@@ -14,14 +14,15 @@ from capgate_kg.adapters.hook.events import Event
 from capgate_kg.adapters.hook.targets import is_path, paths_of
 from capgate_kg.gate.own_files import OwnFiles, is_gate_code, is_gate_file, stems
 from capgate_kg.policy.vocabulary import CG
+from capgate_kg.syntax import lazy
 from capgate_kg.syntax.spellings import folded, readings
 
 _HEAD_BYTES = 2**20
 _POLICY_FILES = (".ttl", ".nt")
 _READING_TOOLS = ("Read", "Glob", "Grep")
 _TOKEN = re.compile(rb"cgt_[0-9a-f]{64}")
-_PLACE_ARGUMENT = re.compile(r"(?i)path|file|dir|folder|source|dest|target")
-_PATCHED = re.compile(r"^\s*\*\*\* (?:\w+ File|Move to):(.+)$", re.MULTILINE)
+_PLACE_ARGUMENT = lazy.pattern(r"(?i)path|file|dir|folder|source|dest|target")
+_PATCHED = lazy.pattern(r"^\s*\*\*\* (?:\w+ File|Move to):(.+)$", re.MULTILINE)
 
 
 def touches_service(event: Event, own: OwnFiles) -> bool:

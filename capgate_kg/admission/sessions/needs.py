@@ -1,21 +1,22 @@
 """What a policy's rules can read of a session, which is all that the ledger keeps of one."""
 
 import json
+from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from capgate_kg.conditions.keeping import NOT_KEPT, Steps, kept, restored
-from capgate_kg.conditions.reads import Reads
 from capgate_kg.decision.values import snapshot
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.graph.sparql import select
 from capgate_kg.ledger.credentials import masked
+from capgate_kg.rules import Capability, Restriction
 from capgate_kg.syntax import json_text
-from capgate_kg.syntax.paths import UNKNOWN
-from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.syntax.paths import UNKNOWN, Path
+from capgate_kg.syntax.patterns import PatternIndex
 
 MAX_KEPT_BYTES = 256 * 1024
 """Of what rules read in one call's arguments, in one result or in one message, as JSON."""
@@ -24,24 +25,41 @@ _DECODE = json.JSONDecoder(parse_float=Decimal).decode
 
 
 class Needs:
+    """Most calls need none of the rules compiled, so that waits until one does."""
+
     def __init__(self, engine: Engine) -> None:
-        rules, store = engine.authority.rules, engine.policy.store
-        readers: list[tuple[str, Reads]] = []
-        if engine.reads_history:
-            for query, rule in (("covers", rules.capability), ("restrictions", rules.restriction)):
-                rows = select(store, query)
-                readers += ((text.value, rule(iri.value).reads) for iri, text in rows)
-        paths = {path for _, reads in readers for path in reads.paths}
-        self.hears = any(path.root == "session" and path.steps[0] == "said" for path in paths)
-        self._earlier = [path for path in paths if path.root == "earlier"]
-        self._recalls = rules.recalls if self._earlier else []
-        names = {text.strip().casefold() for text, reads in readers if reads.history}
-        self._consulting = PatternSet(names).matches
+        self._rules, self._policy = engine.authority.rules, engine.policy
+        self._reads_history = engine.reads_history
+        self.consults = lru_cache(1024)(self._consults)
         self.within = lru_cache(1024)(self._within)
 
-    def consults(self, capability: str) -> bool:
+    @cached_property
+    def hears(self) -> bool:
+        signs = (b"said", b"\\u", b"\\U")  # The word could be written with escapes.
+        may = any(sign in each.data for each in self._policy.documents for sign in signs)
+        return may and any(p.root == "session" and p.steps[0] == "said" for p in self._paths)
+
+    @cached_property
+    def _named(self) -> list[tuple[str, Callable[[], Capability | Restriction]]]:
+        """Each name pattern in the policy, and what compiles its rule."""
+        kinds = ("covers", self._rules.capability), ("restrictions", self._rules.restriction)
+        return [
+            (text.value.strip().casefold(), partial(rule, iri.value))
+            for query, rule in (kinds if self._reads_history else ())
+            for iri, text in select(self._policy.store, query)
+        ]
+
+    @cached_property
+    def _paths(self) -> set[Path]:
+        return {path for _, rule in self._named for path in rule().reads.paths}
+
+    @cached_property
+    def _index(self) -> PatternIndex[Callable[[], Capability | Restriction]]:
+        return PatternIndex(self._named)
+
+    def _consults(self, capability: str) -> bool:
         """Whether anybody's rule for this call reads the session."""
-        return self._consulting(capability.strip().casefold())
+        return any(rule().reads.history for rule in self._index.find(capability.strip().casefold()))
 
     def awaits(self, capability: str) -> bool:
         """Whether a rule reads how such a call ends."""
@@ -53,8 +71,10 @@ class Needs:
         return written(value, wanted)
 
     def _within(self, capability: str) -> list[Steps]:
-        names = {recall.name for recall in self._recalls if recall.names(capability)}
-        return [path.steps[2:] for path in self._earlier if path.steps[0] in names]
+        recalls = self._rules.recalls if self._reads_history else ()
+        names = {recall.name for recall in recalls if recall.names(capability)}
+        earlier = (path for path in (self._paths if names else ()) if path.root == "earlier")
+        return [path.steps[2:] for path in earlier if path.steps[0] in names]
 
 
 _NEEDS: WeakKeyDictionary[Engine, Needs] = WeakKeyDictionary()

@@ -120,6 +120,15 @@ def create(
             "--acting-for", metavar="USER", help="Tie an agent's token to the user that it serves."
         ),
     ] = None,
+    machine: Annotated[
+        str | None,
+        typer.Option(
+            "--machine",
+            metavar="NAME",
+            help="With --acting-for: let that machine's hook supply its facts and sessions, and "
+            "prompt that user.",
+        ),
+    ] = None,
     expires: Annotated[
         str | None,
         typer.Option("--expires", metavar="SPAN", help="Such as 12h or 90d. Default: never."),
@@ -144,7 +153,9 @@ def create(
         if acting_for is not None:
             _kind_of(acting_for, authority)
     with Ledger(ledger_location(ledger)) as opened:
-        secret, token = tokens.create(opened, kind, name or host or "", lifetime, acting_for, iri)
+        secret, token = tokens.create(
+            opened, kind, name or host or "", lifetime, acting_for, iri, machine
+        )
     shown = token.to_dict(token.created)
     if format == "json":
         print_json({"token": secret, **shown})
@@ -229,7 +240,8 @@ def _print(found: list[TokenRecord]) -> None:
         (
             token["id"],
             token["kind"],
-            " for ".join(filter(None, (token["name"], token["acting_for"]))),
+            " for ".join(filter(None, (token["name"], token["acting_for"])))
+            + (f" on {token['machine']}" if token.get("machine") else ""),
             token["status"],
             to_the_second(token["created_at"]),
             to_the_second(token["expires_at"]) or "never",

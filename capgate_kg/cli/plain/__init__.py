@@ -13,6 +13,9 @@ from typing import Any, get_args, get_origin
 
 COMMANDS = ("authorize", "admit", "hook")
 
+HOOK_COMMANDS = ("install", "check", "uninstall")
+"""After `hook`, these are commands for a person, and fail as any other does."""
+
 OPTION_STARTS = ("--", "-p")
 """A word that starts so is no option's value, unless `=` attaches it."""
 

@@ -3,26 +3,19 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 from threading import Timer
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal
 
-from capgate_kg.adapters.hook.answers import Reply, answer
-from capgate_kg.adapters.hook.events import read_event
-from capgate_kg.adapters.hook.facts import FACTS, facts_of
-from capgate_kg.adapters.hook.service_files import touches_service
-from capgate_kg.adapters.hook.targets import Workplace
-from capgate_kg.adapters.settings import read_facts, signed_in
+from capgate_kg.adapters.hook.events import HOSTS, MAX_EVENT_BYTES, Event, read_event
+from capgate_kg.adapters.hook.facts import FACTS
+from capgate_kg.adapters.hook.notices import Reply, Reporter, repository_of
+from capgate_kg.adapters.hook.places import switches
 from capgate_kg.cli import options
-from capgate_kg.cli.exits import UsageError
-from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
-from capgate_kg.decision.request import MAX_REQUEST_BYTES
-from capgate_kg.decision.values import MAX_NAME_LENGTH
-from capgate_kg.enforce.checkpoint import Checkpoint, Gatekeeper
-from capgate_kg.errors import GateError
-from capgate_kg.gate.own_files import OwnFiles, own_files
+from capgate_kg.cli.exits import UsageError, describe
+from capgate_kg.gate.own_files import own_files
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.numbers import as_number
 
@@ -30,10 +23,6 @@ BLOCKED = 2
 DEADLINE = "20"
 
 _LONGEST_DEADLINE = 3600
-_SERVICE_FILE = (
-    "capgate-kg: the call did not run. It is denied: it names what is, or looks like, the gate's "
-    "own policy, ledger, code or token. No approval can change that."
-)
 
 
 def run(
@@ -52,8 +41,8 @@ def run(
         list[str] | None,
         options.Option(
             metavar="MODE",
-            help="Prompt in auto or bypassPermissions too, if you have seen your Claude Code do so "
-            "when a hook asks. Repeat it for both.",
+            help="Prompt in auto or bypassPermissions under an older Claude Code too, if you have "
+            "seen it do so. Repeat it for both.",
         ),
     ] = None,
     acting_for: options.ActingFor = None,
@@ -66,56 +55,87 @@ def run(
             metavar="SECONDS", help="Block the call after this long. Keep it below the timeout."
         ),
     ] = DEADLINE,
+    host: Annotated[
+        Literal["claude", "codex", "gemini", "copilot"] | None,
+        options.Option(help="Whose settings run this. The project is then the whole repository."),
+    ] = None,
+    token_file: Annotated[
+        str | None, options.Option(metavar="FILE", help="The token for --server.")
+    ] = None,
 ) -> int:
-    """Answer the Claude Code PreToolUse event on standard input.
+    """Answer a coding agent's event on standard input.
 
     Prints nothing for an allowed call. Exits 2, which blocks the call, for a refusal or a failure.
+
+    To set it up, see the commands hook install, hook check and hook uninstall.
     """
     if not agent:
         raise UsageError("give --agent NAME")
-    if server is not None and (policy or data or ledger or approver):
-        raise UsageError(
-            "--server cannot go with -p, --data, --ledger or --approver: the server has those"
-        )
-    known = dict(read_facts(facts) or {})
-    if taken := known.keys() & FACTS:
-        raise UsageError(f'--facts cannot set "{min(taken)}": the hook supplies it')
-    timer = _start_timer(deadline)
+    if server is not None and (policy or data or ledger):
+        raise UsageError("--server cannot go with -p, --data or --ledger: the server has those")
+    known, kept = _facts(facts), switches(host)
+
+    def local() -> Reporter:
+        from capgate_kg.adapters.hook.desk import Desk
+        from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
+
+        gate = opened.enter_context(closing(load_gate(policy, ledger, data=data)))
+        desk = Desk(gate, agent, acting_for, approver)
+        sources = [*policy_sources(policy), *data_sources(data)]
+        files = partial(own_files, sources, ledger_location(ledger), kept)
+        return Reporter(desk.answer, files, known, ask_in or ())
+
+    def remote(url: str) -> Reporter:
+        from capgate_kg.adapters.hook.remote import link_to, reporter
+
+        link = link_to(url, token_file and Path(token_file).read_text())
+        who = {"agent": agent, "acting_for": acting_for, "approver": approver}
+        return reporter(link, who, known, ask_in or (), kept)
+
+    timer, event = _start_timer(deadline), None
+    opened = ExitStack()
     try:
-        # The hook starts wherever the agent last went, and the agent could keep a policy there.
-        if project := os.environ.get("CLAUDE_PROJECT_DIR"):
-            project = str(Path(project).absolute())
-            os.chdir(project)
-        event = read_event(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), os.environ)
-        project = project or event.workspace or event.cwd
-        gate: Gatekeeper
-        if server is None:
-            gate, takes_facts = load_gate(policy, ledger, data=data), True
-            own = own_files([*policy_sources(policy), *data_sources(data)], ledger_location(ledger))
-        else:
-            gate, me = signed_in(server, agent, acting_for, known)
-            takes_facts, own = me["kind"] == "host", _files_of_service(me)
-        checkpoint = partial(Checkpoint, gate, agent, acting_for=acting_for, target=_name(project))
-
-        def may_read(path: str, about: dict[str, Any]) -> bool:
-            outcome = checkpoint(facts=known | about).preview("Read", {"file_path": path})
-            return outcome.verdict == "allow"
-
-        if server is not None and touches_service(event, own):
-            reply: Reply | None = Reply("deny", _SERVICE_FILE)
-        else:
-            if takes_facts:
-                known |= facts_of(event, Workplace(project, own) if project else None, may_read)
-            reply = answer(checkpoint(facts=known, approver=approver), event, ask_in or ())
+        data_in = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
+        event = read_event(data_in, os.environ, host and HOSTS[host])
+        project = _enter_project(event, is_installed=host is not None)
+        with opened:
+            reply = (local() if server is None else remote(server)).report(event, project)
+    except Exception as error:
+        # To block any other event would hide a result, or make the agent go on for ever.
+        if event is None or event.moment in ("before", "preview", "said"):
+            raise
+        reply = Reply("pass", f"capgate-kg: {describe(error)}")
     finally:
         timer.cancel()
-    if reply is None:
-        return 0
-    print(json_text.dumps(reply.to_dict(event.host)))
-    if reply.decision == "ask":
+    if answer := reply.to_dict(event.host):
+        print(json_text.dumps(answer))
+    if reply.decision != "deny":
         return 0
     print(reply.reason, file=sys.stderr)  # Every host blocks on this code with these words.
     return BLOCKED
+
+
+def _facts(text: str | None) -> Mapping[str, Any]:
+    if text is None:
+        return {}
+    from capgate_kg.adapters.settings import read_facts
+
+    known = read_facts(text) or {}
+    if taken := known.keys() & FACTS:
+        raise UsageError(f'--facts cannot set "{min(taken)}": the hook supplies it')
+    return known
+
+
+def _enter_project(event: Event, is_installed: bool) -> str | None:
+    """The hook may start wherever the agent last went, and the agent could keep a policy there."""
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    if event.host == "Codex" and (is_installed or not project):
+        project = "."  # The model chooses an event's cwd, but Codex starts hooks where it began.
+    if project:
+        project = str(Path(project).absolute())
+        os.chdir(project)
+    project = project or event.workspace or event.cwd
+    return repository_of(project) if project and is_installed else project
 
 
 def _start_timer(deadline: str) -> Timer:
@@ -134,16 +154,3 @@ def _start_timer(deadline: str) -> Timer:
     timer.daemon = True
     timer.start()
     return timer
-
-
-def _name(project: str | None) -> str:
-    """The target that held calls belong to. Two machines can have projects at one path."""
-    name = f"{os.uname().nodename}:{os.path.realpath(project or '.')}"
-    return name if len(name) <= MAX_NAME_LENGTH else sha256(os.fsencode(name)).hexdigest()
-
-
-def _files_of_service(me: Mapping[str, Any]) -> OwnFiles:
-    if "own_files" not in me:
-        raise GateError("the service is too old to say which files are its own: upgrade it")
-    own, here = cast(OwnFiles, me["own_files"]), own_files((), None)
-    return {**own, "code": own["code"] + here["code"], "files": own["files"] + here["files"]}

@@ -72,6 +72,7 @@ async def me(visit: Visit) -> Response:
             "kind": caller.kind,
             "name": caller.name,
             "acting_for": caller.acting_for,
+            "machine": caller.machine,
             "level": None if principal is None else principal.level.name,
             "expires_at": None if caller.expires is None else stamp(caller.expires),
             "policy": visit.gate.policy.digest,

@@ -1,0 +1,1 @@
+"""Putting the hook into a host's settings, checking that it is in force, and taking it out."""
