@@ -17,6 +17,7 @@ PARTS = (
     "commands",
     "hook",
     "coding_day",
+    "learning",
     "ledger",
     "replicas",
     "sessions",

@@ -22,6 +22,10 @@ _HOOK_BLOCKS = 2  # Claude Code runs the tool after any other failing code.
 def main() -> NoReturn:
     """Run the command line and exit."""
     arguments = sys.argv[1:]
+    if arguments[:1] == ["observe"]:
+        from capgate_kg.cli.observing import unwrapped
+
+        arguments = unwrapped(arguments)
     is_hook = arguments[:1] == ["hook"] and set(arguments[1:2]).isdisjoint(plain.HOOK_COMMANDS)
     if is_hook:
         gc.disable()  # It lives for one call, and collecting would take a tenth of that time.

@@ -121,6 +121,14 @@ PANELS = (
         },
     ),
     Panel(
+        "Roll out",
+        "rollout",
+        {
+            "observe": "Let calls go ahead without enforcing, and record them.",
+            "learn": "Draft a policy from a record, or tighten one from the log.",
+        },
+    ),
+    Panel(
         "Serve",
         "serving",
         {

@@ -52,6 +52,8 @@ Data = Annotated[
 ]
 UnusedData = Annotated[list[str] | None, Option("--data", hidden=True)]
 """Accepted, so that one set of options serves every command, and never read."""
+Observing = Annotated[str | None, Option("--observing", hidden=True)]
+"""What `observe` makes of its `--record`."""
 AgentPath = Annotated[
     str | None,
     Option("--agent-path", metavar="FILE", help="A one-agent JSON spec, as the policy."),

@@ -23,7 +23,7 @@ from capgate_kg.text import shorten
 Values: TypeAlias = Mapping[str, Any]
 Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
 
-_PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied"}
+_PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied", "observed": "observed"}
 _REASON_LENGTH = 1000
 _SHOWN_BEFORE = 10
 _MAX_UNTOLD = 10_000

@@ -15,7 +15,7 @@ _shown = partial(json_text.dumps, readable=True)
 
 
 class Outcome:
-    """True only if the call may run now.
+    """True only if the call may run now: it is allowed, or an `Observer` has "observed" it.
 
     `status` is that of the `Admission`, or "failed" if there is none because of `error`. A preview
     has "allowed", "escalated" or "denied". `decision` is the gate's own answer, if it gave one.
@@ -51,7 +51,7 @@ class Outcome:
         self._preview = preview
 
     def __bool__(self) -> bool:
-        return self.verdict == "allow" and not self._preview
+        return self.verdict in ("allow", "observed") and not self._preview
 
     def __repr__(self) -> str:
         return f"<Outcome {self.status}: {'; '.join(self.reasons)}>"

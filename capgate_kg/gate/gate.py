@@ -3,6 +3,7 @@
 A method imports its own code where a plain decision needs none of it, to keep start-up short.
 """
 
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cached_property, partial
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
     from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
+    from capgate_kg.gate.observer import Observer
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
     from capgate_kg.ledger.held import OpenStatus
@@ -212,6 +214,15 @@ class Gate(Sessions, People, GateInterface):
     def is_approved(self, decision: Decision, incidentals: Collection[str] = ()) -> bool:
         """Whether an approval awaits this very call. It is not used up."""
         return self._admitter.is_approved(decision.request, incidentals)
+
+    def observe(self, record: str | os.PathLike[str]) -> "Observer":
+        """A stand-in for this gate, under which calls go ahead and are appended to `record`.
+
+        Prohibitions and suspensions still block. Raises LedgerError if it cannot be written.
+        """
+        from capgate_kg.gate.observer import Observer, announced
+
+        return Observer(self, announced(os.path.abspath(os.path.expanduser(record))))  # noqa: PTH100, PTH111
 
     def release(self, id: str) -> "Release":
         """Give back the charges of an allowed call that never ran. Never offer this to an agent.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 CHOICES = {
     "event": (
         "admit",
+        "observation",
         "approval",
         "asked",
         "rejection",

@@ -55,6 +55,7 @@ class Entry(TypedDict):
     policy: NotRequired[str]
     decision: NotRequired[Literal["allow", "escalate", "deny"]]
     status: NotRequired[str]
+    would: NotRequired[Literal["allow", "escalate", "deny"]]
     grant: NotRequired[str]
     findings: NotRequired[list[LoggedFinding]]
     values: NotRequired[dict[str, list[str]]]

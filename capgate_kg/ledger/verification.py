@@ -122,7 +122,7 @@ class _Replay:
     def add(self, seq: int, entry: Entry) -> None:
         if entry["event"] == "release":
             self._released_ids.append(entry["id"])
-        elif entry["event"] == "admit":
+        elif entry["event"] in ("admit", "observation"):
             if seq in self._marked:
                 self._marked_ids.append(entry["id"])
             for charge in entry.get("charges", ()):

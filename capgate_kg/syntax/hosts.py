@@ -39,13 +39,18 @@ class HostSet:
 
     def matches(self, url: str) -> bool:
         """Whether a URL is at one of the hosts. Raises ValueError where its host is in doubt."""
-        host = _canonical(_written_host(url))
+        host = host_of(url)
         if host in self._exact:
             return True
         while host := host.partition(".")[2]:
             if host in self._parents:
                 return True
         return False
+
+
+def host_of(url: str) -> str:
+    """Raises ValueError where it is in doubt."""
+    return _canonical(_written_host(url))
 
 
 def check_host_pattern(pattern: str) -> str:

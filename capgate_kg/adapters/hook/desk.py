@@ -30,7 +30,8 @@ class Desk(NamedTuple):
         if notice["moment"] == "before":
             return self._admit(notice)
         if notice["moment"] == "preview":
-            outcomes = _sound([self._preview(notice, call) for call in notice["calls"]])
+            desk = self._replace(gate=getattr(self.gate, "gate", self.gate))  # Not its observer.
+            outcomes = _sound([desk._preview(notice, call) for call in notice["calls"]])
             verdicts = (outcome.verdict for outcome in outcomes)
             return Reply("deny", max(verdicts, key=("allow", "escalate", "deny").index))
         if self.follows and notice.get("session"):

@@ -80,7 +80,7 @@ def allowed_call(ledger: Ledger, call_id: str, engine: Engine | None) -> dict[st
         admit = audit.entry(transaction, request.last_admit if request else seq_of(call_id))
     if admit is None or admit["id"] != call_id:
         raise UnknownId(f"no call has the id {quoted(str(call_id))} in {ledger.name}")
-    if admit.get("decision") != "allow":
+    if admit.get("decision") != "allow" and admit.get("status") != "observed":
         raise AlreadyEnded(f"call {call_id} was not allowed, so nothing was charged")
     if engine and not is_ours(engine, admit["agent"], admit.get("owner") or admit["grant"]):
         raise UnknownId(f"call {call_id} was admitted under another policy")

@@ -15,8 +15,10 @@ from capgate_kg.adapters.settings import check_names
 from capgate_kg.cli import options
 from capgate_kg.cli.exits import ERROR, UsageError
 from capgate_kg.cli.loading import data_sources, ledger_location
+from capgate_kg.cli.observing import checked
 from capgate_kg.cli.output import print_json, say, wants_json
 from capgate_kg.gate import Gate
+from capgate_kg.gate.observer import announced
 from capgate_kg.gate.sources import is_url
 from capgate_kg.ledger.location import file_at
 from capgate_kg.user_folders import default_path
@@ -43,6 +45,7 @@ def install(
         bool,
         typer.Option("--http", help="Have Claude Code call a --server on this machine itself."),
     ] = False,
+    observing: options.Observing = None,
 ) -> int:
     """Put the gate in front of a coding agent, in every folder.
 
@@ -52,11 +55,13 @@ def install(
         raise UsageError("--http is for claude, and needs --server URL")
     if server is not None and (policy or data or ledger or approver):
         raise UsageError("--server cannot go with -p, --data, --ledger or --approver")
+    checked(observing, policy, None, server)
     if server is None:
         sources = policy or [installing.example_policy()]
         approver = approver or (None if policy else installing.APPROVER)
         who = {"agent": agent or installing.AGENT, "acting_for": acting_for, "approver": approver}
         words, next_step = _local(sources, data_sources(data), ledger_location(ledger), who)
+        words += [f"--observing={announced(observing).path}"] if observing else []
     else:
         link = link_to(server, None)
         me, server = link.get("/v1/me"), link.url
@@ -75,7 +80,8 @@ def install(
     say(f"Added the hook to {path}. To undo that: capgate-kg hook uninstall {host}")
     for line in next_step.splitlines():
         say(line)
-    return check(host, "text")
+    code = check(host, "text")
+    return 0 if observing else code
 
 
 @hook.command()

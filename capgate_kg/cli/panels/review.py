@@ -15,16 +15,17 @@ from capgate_kg.cli.loading import data_sources, load_gate, policy_sources
 from capgate_kg.cli.output import counted, print_json, print_table, say, wants_json, warn
 from capgate_kg.cli.principals import check_principal
 from capgate_kg.cli.progress import progress_bar
-from capgate_kg.decision.request import MAX_REQUEST_BYTES, parse_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.graph.sparql import select
+from capgate_kg.ledger.observations import read_lines
 from capgate_kg.questions import drawing
 from capgate_kg.questions.briefing import MIN_LENGTH, briefing
+from capgate_kg.questions.diff import Side
+from capgate_kg.questions.diff.replay import Replay
 from capgate_kg.questions.drawing.mermaid import MAX_EDGES, MAX_LENGTH
 from capgate_kg.questions.words import some_of
 from capgate_kg.syntax import json_text
-from capgate_kg.syntax.json_lines import numbered_values
 from capgate_kg.text import did_you_mean, quoted
 
 
@@ -214,7 +215,7 @@ def diff(
         typer.Option(
             "--requests",
             metavar="FILE",
-            help="Also replay requests or cases from a JSON Lines file, or from - (stdin).",
+            help="Also replay a record, or requests or cases as JSON Lines, or - (stdin).",
         ),
     ] = None,
     format: options.Format = None,
@@ -251,18 +252,24 @@ def diff(
 
 
 def _replay(before: Gate, after: Gate, path: str) -> dict[str, Any]:
-    count, flips, errors = 0, [], []
+    count, flips, errors, torn = 0, [], [], []
+    both = Replay(*(Side(gate.engine, gate.decide) for gate in (before, after)))
     with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
-        for number, line in numbered_values(stream, MAX_REQUEST_BYTES):
-            count += 1
+        for line in read_lines(stream):
+            count += line.kind in ("call", "error")
             try:
-                for flip in before.replay(after, [parse_fields(line)]):
-                    del flip["index"]
-                    flips.append({"line": number, **flip})
+                if line.kind == "error":
+                    raise RequestError(line.fields["error"])
+                if line.kind == "torn":
+                    torn.append(line.number)
+                elif flip := both.flip(line):
+                    flips.append({"line": line.number, **flip})
             except RequestError as error:
-                errors.append({"line": number, "error": str(error)})
+                errors.append({"line": line.number, "error": str(error)})
     if not count:
         raise RequestError("--requests holds no request")
+    for number in torn:
+        warn(f"warning: line {number} was cut short as it was written, and is left out")
     return {"requests": count, "flips": flips, "errors": errors}
 
 

@@ -62,6 +62,7 @@ def run(
     token_file: Annotated[
         str | None, options.Option(metavar="FILE", help="The token for --server.")
     ] = None,
+    observing: options.Observing = None,
 ) -> int:
     """Answer a coding agent's event on standard input.
 
@@ -74,13 +75,22 @@ def run(
     if server is not None and (policy or data or ledger):
         raise UsageError("--server cannot go with -p, --data or --ledger: the server has those")
     known, kept = _facts(facts), switches(host)
+    if observing is not None:
+        from capgate_kg.cli import observing as watch
+
+        policy, kept = watch.checked(observing, policy, agent, server), [*kept, observing]
 
     def local() -> Reporter:
         from capgate_kg.adapters.hook.desk import Desk
         from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
 
         gate = opened.enter_context(closing(load_gate(policy, ledger, data=data)))
-        desk = Desk(gate, agent, acting_for, approver)
+        desk = Desk(
+            gate if observing is None else watch.quietly(gate, observing),
+            agent,
+            acting_for,
+            approver,
+        )
         sources = [*policy_sources(policy), *data_sources(data)]
         files = partial(own_files, sources, ledger_location(ledger), kept)
         return Reporter(desk.answer, files, known, ask_in or ())
@@ -107,6 +117,8 @@ def run(
         reply = Reply("pass", f"capgate-kg: {describe(error)}")
     finally:
         timer.cancel()
+    if observing is not None:
+        reply = watch.with_warning(reply, event, observing)
     if answer := reply.to_dict(event.host):
         print(json_text.dumps(answer))
     if reply.decision != "deny":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -66,6 +67,8 @@ def check(host: str) -> Checked:
                 gaps.append(f"Another hook in {path} can change a call after it was judged.")
                 continue
             ours.append(handler)
+            if re.search(r"--observing=|['\" ]observe hook ", str(handler)):
+                problems.append(f"The hook in {path} only observes, so calls go ahead.")
             if group.get("matcher") not in (None, "", "*", ".*") or handler.get("async"):
                 problems.append(f"The hook in {path} does not stop every tool.")
             if path.is_relative_to(repository_of(str(Path.cwd()))) and path != settings_file(host):

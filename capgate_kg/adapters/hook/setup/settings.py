@@ -24,7 +24,7 @@ EVENTS = {
 HTTP_PATH = "/hooks/claude-code"
 
 _SECONDS = 60
-_OURS = re.compile(r"capgate[-_]kg['\"]? hook ")
+_OURS = re.compile(r"capgate[-_]kg['\"]? (observe )?hook ")
 # Codex blocks on exit code 2 only if some words come with it.
 _OR_BLOCK = " || sh -c 'echo Blocked by capgate-kg. >&2; exit 2'"
 
