@@ -422,7 +422,7 @@ class Gate(Sessions, People, GateInterface):
     def what_can(
         self, agent: str, at: datetime | str | None = None, *, acting_for: str | None = None
     ) -> "WhatCan":
-        """One principal's capabilities, and the rules that bind it. Reads no ledger.
+        """One principal's capabilities, and the rules that bind it. Reads no budget.
 
         With `acting_for`, no more than that user leaves it. Raises RequestError if the policy has
         no such principal.
@@ -446,7 +446,8 @@ class Gate(Sessions, People, GateInterface):
         """The least change that would allow the call, or None if it is allowed."""
         from capgate_kg.questions.remedy import remedy
 
-        return remedy(self.authority, self.books, decision, self.policy.prefixes)
+        authority = self.engine.authority_at(decision.request.at, self.books)
+        return remedy(authority, self.books, decision, self.policy.prefixes)
 
     def lint(
         self,

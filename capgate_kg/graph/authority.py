@@ -86,6 +86,10 @@ class Authority:
     def principal_names(self) -> list[str]:
         return sorted(name.value for (name,) in select(self.store, "principals"))
 
+    def borrowers(self) -> list[Principal]:
+        """Those who hold a role on loan."""
+        return []
+
     def capabilities_of(self, principal: Principal) -> list[str]:
         """The IRIs of all that a principal holds, directly or through roles."""
         return sorted(

@@ -83,9 +83,9 @@ class Engine:
         """With every role that can be lent in everybody's hands: all that a loan could bring."""
         if not self.authority.rules.lendable:
             return self.authority
-        from capgate_kg.graph.lending import lent
+        from capgate_kg.graph.lending import lent_to_all
 
-        return lent(self.authority, None)
+        return lent_to_all(self.authority, self.authority.rules.lendable)
 
     def _lent(self, roster: Roster, at: int) -> Authority:
         if not roster.loans:

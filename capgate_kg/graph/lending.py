@@ -13,6 +13,9 @@ from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.rules import Lendable, Level, Means, Principal
 
+EVERYONE = ""
+"""In place of a borrower's IRI."""
+
 _MEMO_SIZE = 8
 
 
@@ -49,8 +52,8 @@ def with_loans(authority: Authority, roster: Roster, at: int) -> Authority:
     return lent(authority, loans) if loans else authority
 
 
-def lent(authority: Authority, loans: frozenset[tuple[str, str]] | None) -> Authority:
-    """With roles on loan, each as a borrower's IRI and a role's. None lends all to everyone."""
+def lent(authority: Authority, loans: frozenset[tuple[str, str]]) -> Authority:
+    """With roles on loan, each as a borrower's IRI and a role's."""
     if (found := authority.lent.get(loans)) is None:
         if len(authority.lent) >= _MEMO_SIZE:
             authority.lent.clear()
@@ -58,16 +61,24 @@ def lent(authority: Authority, loans: frozenset[tuple[str, str]] | None) -> Auth
     return found
 
 
+def lent_to_all(authority: Authority, roles: Iterable[str]) -> Authority:
+    return lent(authority, frozenset((EVERYONE, role) for role in roles))
+
+
 class LentAuthority(Authority):
     """As another, but borrowers also hold what their lent roles hold, and are bound as they are."""
 
-    def __init__(self, own: Authority, loans: Iterable[tuple[str, str]] | None) -> None:
+    def __init__(self, own: Authority, loans: Iterable[tuple[str, str]]) -> None:
+        if isinstance(own, LentAuthority):
+            loans = [*own._loans, *loans]
+            own = own._own
+        self._loans: list[tuple[str, str]] = sorted(loans)
         self._start(own.store, own.rules)
-        self._own = own
-        self._to_all = sorted(own.rules.lendable) if loans is None else []
+        self._own: Authority = own
         self._borrowed: dict[str, list[str]] = defaultdict(list)
-        for borrower, role in sorted(loans or ()):
+        for borrower, role in self._loans:
             self._borrowed[borrower].append(role)
+        self._to_all = self._borrowed.pop(EVERYONE, [])
         self._role = cache(self._read_role)
 
     def route(self, principal: Principal, capability: str) -> list[str]:
@@ -80,13 +91,16 @@ class LentAuthority(Authority):
                     return [role, *super().route(own._replace(iri=role), capability)]
         return super().route(own, capability)
 
+    def borrowers(self) -> list[Principal]:
+        return list(map(self.principal_at, self._borrowed))
+
     def _read_role(self, iri: str) -> tuple[Level, Means, tuple[str, ...]]:
         level, means, below = self._read_profile(NamedNode(iri), [f"{CG}Public"], has_roles=True)
         met = [self.rules.levels[each] for each in means.levels_met]
         return max([level, *met]), means, below
 
     def _lent_to(self, principal: str) -> list[str]:
-        return self._to_all or self._borrowed.get(principal, [])
+        return [*self._borrowed.get(principal, ()), *self._to_all]
 
     def _principal_from(self, rows: list[Any]) -> Principal:
         principal = super()._principal_from(rows)
@@ -112,7 +126,7 @@ class LentAuthority(Authority):
     def _read_holders(self, capabilities: tuple[str, ...], humans_only: bool) -> tuple[str, ...]:
         borrowers = {
             each.name
-            for each in map(self.principal_at, self._borrowed)
+            for each in self.borrowers()
             if (each.is_human or not humans_only)
             and not set(capabilities).isdisjoint(self.capabilities_of(each))
         }

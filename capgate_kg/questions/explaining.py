@@ -5,7 +5,7 @@ from typing import Any
 
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import quantity
+from capgate_kg.decision.findings import describe_quorum, quantity
 from capgate_kg.graph.engine import Engine
 from capgate_kg.rules import Capability
 from capgate_kg.syntax.iris import local_name
@@ -63,6 +63,9 @@ def _nobody_can(decision: Decision) -> str:
     grants = ((each, each.grant) for each in decision.rulings if each.verdict == "escalate")
     ruling, nearest = next((each, grant.capability) for each, grant in grants if grant)
     needs = [f"covers {quoted(decision.capability)}"]
+    if nearest.quorum is not None and "needs-approvals" in decision.codes:
+        lacks = f"{nearest.name} needs {describe_quorum(nearest.quorum)}"
+        return printable(f"nobody in this policy can approve this now: {lacks}")
     if nearest.limited and ruling.amount is None:
         needs.append("needs no amount")
     elif nearest.limited and ruling.amount is not None:

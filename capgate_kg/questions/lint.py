@@ -10,6 +10,7 @@ from pyoxigraph import NamedNode
 from capgate_kg.conditions.reads import of_test
 from capgate_kg.decision.findings import describe_limit, quantity
 from capgate_kg.graph.authority import Authority
+from capgate_kg.graph.lending import lent_to_all
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.asking import Progress, tracked
@@ -19,6 +20,7 @@ from capgate_kg.questions.leaks import leaks
 from capgate_kg.questions.names import Named, Restrictions, folded, loosely
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
+from capgate_kg.questions.staffing import understaffed
 from capgate_kg.questions.weak_patterns import weak_patterns
 from capgate_kg.questions.words import some_of
 from capgate_kg.rules import Capability, Principal, Restriction
@@ -51,6 +53,7 @@ def lint(authority: Authority, now: int, progress: Progress | None) -> list[Lint
         {
             *_void_bounds(capabilities, holdings),
             *_unapprovable(capabilities, holdings, now),
+            *(Lint(*each) for each in understaffed(capabilities, holdings)),
             *_weak_patterns([*capabilities, *restrictions]),
             *_unheld(capabilities, restrictions, holdings),
             *_expired(capabilities, holdings, now),
@@ -157,7 +160,8 @@ def _gap(rule: Capability, powers: list[Capability]) -> str | None:
     """Which escalations under `rule` none of the humans' capabilities allows."""
     if not powers:
         return "when it escalates"
-    limit = rule.limit
+    # Where several must agree, the limit is the most that anybody was meant to allow.
+    limit = None if rule.quorum else rule.limit
     if limit is not None and all(p.limit is not None and p.limit <= limit for p in powers):
         return f"above {quantity(limit, rule.unit)}"
     operand = rule.limit_from
@@ -224,6 +228,9 @@ def _unheld(
 ) -> Iterator[Lint]:
     direct = (group.principal.capabilities for group in holdings.groups)
     held = set[str]().union(*holdings.in_role.values(), *direct)
+    if lendable := holdings.authority.rules.lendable:
+        lent = lent_to_all(holdings.authority, lendable)
+        held.update(lent.capabilities_of(lent.principal_at(holdings.groups[0].principal.iri)))
     # A capability may only declare that a restricted name is meant.
     restricted = {name.strip().casefold() for rule in restrictions for name in rule.patterns}
     for rule in capabilities:

@@ -16,6 +16,7 @@ _TYPE, _NAME, _OWN = f"{RDF}type", f"{CG}name", f"{CG}own"
 _ACTS_FOR, _APPLIES_TO = f"{CG}actsFor", f"{CG}appliesTo"
 _HUMAN, _RECALL, _MUST_ACT_FOR = f"{CG}Human", f"{CG}Recall", f"{CG}mustActFor"
 _ENTITY, _CAPABILITY = ((_TYPE, NamedNode(CG + kind)) for kind in ("Entity", "Capability"))
+_GRANTABLE_BY = f"{CG}grantableBy"
 _BINDING = (_APPLIES_TO, f"{CG}except")
 _PRINCIPALS = (f"{CG}Agent", _HUMAN)
 _RESTRICTING = (f"{CG}forbids", f"{CG}guards")
@@ -84,7 +85,7 @@ class Profiles:
 
     def _read(self, store: Store) -> None:
         principals, targeted, recalls = {}, set(), []
-        name_is_read = False
+        name_is_read, lendable = False, []
         for node, predicate, value in select(store, "statements"):
             key = predicate.value
             if key in _BINDING:  # Filed with the one who is bound.
@@ -102,12 +103,16 @@ class Profiles:
                 self._names[node] = value.value
             elif key in _RESTRICTING:
                 self._restrictions.add(node)
+            elif key == _GRANTABLE_BY:
+                lendable.append(node)
             elif key == _MUST_ACT_FOR:
                 self.needs_requester |= value.value == "true"
             elif key == _OWN and value.value == _NAME:
                 name_is_read = True
         self._recalls = {self._names[node]: node for node in recalls}
         untargeted = self._restrictions - targeted
+        for role in lendable:  # Anybody may come to hold one, so its rules are in use.
+            self._mark(role)
         self.on_everyone = self._numbered(frozenset(map(self._mark, untargeted)))
         everyone_reads = self._read_by(untargeted)
         self.ignored = (_ACTS_FOR,) if name_is_read else (_ACTS_FOR, _NAME)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args
 
 from capgate_kg.decision.findings import describe_dates
+from capgate_kg.decision.request import Request
+from capgate_kg.decision.roster import Roster
 from capgate_kg.graph.authority import Authority
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.questions.names import common_name
@@ -93,9 +95,10 @@ def _lacks_a_requester(chain: Sequence[Principal]) -> bool:
 
 
 def what_can(
-    authority: Authority, peers: Peers, prose: Prose, agent: str, acting_for: str | None, at: int
+    authority: Authority, peers: Peers, prose: Prose, asker: Request, roster: Roster | None
 ) -> WhatCan:
     """Raises RequestError if the policy has no such principal."""
+    agent, acting_for, at = asker.agent, asker.acting_for, asker.at
     own = chain_of(authority, agent)
     theirs = [] if acting_for is None else chain_of(authority, acting_for)
     chain = [Reach(authority, link) for link in {each.iri: each for each in own + theirs}.values()]
@@ -109,6 +112,10 @@ def what_can(
     for entry in entries if _lacks_a_requester(own + theirs) else ():
         status = max(STATUSES.index(entry["status"]), _DENIED if theirs else _CONDITIONAL)
         entry["status"], entry["terms"] = STATUSES[status], [_FOR_A_HUMAN, *entry["terms"]]
+    suspended = roster is not None and any(map(roster.suspends, own + theirs))
+    for entry in entries if suspended else ():
+        entry["status"] = "denied"
+        entry["terms"].insert(0, "denied while it, or one whom it acts for, is suspended")
     binding: dict[str, tuple[Restriction, list[str]]] = {}
     for link in chain:
         for rule in link.restrictions.items:
@@ -206,7 +213,8 @@ def _status(link: Reach, grant: Grant, pattern: str, at: int) -> int:
     in_date = _in_date(link.principal.dates, at) and _in_date(rule.dates, at)
     if not in_date or link.restrictions.always_stop(pattern):
         return _DENIED
-    if not is_usable(grant) or link.restrictions.always_stop(pattern, by_guardrail=True):
+    is_guarded = link.restrictions.always_stop(pattern, by_guardrail=True)
+    if not is_usable(grant) or is_guarded or rule.quorum:
         return _ESCALATES
     if _has_conditions(rule) or link.restrictions.on_some(pattern):
         return _CONDITIONAL
@@ -255,7 +263,7 @@ def _way(grant: Grant, pattern: str, prose: Prose) -> str:
 
 
 def _has_conditions(rule: Capability) -> bool:
-    operands = rule.limit_from or rule.unit_from
+    operands = rule.limit_from or rule.unit_from or rule.quorum
     return bool(rule.when or rule.checks or rule.budgets or rule.only_args or operands)
 
 

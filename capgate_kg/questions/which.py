@@ -17,7 +17,7 @@ from capgate_kg.syntax.graph_paths import Node
 from capgate_kg.syntax.paths import Path
 from capgate_kg.text import quoted
 
-_WHATEVER_IT_NAMES = {"unknown-agent", "agent-inactive", "no-requester", "undeclared"}
+_WHATEVER_IT_NAMES = {"unknown-agent", "agent-inactive", "suspended", "no-requester", "undeclared"}
 
 
 class Listed(TypedDict):

@@ -4,10 +4,17 @@ from collections.abc import Collection
 
 from capgate_kg.conditions import Condition
 from capgate_kg.conditions.wording import describe_operands
-from capgate_kg.decision.findings import describe_budget, describe_dates, describe_limit
+from capgate_kg.decision.findings import (
+    describe_budget,
+    describe_dates,
+    describe_limit,
+    describe_quorum,
+)
 from capgate_kg.questions.prose import Prose
-from capgate_kg.rules import Budget, Capability, Grant, Restriction
+from capgate_kg.rules import Budget, Capability, Grant, Lendable, Restriction
+from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import spell
+from capgate_kg.syntax.times import describe_duration
 from capgate_kg.text import shorten
 
 MAX_LISTED = 8
@@ -49,6 +56,8 @@ def terms_of(capability: Capability, prose: Prose | None = None) -> list[str]:
     terms += [f"escalates unless {_words(condition, prose)}" for condition in capability.checks]
     if capability.only_args is not None:
         terms.append(f"no arguments but {some_of(capability.only_args, 40)}")
+    if capability.quorum is not None:
+        terms.append(f"needs {describe_quorum(capability.quorum)}")
     terms += [
         f"budget {shorten(each.name)}: {budget_terms(each, prose)}" for each in capability.budgets
     ]
@@ -62,6 +71,11 @@ def budget_terms(budget: Budget, prose: Prose | None) -> str:
 def with_terms(name: str, capability: Capability) -> str:
     terms = terms_of(capability)
     return f"{shorten(name)} ({'; '.join(terms)})" if terms else shorten(name)
+
+
+def loan_terms(role: Lendable) -> str:
+    lenders = some_of(set(map(local_name, role.lenders)))
+    return f"can be lent by holders of {lenders} for at most {describe_duration(role.longest)}"
 
 
 def title_of(rule: Restriction) -> str:

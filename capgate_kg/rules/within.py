@@ -53,6 +53,17 @@ def takes_arguments(wide: Capability, narrow: Capability) -> bool:
     return wide.only_args is None or (narrow.only_args or {None}) <= wide.only_args
 
 
+def takes_as_few(wide: Capability, narrow: Capability) -> bool:
+    """Whether the humans who suffice for `narrow` suffice for `wide`, if they hold both."""
+    ours, theirs = narrow.quorum, wide.quorum
+    return theirs is None or (
+        ours is not None
+        and theirs.approvals <= ours.approvals
+        and theirs.independent <= ours.independent
+        and (theirs.approvals == 1 or wide.iri == narrow.iri)  # Yeses count within one capability.
+    )
+
+
 def has_room(wide: Capability, narrow: Capability, same_holder: bool) -> bool:
     """Whether the budgets of `wide` have room whenever those of `narrow` have."""
     return all(
@@ -68,21 +79,29 @@ def pot_key(budget: Budget) -> tuple[object, ...]:
 
 def bounds_of(rule: Capability) -> list[str]:
     return _named(
-        limit=_limit(rule) != (None, None), check=bool(_checks(rule)), budget=bool(rule.budgets)
+        limit=_limit(rule) != (None, None),
+        check=bool(_checks(rule)),
+        budget=bool(rule.budgets),
+        approvals=bool(rule.quorum),
     )
 
 
 def voided_bounds(narrow: Capability, wide: Capability) -> list[str]:
     """The bounds of `narrow` that `wide` loosens, if it sets no bound of its own in exchange."""
     ours, theirs = _checks(narrow), _checks(wide)
-    if not (theirs <= ours and has_room(wide, narrow, same_holder=True)):
+    if not (theirs <= ours and has_room(wide, narrow, same_holder=True)) or wide.quorum:
         return []
     if _limit(wide) != (None, None) and not (
         wide.unit == narrow.unit and takes_amounts(wide, narrow)
     ):
         return []
     fewer_budgets = len(wide.budgets) < len(narrow.budgets)
-    return _named(limit=_limit(wide) != _limit(narrow), check=theirs < ours, budget=fewer_budgets)
+    return _named(
+        limit=_limit(wide) != _limit(narrow),
+        check=theirs < ours,
+        budget=fewer_budgets,
+        approvals=bool(narrow.quorum),
+    )
 
 
 def _limit(rule: Capability) -> tuple[object, object]:

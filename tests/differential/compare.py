@@ -3,6 +3,7 @@
 import random
 from datetime import datetime
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -14,6 +15,7 @@ from tests.differential.books import ListBooks
 from tests.differential.generate import random_edit, random_policy, random_request
 from tests.differential.model import NAMESPACE
 from tests.differential.oracle_values import number
+from tests.differential.people import Entries, add_people, random_entries
 from tests.differential.writing import data_turtle, to_turtle
 
 CALLS_PER_LEDGER = 50
@@ -43,9 +45,10 @@ def load(policy, folder):
     return Gate.load(path, data=data)
 
 
-def policy_of(seed, **vocabulary):
+def policy_of(seed, people=False, **vocabulary):
     rng = random.Random(seed)
-    return random_edit(rng, random_policy(rng, **vocabulary))
+    policy = random_edit(rng, random_policy(rng, **vocabulary))
+    return add_people(rng, policy) if people else policy
 
 
 def trials(seed, count, folder):
@@ -62,22 +65,27 @@ def few_for(seed):
 
 
 def vocabulary_of(seed):
-    """Each of the four mixes in turn."""
-    return {"graph": bool(seed & 1), "sessions": bool(seed & 2)}
+    """Each of the eight mixes in turn."""
+    return {"graph": bool(seed & 1), "sessions": bool(seed & 2), "people": seed % 7 == 0}
 
 
 def _trials(gate, policy, rng, count):
+    has_people = any(each.grantable_by for each in policy.holders.values())
     for index in range(count):
         if index % CALLS_PER_LEDGER == 0:
             books, spending = ListBooks(), []
         request = random_request(rng, policy)
+        entries = random_entries(rng, policy) if has_people else Entries()
+        books.roster, people = partial(entries.roster, request), oracle.People(*entries)
         decision = gate.decide(Request(**request), books)
-        answer = oracle.decide(policy, request, spending)
+        answer = oracle.decide(policy, request, spending, None, people)
         escalates = answer.verdict == "escalate"
         yield Trial(
             request,
             _outcome(policy, decision, gate.approvers(decision, books)),
-            Outcome(*answer, oracle.approvers(policy, request, spending) if escalates else []),
+            Outcome(
+                *answer, oracle.approvers(policy, request, spending, people) if escalates else []
+            ),
         )
         if answer.verdict == "allow":
             books.record(decision)

@@ -105,6 +105,8 @@ class Holder:
     valid_until: datetime | None = None
     own: dict = field(default_factory=dict)
     must_act_for: bool | None = None
+    grantable_by: list = field(default_factory=list)
+    max_hours: int | None = None
     mapped: Node | None = None  # The user's own class.
 
     @property
@@ -129,6 +131,8 @@ class Capability:
     valid_until: datetime | None = None
     amount_scale: Decimal | None = None
     unit_from: str | None = None
+    approvals: int | None = None
+    independent: bool | None = None
 
     @property
     def patterns(self):

@@ -6,6 +6,7 @@ principal or None if it is shared, the `cg:per` value or None).
 
 import math
 import unicodedata
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -22,14 +23,27 @@ class Answer(NamedTuple):
     charges: dict
 
 
-def decide(policy, request, spending=(), approver=None):
+class People(NamedTuple):
+    """What a ledger says, and the capability whose holders' yeses are being counted."""
+
+    suspended: set = frozenset()
+    loans: list = ()
+    counting: str | None = None
+
+
+NOBODY = People()
+
+
+def decide(policy, request, spending=(), approver=None, people=NOBODY):
     """With an `approver`, the answer if that human made the call, for the same requester."""
     answers, scene = [], scene_of(policy, request)
     for name in [approver] if approver else (request["agent"], request.get("acting_for")):
         chain = _chain(policy, name)
         if name is not None and not chain:
             answers.append(_deny("unknown-agent"))
-        answers += [_judge(scene._replace(caller=link), spending) for link in chain]
+        for link in chain:
+            link = _borrowing(policy, request, link, people)
+            answers.append(_judge(scene._replace(caller=link), spending, people))
     verdict = max((answer.verdict for answer in answers), key=WORST_LAST.index)
     codes = {code for answer in answers if answer.verdict == verdict for code in answer.codes}
     charges = {}
@@ -39,13 +53,26 @@ def decide(policy, request, spending=(), approver=None):
     return Answer(verdict, codes, charges)
 
 
-def approvers(policy, request, spending=()):
-    """(name, level) of each human who could approve the request, given that it escalates."""
+def approvers(policy, request, spending=(), people=NOBODY):
+    """(name, level) of each human whose yes would count, given that the request escalates."""
+    parties = {h.id for key in ("agent", "acting_for") for h in _chain(policy, request.get(key))}
+
+    def can(human):
+        is_apart = parties.isdisjoint(each.id for each in _chain(policy, human.called))
+        joint = [
+            rule.id
+            for rule in policy.capabilities.values()
+            if (is_apart if rule.independent else rule.approvals)
+        ]
+        tries = (people._replace(counting=each) for each in (None, *joint))
+        return any(
+            decide(policy, request, spending, human.called, it)[0] == "allow" for it in tries
+        )
+
     able = [
-        (human.called, _level(policy, human))
+        (human.called, _level(policy, _borrowing(policy, request, human, people)))
         for human in policy.principals
-        if human.kind == "Human" and human.called != request["agent"]
-        if decide(policy, request, spending, human.called).verdict == "allow"
+        if human.kind == "Human" and human.called != request["agent"] and can(human)
     ]
     return sorted(able, key=lambda pair: (policy.rank(pair[1]), pair[0]))
 
@@ -54,6 +81,23 @@ def scene_of(policy, request):
     last = _chain(policy, request.get("acting_for") or request["agent"])[-1:]
     requester = next((each for each in last if each.kind == "Human"), None)
     return Scene(policy, request, next(iter(_chain(policy, request["agent"])), None), requester)
+
+
+def _borrowing(policy, request, principal, people):
+    lent = []
+    for role, borrower, lender, age, hours in people.loans:
+        role, lender = policy.holders[role], policy.holders[lender]
+        if (
+            borrower == principal.id
+            and age < min(hours, role.max_hours or 0)
+            and lender.kind == "Human"
+            and lender.called not in people.suspended
+            and _in_date(lender, request)
+            and any(each.id in role.grantable_by for each in _with_roles(policy, lender))
+            and lender not in _chain(policy, principal.called)
+        ):
+            lent.append(role.id)
+    return replace(principal, roles=principal.roles + lent) if lent else principal
 
 
 def _chain(policy, name):
@@ -89,19 +133,22 @@ def _level(policy, principal):
 def _fires(kind, scene):
     policy, request, principal, *_ = scene
     identities = {holder.id for holder in _with_roles(policy, principal)}
+    own = {holder.id for holder in _with_roles(policy, policy.holders[principal.id])}
     name = request["capability"].strip().casefold()
     return any(
         rule.kind == kind
         and any(matches(pattern.strip().casefold(), name) for pattern in rule.patterns)
         and (not rule.applies_to or identities & set(rule.applies_to))
-        and not identities & set(rule.excepted)
+        and not own & set(rule.excepted)
         and all(truth(each, scene) is not False for each in rule.when)
         for rule in policy.restrictions.values()
     )
 
 
-def _judge(scene, spending):
+def _judge(scene, spending, people):
     policy, request, principal, *_ = scene
+    if principal.called in people.suspended:
+        return _deny("suspended")
     if not _in_date(principal, request):
         return _deny("agent-inactive")
     if principal.must_act_for and scene.requester is None:
@@ -117,20 +164,20 @@ def _judge(scene, spending):
     if not covering:
         return _deny("undeclared")
     candidates = [
-        _shortfall(capability, scene, spending)
+        _shortfall(capability, scene, spending, people.counting)
         for capability in covering
         if _in_date(capability, request)
         and all(truth(each, scene) is True for each in capability.when)
     ]
     if not candidates:
         return _deny("out-of-scope")
-    codes, charges = min(candidates, key=lambda candidate: len(candidate[0]))
+    codes, charges = min(candidates, key=lambda it: (len(it[0]), "needs-approvals" not in it[0]))
     if principal.kind == "Agent" and _fires("Guardrail", scene):
         codes.add("guardrail")
     return Answer("escalate" if codes else "allow", codes, charges)
 
 
-def _shortfall(capability, scene, spending):
+def _shortfall(capability, scene, spending, counting):
     """The codes that keep one capability from allowing the call, and what it would charge."""
     policy, request, principal, *_ = scene
     budgets = [policy.budgets[name] for name in capability.budgets]
@@ -154,6 +201,8 @@ def _shortfall(capability, scene, spending):
             codes.add("over-budget")
         if pot is not None:
             charges[pot] = amount or number(request.get("amount")) or 0
+    if not codes and (capability.approvals or capability.independent) and capability.id != counting:
+        codes.add("needs-approvals")
     return codes, charges
 
 

@@ -17,6 +17,7 @@ CODES = {
     *("unknown-agent", "agent-inactive", "prohibited", "undeclared", "out-of-scope"),
     *("level-too-low", "resource-missing", "over-limit", "amount-missing", "amount-invalid"),
     *("unit-mismatch", "check-failed", "guardrail", "over-budget", "no-requester"),
+    *("needs-approvals", "suspended"),
 }
 UNSTATED_CLASSES = {"Holder", "Principal", "Restriction", "Condition", "Operand", "Party"}
 ONLY_FOR_LINT = {"Trait", "ReadsUntrusted", "ReadsPrivate", "Sends"}

@@ -192,6 +192,8 @@ def _capability(capability):
         "cg:validUntil": capability.valid_until,
         "cg:amountScale": capability.amount_scale,
         "cg:unitFrom": capability.unit_from,
+        "cg:approvals": capability.approvals,
+        "cg:independent": capability.independent,
     }
 
 
@@ -207,6 +209,8 @@ def _holder(holder):
         "cg:validFrom": holder.valid_from,
         "cg:validUntil": holder.valid_until,
         "cg:mustActFor": holder.must_act_for,
+        "cg:grantableBy": _refs(holder.grantable_by),
+        "cg:maxDuration": holder.max_hours and Raw(f'"PT{holder.max_hours}H"^^xsd:dayTimeDuration'),
     } | {f"ex:{name}": literals for name, literals in holder.own.items()}
     in_data = ("a", "cg:name", "cg:hasRole") if holder.mapped else ()
     return {key: terms for key, terms in pairs.items() if key not in in_data}

@@ -13,6 +13,7 @@ from capgate_kg.rules.within import (
     reads_amount_alike,
     takes_amounts,
     takes_arguments,
+    takes_as_few,
 )
 
 
@@ -60,6 +61,14 @@ def verdict_doubts(new: Holder, old: Holder | None, same_holder: bool) -> list[D
             if not rule.is_guardrail or _can_allow(new, held, pattern)
         ]
     return doubts
+
+
+def needs_fewer(doubt: Doubt) -> bool:
+    """Whether fewer yeses now do. That is so although the verdict, escalate, stays."""
+    now, was = doubt.held.rule.quorum, doubt.former and doubt.former.rule.quorum
+    if doubt.kind != "grant" or not (now and was and doubt.held.usable):
+        return False
+    return now.approvals < was.approvals or now.independent < was.independent
 
 
 def requester_doubts(new: Holder, patterns: Iterable[str]) -> Iterator[Doubt]:
@@ -117,6 +126,7 @@ def _allows_all_of(wide: Holding, narrow: Holding, same_holder: bool) -> bool:
         wide.usable
         and takes_amounts(theirs, ours)
         and takes_arguments(theirs, ours)
+        and takes_as_few(theirs, ours)
         and has_room(theirs, ours, same_holder)
         and all(key in limits and implies(limits[key], claim) for key, claim in wide.limits)
         and _applies_wherever(wide, narrow)
@@ -164,5 +174,5 @@ def _behaviour(held: Holding) -> tuple[object, ...]:
     rule = held.terms
     needs = (held.grant.level_suffices, not held.grant.missing)
     amounts = (rule.limit, rule.unit, rule.amount_from, rule.amount_scale, rule.unit_from)
-    conditions = (rule.dates, held.in_scope, held.unchecked, rule.only_args)
+    conditions = (rule.dates, held.in_scope, held.unchecked, rule.only_args, bool(rule.quorum))
     return rule.covers, needs, amounts, rule.budgets, held.limits, conditions

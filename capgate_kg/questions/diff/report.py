@@ -8,7 +8,9 @@ from capgate_kg.conditions.tree import CALLER, REQUESTER
 from capgate_kg.decision.findings import describe_budget
 from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
+from capgate_kg.questions.diff.doubts import needs_fewer
 from capgate_kg.questions.diff.groups import changed_groups
+from capgate_kg.questions.diff.people import people_changes
 from capgate_kg.questions.diff.sides import Side, versions
 from capgate_kg.questions.diff.witnesses import Witness, WitnessSearch
 from capgate_kg.questions.diff.wording import describe
@@ -46,6 +48,8 @@ def diff(old: Side, new: Side, now: int, progress: Progress | None) -> Diff:
     for group in tracked(changed_groups(before, after), progress):
         for tally in tallies:
             tally.add(group)
+    for tally in tallies:
+        tally.add_people()
     changes = [change for tally in tallies for change in tally.changes()]
     changes.sort(key=lambda c: (EFFECTS.index(c["effect"]), c["principals"][0], c["text"]))
     return {
@@ -76,7 +80,9 @@ class _Tally:
             )
         for text, suspicions in by_text.items():
             names = tuple(sorted(set(map(_name, suspicions))))
-            if len(group) > 1 and self._tells_apart(agent, suspicions):
+            if any(needs_fewer(each.doubt) for each in suspicions):
+                self._note(group, text, names, None, is_sure=True)
+            elif len(group) > 1 and self._tells_apart(agent, suspicions):
                 for name in group[:_TRIED_ALONE]:
                     witness = self._witness((text, names), suspicions[:1], name, _TRIED_ALONE)
                     self._note([name], text, names, witness)
@@ -90,6 +96,10 @@ class _Tally:
             if new.link(agent).principal.is_human and not was_human:
                 text = "is now a human, who can" if self._widening else "is now an agent: it cannot"
                 self._note(group, f"{text} approve others' calls", (), None)
+
+    def add_people(self) -> None:
+        for names, text, is_sure in people_changes(self._comparison, self._widening):
+            self._note(names, printable(text), (), None, is_sure)
 
     def changes(self) -> Iterator[Difference]:
         for change in self._changes.values():
@@ -136,11 +146,16 @@ class _Tally:
         return None
 
     def _note(
-        self, group: list[str], text: str, names: tuple[str, ...], witness: Witness | None
+        self,
+        group: list[str],
+        text: str,
+        names: tuple[str, ...],
+        witness: Witness | None,
+        is_sure: bool = False,
     ) -> None:
         if not group:
             return
-        effect = self._sure if witness else self._unsure
+        effect = self._sure if witness or is_sure else self._unsure
         if (effect, text, names) not in self._changes:
             self._changes[effect, text, names] = {
                 "effect": effect,

@@ -8,6 +8,7 @@ from capgate_kg.conditions import Rule
 from capgate_kg.conditions.claims import Claimant, Focus
 from capgate_kg.conditions.reads import Reads
 from capgate_kg.conditions.tree import CALLER, REQUESTER
+from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.engine import Engine
 from capgate_kg.questions.asking import Decide
 from capgate_kg.questions.diff.drift import Drift, Shift, anchors_of
@@ -63,6 +64,17 @@ class Version:
         """
         self._examples.setdefault(self.number[name], name)
         return self._links(self.number[name], as_another and bool(self.profiles.reading[name]))
+
+    def borrowing(self, name: str, lent: Authority) -> Holder:
+        """A principal with roles on loan. Whatever may read otherwise in the graph is doubted."""
+        principal, drift = lent.principal(name), self._drift
+        assert principal is not None
+
+        def mark(rule: Rule, outcome: bool, focus: Focus) -> object:
+            is_another = name in self._renamed and CALLER in anchors_of(rule, focus)
+            return self if is_another or (drift and drift.shift(rule, outcome, focus)) else None
+
+        return Holder(Reach(lent, principal, self._indexed), Claimant(principal.own, mark), {})
 
     def patterns_of(self, iri: str) -> frozenset[str]:
         rule = self.graph_rules[iri]

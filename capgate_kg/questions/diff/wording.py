@@ -11,7 +11,7 @@ from capgate_kg.questions.definitions import describe_entity, entities_in, recal
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
 from capgate_kg.questions.diff.holders import Holder, Holding
 from capgate_kg.questions.words import needs_of, some_of, title_of, trigger_of, with_terms
-from capgate_kg.rules import Capability, Restriction
+from capgate_kg.rules import ALONE, Capability, Restriction
 from capgate_kg.syntax.numbers import spell
 from capgate_kg.syntax.times import describe_duration
 from capgate_kg.text import shorten
@@ -101,7 +101,7 @@ def _facets(link: Holder, held: Holding) -> dict[str, tuple[Any, str | None]]:
     if mine := [value for each in rule.operands for iri in each.own for value in own.get(iri, ())]:
         limit = f"{limit or 'none'} (its own is {some_of(set(map(show, mine)))})"
     paths = {"cg:amountFrom": rule.amount_from, "cg:unitFrom": rule.unit_from}
-    scale = rule.amount_scale
+    scale, (_, approvals, independent) = rule.amount_scale, rule.quorum or ALONE
     budgets = [f"{shorten(each.name)} ({describe_budget(each)})" for each in rule.budgets]
     return {
         "what it lacks": (held.usable, " and ".join(needs_of(held.grant)) or "nothing"),
@@ -109,6 +109,8 @@ def _facets(link: Holder, held: Holding) -> dict[str, tuple[Any, str | None]]:
         "the unit": (rule.unit, rule.unit and shorten(rule.unit)),
         **{key: (at and at.text, at and shorten(at.text)) for key, at in paths.items()},
         "cg:amountScale": (scale, None if scale is None else spell(scale)),
+        "cg:approvals": (approvals, None if approvals == 1 else str(approvals)),
+        "cg:independent": (independent, str(independent).lower()),
         "cg:onlyArgs": (rule.only_args, some_of(rule.only_args or ())),
         "the budget": (([each.iri for each in rule.budgets], budgets), " and ".join(budgets)),
         "its period": (rule.dates, describe_dates(rule.dates) if rule.dates else "always"),

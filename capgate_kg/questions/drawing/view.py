@@ -17,7 +17,7 @@ from capgate_kg.questions.definitions import (
 )
 from capgate_kg.questions.names import Restrictions
 from capgate_kg.questions.reach import chain_of
-from capgate_kg.questions.words import some_of, terms_of, trigger_of
+from capgate_kg.questions.words import loan_terms, some_of, terms_of, trigger_of
 from capgate_kg.syntax.iris import local_name
 from capgate_kg.text import shorten
 
@@ -138,8 +138,9 @@ def _node(authority: Authority, iri: str, row: list[Any], targeted: bool) -> Nod
         details = [f"level {shorten(principal.level.name)}"]
         details += [f"valid {describe_dates(principal.dates)}"] if principal.dates else []
         details += ["must act for a human"] if principal.must_act_for else []
-    elif kind == "role" and level is not None:
-        details = [f"grants level {shorten(rules.levels[level.value].name)}"]
+    elif kind == "role":
+        details = [f"grants level {shorten(rules.levels[level.value].name)}"] if level else []
+        details += [loan_terms(rules.lendable[iri])] if iri in rules.lendable else []
     elif kind == "capability":
         rule = rules.capability(iri)
         details = [] if rule.covers == {rule.name} else [f"covers {some_of(rule.covers)}"]

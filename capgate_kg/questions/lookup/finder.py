@@ -8,6 +8,7 @@ from typing import NotRequired, TypedDict
 from capgate_kg.conditions.context import Graph
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.request import Request
+from capgate_kg.decision.roster import Roster, roster_of
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.graph.sparql import select
@@ -16,7 +17,7 @@ from capgate_kg.questions.lookup.calls import Call, NamedCalls
 from capgate_kg.questions.lookup.descriptions import read_descriptions, with_topics
 from capgate_kg.questions.lookup.embeddings import Embed, Embeddings
 from capgate_kg.questions.lookup.index import WordIndex
-from capgate_kg.questions.lookup.passages import Passages
+from capgate_kg.questions.lookup.passages import Moment, Passages
 from capgate_kg.questions.peers import Peers
 from capgate_kg.questions.prose import Prose
 from capgate_kg.questions.what_can import WhatCan, what_can
@@ -46,7 +47,9 @@ class Finder:
 
     def what_can(self, asker: Request, books: Books) -> WhatCan:
         """`asker` gives the agent, the user and the time."""
-        return self._what_can(asker, Prose(self._engine.situated(asker, books).setting.graph))
+        return self._what_can(
+            asker, Prose(self._engine.situated(asker, books).setting.graph), books
+        )
 
     def lookup(
         self, query: str, asker: Request, books: Books, k: int, embed: Embed | None
@@ -56,7 +59,7 @@ class Finder:
         asker = self._engine.situated(asker, books)
         graph: Graph = asker.setting.graph or self._engine.knowledge
         prose = Prose(graph)
-        own = self._what_can(asker, prose) if asker.agent else None
+        own = self._what_can(asker, prose, books) if asker.agent else None
         held = self._everything if own is None else {e["iri"] for e in own["capabilities"]}
         described = with_topics(self._described(tuple(sorted(held))), graph)
         scores = _scaled(self._index(tuple(described.items())).scores(query))
@@ -67,20 +70,23 @@ class Finder:
         if query.strip():  # A capability for every name bears on any task, if nothing does more.
             scores = {iri: 0.0 for iri, said in described.items() if "*" in said.names} | scores
         named = NamedCalls(self._engine, self._entities, books, asker, query)
+        now = Moment(
+            asker.at, self._engine.authority_at(asker.at, books), roster_of(books) or Roster()
+        )
         hits: list[Hit] = []
         for iri in nsmallest(k, scores, lambda iri: (-scores[iri], iri)):
             entries = (each for each in own["capabilities"] if each["iri"] == iri) if own else ()
             calls = named.to({name for entry in entries for name in entry["names"]})
-            text, mentioned = self._passages.write(iri, described[iri], own, calls, prose, asker.at)
+            text, mentioned = self._passages.write(iri, described[iri], own, calls, prose, now)
             name, score = described[iri].names[0], float(f"{scores[iri]:.4g}")
             hits.append({"capability": name, "text": text, "score": score, "iris": mentioned})
             if calls:
                 hits[-1]["calls"] = calls
         return hits
 
-    def _what_can(self, asker: Request, prose: Prose) -> WhatCan:
-        authority = self._engine.authority
-        return what_can(authority, self._peers, prose, asker.agent, asker.acting_for, asker.at)
+    def _what_can(self, asker: Request, prose: Prose, books: Books) -> WhatCan:
+        authority = self._engine.authority_at(asker.at, books)
+        return what_can(authority, self._peers, prose, asker, roster_of(books))
 
     @cached_property
     def _everything(self) -> set[str]:

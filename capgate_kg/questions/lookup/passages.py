@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pyoxigraph import NamedNode
 
 from capgate_kg.conditions.tree import CALLER
+from capgate_kg.decision.roster import Roster
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select, solutions
 from capgate_kg.policy.vocabulary import CG
@@ -20,7 +21,7 @@ from capgate_kg.questions.prose import Prose
 from capgate_kg.questions.reach import is_usable
 from capgate_kg.questions.what_can import always_denied
 from capgate_kg.questions.words import MAX_LISTED, bounded, some_of, terms_of, title_of, trigger_of
-from capgate_kg.rules import Capability, Principal, Restriction, Standing
+from capgate_kg.rules import Capability, Grant, Principal, Restriction, Standing
 from capgate_kg.text import shorten
 
 _MAX_QUOTED = 500
@@ -42,6 +43,12 @@ class _Sharing(NamedTuple):
     is_routed: bool  # Some ask the graph about their holder, and are left out of the two above.
 
 
+class Moment(NamedTuple):
+    at: int
+    authority: Authority  # With the roles that are on loan then.
+    roster: Roster
+
+
 class Passages:
     def __init__(self, authority: Authority, peers: Peers) -> None:
         self._peers = peers
@@ -57,7 +64,7 @@ class Passages:
         own: Mapping[str, Any] | None,
         calls: list[Call],
         prose: Prose,
-        at: int,
+        now: Moment,
     ) -> tuple[str, list[str]]:
         """A passage, and the IRIs of what it mentions. `own` is the asker's `what_can`, if any."""
         rule = self._authority.rules.capability(iri)
@@ -80,6 +87,9 @@ class Passages:
             lines.append(f"{len(left_out):,} more prohibitions or guardrails apply.")
         if own is None:
             lines.append(f"Held by: {self._held_by(iri) or 'nobody'}.")
+            lent = now.authority
+            if names := [it.name for it in lent.borrowers() if iri in lent.capabilities_of(it)]:
+                lines.append(f"Held, with a role on loan, by: {some_of(names)}.")
         else:
             lines += _standing(entries, sorted(rule.covers), own)
         if calls:
@@ -91,7 +101,7 @@ class Passages:
             lines.append("No approval overrides a deny.")
         else:
             sharing = self._sharing(rule.covers)
-            approvers = list(islice(self._approvers(sharing, agent, at), MAX_LISTED + 1))
+            approvers = list(islice(self._approvers(sharing, agent, now), MAX_LISTED + 1))
             lines.append(_who_approves(approvers, sharing.is_routed))
         needs = (rule.level, *rule.requires, *rule.budgets)
         parts: list[Any] = [rule, *needs, *restrictions, *approvers[:MAX_LISTED]]
@@ -124,13 +134,16 @@ class Passages:
         is_routed = bool(routed and self._holders(routed, _HUMAN))
         return _Sharing(plain, [row[0].value for row in ranked], is_routed)
 
-    def _approvers(self, sharing: _Sharing, agent: str | None, at: int) -> Iterator[Principal]:
+    def _approvers(self, sharing: _Sharing, agent: str | None, now: Moment) -> Iterator[Principal]:
         """The humans who could make some of these calls themselves, lowest level first."""
-        authority, shared = self._authority, sharing.names
-        others = (name for name in sharing.humans if name != agent)
+        authority, shared = now.authority, sharing.names
+        parties = {link.name for link in authority.chain(agent, "*")} if agent else set()
+        borrowers = (each.name for each in authority.borrowers() if each.is_human)
+        others = (name for name in dict.fromkeys([*sharing.humans, *borrowers]) if name != agent)
         for human in filter(None, map(authority.principal, others)):
             names = (n for iri in authority.capabilities_of(human) for n in shared.get(iri, ()))
-            if any(_may_be_allowed(authority.chain(human.name, name), at) for name in names):
+            chains = (authority.chain(human.name, name) for name in names)
+            if any(_may_approve(chain, parties, now) for chain in chains):
                 yield human
 
     @cached_property
@@ -188,9 +201,17 @@ def _standing(
     return lines
 
 
-def _may_be_allowed(chain: tuple[Standing, ...], at: int) -> bool:
-    usable = (link._replace(grants=tuple(filter(is_usable, link.grants))) for link in chain)
-    return not always_denied(usable, at)
+def _may_approve(chain: tuple[Standing, ...], parties: set[str], now: Moment) -> bool:
+    has_a_part = any(link.name in parties for link in chain)
+
+    def serves(grant: Grant) -> bool:
+        quorum = grant.capability.quorum
+        return is_usable(grant) and not (has_a_part and quorum and quorum.independent)
+
+    if any(link.principal and now.roster.suspends(link.principal) for link in chain):
+        return False
+    usable = (link._replace(grants=tuple(filter(serves, link.grants))) for link in chain)
+    return not always_denied(usable, now.at)
 
 
 def _who_approves(humans: list[Principal], is_routed: bool) -> str:

@@ -10,20 +10,26 @@ from capgate_kg.conditions.tree import REQUESTER
 from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.budgets import Shortfall, UnknownLimit
 from capgate_kg.decision.faults import Fault
-from capgate_kg.decision.findings import context_of, describe_limit, findings_of, quantity
+from capgate_kg.decision.findings import (
+    context_of,
+    describe_limit,
+    describe_quorum,
+    findings_of,
+    quantity,
+)
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
 from capgate_kg.questions.definitions import describe_recall, entities_in, recalls_in
 from capgate_kg.questions.remedy.retries import Change
 from capgate_kg.questions.words import title_of
-from capgate_kg.rules import Budget, Capability, Restriction
+from capgate_kg.rules import Budget, Capability, Quorum, Restriction
 from capgate_kg.syntax.numbers import Number, total
 from capgate_kg.syntax.paths import EACH, Path
 from capgate_kg.text import nearest_name, quoted, shorten
 
-FINAL = ("unknown-agent", "agent-inactive", "no-requester", "prohibited")
-"""The faults that no grant gets past."""
+FINAL = ("unknown-agent", "agent-inactive", "no-requester", "prohibited", "needs-approvals")
+"""The faults that no grant gets past, or should."""
 
 _MAX_QUOTED = 160  # Of a rule's words. The findings have them in full.
 _LEAST_LIKENESS = 0.85
@@ -81,6 +87,10 @@ def _steps(fault: Fault, ruling: Ruling, request: Request, nearest: Ruling | Non
         return [f"check the name {quoted(ruling.standing.name)}, or declare that principal"]
     if code == "agent-inactive":
         return [f"change cg:validFrom or cg:validUntil of {who}"]
+    if code == "suspended":
+        return [f"end the suspension of {who}, with capgate-kg resume"]
+    if isinstance(compared, Quorum):
+        return [f"hold the call with admit, and get {describe_quorum(compared)}"]
     if code == "no-requester":
         return [f"name the human whom the call is for in acting_for, or give {who} a cg:actsFor"]
     if isinstance(rule, Restriction):

@@ -9,10 +9,12 @@ from capgate_kg.decision.findings import describe_limit
 from capgate_kg.decision.fold import Ruling, firing, judge
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
+from capgate_kg.graph.lending import LentAuthority
 from capgate_kg.questions.remedy.amendments import Amender, Amendment
 from capgate_kg.questions.remedy.obstacles import FINAL, in_brief, misspelling, obstacles
 from capgate_kg.questions.remedy.retries import Change, retries
 from capgate_kg.questions.remedy.turtle import as_turtle
+from capgate_kg.questions.words import loan_terms
 from capgate_kg.rules import Standing
 from capgate_kg.text import shorten
 
@@ -36,12 +38,20 @@ def remedy(
         return None
     request, rulings = decision.request, decision.rulings
     chain = [ruling.standing for ruling in rulings]
+    if "suspended" in decision.codes:
+        denied = (ruling for ruling in rulings if ruling.verdict == "deny")
+        return _answer([each for ruling in denied for each in obstacles(ruling, request)])
     if ways := retries(chain, request, books):
-        return _answer(ways[0], ways[1:])
+        asking = (ruling for ruling in rulings if decision.codes == {"needs-approvals"})
+        approval = [each for ruling in asking for each in obstacles(ruling, request)]
+        return _answer(approval, ways) if approval else _answer(ways[0], ways[1:])
     if final := [ruling for ruling in rulings if any(f[0] in FINAL for f in ruling.faults)]:
         return _answer([each for ruling in final for each in obstacles(ruling, request)])
     if slip := misspelling(authority, rulings, request):
         return _answer([slip])
+
+    if loans := list(_loans(authority, rulings, request, books)):
+        return _answer(loans[0], loans[1:])
 
     # No amendment lifts a guardrail, so the search goes on as if a human had answered for it.
     unguarded = [link._replace(guardrails=()) for link in chain]
@@ -69,6 +79,27 @@ _PLANS: tuple[_Plan, ...] = (
     lambda amender: amender.with_existing() or amender.with_new(),
     Amender.with_new,
 )
+
+
+def _loans(
+    authority: Authority, rulings: Sequence[Ruling], request: Request, books: Books
+) -> Iterator[list[Change]]:
+    """For each role that would allow the call, its loan to those who fall short."""
+    lacking = [it.standing.principal for it in rulings if it.faults and it.standing.principal]
+    for role in authority.rules.lendable.values():
+        lent = LentAuthority(authority, ((it.iri, role.iri) for it in lacking))
+        chain = (lent.chain(it.name, request.capability)[0] for it in lacking)
+        if all(judge(link, request, books).verdict == "allow" for link in chain):
+            yield [
+                {
+                    "kind": "loan",
+                    "text": f"lend {shorten(it.name)} role {shorten(role.name)}, which "
+                    + loan_terms(role),
+                    "principal": it.name,
+                    "iri": role.iri,
+                }
+                for it in lacking
+            ]
 
 
 def _guardrails(chain: Sequence[Standing], request: Request) -> Iterator[Change]:

@@ -1,0 +1,156 @@
+import time
+
+import pytest
+
+from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError, UnknownId
+from tests.ledger.support import HOUR
+from tests.people.support import TEAM, edited, lend, names, refund
+
+LENDABLE = 'cg:grantableBy {} ; cg:maxDuration "PT8H"^^xsd:dayTimeDuration .'
+
+
+@pytest.fixture
+def gate(make_gate):
+    return make_gate(TEAM)
+
+
+def verdicts(gate, agent="bot", name="restart"):
+    step = {"agent": agent, "capability": name}
+    return {
+        gate.authorize(**step).verdict,
+        gate.plan([step])["decision"],
+        gate.admit(**step).verdict,
+    }
+
+
+def test_a_lent_role_ends_on_time(gate, make_gate, clocks):
+    replica = make_gate(TEAM)
+    assert verdicts(replica) == {"deny"}
+    loan = lend(gate)
+    assert (loan["expires_at"][:19], replica.grants()) == ("2030-01-01T04:00:00", [loan])
+    clocks.wait(4 * HOUR - 1)
+    assert verdicts(replica) == {"allow"}
+    clocks.wait(1)
+    assert (verdicts(replica), gate.grants()) == ({"deny"}, [])
+    clocks.jump(-HOUR)
+    assert verdicts(replica) == {"deny"}
+
+
+def test_it_ends_by_the_real_clock_too(gate_at, location):
+    gate = gate_at(location, TEAM)
+    lend(gate, "ann")
+    gate.grant("OnCall", "bot", 0.3, "boss", "briefly")
+    gate.authorize("bot", "restart")
+    time.sleep(0.3)
+    assert (verdicts(gate), verdicts(gate, "ann")) == ({"deny"}, {"allow"})
+    assert not gate.authorize("ann", "restart", at="2999-01-01T00:00:00Z")
+
+
+def test_revoking(gate):
+    loan = lend(gate)
+    with pytest.raises(NotAnApprover):
+        gate.revoke_grant(loan["id"], "ann")
+    gate.revoke_grant(loan["id"], "boss", "done")
+    assert verdicts(gate) == {"deny"}
+    with pytest.raises(AlreadyEnded):
+        gate.revoke_grant(loan["id"])
+    with pytest.raises(UnknownId):
+        gate.revoke_grant("1-00000000")
+    logged = [
+        (e["event"], e["agent"], e["approver"], e["reason"]) for e in gate.audit(id=loan["id"])
+    ]
+    assert logged == [
+        ("grant-revocation", "bot", "boss", "done"),
+        ("grant", "bot", "boss", "an incident"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("loan", "error", "words"),
+    [
+        ({"by": "ann"}, NotAnApprover, "does not let ann lend"),
+        ({"by": "aide"}, NotAnApprover, "does not let aide lend"),
+        ({"to": "boss"}, NotAnApprover, "themselves"),
+        ({"to": "aide"}, NotAnApprover, "acts for them"),
+        ({"to": "bott"}, RequestError, "did you mean bot"),
+        ({"role": "Staff"}, RequestError, "cg:grantableBy"),
+        *(({"hours": n}, RequestError, "at most 8 hours") for n in (0, 8.001, float("nan"))),
+    ],
+)
+def test_what_cannot_be_lent(gate, loan, error, words):
+    with pytest.raises(error, match=words):
+        lend(gate, **loan)
+    assert gate.grants() == []
+
+
+def test_a_lent_role_cannot_be_lent_on(make_gate):
+    gate = make_gate(TEAM + "ex:Manager " + LENDABLE.format("ex:Manager"))
+    lend(gate, "ann", "Manager")
+    assert gate.lint() == []
+    for role in ("Manager", "OnCall"):
+        with pytest.raises(NotAnApprover):
+            lend(gate, "bob", role, by="ann")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("cg:grantableBy ex:Manager", "cg:grantableBy ex:Staff"),
+        ("PT8H", "PT1H"),
+        ("ex:boss a cg:Human ; cg:hasRole ex:Manager", "ex:boss a cg:Human"),
+        ("ex:boss a cg:Human", "ex:boss a cg:Agent"),
+        ("ex:bot a cg:Agent ;", 'ex:other a cg:Agent ; cg:name "bot" ;'),
+    ],
+)
+def test_it_counts_only_while_the_policy_permits_it(gate, make_gate, clocks, old, new):
+    lend(gate)
+    clocks.wait(HOUR + 1)
+    later = make_gate(edited(old, new))
+    assert (verdicts(later), verdicts(gate)) == ({"deny"}, {"allow"})
+    assert later.grants()[0]["void"]
+
+
+@pytest.mark.parametrize("end", [lambda g: g.suspend("boss"), lambda g: g.ledger.accept_restore()])
+def test_a_suspended_lender_or_a_restore_ends_it(gate, end):
+    lend(gate)
+    end(gate)
+    assert not gate.admit("bot", "restart")
+
+
+@pytest.mark.parametrize("whom", ["cg:appliesTo ex:Operator", "cg:except ex:OnCall"])
+def test_it_brings_prohibitions_and_spares_from_none(make_gate, whom):
+    gate = make_gate(TEAM + f'ex:No a cg:Prohibition ; cg:forbids "refund" ; {whom} .')
+    lend(gate)
+    assert refund(gate, 1).codes == {"prohibited"}
+
+
+def test_a_borrower_approves_only_while_the_loan_lasts(make_gate):
+    gate = make_gate(TEAM + "ex:Staff " + LENDABLE.format("ex:Manager"))
+    held, loan = refund(gate), lend(gate, "guest", "Staff")
+    assert "guest" in names(gate.request(held.id)["approvers"])
+    gate.approve(held.id, "guest")
+    gate.approve(held.id, "ann")
+    gate.revoke_grant(loan["id"], "guest")
+    assert refund(gate).reason == "guest approved this call, but can no longer make it"
+
+
+def test_an_approval_covers_the_facts_that_a_lent_role_reads(make_gate):
+    gate = make_gate(TEAM + 'ex:restart cg:check [ cg:value "$.facts.load" ; cg:atMost 1 ] .')
+    lend(gate)
+    first, second = (gate.admit("bot", "restart", facts={"load": n}) for n in (2, 3))
+    assert first.id != second.id
+
+
+def test_the_review_tools_see_it(gate):
+    remedy = gate.remedy(gate.authorize("ann", "restart"))
+    assert remedy["text"].startswith(
+        "lend ann role OnCall, which can be lent by holders of Manager"
+    )
+    assert gate.always_denied("ann", "restart")
+    lend(gate, "ann")
+    assert not gate.always_denied("ann", "restart")
+    assert names(gate.who_can("restart")) == ["ann"]
+    assert "restart" in [each["capability"] for each in gate.what_can("ann")["capabilities"]]
+    assert "on loan, by: ann" in gate.lookup("restart")[0]["text"]
+    route = ["ann", "OnCall", "Operator", "restart"]
+    assert gate.granted_through(gate.authorize("ann", "restart")) == [route]

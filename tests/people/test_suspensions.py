@@ -1,0 +1,110 @@
+import json
+
+import pytest
+
+from capgate_kg import Gate
+from capgate_kg.errors import AlreadyEnded, LedgerError, NotAnApprover, RequestError
+from tests.cli.conftest import cli  # noqa: F401
+from tests.people.support import TEAM, approved, edited, names, refund
+from tests.support import write_policy
+from tests.support.service import reload, running
+
+REFUND = {"agent": "bot", "capability": "refund", "args": {"amount": 5000}}
+
+
+@pytest.fixture
+def gate(make_gate):
+    return make_gate(TEAM)
+
+
+@pytest.mark.parametrize(
+    ("name", "agent", "user"), [("sub", "sub", None), ("ann", "sub", None), ("bob", "sub", "bob")]
+)
+def test_every_chain_that_includes_them_is_denied(gate, make_gate, name, agent, user):
+    replica, step = make_gate(TEAM), {"agent": agent, "capability": "merge", "acting_for": user}
+    assert replica.authorize(**step).verdict == "escalate"
+    gate.suspend(name)
+    for decision in (replica.authorize(**step), replica.admit(**step)):
+        assert (decision.verdict, decision.codes) == ("deny", {"suspended"})
+    assert replica.plan([step])["decision"] == "deny"
+    assert refund(replica, 1)
+    gate.resume(name)
+    assert replica.authorize(**step).verdict == "escalate"
+
+
+def test_it_outranks_an_approval_and_a_rejection(gate):
+    held = approved(gate)
+    gate.reject(refund(gate, 600).id, "ann")
+    gate.suspend("bot")
+    assert gate.plan([REFUND])["decision"] == "deny"
+    assert refund(gate).codes == refund(gate, 600).codes == {"suspended"}
+    assert gate.request(held.id)["status"] == "denied"
+    gate.resume("bot")
+    assert (refund(gate).status, refund(gate, 600).status) == ("held", "rejected")
+
+
+def test_a_suspended_human_approves_nothing(gate):
+    held = approved(gate)
+    gate.suspend("ann")
+    again = refund(gate)
+    assert again.reason == "ann approved this call, but is suspended"
+    assert names(gate.approvers(again)) == ["bob", "cy"]
+    for answer in (gate.approve, gate.reject):
+        with pytest.raises(NotAnApprover, match="ann is suspended"):
+            answer(held.id, "ann")
+
+
+def test_a_new_name_does_not_lift_it(gate, make_gate):
+    gate.suspend("bot")
+    renamed = make_gate(edited("ex:bot a cg:Agent ;", 'ex:bot a cg:Agent ; cg:name "fresh" ;'))
+    assert renamed.admit("fresh", "refund", args={"amount": 1}).codes == {"suspended"}
+    renamed.resume("fresh")
+    assert gate.suspensions() == []
+
+
+def test_slips_are_refused_and_repeats_are_harmless(gate):
+    with pytest.raises(RequestError, match="did you mean bot"):
+        gate.suspend("bott")
+    assert gate.suspend("bot", "boss", "loops") == gate.suspend("bot")
+    with pytest.raises(AlreadyEnded, match="did you mean bot"):
+        gate.resume("bott")
+    (entry,) = gate.audit(event="suspension")
+    assert (entry["agent"], entry["approver"], entry["reason"]) == ("bot", "boss", "loops")
+    assert gate.audit_verify()["ok"]
+    assert "suspension" in "".join(gate.audit_export("turtle"))
+
+
+def test_the_review_tools_see_it(gate):
+    gate.suspend("bot")
+    assert "bot" not in names(gate.who_can("refund", args={"amount": 1}))
+    assert {each["status"] for each in gate.what_can("bot")["capabilities"]} == {"denied"}
+    remedy = gate.remedy(gate.authorize("bot", "refund", args={"amount": 1}))
+    assert (remedy["allows"], "resume" in remedy["text"]) == (False, True)
+
+
+def test_a_ledger_that_cannot_be_read_proves_nobody_unsuspended(tmp_path):
+    (tmp_path / "ledger.db").write_text("not a database" * 100)
+    gate = Gate.load(write_policy(tmp_path, TEAM), ledger=tmp_path / "ledger.db")
+    with gate, pytest.raises(LedgerError):
+        gate.authorize("coder", "merge")
+
+
+def test_it_stops_an_approved_call_on_another_replica_while_the_policy_is_broken(
+    cli,  # noqa: F811
+    location,
+    tmp_path,
+):
+    policy = write_policy(tmp_path, TEAM)
+    with running(policy, location) as service:
+        bot = service.client("bot")
+        approved(service.live.current)
+        assert bot.post("/v1/authorize", json=REFUND).json()["decision"] == "escalate"
+        policy.write_text(policy.read_text() + "a typo")
+        assert not reload(service)
+        stopped = cli("suspend", "bot", "-p", policy, "--ledger", location)
+        assert (stopped.code, "does not load" in stopped.err) == (0, True)
+        for route in ("/v1/authorize", "/v1/admit"):
+            assert bot.post(route, json=REFUND).json()["findings"][0]["code"] == "suspended"
+        assert names(json.loads(cli("suspensions", "--ledger", location).out)) == ["bot"]
+        assert cli("resume", "bot", "-p", policy, "--ledger", location).code == 0
+        assert bot.post("/v1/admit", json=REFUND).json()["status"] == "held"
