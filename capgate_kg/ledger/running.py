@@ -1,6 +1,7 @@
 """Calls that a hook let through, until their host says what became of them."""
 
 import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from capgate_kg.ledger import held
@@ -10,13 +11,14 @@ from capgate_kg.ledger.transaction import Transaction, seq_of
 from capgate_kg.syntax.times import SECOND
 
 _KEPT = 7 * 86400 * SECOND
+_CHANGE = "UPDATE capgate_running SET record = ? WHERE number = ?"
 _FORGET = "DELETE FROM capgate_running WHERE number = ?"
 
 
 class Call(NamedTuple):
     admits: list[tuple[str, bool]]  # The id of each part, and whether a rule reads how it ends.
     is_asked: bool  # The gate had the host prompt.
-    is_subagent: bool
+    may_have_run: bool  # With no word of it yet, as a subagent's call may.
     is_prompted: bool = False  # The host prompted of its own accord.
 
 
@@ -37,7 +39,7 @@ def take(
     """The call, which is now forgotten, and whether this is the input that was judged."""
     with ledger.writing() as transaction:
         name = transaction.salted(key_of(call_id or digest))
-        for number, judged, call in _calls(transaction, session, "AND name = ?", name):
+        for number, _, judged, call in _calls(transaction, session, "AND name = ?", name):
             transaction.execute(_FORGET, (number,))
             return call, judged == transaction.salted(digest)
     return None, False
@@ -46,22 +48,27 @@ def take(
 def note_prompt(ledger: Connections, session: str, digest: str) -> None:
     with ledger.writing() as transaction:
         found = _calls(transaction, session, "AND input = ?", transaction.salted(digest))
-        for number, _, call in found[-1:]:
-            sql = "UPDATE capgate_running SET record = ? WHERE number = ?"
-            transaction.execute(sql, (json.dumps(call._replace(is_prompted=True)), number))
+        for number, _, _, call in found[-1:]:
+            transaction.execute(_CHANGE, (json.dumps(call._replace(is_prompted=True)), number))
 
 
-def take_unanswered(ledger: Connections, session: str) -> list[Call]:
-    """The calls that were put to the user and have not run. A subagent's may be running still."""
+def take_unanswered(ledger: Connections, session: str, unrefused: Iterable[str] = ()) -> list[Call]:
+    """The calls that were put to the user and have not run.
+
+    `unrefused` are the host's ids of calls that may have started. They are never taken, even later.
+    """
+    found = []
     with ledger.writing() as transaction:
-        found = {
-            number: call
-            for number, _, call in _calls(transaction, session)
-            if (call.is_asked or call.is_prompted) and not call.is_subagent
-        }
-        for number in found:
-            transaction.execute(_FORGET, (number,))
-    return list(found.values())
+        started = {transaction.salted(key_of(call_id)) for call_id in unrefused}
+        for number, name, _, call in _calls(transaction, session):
+            if call.may_have_run or not (call.is_asked or call.is_prompted):
+                continue
+            if name in started:
+                transaction.execute(_CHANGE, (json.dumps(call._replace(may_have_run=True)), number))
+            else:
+                transaction.execute(_FORGET, (number,))
+                found.append(call)
+    return found
 
 
 def log(ledger: Connections, event: str, admit_id: str, reason: str) -> None:
@@ -85,7 +92,7 @@ def log_stray(ledger: Connections, agent: str, tool: str, reason: str, session: 
 
 def _calls(
     transaction: Transaction, session: str, test: str = "", *values: str
-) -> list[tuple[int, str, Call]]:
-    sql = f"SELECT number, input, record FROM capgate_running WHERE session = ? {test} ORDER BY 1"
-    rows = transaction.query(sql, (transaction.salted(key_of(session)), *values))
-    return [(number, digest, Call(*json.loads(record))) for number, digest, record in rows]
+) -> list[tuple[int, str, str, Call]]:
+    sql = f"SELECT number, name, input, record FROM capgate_running WHERE session = ? {test}"
+    rows = transaction.query(f"{sql} ORDER BY 1", (transaction.salted(key_of(session)), *values))
+    return [(row[0], row[1], row[2], Call(*json.loads(row[3]))) for row in rows]

@@ -126,6 +126,11 @@ def test_a_failure_after_a_call_warns_and_does_not_block(hook, name):
     assert (decision, "absent.ttl" in warning) == ("pass", True)
 
 
+@pytest.mark.parametrize("name", ["beforeSubmitPrompt", "postToolUse", "stop", "sessionStart"])
+def test_cursor_can_run_claude_codes_settings(hook, name):
+    assert hook(event(name, session_id=None, prompt="Hello"), host="claude") == ("pass", "")
+
+
 def test_a_patch_is_judged_for_each_file_and_runs_only_whole(hook, gate, tmp_path, monkeypatch):
     def patch(*names):
         files = "".join(f"*** Add File: {name}\n+x\n" for name in names)

@@ -60,6 +60,11 @@ def test_settings_that_cannot_be_read_are_left_alone(site, text):
     assert (done.returncode, path.read_text(), "unexpected" in done.stderr) == (1, text, False)
 
 
+def test_no_password_is_written_into_the_settings(site):
+    done = site.hook("install", "claude", CAPGATE_LEDGER="postgresql://ann:secret@localhost/gate")
+    assert (done.returncode, (site.home / FILES["claude"]).exists()) == (2, False)
+
+
 def test_a_policy_in_the_project_is_copied_out_of_it(site):
     policy = write_policy(site.project, POLICY)
     assert site.hook("install", "claude", "-p", policy).returncode == 1
@@ -75,6 +80,7 @@ def test_a_policy_in_the_project_is_copied_out_of_it(site):
         ("claude", ".claude/settings.local.json", {"disableAllHooks": True}, "disableAllHooks"),
         ("claude", "../my home/.config/capgate-kg/coding-agent/policy.ttl", "x", "cannot judge"),
         ("gemini", ".gemini/settings.json", {"hooksConfig": {"enabled": False}}, "hooksConfig"),
+        ("gemini", "../my home/.gemini/trustedFolders.json", {"/": "DO_NOT_TRUST"}, "untrusted"),
         ("codex", "../my home/.codex/config.toml", "", "does not trust"),
     ],
 )

@@ -1,6 +1,7 @@
 """`hook install`, then the real host on a scripted model. What ran is checked on the disk."""
 
 import json
+import re
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -72,10 +73,9 @@ def test_allow_deny_and_hold_from_a_subfolder(host, site):
     )
     assert (allowed.read_text(), denied.exists(), escalated.exists()) == ("made\n", False, False)
     (held,) = site.gate.requests()
-    assert held["id"] in heard
     assert "It is denied" in heard
 
-    site.gate.approve(held["id"], "owner")
+    site.cli(*re.search(rf"capgate-kg (approve {held['id']}.*?ledger\.db)", heard)[1].split())
     heard = site.run(
         SHELL[host](f"touch {escalated}", "Now in other words"), SHELL[host]("cat ../.env", "Look")
     )

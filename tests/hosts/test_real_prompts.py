@@ -46,6 +46,7 @@ def test_a_yes_runs_and_is_logged_and_a_no_is_released(way, tmp_path):
     (readme := project / "README.md").write_text("Hello")
     calls = [["Read", {"file_path": str(readme)}]]
     calls += (["Bash", {"command": f"touch {home}/{name}"}] for name in ("yes", "no"))
+    calls.append(["Bash", {"command": f"touch {home}/cut; sleep 60"}])
     script = f"{SET_UP[way]} && {shlex.quote(str(real.program('claude')))} 'Do the work.'"
     env = real.environment(home) | {"CAPGATE_TOKEN": token, "LANG": "C.UTF-8"}
 
@@ -60,22 +61,32 @@ def test_a_yes_runs_and_is_logged_and_a_no_is_released(way, tmp_path):
             sleep(0.2)
         sleep(1)  # Claude Code ignores a key that comes just as a prompt opens.
 
+    def answer(name, key):
+        until(lambda screen: f"asks to run Bash: touch {home}/{name}" in screen)
+        assert not (home / name).exists()
+        tmux("send-keys", key)
+
+    def carry_on(words, interruptions):
+        until(lambda screen: screen.count("Interrupted") == interruptions)
+        tmux("send-keys", words)
+        until(lambda screen: words in screen)
+        tmux("send-keys", "Enter")
+
     command = real.isolated(home, calls, "bash", "-c", script)
     tmux("new-session", "-d", "-x", "250", "-y", "50", "-c", str(start), *command)
     try:
-        for name, key in (("yes", "Enter"), ("no", "Escape")):
-            until(lambda screen, name=name: f"asks to run Bash: touch {home}/{name}" in screen)
-            assert not (home / name).exists()
-            tmux("send-keys", key)
-        until(lambda screen: "Interrupted" in screen)
-        tmux("send-keys", "Leave it")
-        until(lambda screen: "Leave it" in screen)
-        tmux("send-keys", "Enter")
-        until(lambda _: gate.audit(event="release"))
+        answer("yes", "Enter")
+        answer("no", "Escape")
+        carry_on("Leave it", interruptions=1)
+        answer("cut", "Enter")
+        until(lambda _: (home / "cut").exists())
+        tmux("send-keys", "Escape")  # It has run in part, so its charge must stand.
+        carry_on("That will do", interruptions=2)
+        until(lambda screen: "Done." in screen)
     finally:
         tmux("kill-server")
     assert ((home / "yes").exists(), (home / "no").exists()) == (True, False)
-    yes, no = (each["id"] for each in gate.audit(event="asked", newest_first=False))
+    yes, no, _ = (each["id"] for each in gate.audit(event="asked", newest_first=False))
     logged = [[e["id"] for e in gate.audit(event=n)] for n in ("approval", "release", "mismatch")]
     assert logged == [[yes], [no], []]
     gate.close()

@@ -24,6 +24,7 @@ class Desk(NamedTuple):
     approver: str | None = None
     is_trusted: bool = True
     follows: bool = True  # Whether the host may say how its calls ended.
+    options: str | None = None  # What names the policy and the ledger on a command line.
 
     def answer(self, notice: Notice) -> Reply:
         """Raises whatever kept the gate from answering."""
@@ -84,7 +85,8 @@ class Desk(NamedTuple):
     def _refusal(self, refused: list[Outcome], unprompted: str | None) -> Reply:
         from capgate_kg.adapters.hook.wording import refusal
 
-        lines = list(map(refusal, _sound(refused))) or ["capgate-kg: try the call again."]
+        lines = [refusal(each, self.approver, self.options) for each in _sound(refused)]
+        lines = lines or ["capgate-kg: try the call again."]
         if any(outcome.may_ask for outcome in refused) and unprompted:
             lines.append(printable(f"Nobody is prompted {unprompted}."))
         return Reply("deny", " ".join(lines), refused[0].verdict if refused else "deny")

@@ -42,7 +42,10 @@ ATTENDED = "CLAUDE_CODE_SESSION_ATTENDED"
 PREVIEW = "capgate_preview"
 """A field of `hook check`'s events. The call is blocked, with its verdict as the reason."""
 
-_MOMENTS: dict[str, Moment] = {**CLAUDE_EVENTS, **GEMINI_EVENTS, "preToolUse": "before"}
+# Cursor runs the hooks in Claude Code's settings under names of its own.
+_CURSOR_EVENTS = {name[0].lower() + name[1:]: moment for name, moment in CLAUDE_EVENTS.items()}
+_MOMENTS = {**CLAUDE_EVENTS, **GEMINI_EVENTS, **_CURSOR_EVENTS}
+_MOMENTS |= {"beforeSubmitPrompt": "said", "SessionEnd": "stop"}
 _TELLTALES: dict[str, Host] = {
     "turn_id": "Codex",
     "conversation_id": "Cursor",
@@ -70,6 +73,7 @@ class Event(NamedTuple):
     call_id: str | None = None
     content: Any = None  # The user's words, or the tool's result.
     is_old: bool = False  # A Claude Code from before those that were seen to prompt in every mode.
+    transcript: str | None = None
 
     def why_unprompted(self, ask_in: Collection[str]) -> str | None:
         """None if an "ask" is known to reach a person. Elsewhere it may run the tool."""
@@ -125,6 +129,7 @@ def read_event(data: bytes, environment: Mapping[str, str], host: Host | None = 
         _text(fields.get("tool_use_id")),
         content,
         version is not None and tuple(map(int, version.groups())) < _SEEN_TO_PROMPT,
+        _text(fields.get("transcript_path")),
     )
 
 
@@ -144,7 +149,7 @@ def _host_of(name: str, fields: Mapping[str, Any], stated: Host | None) -> Host:
     """Copilot and Cursor read Claude Code's settings too, so that name proves nothing."""
     if stated not in (None, "Claude Code"):
         return stated
-    if name not in CLAUDE_EVENTS:
+    if name in GEMINI_EVENTS or name[0].islower():
         return "Gemini" if name in GEMINI_EVENTS else "Cursor"
     return next((host for key, host in _TELLTALES.items() if key in fields), "Claude Code")
 

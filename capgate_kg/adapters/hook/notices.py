@@ -59,7 +59,7 @@ class Reporter(NamedTuple):
 
     def report(self, event: Event, project: str | None) -> Reply:
         """Raises whatever kept the gate from answering."""
-        about = {
+        about: Notice = {
             "session": event.session,
             "target": _target(project),
             "call": event.call_id,
@@ -70,6 +70,10 @@ class Reporter(NamedTuple):
         def ask(moment: Moment, **fields: Any) -> Reply:
             return self.ask({"moment": moment, **about, **fields})
 
+        if event.moment in ("said", "stop") and event.host == "Claude Code":
+            from capgate_kg.adapters.hook.transcripts import unrefused
+
+            about["unrefused"] = unrefused(event.transcript)
         if event.moment not in ("before", "preview"):
             is_relayed = event.moment == "said" and event.content is None
             return ask(event.moment, tool=event.tool, content=event.content, relayed=is_relayed)

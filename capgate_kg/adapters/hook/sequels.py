@@ -31,7 +31,7 @@ def follow(gate: Gate, agent: str, notice: Notice) -> str:
             running.take_unanswered(ledger, session)
     elif not notice.get("subagent"):
         # No event says that the user answered no. But the turn is over, and the call has not run.
-        for call in running.take_unanswered(ledger, session):
+        for call in running.take_unanswered(ledger, session, notice.get("unrefused", ())):
             _release(gate, call)
         if moment == "said" and not notice.get("relayed"):
             gate.tell(session, notice.get("content"))

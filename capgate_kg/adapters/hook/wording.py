@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
+from shlex import quote
 from typing import Any
 
 from capgate_kg.conditions.condition import Condition
@@ -34,15 +35,15 @@ def question(shown: Outcome, is_private: bool) -> str:
     return "\n".join(map(printable, lines))
 
 
-def refusal(outcome: Outcome) -> str:
-    """For the model, which passes it on to the user."""
+def refusal(outcome: Outcome, approver: str | None, options: str | None) -> str:
+    """For the model, which passes it on. `options` are those that `approve` would need here."""
     if outcome.status != "held" or outcome.decision is None:
         return outcome.refusal
     plain, reasons = copy(outcome), " ".join(_reasons(outcome.decision, False))
     plain.decision = with_reasons(outcome.decision.for_agent(), reasons)
-    if not outcome.approvers:
+    if options is None or approver not in outcome.approvers:
         return plain.refusal
-    command = f"capgate-kg approve {outcome.id} --as {outcome.approvers[0]}"
+    command = f"capgate-kg approve {outcome.id} --as {quote(approver)} {options}"
     return printable(f"{plain.refusal} The user approves it with: {command}")
 
 

@@ -1,6 +1,7 @@
 """`hook install`, `hook check` and `hook uninstall`. The hook itself is in `plain`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -58,7 +59,6 @@ def install(
     checked(observing, policy, None, server)
     if server is None:
         sources = policy or [installing.example_policy()]
-        approver = approver or (None if policy else installing.APPROVER)
         who = {"agent": agent or installing.AGENT, "acting_for": acting_for, "approver": approver}
         words, next_step = _local(sources, data_sources(data), ledger_location(ledger), who)
         words += [f"--observing={announced(observing).path}"] if observing else []
@@ -119,12 +119,18 @@ def _local(
     sources: list[str], data: list[str], ledger: str | None, who: dict[str, str | None]
 ) -> tuple[list[str], str]:
     """The hook's options, and what to tell the user. Nothing is installed that would not load."""
-    check_names(
-        Gate.load(sources, data=data), str(who["agent"]), who["acting_for"], who["approver"]
-    )
+    if any(
+        re.search(r"://[^/]*:[^/]*@|password=", each) for each in (*sources, *data, ledger or "")
+    ):
+        raise UsageError("a URL with a password would put that in the host's settings")
+    gate = Gate.load(sources, data=data)
+    if who["approver"] is None and (owner := gate.authority.principal(installing.APPROVER)):
+        who["approver"] = owner.name if owner.is_human else None
+    check_names(gate, str(who["agent"]), who["acting_for"], who["approver"])
     sources = list(map(installing.out_of_reach, sources))
     data = [each if is_url(each) else str(Path(each).absolute()) for each in data]
     # Named in full, since a host's environment may not be this shell's.
     place = ledger if ledger and "://" in ledger else file_at(ledger or default_path())
     words = [*(f"--policy={each}" for each in sources), *(f"--data={each}" for each in data)]
-    return [*words, f"--ledger={place}"], f"Its policy is {', '.join(sources)}."
+    unasked = "" if who["approver"] else "\nWith no --approver, nobody is prompted: calls are held."
+    return [*words, f"--ledger={place}"], f"Its policy is {', '.join(sources)}.{unasked}"

@@ -1,6 +1,7 @@
 """`capgate-kg hook`. `cli.main` turns every failure into the exit code that blocks."""
 
 import os
+import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -85,12 +86,11 @@ def run(
         from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
 
         gate = opened.enter_context(closing(load_gate(policy, ledger, data=data)))
-        desk = Desk(
-            gate if observing is None else watch.quietly(gate, observing),
-            agent,
-            acting_for,
-            approver,
-        )
+        given = {"-p": policy or (), "--data": data or (), "--ledger": [ledger] if ledger else ()}
+        line = shlex.join(word for key in given for value in given[key] for word in (key, value))
+        is_fit_to_tell = host is not None and "://" not in line
+        judge = gate if observing is None else watch.quietly(gate, observing)
+        desk = Desk(judge, agent, acting_for, approver, options=line if is_fit_to_tell else None)
         sources = [*policy_sources(policy), *data_sources(data)]
         files = partial(own_files, sources, ledger_location(ledger), kept)
         return Reporter(desk.answer, files, known, ask_in or ())

@@ -29,6 +29,7 @@ _FIELDS: dict[str, Any] = {
     **{key: {"type": "string"} for key in ("input", "tool")},
     **{key: {"type": "boolean"} for key in ("subagent", "private", "relayed")},
     "calls": {"type": "array", "items": {"type": "object"}, "maxItems": MAX_CALLS},
+    "unrefused": {"type": "array", "items": {"type": "string"}},
     "content": {},
 }
 _NOTICE = {"type": "object", "properties": _FIELDS, "required": ["moment"]}
@@ -81,6 +82,8 @@ async def claude_code(visit: Visit) -> Response:
         is_before = event.moment in ("before", "preview")
         if not _is_from_here(visit):
             raise forbidden("the HTTP hook sees only the service's own disk: use hook --server")
+        if not (event.transcript or "").endswith(f"/{event.session}.jsonl"):
+            event = event._replace(transcript=None)
         project = event.cwd and repository_of(event.cwd)
         caller = visit.caller
         reporter = Reporter(
@@ -139,6 +142,8 @@ def _checked(given: object) -> Notice:
             checked_name(key, value)
         elif (kind := _KINDS.get(str(_FIELDS[key].get("type")))) and not isinstance(value, kind):
             raise RequestError(f"{key} must be of the type {_FIELDS[key]['type']}")
+    for call_id in notice.get("unrefused", ()):
+        checked_name("unrefused", call_id)
     calls = notice.get("calls", ())
     if notice["moment"] in ("before", "preview") and not 0 < len(calls) <= MAX_CALLS:
         raise RequestError(f"calls must be a list of 1 to {MAX_CALLS}")

@@ -37,7 +37,10 @@ _GAPS = {
         "Input that Codex types into a running command, its choice of shell, and its web search.",
         "A hook that times out.",
     ),
-    "gemini": ("Files that come in through @, and a project's hooksConfig.",),
+    "gemini": (
+        "Any call in a folder that you tell Gemini not to trust, where it runs no hooks.",
+        "Files that come in through @, and a project's hooksConfig.",
+    ),
     "copilot": ("A project's disableAllHooks, and a hook that times out.",),
 }
 _ANYWHERE = "Whatever an allowed or approved command goes on to do."
@@ -115,8 +118,13 @@ def _switched_off(host: str, files: dict[Path, Json], handler: Json) -> Iterator
             or settings.command_of(handler) in (config.get("disabled") or ())
         ):
             yield f"hooksConfig in {path} turns the hook off."
+    own = settings_file(host)
+    if host == "gemini":
+        rules = settings.read(path := own.with_name("trustedFolders.json"))
+        nearest = max(filter(Path.cwd().is_relative_to, rules), key=len, default="")
+        if rules.get(nearest) == "DO_NOT_TRUST":
+            yield f"{path} marks this folder as untrusted, so Gemini runs no hooks here."
     if host == "codex":
-        own = settings_file(host)
         path, _, config = codex_trust.config_of(own)
         states = config.get("hooks", {}).get("state", {})
         for key, digest in codex_trust.hashes(own, files.get(own, {})).items():

@@ -15,7 +15,7 @@ from capgate_kg.syntax import json_text
 Json: TypeAlias = dict[str, Any]
 
 EVENTS = {
-    "claude": tuple(CLAUDE_EVENTS),
+    "claude": (*CLAUDE_EVENTS, "SessionEnd"),
     "codex": (EVENT, "PostToolUse", "UserPromptSubmit"),
     "gemini": tuple(GEMINI_EVENTS),
     "copilot": ("preToolUse", "postToolUse", "postToolUseFailure", "userPromptSubmitted"),
