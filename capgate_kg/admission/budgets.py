@@ -1,6 +1,7 @@
 """What each pot holds, and giving back the charges of a call that never ran."""
 
 from decimal import Decimal
+from functools import partial
 from typing import cast
 
 from pyoxigraph import QuerySolutions
@@ -33,11 +34,24 @@ def meters(engine: Engine, ledger: Ledger, agent: str | None) -> list[Meter]:
             for pot in sorted(spending.pots(budget), key=lambda pot: (pot.holder, pot.key)):
                 is_known = not pot.holder or engine.authority.principal(pot.holder) is not None
                 if is_known and _counts(pot, budget, holders):
-                    returns = spending.next_return(budget, pot.ids)
+                    usage = spending.usage_of(budget, pot.ids)
+                    returns = spending.first_time(budget, pot.ids, partial(_roomier, budget, usage))
                     room_at = None if returns is None else stamp(returns)
-                    in_use.append(_meter(budget, pot, spending.usage_of(budget, pot.ids), room_at))
+                    in_use.append(_meter(budget, pot, usage, room_at))
         found += in_use or [_meter(budget, StoredPot((), "", ""), Usage(0, 0), None)]
     return found
+
+
+def _roomier(budget: Budget, now: Usage, later: Usage) -> bool:
+    """Whether a pot would have room under each of its bounds, and more than it has now."""
+    limit, calls = budget.limit, budget.max_calls
+    if budget.limit_from is not None:  # Each call brings its own limit, so no time is sure.
+        return False
+    if (limit is not None and later.spent >= limit) or (calls is not None and later.calls >= calls):
+        return False
+    return (limit is not None and later.spent < now.spent) or (
+        calls is not None and later.calls < now.calls
+    )
 
 
 def _holders_by_budget(engine: Engine, agent: str | None) -> dict[str, set[str]]:

@@ -134,10 +134,11 @@ class Calls:
         return Call(self._engine, request, self._fact_paths(*names), left_out)
 
     def _read_paths(self, capability: str, *names: str | None) -> list[Path]:
-        """What the rules of these principals, and of those they act for, can read."""
+        """What the rules of these principals, and of those they act for, can read or keep."""
         widest = self._engine.widest  # A role may be lent at any time.
-        chains = (widest.chain(name, capability) for name in names if name)
-        paths = {path for chain in chains for standing in chain for path in standing.paths()}
+        links = [link for name in names if name for link in widest.chain(name, capability)]
+        paths = {path for link in links for path in link.paths()}
+        paths.update(*(grant.capability.kept_in_log for link in links for grant in link.grants))
         return sorted(paths, key=lambda path: path.text)
 
     def _read_parts(self, capability: str, *names: str | None) -> set[object]:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage
+from capgate_kg.admission.search import Search
 from capgate_kg.admission.views import OpenCall, view
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
@@ -38,6 +39,7 @@ class Inbox:
         limit: int = PAGE,
         after: str | None = None,
         status: OpenStatus = "held",
+        search: Search | None = None,
     ) -> RequestPage:
         """With `approver`, the held calls that they can approve, or the approved that they did."""
         if status not in held.TRANSITIONS:
@@ -46,7 +48,10 @@ class Inbox:
             raise RequestError(f"a page holds 1 to {MAX_PAGE:,} calls")
         if (start := seq_of(after)) == 0 and after is not None:
             raise RequestError(f"after {quoted(str(after))} is not the id of a held call")
-        return self.apart(lambda: self._page(approver, agent, acting_for, limit, start, status))
+        found = search.seqs(self._ledger, agent, status) if search else None
+        return self.apart(
+            lambda: self._page(approver, agent, acting_for, limit, start, status, found)
+        )
 
     def apart(self, work: Callable[[], _Result]) -> _Result:
         """Judge held calls by today's approvers, with no wait for an endpoint in a transaction."""
@@ -64,11 +69,15 @@ class Inbox:
         limit: int,
         start: int,
         status: OpenStatus,
+        matches: set[int] | None,
     ) -> RequestPage:
         found: list[HeldRequest] = []
         size, following = 0, None
         with self._ledger.reading() as transaction:
             listed = self.among(held.waiting(transaction, agent, status), agent, acting_for)
+            version = self.version(listed)  # Of all, so that a long poll needs no search.
+            if matches is not None:
+                listed = [each for each in listed if each.seq in matches]
             for each in listed:
                 if each.seq <= start:
                     continue
@@ -81,7 +90,6 @@ class Inbox:
                 if approver is None or self._is_for(approver, transaction, call, body):
                     found.append(view(transaction, call, self._engine, self._viewer, body))
                     size += each.size
-        version = self.version(listed)
         return {"requests": found, "next": following, "total": len(listed), "version": version}
 
     def among(

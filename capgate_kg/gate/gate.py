@@ -328,7 +328,7 @@ class Gate(Sessions, People, GateInterface):
         return head(self.ledger)
 
     def audit_export(self, format: str = "jsonl", **filters: Any) -> Iterator[str]:
-        """The log from its start, in pieces of text, as "jsonl" or as "turtle" in PROV-O."""
+        """The log from its start, in pieces of text, as "jsonl", "csv", or "turtle" in PROV-O."""
         from capgate_kg.ledger.export import export
 
         return export(self.ledger, format, self._iri_of, **filters)

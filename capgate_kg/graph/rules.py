@@ -142,6 +142,7 @@ class Rulebook:
             amount_scale=_one(terms, "amountScale", _number),
             unit_from=_one(terms, "unitFrom", self._conditions.path),
             quorum=_quorum(iri, terms),
+            kept_in_log=tuple(map(self._conditions.path, terms["keepInLog"])),
         )
 
     def _read_budget(self, iri: str) -> Budget:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from capgate_kg.errors import RequestError
 from capgate_kg.ledger import details, erasure
 from capgate_kg.ledger.connections import Connections
-from capgate_kg.ledger.entries import FILTERS, cell
+from capgate_kg.ledger.entries import FILTERS, cell, fits_its_cell
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
 from capgate_kg.syntax.times import instant_of, parse_instant
 from capgate_kg.text import did_you_mean, quoted
@@ -88,15 +88,11 @@ def stored(
 ) -> Iterator[Stored]:
     """Each entry as it is chained, with its `hash`, and its details. Raises RequestError."""
     wanted = _checked(fields)
-    tests = [(f"{key} = ?", cell(value)) for key, value in wanted.items()]
-    for comparison, time in ((">=", since), ("<", until)):
-        if time is not None:
-            tests.append((f"at {comparison} ?", _stamp_of(time)))
+    where, values = _where(wanted, since, until)
     sql = (
         "SELECT seq, a.body, hash, expires, d.body FROM capgate_audit a "
         "LEFT JOIN capgate_details d USING (seq) WHERE seq >= ? AND seq <= ? "
-        f"{''.join(f'AND {test} ' for test, _ in tests)}"
-        f"ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT {_PAGE}"
+        f"{where} ORDER BY seq {'DESC' if newest_first else 'ASC'} LIMIT {_PAGE}"
     )
     low = max((after or 0) + 1, seq_of(wanted.get("id")), 1)
     high = head(ledger)["entries"]
@@ -106,7 +102,7 @@ def stored(
         while low <= high:
             span = (max(low, high - _SPAN), high) if newest_first else (low, min(high, low + _SPAN))
             with ledger.inspecting() as transaction:
-                rows = transaction.query(sql, (*span, *(value for _, value in tests)))
+                rows = transaction.query(sql, (*span, *values))
                 parsed = [_parsed(transaction, *row[1:]) for row in rows]
             yield from (each for each in parsed if wanted.items() <= each[0].items())
             if newest_first:
@@ -115,6 +111,39 @@ def stored(
                 low = (rows[-1][0] if len(rows) == _PAGE else span[1]) + 1
 
     return found(low, high)  # Apart, so that a bad filter raises before anything is written.
+
+
+def count(
+    ledger: Connections,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+    **fields: str | None,
+) -> int:
+    """How many entries pass every filter."""
+    wanted, last = _checked(fields), head(ledger)["entries"]
+    where, values = _where(wanted, since, until)
+    if not where:
+        return last
+    if "id" in wanted or not all(map(fits_its_cell, wanted.values())):
+        filters: dict[str, Any] = {**wanted, "since": since, "until": until}
+        return sum(1 for _ in stored(ledger, **filters))
+    total, sql = 0, f"SELECT count(*) FROM capgate_audit WHERE seq > ? AND seq <= ? {where}"
+    for low in range(0, last, _SPAN):
+        with ledger.inspecting() as transaction:
+            total += transaction.query(sql, (low, low + _SPAN, *values))[0][0]
+    return total
+
+
+def _where(
+    wanted: dict[str, str], since: datetime | str | None, until: datetime | str | None
+) -> tuple[str, list[str]]:
+    tests = {f"AND {key} = ?": cell(value) for key, value in wanted.items()}
+    if since is not None:
+        tests["AND at >= ?"] = _stamp_of(since, "00:00:00")
+    if until is not None:  # A day includes its last instant.
+        is_day = parse_instant(f"{until}T00:00:00Z") is not None
+        tests[f"AND at {'<=' if is_day else '<'} ?"] = _stamp_of(until, "23:59:59.999999")
+    return " ".join(tests), list(tests.values())
 
 
 def _parsed(
@@ -137,10 +166,10 @@ def _checked(fields: dict[str, str | None]) -> dict[str, str]:
     return wanted
 
 
-def _stamp_of(time: datetime | str) -> str:
+def _stamp_of(time: datetime | str, time_of_day: str) -> str:
     if isinstance(time, datetime) and time.utcoffset() is not None:
         return stamp(instant_of(time))
-    instant = parse_instant(str(time)) or parse_instant(f"{time}T00:00:00Z")
+    instant = parse_instant(str(time)) or parse_instant(f"{time}T{time_of_day}Z")
     if instant is None:
         raise RequestError(
             f"{quoted(str(time))} is neither a day nor a time with a zone, "

@@ -24,3 +24,7 @@ def columns_of(entry: Mapping[str, Any]) -> tuple[str | None, ...]:
 def cell(name: str) -> str:
     """A name in its column. Long names can share one, so a reader checks the body too."""
     return json.dumps(name)[:_INDEXED_LENGTH]
+
+
+def fits_its_cell(name: str) -> bool:
+    return len(cell(name)) < _INDEXED_LENGTH

@@ -1,4 +1,4 @@
-"""The audit log as JSON Lines, or as PROV-O that joins with the authority graph."""
+"""The audit log as JSON Lines, as CSV, or as PROV-O that joins with the authority graph."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -10,6 +10,7 @@ from capgate_kg.ledger import audit
 from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.records import Entry
 from capgate_kg.ledger.schema import GENESIS
+from capgate_kg.ledger.spreadsheet import as_csv
 from capgate_kg.ledger.transaction import encode
 from capgate_kg.policy.turtle import (
     STANDARD_PREFIXES,
@@ -44,12 +45,14 @@ def export(
     """
     if format == "turtle":
         return _as_turtle(audit.entries(ledger, **filters), iri_of)
+    if format == "csv":
+        return as_csv(audit.entries(ledger, **filters))
     if format == "jsonl":
         return (
             f"{encode(entry | {'details': kept} if details and kept else entry)}\n"
             for entry, kept in audit.stored(ledger, **filters)
         )
-    raise RequestError('the format of an export is "jsonl" or "turtle"')
+    raise RequestError('the format of an export is "jsonl", "csv" or "turtle"')
 
 
 def _as_turtle(entries: Iterable[Entry], iri_of: IriOf) -> Iterator[str]:

@@ -6,8 +6,9 @@ window together.
 """
 
 import json
+from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage, fits
@@ -30,10 +31,6 @@ _UP_TO = (
 _RELEASED_AFTER = "SELECT 1 FROM capgate_released WHERE pot = ? AND at > ? LIMIT 1"
 _TOTALS = f"SELECT ({_UP_TO}), ({_UP_TO}), ({_RELEASED_AFTER})"
 _CHARGED_AFTER = "SELECT at FROM capgate_charged WHERE pot = ? AND at > ? ORDER BY at LIMIT 1"
-_STANDING_AFTER = (
-    "SELECT at FROM capgate_charged c WHERE pot = ? AND at > ? AND NOT EXISTS "
-    "(SELECT 1 FROM capgate_released r WHERE r.pot = c.pot AND r.at = c.at) ORDER BY at LIMIT 1"
-)
 
 _short_id = lru_cache(maxsize=4096)(pot_id)
 
@@ -61,25 +58,25 @@ class Spending:
         return self._sum_after(ids, self._start(budget))
 
     def room_at(self, charge: Charge, at: int) -> int | None:
-        """When enough will have left the window, found by halving."""
-        window, ids = charge.budget.window, self._ids(charge.budget, charge.pot)
-        if window is None or not fits(charge, _NOTHING):
+        ids = self._ids(charge.budget, charge.pot)
+        return self.first_time(charge.budget, ids, partial(fits, charge))
+
+    def first_time(
+        self, budget: Budget, ids: tuple[str, ...], is_low: Callable[[Usage], bool]
+    ) -> int | None:
+        """When enough will have left the window for `is_low` to hold, found by halving."""
+        if budget.window is None or not is_low(_NOTHING):
             return None
-        full, free = self._start(charge.budget), self._transaction.now
+        full, free = self._start(budget), self._transaction.now
         while (oldest := self._first(_CHARGED_AFTER, ids, full)) is not None:
-            if fits(charge, self._sum_after(ids, oldest)):
-                return self._leaves_at(oldest, window)
+            if is_low(self._sum_after(ids, oldest)):
+                return self._leaves_at(oldest, budget.window)
             middle = (oldest + free) // 2
-            if fits(charge, self._sum_after(ids, middle)):
+            if is_low(self._sum_after(ids, middle)):
                 full, free = oldest, middle
             else:
                 full = middle
         return self._transaction.clock.wall
-
-    def next_return(self, budget: Budget, ids: tuple[str, ...]) -> int | None:
-        """When the oldest charge that still counts leaves the window."""
-        oldest = self._first(_STANDING_AFTER, ids, self._start(budget))
-        return self._leaves_at(oldest, budget.window) if oldest and budget.window else None
 
     def pots(self, budget: Budget) -> list[StoredPot]:
         """Those that were charged inside the budget's window."""

@@ -78,6 +78,7 @@ class Capability(NamedTuple):
     amount_scale: Number | None = None
     unit_from: Path | None = None
     quorum: Quorum | None = None
+    kept_in_log: tuple[Path, ...] = ()
 
     @property
     def operands(self) -> list[Constraint]:

@@ -14,6 +14,7 @@ from capgate_kg.service.edge import Edge, host_name
 from capgate_kg.service.openapi import describe
 from capgate_kg.service.replies import error_reply
 from capgate_kg.service.routes import (
+    audit,
     authzen,
     deciding,
     held,
@@ -43,7 +44,8 @@ def create_app(
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.service = service = Service(live, listings, files)
     app.router.route_class = GuardedRoute
-    for module in (deciding, operations, authzen, held, hooks, people, sessions, reviewing, sparql):
+    routes = deciding, operations, authzen, held, hooks, people, sessions, reviewing, audit, sparql
+    for module in routes:
         app.router.routes.extend(module.router.routes)
     app.state.description = cache(partial(describe, list(app.router.routes)))
     console.mount(app)

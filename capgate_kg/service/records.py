@@ -12,6 +12,7 @@ from capgate_kg.gate.own_files import OwnFiles
 from capgate_kg.graph.engine import Approver
 from capgate_kg.ledger import records as ledger
 from capgate_kg.questions.drawing import View
+from capgate_kg.questions.drawing.bearing import Bearing
 from capgate_kg.questions.lookup import Hit
 from capgate_kg.questions.remedy.search import Remedy
 from capgate_kg.questions.which import Listed
@@ -131,6 +132,7 @@ class UserNames(TypedDict):
 class Audit(TypedDict):
     entries: list[ledger.Entry]
     next: int | None
+    total: NotRequired[int]
 
 
 class Which(TypedDict):
@@ -151,6 +153,10 @@ class Lookup(TypedDict):
 
 class Graph(View):
     matches: list[str]
+    exact: list[str]
+    tools: list[str]
+    bearing: Bearing | None
+    policy: str
     left_out: int
     total: int
 

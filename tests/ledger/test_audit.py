@@ -54,8 +54,12 @@ def test_filters_and_paging(busy, monkeypatch, page):
         ({"approver": "lead", "event": "approval"}, [3]),
         ({"since": "2030-01-01T02:00:00+01:00"}, [7, 6, 5]),
         ({"since": "2030-01-01", "until": "2030-01-01T01:00:00Z"}, [4, 3, 2, 1]),
+        ({"since": "2030-01-01", "until": "2030-01-01"}, [7, 6, 5, 4, 3, 2, 1]),
+        ({"until": "2029-12-31"}, []),
     ):
         assert numbers(busy.audit(**filters)) == expected, filters
+        if filters.keys().isdisjoint(("limit", "after")):
+            assert audit.count(busy.ledger, **filters) == len(expected), filters
     assert busy.audit_verify()["ok"]
     for filters in ({"event": "aproval"}, {"since": "today"}, {"colour": "red"}):
         with pytest.raises(RequestError):

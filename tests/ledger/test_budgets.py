@@ -27,6 +27,26 @@ def test_repeating_a_call_does_not_beat_the_budget(gate, clocks):
     assert refund(gate, 50)
 
 
+def test_an_overspent_pot_has_room_when_its_meter_says(gate, clocks):
+    for amount in (100, 400):
+        assert refund(gate, amount)
+        clocks.wait(HOUR)
+    approved(gate, 1000)
+    assert refund(gate, 1000)
+    assert gate.budgets("bot")[0]["room_at"] == "2030-01-02T02:00:00.000000Z"
+    clocks.wait(DAY - 1)
+    assert gate.budgets("bot")[0]["left"] == "0"
+    clocks.wait(1)
+    assert refund(gate, 1)
+
+
+def test_a_call_of_no_amount_brings_no_room_back(gate, clocks):
+    assert refund(gate, 0)
+    clocks.wait(HOUR)
+    assert refund(gate, 400)
+    assert gate.budgets("bot")[0]["room_at"] == "2030-01-02T01:00:00.000000Z"
+
+
 def test_sums_are_exact(make_gate):
     gate = make_gate(edited("cg:limit 1000", "cg:limit 0.3"))
     assert [bool(refund(gate, 0.1)) for _ in range(3)] == [True] * 3

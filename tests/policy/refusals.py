@@ -58,6 +58,7 @@ BY_SHAPES = [
             *("hasRole ex:Staff", "grantedLevel cg:User", "grantedResource ex:R", "actsFor ex:bot"),
             *("rank 1", 'forbids "a"', 'guards "a"', "appliesTo ex:bot", "except ex:bot"),
             *("maxCalls 1", "shared true", 'per "$.args.a"', "amountScale 2", 'calls "a"'),
+            'keepInLog "$.args.a"',
             *('unitFrom "$.args.a"', "mustActFor true", "class ex:K", "key ex:k"),
             *("approvals 2", "independent true", "grantableBy ex:Staff", f"maxDuration {HOUR}"),
         )
@@ -212,6 +213,7 @@ BY_SHAPES = [
     (f"{CAP} ; cg:amountScale 0,01", "only one scale"),
     (f'{CAP} ; cg:unitFrom "$.args.a", "$.args.b"', "only one path"),
     (f"{CAP} ; cg:unitFrom ex:unit", "text in quotes"),
+    (f"{CAP} ; cg:keepInLog ex:order", "text in quotes"),
     (f"{ENTITY} ; cg:limit 1", "an entity cannot have"),
     ("ex:E a cg:Entity ; cg:class cg:Agent", "needs a path"),
     ("ex:E a cg:Entity ; cg:class cg:Agent ; cg:from cg:name", "needs a path"),

@@ -55,6 +55,7 @@ TABLE = {
     "POST /v1/grants/{id}/revoke": ({}, (401, 401, 403, 403, 404)),
     "GET /v1/budgets": (None, TOKEN),
     "GET /v1/audit": (None, OVERSEER),
+    "GET /v1/audit/export": (None, OVERSEER),
     "POST /v1/who-can": ({"capability": "refund"}, OVERSEER),
     "GET /v1/user-names": (None, TOKEN),
     "POST /v1/which": ({"agent": "refund-agent", "capability": "unheard-of"}, TOKEN),

@@ -58,7 +58,7 @@ def test_real_replies_fit_the_published_schemas(request, fits, agent, host, who)
     host.post("/v1/tell", json={"session": "s", "text": "Hello"})
     for route, (body, statuses) in TABLE.items():
         method, path = route.split()
-        if not path.startswith(("/metrics", "/openapi", "/sparql")):
+        if not path.startswith(("/metrics", "/openapi", "/sparql", "/v1/audit/export")):
             body = {"id": allowed} if path in ("/v1/release", "/v1/record") else body
             status = fits(client, method, path, held, body).status_code
             assert who != "host" or status == statuses[3]

@@ -39,7 +39,7 @@ Capability = Annotated[str | None, _filter("capability", "NAME", "The name that 
 Verdict = Annotated[str | None, _filter("decision", "VERDICT", "allow, escalate or deny.")]
 Approver = Annotated[str | None, _filter("approver", "NAME", "The human who answered.")]
 Since = Annotated[str | None, _filter("since", "TIME", "From this time, or this day in UTC.")]
-Until = Annotated[str | None, _filter("until", "TIME", "Before this time, or this day in UTC.")]
+Until = Annotated[str | None, _filter("until", "TIME", "Before this time, or all this UTC day.")]
 After = Annotated[int | None, _filter("after", "SEQ", "Entries with a higher number.")]
 Before = Annotated[int | None, _filter("before", "SEQ", "Entries with a lower number.")]
 
@@ -102,7 +102,7 @@ def export(
     data: options.Data = None,
     ledger: options.Ledger = None,
     format: Annotated[
-        Literal["jsonl", "turtle"], typer.Option("--format", help="Turtle is in PROV-O.")
+        Literal["jsonl", "csv", "turtle"], typer.Option("--format", help="Turtle is in PROV-O.")
     ] = "jsonl",
     details: Annotated[
         bool, typer.Option("--details", help="Add values, reasons and messages to JSON Lines.")

@@ -34,6 +34,11 @@ def _check_path(
         raise ValueError(otherwise)
 
 
+def _check_kept(text: str) -> None:
+    if not text.startswith("$") or parse_path(text).root != "args" or not parse_path(text).steps:
+        raise ValueError('this must be the path of an argument, such as "$.args.order"')
+
+
 _OF_A_CALL = ("args", "facts", "earlier")
 _ONE_VALUE = partial(_check_path, plural=False, otherwise="this names one value, so no [*]")
 _ANY_PATH = partial(_check_path, plural=None)
@@ -51,6 +56,7 @@ _LANGUAGES: dict[str, Callable[[str], object]] = {
     ),
     "amountFrom": partial(_ANY_PATH, roots=_OF_A_CALL),
     "unitFrom": partial(_ONE_VALUE, roots=_OF_A_CALL),
+    "keepInLog": _check_kept,
     **dict.fromkeys(("every", "some", "count", "sum"), _LIST_PATH),
     "from": _ANY_PATH,
     "zone": zone_named,

@@ -67,7 +67,10 @@ def view_of(authority: Authority, agent: str | None) -> View:
     if agent is not None:
         parts = {iri: parts[iri] for iri in _part_of(authority, agent, links)}
     targeted = {source for source, key, _ in links if key == "appliesTo"}
-    nodes = [_node(authority, iri, rest, iri in targeted) for iri, rest in parts.items()]
+    sparing = {source for source, key, _ in links if key == "except"}
+    nodes = [
+        _node(authority, iri, rest, iri in targeted, iri in sparing) for iri, rest in parts.items()
+    ]
     nodes.sort(key=lambda node: (KINDS.index(node["kind"]), node["name"], node["id"]))
     links += _restricted(authority, nodes)
     reading = list(_read_by(authority, nodes))
@@ -128,7 +131,7 @@ def _read_by(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, Nod
             yield iri, Node(id=recall.iri, kind="recall", name=name, details=[words])
 
 
-def _node(authority: Authority, iri: str, row: list[Any], targeted: bool) -> Node:
+def _node(authority: Authority, iri: str, row: list[Any], targeted: bool, spares: bool) -> Node:
     of, name, level = row
     kind = local_name(of.value).lower()
     unnamed = f"unnamed {kind}" if iri.startswith(UNNAMED) else local_name(iri) or iri
@@ -153,5 +156,5 @@ def _node(authority: Authority, iri: str, row: list[Any], targeted: bool) -> Nod
         verb, bound = ("guards", "agents") if restriction.is_guardrail else ("forbids", "everyone")
         details = [f"{verb} {some_of(restriction.patterns)}"]
         details += [trigger_of(restriction)] if restriction.when else []
-        details += [] if targeted else [f"binds {bound}"]
+        details += [] if targeted else [f"binds {bound}{', with exceptions' * spares}"]
     return {"id": iri, "kind": kind, "name": name.value if name else unnamed, "details": details}

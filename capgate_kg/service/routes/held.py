@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest
+from capgate_kg.admission.search import Search
 from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import RequestError, UnknownId
@@ -14,10 +15,12 @@ from capgate_kg.ledger.held import OpenStatus
 from capgate_kg.ledger.transaction import seq_of
 from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
+from capgate_kg.service.replies import forbidden
 from capgate_kg.service.routing import HUMANS, SIGNED_IN, Visit, new_router, open_to
 from capgate_kg.syntax import json_text
 
 MAX_WAIT_SECONDS = 60
+MAX_SEARCH_LENGTH = 500
 
 router = new_router("Held requests")
 
@@ -30,6 +33,8 @@ async def requests(
     visit: Visit,
     agent: str | None = None,
     approver: str | None = None,
+    capability: str | None = None,
+    q: Annotated[str, Query(max_length=MAX_SEARCH_LENGTH)] = "",
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = PAGE,
     after: str | None = None,
     status: OpenStatus = "held",
@@ -40,7 +45,11 @@ async def requests(
 
     Given the `version` of an earlier reply and `wait`, it answers once the list has changed.
     With the `status` `approved`, they are the calls that have their approval and have not run.
+    `q` keeps the calls that have each of its words in some value, name or id, in any letter case.
     """
+    if q and visit.caller.kind == "agent":  # It could probe the facts that are kept from it.
+        raise forbidden("only a human's or a host's token may search")
+    search = Search(q, capability) if q.strip() or capability else None
     agent = visit.caller.subject_for(agent)
     acting_for = visit.caller.acting_for if visit.caller.kind == "agent" else None
     if wait and version is not None:
@@ -56,7 +65,7 @@ async def requests(
 
     def work() -> object:
         page = visit.lister.inbox_of(_viewer(visit)).page(
-            approver, agent, acting_for, limit, after, status
+            approver, agent, acting_for, limit, after, status, search
         )
         return {**page, "requests": [_shown(visit, each) for each in page["requests"]]}
 

@@ -1,11 +1,10 @@
-"""Budgets, the audit log, and who can do what."""
+"""Budgets, and who can do what."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from capgate_kg.decision.fold import Verdict
 from capgate_kg.decision.request import KEYS, checked_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.questions.what_can import WhatCan
@@ -17,8 +16,6 @@ from capgate_kg.service.routing import OVERSEERS, SIGNED_IN, Visit, new_router, 
 
 router = new_router("Reviewing")
 
-Seq = Annotated[int | None, Query(ge=0, le=10**15)]
-
 
 @router.get("/v1/budgets", response_model=records.Budgets)
 @open_to(SIGNED_IN)
@@ -28,46 +25,6 @@ async def budgets(visit: Visit, agent: str | None = None) -> Response:
     def work() -> records.Budgets:
         meters = visit.lister.budgets(visit.caller.subject_for(agent))
         return {"budgets": list(filter(visit.caller.may_see_pot, meters))}
-
-    return await visit.answer(visit.service.reviews, work)
-
-
-@router.get("/v1/audit", response_model=records.Audit)
-@open_to(OVERSEERS)
-async def audit(
-    visit: Visit,
-    id: str | None = None,
-    event: str | None = None,
-    agent: str | None = None,
-    capability: str | None = None,
-    decision: Verdict | None = None,
-    approver: str | None = None,
-    since: str | None = None,
-    until: str | None = None,
-    before: Seq = None,
-    after: Seq = None,
-    order: Literal["newest", "oldest"] = "newest",
-    limit: Annotated[int, Query(ge=1, le=bodies.MAX_PAGE)] = 100,
-) -> Response:
-    """A page of the log. Pass `next` as `before` for more, or as `after` if the order is oldest."""
-
-    def work() -> object:
-        entries = visit.lister.audit(
-            limit=limit + 1,
-            newest_first=order == "newest",
-            id=id,
-            event=event,
-            agent=agent,
-            capability=capability,
-            decision=decision,
-            approver=approver,
-            since=since,
-            until=until,
-            before=before,
-            after=after,
-        )
-        more = len(entries) > limit
-        return {"entries": entries[:limit], "next": entries[limit - 1]["seq"] if more else None}
 
     return await visit.answer(visit.service.reviews, work)
 
@@ -182,13 +139,15 @@ async def graph(
     visit: Visit,
     search: str = "",
     focus: str | None = None,
+    tool: str | None = None,
     limit: Annotated[int, Query(ge=1, le=5000)] = 200,
 ) -> Response:
     """The authority graph, in at most `limit` nodes.
 
-    `focus` takes a node's id, and keeps what bears on it. `search` keeps the nodes whose names
-    hold the text, and their neighbours.
+    `search` keeps the nodes whose names or tools hold the text, and their neighbours. `focus`
+    takes a node's id, keeps what bears on it, and adds `bearing`. For a capability, that is what
+    who-can says of `tool`, or else of the first name that it covers.
     """
     return await visit.answer(
-        visit.service.reviews, lambda: excerpt(visit.gate, search, focus, limit)
+        visit.service.reviews, lambda: excerpt(visit.lister, search, focus, tool, limit)
     )
