@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import Event, Lock, Thread
 from time import monotonic, thread_time
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 from capgate_kg.admission.books import LedgerSource
 from capgate_kg.errors import GateError, PolicyError
 from capgate_kg.gate.gate import Gate
 from capgate_kg.gate.loosening import losses, stricter_of
-from capgate_kg.gate.sources import data_from, endpoints_among, fetch, is_url, store_revisions
+from capgate_kg.gate.sources import data_from, endpoints_among, fetch, is_url
+from capgate_kg.gate.stored import Stores
 from capgate_kg.policy import Document, Source, digest_of, load_policy, read_documents
 from capgate_kg.policy.sources import Remembered
 from capgate_kg.text import printable
@@ -21,6 +22,7 @@ INTERVAL = 0.5
 STILLNESS = 5.0
 
 _REST_PER_READ = 20  # Watching a huge policy takes at most a twentieth of a core.
+_KEPT = "POLICY NOT RELOADED. The last good one stays in force"
 
 
 def _to_stderr(text: str) -> None:
@@ -31,6 +33,8 @@ def _to_stderr(text: str) -> None:
 class _Seen(NamedTuple):
     policy: list[Document]
     data: list[Document]
+    drift: str = ""
+    edited: list[Document] | None = None
 
     @property
     def digests(self) -> tuple[str, str]:
@@ -45,6 +49,7 @@ class LiveGate:
     may allow more comes into force only once the sources have been still for `stillness` seconds.
     Until then, each call gets the stricter of the two policies' verdicts.
     A policy that does not load leaves `current` as it was, and sets `error`.
+    So does a pushed graph that was edited in its store, but what that edit takes away counts.
     """
 
     def __init__(
@@ -64,7 +69,7 @@ class LiveGate:
         self._endpoints = endpoints_among(data)
         self._policy_files: Remembered = {}
         self._data_files: Remembered = {}
-        self._stores = [source for source in sources if is_url(source)]
+        self._stores = Stores([str(source) for source in sources if is_url(source)])
         self._others = [_pinned(source) for source in sources if not is_url(source)]
         self._interval = interval
         self._stillness = stillness
@@ -75,10 +80,9 @@ class LiveGate:
         self._polling = Lock()
         self._thread: Thread | None = None
         self._read_seconds = 0.0
-        self._revisions: tuple[str, ...] = ()
-        self._downloaded: list[Document] = []
-        self._downloads_agree = False
         self._seen: _Seen | str = self._read()
+        if self._seen.drift:
+            raise PolicyError(self._seen.drift)
         self._tried: _Seen | str | None = self._seen
         self.current = self._gate(self._seen, ledger)
         self._settled = self.current  # `current`, without what a waiting edit forbids.
@@ -133,6 +137,9 @@ class LiveGate:
             if isinstance(self._seen, str):
                 self._fail(self._seen)
                 return False
+            if self._seen.drift:
+                self._heed_drift(self._seen)
+                return False
             return self._load(self._seen)
 
     def _is_still(self) -> bool:
@@ -165,6 +172,16 @@ class LiveGate:
         self._say(f"the edit may allow more, so it waits for {self._stillness:g} s of stillness")
         return False
 
+    def _heed_drift(self, seen: _Seen) -> None:
+        """An edit may be a revocation, so it can take away. Only a push can grant."""
+        gate, outcome = None, "The edited graph is no valid policy, so no call gets a verdict"
+        if seen.edited is not None:
+            with suppress(GateError):
+                gate = self._gate(_Seen(seen.edited, seen.data), self.current.ledger)
+                outcome = "Each call gets the stricter verdict of the last good one and the edit"
+        self.current = stricter_of(self._settled, gate or _refusing(self._settled))
+        self._fail(seen.drift, f"POLICY HAS DRIFTED. {outcome}")
+
     def _enforce(self, gate: Gate, lost: list[str]) -> bool:
         self.current = self._settled = gate
         self.error = self._waiting = None
@@ -182,28 +199,35 @@ class LiveGate:
                 self._tried = None
                 self._fail(_describe(error))
 
-    def _fail(self, error: str) -> None:
+    def _fail(self, error: str, outcome: str = _KEPT) -> None:
         if error != self.error:
             self.error = error
             self.failures += 1
-            digest = self.current.policy.digest
-            self._say(f"POLICY NOT RELOADED. The last good one stays in force ({digest}).\n{error}")
+            self._say(f"{outcome} ({self.current.policy.digest}).\n{error}")
 
     def _say(self, text: str) -> None:
         with suppress(OSError, ValueError):  # A closed stderr must not stop the reloading.
             self._report(text)
 
     def _read(self) -> _Seen:
-        revisions = store_revisions(self._stores)
-        if self._stores and not (self._downloads_agree and revisions == self._revisions):
-            downloaded = fetch(self._stores)
-            self._downloads_agree = (revisions, downloaded) == (self._revisions, self._downloaded)
-            self._revisions, self._downloaded = revisions, downloaded
+        stored = self._stores.read(may_rest=self._thread is not None)
         started = thread_time()
-        documents = fetch([*self._downloaded, *self._others], self._policy_files)
+        documents = fetch([*stored.documents, *self._others], self._policy_files)
         data = read_documents(self._data, self._data_files, as_data=True)
         self._read_seconds = thread_time() - started
-        return _Seen(documents, data)
+        if not stored.drift or stored.edited is None:
+            return _Seen(documents, data, stored.drift)
+        others = [each for each in documents if each not in stored.documents]
+        return _Seen(documents, data, stored.drift, [*stored.edited, *others])
+
+
+def _refusing(like: Gate) -> Gate:
+    def refuse(*_: object) -> NoReturn:
+        raise PolicyError("the policy has drifted in its store, and must be pushed again")
+
+    gate = Gate(like.policy, like.ledger)
+    gate.decide = refuse  # type: ignore[assignment]
+    return gate
 
 
 def _pinned(source: Source) -> Source:

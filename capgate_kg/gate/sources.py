@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias, Union, cast
 
+from capgate_kg.errors import PolicyError
 from capgate_kg.policy import Document, Source, read_documents
 from capgate_kg.policy.sources import Remembered
 
@@ -33,7 +34,10 @@ def fetch(sources: Iterable[Source], remembered: Remembered | None = None) -> li
         if is_url(source):
             from capgate_kg.stores.reading import download
 
-            found += download(str(source))
+            documents, drift = download(str(source))
+            if drift is not None:  # Somebody may believe that they have revoked something.
+                raise PolicyError([drift.problem])
+            found += documents
         else:
             found.append(source)
     return read_documents(found, remembered)
@@ -69,7 +73,7 @@ def endpoints_among(sources: Iterable[Source]) -> "list[Endpoint]":
 
 
 def store_revisions(sources: Iterable[Source]) -> tuple[str, ...]:
-    """A text for each store among the sources, which changes when its policy does.
+    """A text for each store among the sources, which changes when other files are pushed.
 
     It costs one small request a store. Take it before `fetch`, so that a push in between is seen
     the next time. Raises RemoteError.

@@ -69,7 +69,7 @@ class AskedTriples:
 
     def keyed(self, of_class: str, key: str, value: object) -> Iterable[tuple[Node, Literal]]:
         classes, typed = self._narrower(of_class, _SUBCLASS), frozenset([_TYPE])
-        found = self._keyed(self._narrower(key, _SUBPROPERTY), value)
+        found = self._keyed(self._narrower(key, _SUBPROPERTY), value, by_index=True)
         kinds = self._read(_known({node for node, _ in found}), typed, False)
         return [(Node(node), key) for node, key in found if kinds[node] & classes]
 
@@ -177,16 +177,21 @@ class AskedTriples:
             found.update(each for each, key in self._keyed(links, scalar(node)) if key == node)
         return found
 
-    def _keyed(self, links: _Links, value: object) -> list[tuple[Any, Literal]]:
+    def _keyed(
+        self, links: _Links, value: object, by_index: bool = False
+    ) -> list[tuple[Any, Literal]]:
+        """The index serves only entities: one that is missed is unknown, but a step is empty."""
+
         def ask() -> list[tuple[Any, Literal]]:
-            asked = [(s, o) for each in self.endpoints for s, _, o in each.keyed(links, value)]
+            finders = (each.looked_up if by_index else each.keyed for each in self.endpoints)
+            asked = [(s, o) for find in finders for s, _, o in find(links, value)]
             found = (*asked, *self._stored_literals(links))
             wanted = equal_key(value)
             return [
                 (s, o) for s, o in found if type(o) is Literal and equal_key(scalar(o)) == wanted
             ]
 
-        return self.once((links, type(value), value), ask)
+        return self.once((links, type(value), value, by_index), ask)
 
     def _stored_literals(self, links: _Links) -> Iterator[tuple[Any, Literal]]:
         quads = self._stored(None, links, None)

@@ -31,6 +31,9 @@ class Endpoint(Protocol):
     def keyed(self, links: Nodes, value: object) -> list[Triple]:
         """At least the triples whose literal equals the value, as `cg:oneOf` compares."""
 
+    def looked_up(self, links: Nodes, value: object) -> list[Triple]:
+        """As `keyed`, by the store's index. It may miss a rare spelling that is new there."""
+
     def has_literals(self, links: Nodes) -> bool: ...
 
     def mentions(self, term: NamedNode) -> bool: ...

@@ -40,6 +40,10 @@ _ECHOES: tuple[Callable[[str], str], ...] = (
 )
 # How Virtuoso marks a result that its limit on rows, or on time, has ended early.
 _PARTIAL = ("X-SPARQL-MaxRows", "X-SQL-State", "X-SPARQL-Anytime")
+_NAMES_A_GRAPH = (
+    "this URL must name no graph: end it in #NAME to name a pushed policy, or use "
+    "?default-graph-uri=IRI to choose the data"
+)
 _POLICY_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -55,7 +59,11 @@ class _Connection:
     """One endpoint. Every failure is a RemoteError that holds no credential."""
 
     def __init__(self, url: str) -> None:
-        self._url = _endpoint(url)
+        self._url = parsed(url)
+        if {"graph", "graph-uri", "default"} & set(self._url.params):
+            raise RemoteError(_NAMES_A_GRAPH)
+        if self._url.fragment and not _POLICY_NAME.fullmatch(self._url.fragment):
+            raise RemoteError("the #NAME of a policy is up to 64 letters, digits, and . _ or -")
         # A query string can hold a key.
         self.shown = str(self._url.copy_with(query=None))
         self._seconds = _timeout()
@@ -210,15 +218,15 @@ class GraphStore(_Connection):
 class QueryService(_Connection):
     """A query endpoint. Safe to share between threads."""
 
-    def select(self, query: str, max_bytes: int) -> bytes:
-        """The result, in JSON."""
+    def select(self, query: str, max_bytes: int, *, paged: bool = False) -> bytes:
+        """The result, in JSON. A caller that has `paged` checks for itself that it has all rows."""
         headers = {
             "Accept": "application/sparql-results+json",
             "Content-Type": "application/x-www-form-urlencoded",
         }
         body = urlencode({"query": query}).encode()
         answer, said = self._send(_Call("POST", {}, headers, body, max_bytes))
-        if any(name in said for name in _PARTIAL):
+        if not paged and any(name in said for name in _PARTIAL):
             raise self.cut_short()
         return answer
 
@@ -234,7 +242,7 @@ class _Digest(httpx.DigestAuth):
             raise httpx.ProtocolError("the store's kind of Digest is not supported") from None
 
 
-def _endpoint(text: str) -> httpx.URL:
+def parsed(text: str) -> httpx.URL:
     # A malformed URL is not quoted, since a password in it could not be told from the rest.
     try:
         url = httpx.URL(text)
@@ -249,10 +257,6 @@ def _endpoint(text: str) -> httpx.URL:
         raise RemoteError(
             "a store's URL is its graph endpoint, as in https://HOST/store (for data: /query)"
         )
-    if {"graph", "graph-uri", "default"} & set(url.params):
-        raise RemoteError("the store's URL must name no graph: end it in #NAME to name the policy")
-    if url.fragment and not _POLICY_NAME.fullmatch(url.fragment):
-        raise RemoteError("the #NAME of a policy is up to 64 letters, digits, and . _ or -")
     return url
 
 

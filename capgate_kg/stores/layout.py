@@ -47,11 +47,15 @@ class Version(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """`sha256` is the hash of the parts, joined. `digest` is the policy's, for people."""
+    """`sha256` is the hash of the parts, joined. `digest` is the policy's, for people.
+
+    `mapped` says that the triples include what the policy's mappings give. Early pushes lack it.
+    """
 
     version: Version
     sha256: str
     digest: str
+    mapped: bool
 
 
 class Layout:
@@ -92,7 +96,8 @@ def read_manifest(text: str) -> Manifest:
         fields = json.loads(text)
         if fields["format"] == FORMAT:
             version = Version.parse(fields["version"])
-            return Manifest(version, str(fields["sha256"]), str(fields["digest"]))
+            mapped = bool(fields.get("mapped"))
+            return Manifest(version, str(fields["sha256"]), str(fields["digest"]), mapped)
     except (ValueError, LookupError, TypeError, RecursionError):
         raise ValueError("its manifest is damaged") from None
     raise ValueError("a later version of capgate-kg published it")

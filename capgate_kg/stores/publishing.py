@@ -54,7 +54,7 @@ class _Push:
         self._layout = Layout(store.policy_name)
         self._parts = pack(policy.documents)
         self._version = Version.new(len(self._parts))
-        self._manifest = Manifest(self._version, hash_of(self._parts), policy.digest)
+        self._manifest = Manifest(self._version, hash_of(self._parts), policy.digest, mapped=True)
 
     def run(self) -> Published:
         store, layout = self._store, self._layout

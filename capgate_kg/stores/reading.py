@@ -1,12 +1,15 @@
-"""Reading a published policy, whole or not at all."""
+"""Reading a policy from a store, whole or not at all."""
 
 import time
+from typing import NamedTuple
 
 from capgate_kg.errors import RemoteError
 from capgate_kg.policy import Document
 from capgate_kg.stores.client import GraphStore
+from capgate_kg.stores.drift import Drift, drift_of
 from capgate_kg.stores.layout import (
     PART_LENGTH,
+    STORE,
     Layout,
     Manifest,
     hash_of,
@@ -14,6 +17,7 @@ from capgate_kg.stores.layout import (
     stated,
     unpack,
 )
+from capgate_kg.stores.named_graph import graph_in, read_policy
 
 SMALL_GRAPH_BYTES = 2**20
 _PAUSES = (0, 0.05, 0.2, 0.5)
@@ -24,25 +28,46 @@ class NotWhole(RemoteError):
     """The store answered, but what it holds is missing or damaged."""
 
 
-def download(url: str) -> list[Document]:
-    """The files of the version in use, byte for byte as pushed. They are not yet validated."""
+class Download(NamedTuple):
+    documents: list[Document]
+    drift: Drift | None = None
+
+
+def download(url: str) -> Download:
+    """A named graph, or the files of the version in use as pushed. Nothing is validated yet."""
+    if graph := graph_in(url):
+        return Download([read_policy(url, graph)])
     with GraphStore(url) as store:
         manifest = _wait_for_manifest(store)
         for _ in range(_ATTEMPTS):
+            # A push may replace this version while it is being read.
+            tried = manifest
             try:
-                return read_source(store, manifest)
+                files = read_source(store, manifest)
             except NotWhole:
-                # A push may have replaced this version while it was being read.
-                tried, manifest = manifest, _wait_for_manifest(store)
-                if manifest == tried:
+                if (manifest := _wait_for_manifest(store)) == tried:
                     raise
+                continue
+            drift = drift_of(store, url, manifest, files) if _has_triples(store, manifest) else None
+            if drift is None or (manifest := _wait_for_manifest(store)) == tried:
+                return Download(files, drift)
         raise store.error("the policy is being replaced faster than it can be read")
 
 
 def revision(url: str) -> str:
     """A text that changes when other files are published. It takes one small request."""
+    if graph_in(url):
+        return ""
     with GraphStore(url) as store:
         return _wait_for_manifest(store).sha256
+
+
+def _has_triples(store: GraphStore, manifest: Manifest) -> bool:
+    """False if the pointer offers no graph to query, so that nobody could take one for it."""
+    if manifest.mapped:
+        return True
+    pointer = store.get(Layout(store.policy_name).pointer, SMALL_GRAPH_BYTES)
+    return not pointer or any(each.predicate.value == STORE + "graph" for each in pointer)
 
 
 def manifest_in(store: GraphStore, graph: str) -> Manifest | None:

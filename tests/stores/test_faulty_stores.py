@@ -253,7 +253,7 @@ def test_credentials_do_not_cross_a_network_unencrypted(scripted, support, heade
         (f"http://me:{SECRET}@HOST/store", "must hold no credentials"),
         (f"http://me:{SECRET}/x@HOST/store", "is its graph endpoint"),
         ("HOST/store", "is its graph endpoint"),
-        ("http://HOST/store?graph=urn:g", "must name no graph"),
+        ("http://HOST/store?default", "must name no graph"),
         ("http://HOST/store#a>b", "letters, digits"),
     ],
 )
