@@ -59,7 +59,7 @@ def test_from_no_policy_to_an_enforced_one(site, tmp_path):
     assert site(*hook, **bash("cat a.txt | wc -l")).returncode == 0
     assert site("learn", site.record, "-o", tmp_path / "learnt.ttl").returncode == 0
     enforcing = "hook", "-p", tmp_path / "learnt.ttl", "--agent", "bot"
-    lines = "wc -l b.txt", "cat .env", "cat /etc/passwd", "cat a.txt > b.txt; rm b.txt"
+    lines = "wc -l b.txt", "cat .env", "cat /etc/passwd", "cat a.txt > b.txt"
     assert [site(*enforcing, **bash(line)).returncode for line in lines] == [0, 2, 2, 2]
 
 

@@ -42,7 +42,7 @@ def shell_check(name: str, path: str, calls: Sequence[Request]) -> tuple[str | N
     if commands:
         each = literal(f"$.shell{path.removeprefix('$.args')}.commands[*].name")
         parts = [f"[ cg:every {each} ; cg:oneOf {listed(c['name'] for c in commands)} ]"]
-        parts += _hook_checks() if has_hook else _file_checks(path, commands)
+        parts += _hook_checks(commands) if has_hook else _file_checks(path, commands)
         ways.append("[ cg:allOf " + " ,\n".join(parts) + " ]")
     if exact:
         ways.append(f"[ cg:value {literal(path)} ; cg:oneOf {listed(exact)} ]")
@@ -68,10 +68,13 @@ def _stays_in_project(shell: dict[str, Any]) -> bool:
     return is_complete and isinstance(files, list) and all(map(is_project_file, files))
 
 
-def _hook_checks() -> list[str]:
+def _hook_checks(commands: list[dict[str, Any]]) -> list[str]:
+    only_reads = not any(each["writes"] for each in commands)
+    unchanged = '[ cg:every "$.facts.shell.files[*].access" ; cg:noneOf "write" ]'
     return [
         '[ cg:value "$.facts.shell.is_complete" ; cg:oneOf true ]',
         '[ cg:every "$.facts.shell.files[*]" ; cg:satisfies ex:Project-File ]',
+        *[unchanged] * only_reads,
     ]
 
 

@@ -40,6 +40,8 @@ def literal(value: Any) -> str:
         number = as_number(value)
         return str(value).lower() if number is None else spell(number)
     written = str(Literal(value))
+    if printable(written) == written:
+        return written
     return "".join(c if printable(c) == c else f"\\U{ord(c):08X}" for c in written)
 
 
