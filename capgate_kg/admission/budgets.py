@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from functools import partial
+from time import time_ns
 from typing import cast
 
 from pyoxigraph import QuerySolutions
@@ -56,7 +57,7 @@ def _roomier(budget: Budget, now: Usage, later: Usage) -> bool:
 
 def _holders_by_budget(engine: Engine, agent: str | None) -> dict[str, set[str]]:
     """Each budget to show, and whose pots. No names means everybody's."""
-    authority = engine.authority
+    authority = engine.authority_at(time_ns(), engine.books)
     if agent is None:
         rows = cast(QuerySolutions, engine.policy.store.query(_DRAWN_ON))
         return {row[0].value: set() for row in rows}

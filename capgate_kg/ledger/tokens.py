@@ -11,13 +11,16 @@ from capgate_kg.errors import RequestError
 from capgate_kg.ledger.ledger import Ledger
 from capgate_kg.ledger.records import TokenKind, TokenRecord
 from capgate_kg.ledger.transaction import Transaction, encode, hash_of, stamp
-from capgate_kg.text import quoted
+from capgate_kg.text import did_you_mean, quoted
 
 PREFIX = "cgt_"
 """Starts every secret, so that a scanner can find one that has leaked."""
 
 REMEMBERED_SECONDS = 1
 """How long a service may go by an earlier look at a token. `end` waits this long."""
+
+HUMAN_DAYS = 30
+"""How long a human's new token lasts by default, since people paste theirs in many places."""
 
 _ID_LENGTH = 12
 
@@ -118,31 +121,44 @@ def listing(ledger: Ledger) -> list[TokenRecord]:
         return [token.to_dict(transaction.clock.wall) for token in tokens]
 
 
-def end(ledger: Ledger, id_or_secret: str, after: int | None = None) -> TokenRecord:
-    """Revoke a token, or let it expire within `after` ns. Neither ever lengthens its life.
+def end(ledger: Ledger, which: str, after: int | None = None) -> list[TokenRecord]:
+    """Revoke tokens, or let them expire within `after` ns. Neither ever lengthens a life.
 
-    It returns once no service can still go by what the token was.
+    `which` is an id, a secret, or the name of a principal or host, for all of its tokens.
+    It returns once no service can still go by what they were.
     """
-    wanted = id_or_secret.strip()
-    wanted = hash_of(wanted)[:_ID_LENGTH] if wanted.isascii() and PREFIX in wanted else wanted
-    if not re.fullmatch(f"[0-9a-f]{{{_ID_LENGTH}}}", wanted):  # It may be most of a secret.
-        raise RequestError(f"give an id from token list, or a whole token, which starts {PREFIX}")
     with ledger.reading() as transaction:  # A mistyped path must not become a new ledger.
-        digest = next((key for key, t in _by_hash(transaction).items() if t.id == wanted), None)
-    if digest is None:
-        raise RequestError(f"no token has the id {quoted(wanted)} in {ledger.name}")
+        _chosen(transaction, which.strip(), ledger.name)
     with ledger.writing() as transaction:
-        now, before = transaction.clock.wall, _by_hash(transaction)[digest]
-        if after is None:
-            token = before._replace(revoked=before.revoked or now)
-        else:
-            token = before._replace(expires=min(before.expires or now + after, now + after))
-        if token != before:
-            sql = "UPDATE capgate_tokens SET record = ? WHERE hash = ?"
-            transaction.execute(sql, (encode(token._asdict()), digest))
-            _log(transaction, "revoke" if after is None else "expire", token)
+        now, ended = transaction.clock.wall, []
+        for digest, before in _chosen(transaction, which.strip(), ledger.name):
+            if after is None:
+                token = before._replace(revoked=before.revoked or now)
+            else:
+                token = before._replace(expires=min(before.expires or now + after, now + after))
+            if token != before:
+                sql = "UPDATE capgate_tokens SET record = ? WHERE hash = ?"
+                transaction.execute(sql, (encode(token._asdict()), digest))
+                _log(transaction, "revoke" if after is None else "expire", token)
+            ended.append(token.to_dict(now))
     sleep(REMEMBERED_SECONDS)
-    return token.to_dict(now)
+    return ended
+
+
+def _chosen(transaction: Transaction, which: str, place: str) -> list[tuple[str, Token]]:
+    """Oldest first, by digest."""
+    wanted = hash_of(which)[:_ID_LENGTH] if which.isascii() and PREFIX in which else which
+    known = sorted(_by_hash(transaction).items(), key=lambda pair: pair[1].created)
+    by_id = [pair for pair in known if pair[1].id == wanted]
+    if found := by_id or [pair for pair in known if pair[1].name == which]:
+        return found
+    if re.fullmatch(f"[0-9a-f]{{{_ID_LENGTH}}}", wanted):
+        raise RequestError(f"no token has the id {quoted(wanted)} in {place}")
+    # What was given is not repeated, since it may be most of a secret.
+    hint = did_you_mean(which, {token.name for _, token in known}) or (
+        f"give a name or an id from token list, or a whole token, which starts {PREFIX}"
+    )
+    raise RequestError(f"no token in {place} is for that name ({hint})")
 
 
 def _log(transaction: Transaction, verb: str, token: Token) -> None:

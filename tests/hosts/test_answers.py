@@ -144,3 +144,20 @@ def test_a_patch_is_judged_for_each_file_and_runs_only_whole(hook, gate, tmp_pat
         assert (patch("a", "../b", "../c"), len(gate.requests())) == ("deny", waiting)
         gate.approve(gate.requests()[0]["id"], "ann")
     assert [patch("a", "../b", "../c") for _ in range(2)] == ["pass", "deny"]
+
+
+@pytest.mark.parametrize("terms", ["cg:approvals 2", "cg:independent true"])
+def test_no_prompt_stands_for_two_people_or_an_independent_one(hook, gate, tmp_path, terms):
+    shipping = f"""ex:ann cg:hasCapability ex:Ship . ex:bot cg:hasCapability ex:Ship .
+        ex:Ship a cg:Capability ; cg:authorizationLevel cg:Public ; {terms} ."""
+    people = "ex:ann a cg:Human . ex:bot a cg:Agent . "
+    write_policy(tmp_path, people + shipping)
+    verdict, words = hook(event(tool="Ship", args={}))
+    assert (verdict, "It is held as request" in words) == ("deny", True)
+    assert gate.audit(event="asked") == []
+
+
+def test_a_suspended_agent_is_denied_with_no_prompt(hook, gate):
+    gate.suspend("bot")
+    verdict, words = hook(event())
+    assert (verdict, "bot is suspended" in words) == ("deny", True)

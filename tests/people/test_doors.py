@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -119,3 +120,16 @@ def test_loans_and_suspensions_on_the_command_line(run):
     assert (run("suspend bott").code, run("suspend bot").code, run(ask).code) == (1, 0, 4)
     assert (run("resume bot").code, run(ask).code) == (0, 0)
     assert (run(f"grant --revoke {id}").code, run(ask).code) == (0, 4)
+
+
+def test_tokens_are_revoked_by_name_and_a_humans_expire(run):
+    for made in ("ann", "ann --expires never", "bot", "--host backend"):
+        assert run(f"token create {made}").code == 0
+    first, *others = json.loads(run("token list").out)
+    start, end = (datetime.fromisoformat(first[key]) for key in ("created_at", "expires_at"))
+    assert (end - start, {each["expires_at"] for each in others}) == (timedelta(days=30), {None})
+    slip = run("token revoke anne")
+    assert (slip.code, "did you mean ann" in slip.err) == (1, True)
+    assert names(json.loads(run("token revoke ann").out)) == ["ann", "ann"]
+    statuses = [each["status"] for each in json.loads(run("token list").out)]
+    assert statuses == ["revoked", "revoked", "active", "active"]

@@ -96,7 +96,7 @@ def serve(
 
 token = typer.Typer()
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="From token list, or the token itself.")]
+Id = Annotated[str, typer.Argument(metavar="ID|NAME", help="An id, a name, or the token itself.")]
 # Taken by every command here, so that one set of options serves them all.
 UnusedPolicy = Annotated[list[str] | None, typer.Option("--policy", "-p", hidden=True)]
 
@@ -131,7 +131,11 @@ def create(
     ] = None,
     expires: Annotated[
         str | None,
-        typer.Option("--expires", metavar="SPAN", help="Such as 12h or 90d. Default: never."),
+        typer.Option(
+            "--expires",
+            metavar="SPAN",
+            help="Such as 12h, 90d or never. Default: 30d for a human, else never.",
+        ),
     ] = None,
     policy: options.Policy = None,
     data: options.Data = None,
@@ -143,13 +147,15 @@ def create(
     """Print a new token. Only its hash is kept, so it is shown this once."""
     if (name is None) == (host is None):
         raise UsageError("give either a principal's NAME or --host LABEL")
-    lifetime = None if expires is None else _span(expires)
+    lifetime = None if expires in (None, "never") else _span(expires or "")
     kind: TokenKind = "host"
     iri = None
     if name is not None:
         authority = load_gate(policy, data=data).authority
         kind = _kind_of(name, authority)
         iri = _lasting_iri(name, authority)
+        if kind == "human" and expires is None:
+            lifetime = tokens.HUMAN_DAYS * _SECONDS["d"] * SECOND
         if acting_for is not None:
             _kind_of(acting_for, authority)
     with Ledger(ledger_location(ledger)) as opened:
@@ -160,7 +166,7 @@ def create(
     if format == "json":
         print_json({"token": secret, **shown})
         return
-    until = f"until {to_the_second(shown['expires_at'])}" if expires else "until it is revoked"
+    until = f"until {to_the_second(shown['expires_at'])}" if lifetime else "until it is revoked"
     warn(f"Token {token.id}, for {token.owner}, works {until}.")
     say(secret)
 
@@ -206,17 +212,18 @@ def revoke(
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
-    """End a token for good, on every replica."""
+    """End a token for good, on every replica. A name ends all of that principal's or host's."""
     _end(id, None, ledger, format)
 
 
 def _end(id: str, after: int | None, ledger: str | None, format: str | None) -> None:
     with Ledger(ledger_location(ledger)) as opened:
-        token = tokens.end(opened, id, after)
+        ended = tokens.end(opened, id, after)
     if wants_json(format):
-        print_json(token)
+        is_by_name = ended[0]["name"] == id.strip()
+        print_json(ended if is_by_name else ended[0])
     else:
-        _print([token])
+        _print(ended)
 
 
 def _kind_of(name: str, authority: Authority) -> TokenKind:
