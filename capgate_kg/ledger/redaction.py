@@ -20,6 +20,7 @@ _SAFE_TO_QUOTE = frozenset(
     (
         *("unknown-agent", "agent-inactive", "undeclared", "level-too-low", "resource-missing"),
         *("over-limit", "amount-missing", "unit-mismatch", "over-budget", "rejected"),
+        *("suspended", "needs-approvals"),
     )
 )
 

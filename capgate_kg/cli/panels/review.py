@@ -148,7 +148,8 @@ def which(
         say("The call is allowed for none.")
         decision = gate.authorize(agent, capability, **fields)
         for finding in decision.findings:
-            if finding.code in ("undeclared", "no-requester", "agent-inactive", "amount-missing"):
+            is_about_it = finding.code in ("no-requester", "agent-inactive", "suspended")
+            if is_about_it or finding.code in ("undeclared", "amount-missing", "needs-approvals"):
                 say(f"  {finding.message}")
         if hint := gate.spelling_hint(decision):
             say(f"  {hint}")
