@@ -13,6 +13,8 @@ from pathlib import Path
 from time import sleep
 
 from benchmarks import gates
+from benchmarks.ledger import rates
+from benchmarks.service import CONNECTIONS, drive, message
 from benchmarks.timing import Contender, print_table, take_turns
 from benchmarks.workloads import Workload
 from capgate_kg.ledger import Ledger, tokens
@@ -75,7 +77,22 @@ def main():
         take_turns(functions, [calls])
         again = workload.again(calls)
         times = take_turns(functions, [again[at : at + 300] for at in range(0, CALLS, 300)])
+        two = start(stack, [*serve, "--workers", 2, "--port", "{port}"])
+        question = calls[0]._asdict()
+        loads = {
+            "capgate-kg serve": (ours.port, message(token, question), b'"decision"'),
+            "capgate-kg serve --workers 2": (two.port, message(token, question), b'"decision"'),
+            "opa run --server": (
+                opa.port,
+                message("none", {"input": question}, "/v1/data/gate/allow"),
+                b'"result"',
+            ),
+        }
+        each = {name: partial(drive, *load, CALLS) for name, load in loads.items()}
+        rounds = rates(each, calls=1, turns=9)
     print_table(f"One request, {AGENTS:,} agents", ["Server", "µs, p50 (p99)"], times.items())
+    for name, rate in rounds.items():
+        print(f"{name}: {rate * CALLS:,.0f} a second, on {CONNECTIONS} connections")
 
 
 if __name__ == "__main__":

@@ -79,12 +79,12 @@ class LedgerBooks:
         with self.ledger().reading() as transaction:
             return OpenBooks(transaction).history(engine, session, capability)
 
-    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
+    def usage(self, budget: Budget, pot: Pot, at: int, at_once: bool = False) -> Usage:
         from capgate_kg.ledger.spending import Spending
 
         # An earlier `at` widens the window, and a later one does not narrow it.
         lag = max(time_ns() - at, 0)
-        with self.ledger().reading() as transaction:
+        with self.ledger().reading(at_once) as transaction:
             return Spending(transaction, lag).usage(budget, pot, at)
 
     def room_at(self, charge: Charge, at: int) -> int | None:

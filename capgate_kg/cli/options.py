@@ -118,3 +118,13 @@ Server = Annotated[
         help="Ask a running `capgate-kg serve`, with the token in $CAPGATE_TOKEN.",
     ),
 ]
+
+
+Otel = Annotated[bool, Option("--otel", help="Export each decision as an OpenTelemetry span.")]
+
+
+def start_tracing(otel: bool) -> None:
+    if otel:
+        from capgate_kg.tracing import export_decisions
+
+        export_decisions()

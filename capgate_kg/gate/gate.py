@@ -24,6 +24,7 @@ from capgate_kg.decision.request import (
 )
 from capgate_kg.errors import QueryError, RequestError
 from capgate_kg.gate.interface import GateInterface
+from capgate_kg.gate.listeners import LISTENERS, tell_listeners
 from capgate_kg.gate.people import People
 from capgate_kg.gate.sessions import Sessions
 from capgate_kg.gate.sources import Sources, fetch, fetch_data, listed
@@ -135,7 +136,10 @@ class Gate(Sessions, People, GateInterface):
         request = Request(
             agent, capability, amount, unit, args, facts, acting_for, at, target, session, history
         )
+        began = time_ns() if LISTENERS else 0
         decision = self.decide(request, self.books)
+        if began:
+            tell_listeners("authorize", decision, began)
         if session is not None and not decision:
             _ = decision.grounds  # Put into words now, before the session moves on.
         return decision
@@ -206,10 +210,11 @@ class Gate(Sessions, People, GateInterface):
         request = Request(
             agent, capability, amount, unit, args, facts, acting_for, None, target, session
         )
-        if self.engine.asks_a_store:
-            admit = partial(self._admitter.admit, request, will_record, incidentals)
-            return self.engine.apart(admit, request)
-        return self._admitter.admit(request, will_record, incidentals)
+        began, admit = request.at, partial(self._admitter.admit, request, will_record, incidentals)
+        admission = self.engine.apart(admit, request)
+        if LISTENERS:
+            tell_listeners("admit", admission, began)
+        return admission
 
     def is_approved(self, decision: Decision, incidentals: Collection[str] = ()) -> bool:
         """Whether an approval awaits this very call. It is not used up."""

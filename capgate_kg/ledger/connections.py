@@ -40,6 +40,7 @@ class Connections:
         # Two connections, so that a question never queues behind a writer that is waiting.
         self._reader = database_at(location, timeout)
         self._writer = database_at(location, timeout)
+        self._impatient = database_at(location, 0)
         self._clock = clock
         self.has_own_clock = clock is not None
         self._has_existed = False
@@ -59,9 +60,14 @@ class Connections:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def reading(self) -> AbstractContextManager[Transaction]:
-        """A snapshot. It creates nothing: a ledger that does not exist reads as empty."""
-        return self._transaction(self._reader, write=False)
+    def reading(self, at_once: bool = False) -> AbstractContextManager[Transaction]:
+        """A snapshot. It creates nothing: a ledger that does not exist reads as empty.
+
+        `at_once` raises LedgerError in place of any wait, whether for a lock or for a server.
+        """
+        if at_once and self._reader.is_distant:
+            raise self._reader.failure("it cannot answer at once")
+        return self._transaction(self._impatient if at_once else self._reader, write=False)
 
     def writing(self, tentative: bool = False) -> AbstractContextManager[Transaction]:
         """The only writer until the block ends. It is durable then, or undone if that raises.
@@ -96,7 +102,7 @@ class Connections:
 
     def close(self) -> None:
         """Disconnect. Using the ledger again connects again."""
-        for database in (self._reader, self._writer):
+        for database in (self._reader, self._writer, self._impatient):
             with database.lock:
                 database.close()
 

@@ -16,7 +16,7 @@ MAX_REASON_LENGTH = 2000
 
 _NAMES = ("agent", "capability", "acting_for", "unit")
 
-_masked_name = lru_cache(maxsize=1024)(masked)
+masked_name = lru_cache(maxsize=1024)(masked)
 
 
 def checked_reason(reason: object) -> str | None:
@@ -33,7 +33,7 @@ def split(event: str, fields: dict[str, Any]) -> tuple[dict[str, Any], dict[str,
     chained, details = dict(fields), {}
     for key in _NAMES:
         if key in chained:
-            chained[key] = _masked_name(chained[key])
+            chained[key] = masked_name(chained[key])
     if event == "expiry":  # It can come long after the call, whose own entry has the target.
         chained.pop("target", None)
     if "values" in chained:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from hashlib import sha256
 from time import gmtime, strftime, time_ns
 from typing import Any
@@ -61,7 +61,7 @@ class Transaction:
         head += (None,) * 5
         if (database := self._database) is not None:
             marked = [mark.seq for mark in self._marks]
-            rows = self._head(_HEAD.format(time=database.time_sql), marked)
+            rows = self._head(_head_sql(database.time_sql), marked)
             schema.check_version(database, rows[0][6] if len(rows) == 1 else None)
             head = rows[0]
         self.seq: int = head[0]
@@ -155,6 +155,11 @@ class Transaction:
         body = encode(entry)
         self.hash = hash_of(body)
         self.execute(_APPEND, (self.seq, body, self.hash, *columns_of(entry)))
+
+
+@cache
+def _head_sql(time: str) -> str:
+    return _HEAD.format(time=time)
 
 
 def hash_of(text: str) -> str:

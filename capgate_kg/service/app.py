@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from fastapi import FastAPI, Request, Response
+from fastapi.telemetry import TelemetryConfig
 from starlette.exceptions import HTTPException
 
+from capgate_kg.gate.listeners import LISTENERS
 from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.own_files import OwnFiles, own_files
 from capgate_kg.ledger import Ledger
@@ -41,7 +43,9 @@ def create_app(
     keep its agent from.
     """
     hosts = [host_name(host) for host in allowed_hosts]
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    # FastAPI's own spans tie a decision's span to its caller's trace.
+    telemetry: TelemetryConfig = {"tracing": bool(LISTENERS), "metrics": False, "logs": False}
+    app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=telemetry)
     app.state.service = service = Service(live, listings, files)
     app.router.route_class = GuardedRoute
     routes = deciding, operations, authzen, held, hooks, people, sessions, reviewing, audit, sparql

@@ -3,6 +3,7 @@
 from asyncio import get_running_loop
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from time import monotonic
 from typing import ParamSpec, TypeVar
 
@@ -28,7 +29,7 @@ class Lane:
                 raise Refusal(503, "busy", f"too many {self._name} are waiting: nothing was done")
             return work(*args, **kwargs)
 
-        return await get_running_loop().run_in_executor(self._pool, job)
+        return await get_running_loop().run_in_executor(self._pool, copy_context().run, job)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

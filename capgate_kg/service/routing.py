@@ -9,6 +9,7 @@ from fastapi.datastructures import DefaultPlaceholder
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
+from starlette.routing import request_response
 
 from capgate_kg.decision.request import parse_fields
 from capgate_kg.errors import RequestError
@@ -126,20 +127,22 @@ class GuardedRoute(APIRoute):
         self.audience: Audience = endpoint.audience
         if not isinstance(record := settings.get("response_model"), DefaultPlaceholder):
             settings["response_model"] = model_of(record)
+        # FastAPI's injection costs more than a decision, so it is used only where it has work.
+        self._is_plain = list(signature(endpoint).parameters) == ["visit"]
         super().__init__(path, endpoint, **settings)
+        if self._is_plain:
+            self.app = request_response(self.get_route_handler())
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         audience = self.audience
-        # FastAPI's injection costs more than a decision, so it is used only where it has work.
-        is_plain = list(signature(self.endpoint).parameters) == ["visit"]
-        handler = self.endpoint if is_plain else super().get_route_handler()
+        handler = self.endpoint if self._is_plain else super().get_route_handler()
         known = {field.alias for field in self.dependant.query_params}
         # Only the native API refuses unknown parameters: the others follow their own standards.
         is_native = self.path.startswith("/v1/")
 
         async def guarded(request: Request) -> Response:
             visit = Visit(request.scope, request.receive)
-            visit.service = request.app.state.service
+            visit.service = request.scope["app"].state.service
             try:
                 if audience is not ANYONE:
                     visit.secret = visit.bearer()

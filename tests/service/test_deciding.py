@@ -20,7 +20,7 @@ ex:Calls a cg:Budget ; cg:maxCalls 9 .
 """
 SLOW = {
     "nothing": "",
-    "ledger": "; cg:budget ex:Calls",
+    "a full budget": "; cg:budget ex:Full . ex:Full a cg:Budget ; cg:limit 1",
     "disk": '; cg:check [ cg:anyOf [ cg:value "$.args.path" ; cg:under "/srv" ] ]',
     "many": "".join(f". ex:h{n} a cg:Human ; cg:hasCapability ex:Any-Pay " for n in range(20)),
 }

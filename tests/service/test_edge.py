@@ -1,5 +1,7 @@
 """What a browser, or a careless client, can and cannot do."""
 
+import socket
+from contextlib import suppress
 from http.client import HTTPConnection
 
 import pytest
@@ -73,3 +75,29 @@ def test_a_large_body_is_refused_before_its_end(service, declared):
 
 def test_a_plan_has_a_limit(agent):
     assert "1,000" in agent.post("/v1/plan", json={"steps": [refund(1)] * 1001}).json()["error"]
+
+
+def exchange(service, *pieces):
+    with socket.create_connection(("127.0.0.1", int(service.url.rpartition(":")[2]))) as link:
+        with suppress(ConnectionError):
+            for piece in pieces:
+                link.sendall(piece)
+        return link.recv(1 << 16)
+
+
+@pytest.mark.parametrize("start", [b"GET /", b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: "])
+def test_a_head_that_never_ends_is_refused(service, start):
+    assert b"too large" in exchange(service, start + b"a" * 65536)
+
+
+def test_a_tunnel_is_refused(service):
+    assert b"no proxy" in exchange(service, b"CONNECT localhost:1 HTTP/1.1\r\nHost: a\r\n\r\n")
+
+
+def test_a_body_that_follows_the_offer_of_an_upgrade_is_never_a_request(service):
+    hidden = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    head = (
+        b"POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n"
+        b"Authorization: Bearer %s\r\nContent-Length: %d\r\n\r\n"
+    ) % (service.token("refund-agent").encode(), len(hidden))
+    assert exchange(service, head, hidden).startswith(b"HTTP/1.1 400")

@@ -13,6 +13,7 @@ from capgate_kg.gate.own_files import own_files
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.service.app import create_app
 from capgate_kg.service.server import Server
+from capgate_kg.service.workers import spread
 from tests.support import COMMAND, data_of
 
 
@@ -59,7 +60,9 @@ def running(policy, ledger, *, allowed_hosts=(), watch=False, data=()):
     listings = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
     files = partial(own_files, [str(policy)], None if listings is ledger else str(ledger))
     app, ready = create_app(live, listings, allowed_hosts, files), threading.Event()
-    server = Server(app, on_ready=lambda url: ready.set())
+    server = Server(
+        app, spread("127.0.0.1", 0, 1).listener, "127.0.0.1", on_ready=lambda url: ready.set()
+    )
     thread = threading.Thread(target=server.listen, daemon=True)
     service = Running(server.url, live.current.ledger, lambda: live.current)
     service.app, service.live = app, live

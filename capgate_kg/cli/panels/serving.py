@@ -52,16 +52,30 @@ def serve(
     tls_key: Annotated[
         str | None, typer.Option("--tls-key", metavar="FILE", help="The certificate's key.")
     ] = None,
+    workers: Annotated[
+        int, typer.Option("--workers", metavar="N", min=1, max=64, help="How many processes.")
+    ] = 1,
+    decision_log: Annotated[
+        bool, typer.Option("--log-decisions", help="Print each decision as a line of JSON.")
+    ] = False,
+    otel: options.Otel = False,
 ) -> None:
     """Run the HTTP service and its web console. Edits to the policy take effect as it runs."""
-    from capgate_kg.service.app import create_app
-    from capgate_kg.service.edge import LOOPBACK_NAMES, host_name
-    from capgate_kg.service.server import Server
+    from capgate_kg.service.workers import spread
 
     if tls_key is not None and tls_cert is None:
         raise UsageError("--tls-key needs --tls-cert")
     if "" in (host, tls_cert):  # An unset variable must not open every address, or drop TLS.
         raise UsageError(f"{'--tls-cert' if host else '--host'} is empty")
+    worker = spread(host, port, workers)  # First: no thread or connection may cross a fork.
+    from capgate_kg.service.app import create_app
+    from capgate_kg.service.decision_log import log_decisions
+    from capgate_kg.service.edge import LOOPBACK_NAMES, host_name
+    from capgate_kg.service.server import Server
+
+    if decision_log:
+        log_decisions()
+    options.start_tracing(otel)
     names = [*(allow_host or ()), *(() if host in _EVERY_ADDRESS else (host,))]
     logging.basicConfig(format="capgate-kg: %(message)s", level=logging.WARNING)
     sources, known = policy_sources(policy), data_sources(data)
@@ -80,14 +94,15 @@ def serve(
             lines.append("this is plain http: give --tls-cert, or put a TLS proxy in front")
 
         def announce(url: str) -> None:
-            for line in (f"serving on {url}", *lines):
+            worker.is_ready()
+            for line in (f"serving on {url}", *lines) if worker.speaks else ():
                 warn(f"capgate-kg: {line}")
 
         tls = None if tls_cert is None else (tls_cert, tls_key)
         keys = [path for path in (tls_cert, tls_key) if path]
         files = partial(own_files, [*sources, *known], ledger_location(ledger), keys)
         application = create_app(live, Ledger(ledger_location(ledger)), names, files)
-        server = Server(application, host, port, tls, announce)
+        server = Server(application, worker.listener, host, tls, announce)
         # Uvicorn raises the signal again once it has stopped, and a clean stop is a success.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)

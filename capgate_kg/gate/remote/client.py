@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from time import monotonic
+from time import monotonic, time_ns
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from capgate_kg.decision.admission import Admission
@@ -18,6 +18,7 @@ from capgate_kg.decision.request import (
 from capgate_kg.decision.steps import requests_of
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.interface import GateInterface
+from capgate_kg.gate.listeners import LISTENERS, tell_listeners
 from capgate_kg.gate.remote.link import Link, check_finite
 from capgate_kg.gate.remote.people import RemotePeople, in_path
 from capgate_kg.gate.remote.sessions import RemoteSessions
@@ -269,11 +270,15 @@ class RemoteGate(RemoteSessions, RemotePeople, GateInterface):
         return kept
 
     def _decide(self, path: str, kind: type[_D], request: Request, at: object, **more: bool) -> _D:
+        began = time_ns()
         reply = self._link.post(path, _fields(request, at) | more)
         try:
-            return kind.from_dict(reply, request)
+            decision = kind.from_dict(reply, request)
         except ValueError as error:
             raise self._link.failure(f"gave no decision on this call: {error}") from None
+        if LISTENERS:
+            tell_listeners(path.rpartition("/")[2], decision, began)
+        return decision
 
     def _answer(self, id: str, verb: str, approver: str | None, **answer: object) -> "HeldRequest":
         return cast("HeldRequest", self._post_as(approver, _path_of(id, verb), **answer))

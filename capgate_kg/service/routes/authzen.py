@@ -14,6 +14,7 @@ from capgate_kg.decision.findings import Finding
 from capgate_kg.decision.request import Request, by_anybody, checked_name
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
+from capgate_kg.gate.listeners import LISTENERS, tell_listeners
 from capgate_kg.questions.entities import with_key
 from capgate_kg.rules import Principal
 from capgate_kg.service import bodies, records, resources
@@ -218,7 +219,10 @@ def _evaluate(visit: Visit, asked: Json) -> Json:
         of_type = quoted(asked["resource"]["type"])
         report = _denial("out-of-scope", f"{quoted(name)} is for no resource of the type {of_type}")
     else:
-        report = gate.report(gate.decide(request, gate.books))
+        decision = gate.decide(request, gate.books)
+        report = gate.report(decision)
+        if LISTENERS:
+            tell_listeners("authzen", decision, request.at)
     verdict = report["decision"]
     visit.service.metrics.decided("authzen", verdict)
     grounds = {key: report[key] for key in ("reasons", "findings", "approvers")}

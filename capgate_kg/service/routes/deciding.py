@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from math import inf
-from time import monotonic
+from time import monotonic, time_ns
 from typing import Any, NoReturn
 
 from fastapi import Response
@@ -12,13 +12,15 @@ from pyoxigraph import NamedNode
 
 from capgate_kg.admission.books import LedgerBooks
 from capgate_kg.admission.records import Release
-from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.budgets import Books, Pot, Usage
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.request import KEYS, ONLY_IN_QUESTIONS, Request, checked_fields
 from capgate_kg.decision.roster import Roster
-from capgate_kg.errors import RequestError
+from capgate_kg.errors import LedgerError, RequestError
 from capgate_kg.gate import Gate
+from capgate_kg.gate.listeners import LISTENERS, tell_listeners
 from capgate_kg.policy.vocabulary import CG
+from capgate_kg.rules import Budget
 from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
 from capgate_kg.service.replies import reply
@@ -36,8 +38,11 @@ class _MayTakeLong(Exception):
     """The question is not one for the event loop."""
 
 
-class _ClosedBooks:
+class _PromptBooks:
+    """As much of the ledger as can be read with no wait."""
+
     def __init__(self, books: LedgerBooks) -> None:
+        self._books = books
         self._until, self._roster = books.remembered
 
     def roster(self) -> Roster | None:
@@ -45,10 +50,16 @@ class _ClosedBooks:
             raise _MayTakeLong
         return self._roster
 
-    def usage(self, *_: object) -> NoReturn:
+    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
+        try:
+            return self._books.usage(budget, pot, at, at_once=True)
+        except LedgerError:
+            raise _MayTakeLong from None
+
+    def history(self, *_: object) -> NoReturn:
         raise _MayTakeLong
 
-    room_at = history = usage
+    room_at = history
 
 
 @router.post("/v1/authorize", response_model=records.Decision, openapi_extra=body(bodies.QUESTION))
@@ -58,11 +69,16 @@ async def authorize(visit: Visit) -> Response:
     gate = visit.gate
 
     def work(books: Books, most_humans: float = inf) -> object:
+        began = time_ns()
         decision = gate.decide(_question(visit), books)
-        humans = partial(gate.authority.holders, decision.capability, humans_only=True)
-        if decision.verdict == "escalate" and len(humans()) > most_humans:
-            raise _MayTakeLong
-        return _reported(visit, "authorize", gate.report(decision, books))
+        if decision.verdict == "escalate":
+            humans = gate.authority.holders(decision.capability, humans_only=True)
+            if len(humans) > most_humans:
+                raise _MayTakeLong
+        report = gate.report(decision, books)
+        if LISTENERS:
+            tell_listeners("authorize", decision, began)
+        return _reported(visit, "authorize", report)
 
     # Handing work to a thread costs more than most decisions do.
     if (
@@ -72,7 +88,7 @@ async def authorize(visit: Visit) -> Response:
         and not _reads_the_disk(gate)
     ):
         with suppress(_MayTakeLong):
-            return reply(work(_ClosedBooks(gate.books), _MAX_QUICK_HUMANS))
+            return reply(work(_PromptBooks(gate.books), _MAX_QUICK_HUMANS))
     return await visit.answer(visit.service.decisions, partial(work, gate.books))
 
 
@@ -169,6 +185,7 @@ def _question(visit: Visit) -> Request:
     return Request(**checked_fields(visit.question(visit.parsed())))
 
 
+@lru_cache(1)
 def _reads_the_disk(gate: Gate) -> bool:
     return any(gate.policy.store.quads_for_pattern(None, _UNDER, None))
 

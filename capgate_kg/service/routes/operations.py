@@ -50,6 +50,7 @@ async def readiness(visit: Visit) -> Response:
 @open_to(OVERSEERS)
 async def metrics(visit: Visit) -> Response:
     """This replica's metrics, for Prometheus."""
+    visit.service.metrics.note_reloads()
     text = await visit.service.lookups.run(generate_latest, visit.service.metrics.registry)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
