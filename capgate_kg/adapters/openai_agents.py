@@ -6,12 +6,11 @@ import json
 from collections.abc import Collection
 from contextvars import ContextVar
 from functools import partial, wraps
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Any, Unpack, cast
 from uuid import uuid4
 
 from capgate_kg.adapters.tool_calls import (
-    Recent,
     Ungated,
     malformed,
     refusal,
@@ -23,7 +22,9 @@ from capgate_kg.decision.request import parse_fields
 from capgate_kg.enforce.arguments import as_json
 from capgate_kg.enforce.binding import Binding, Invocation, Options, finished
 from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint, Values
+from capgate_kg.enforce.conversation import Proxied
 from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.recent import Recent
 from capgate_kg.errors import MissingExtra, RequestError, SetupError
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ try:
     from agents.tool_context import ToolContext
     from pydantic import ValidationError
     from pydantic_core import to_jsonable_python
+
+    from capgate_kg.adapters.openai_runs import conversation_at_turn, current_conversation, run_tool
 except ImportError as error:
     raise MissingExtra("openai-agents") from error
 
@@ -126,8 +129,10 @@ def _require_gated(agent: Any, ungated: Ungated, seen: set[int]) -> None:
         return
     seen.add(id(agent))
     for server in agent.mcp_servers:
-        if not _is_proxy(server):
+        if (proxy := _proxy_of(server)) is None:
             ungated.require(server.name, f"the MCP server {server.name} is not behind the proxy")
+        elif (conversation := current_conversation()) and conversation.beside is None:
+            conversation.beside = proxy
     for tool in agent.tools:
         name = getattr(tool, "qualified_name", tool.name)
         if name in ungated or isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):
@@ -171,13 +176,22 @@ def _address(server: object) -> dict[str, Any]:
     return dict(getattr(server, "params", ()))
 
 
-def _is_proxy(server: object) -> bool:
+def _proxy_of(server: object) -> Proxied | None:
     address = _address(server)
     words = [address.get("command", ""), *address.get("args", ())]
-    return any(
+    if not any(
         program.removesuffix(".exe").endswith(("capgate-kg", "capgate_kg")) and command == "proxy"
         for program, command in pairwise(words)
-    )
+    ):
+        return None
+    own = takewhile("--".__ne__, words)
+    after = dict(pairwise(part for word in own for part in _option_parts(word)))
+    named = after.get("--session") or (address.get("env") or {}).get("CAPGATE_SESSION") or None
+    return Proxied(named, after.get("--agent"), after.get("--acting-for"))
+
+
+def _option_parts(word: str) -> list[str]:
+    return word.split("=", 1) if word.startswith("--") else [word]
 
 
 class _Gated:
@@ -221,12 +235,13 @@ class _Gated:
         return refusal(await self._binding.take_async(step, call))
 
     def _call(self, context: Any, judged: Values | None = None) -> Invocation:
-        return Invocation(context, self._name, judged, self._server)
+        return Invocation(context, self._name, judged, self._server, current_conversation())
 
     async def _is_enabled(self, run: RunContextWrapper[Any], agent: Any) -> bool:
         """The SDK asks this before each turn, so it sees tools that were added during the run."""
         if isinstance(agent, Agent):
             _require_gated(agent, self._ungated, set())
+        await self._binding.hear_async(run.context, conversation_at_turn(run))
         return await _own_answer(self._tool.is_enabled, run, agent)
 
     async def _needs_approval(
@@ -264,7 +279,8 @@ class _Gated:
         # What `as_tool` can reach was checked before the turn.
         token = _RUNNING.set(None if self._tool._is_agent_tool else (self._ungated, refused))
         try:
-            result = await self._tool.on_invoke_tool(run, passed)
+            invoke, is_paused = self._tool.on_invoke_tool, partial(self._resumes_an_agent, run)
+            result = await run_tool(invoke, self._binding, outcome, run, passed, is_paused)
         finally:
             _RUNNING.reset(token)
         if refused:  # The SDK has turned it into words for the model.

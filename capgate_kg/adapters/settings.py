@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from capgate_kg.decision.request import parse_fields
+from capgate_kg.decision.request import checked_name, parse_fields
 from capgate_kg.decision.values import snapshot
-from capgate_kg.errors import RequestError
+from capgate_kg.errors import LedgerError, RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.text import did_you_mean, quoted
 
@@ -33,6 +33,24 @@ def check_names(gate: Gate, agent: str, acting_for: str | None, approver: str | 
             raise RequestError(f"{words} ({hint})" if hint else words)
         if option == "approver" and not principal.is_human:
             raise RequestError(f"--approver: {quoted(name)} is not a cg:Human")
+
+
+def proxy_session(
+    gate: "Gate | RemoteGate", named: str | None, agent: str, acting_for: str | None
+) -> str:
+    """The session of a proxy that is starting: the host's, or else its agent's and user's."""
+    if named is not None:
+        return checked_session(gate, named)
+    try:
+        return gate.join_session(agent, acting_for)
+    except LedgerError:  # With nowhere to keep a lock, it cannot know that it may start afresh.
+        return gate.shared_session(agent, acting_for)
+
+
+def checked_session(gate: "Gate | RemoteGate", named: str) -> str:
+    if not gate.takes_sessions():
+        raise RequestError("--session and CAPGATE_SESSION need a host's token")
+    return checked_name("--session", named)
 
 
 def connect(

@@ -1,22 +1,18 @@
 """What the framework adapters share: reading a tool's call, and wording its refusal."""
 
 import logging
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy, deepcopy
 from dataclasses import fields, is_dataclass
 from decimal import Decimal, InvalidOperation
 from hashlib import sha256
-from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from capgate_kg.enforce.checkpoint import Values, with_reasons
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import RequestError, SetupError
 
-_T = TypeVar("_T")
-
 _LOG = logging.getLogger("capgate_kg")
-_REMEMBERED = 1000
 
 
 class Ungated:
@@ -31,27 +27,6 @@ class Ungated:
     def require(self, name: str, trouble: str) -> None:
         if name not in self._names:
             raise SetupError(f"{trouble}. To let it run unjudged, pass ungated=[{name!r}]")
-
-
-class Recent(Generic[_T]):
-    """Remembers a little about the latest calls. To forget one must be safe."""
-
-    def __init__(self) -> None:
-        self._values: dict[Hashable, _T] = {}
-        self._lock = Lock()
-
-    def put(self, key: Hashable, value: _T) -> None:
-        with self._lock:
-            self._values[key] = value
-            if len(self._values) > _REMEMBERED:
-                del self._values[next(iter(self._values))]
-
-    def get(self, key: Hashable) -> _T | None:
-        return self._values.get(key)
-
-    def pop(self, key: Hashable) -> _T | None:
-        with self._lock:
-            return self._values.pop(key, None)
 
 
 def server_named(name: object, address: Mapping[str, Any]) -> str:

@@ -13,6 +13,7 @@ from uuid import UUID
 
 from capgate_kg.decision.values import MAX_DEPTH
 from capgate_kg.errors import RequestError
+from capgate_kg.syntax.paths import UNKNOWN
 from capgate_kg.text import did_you_mean, quoted
 
 
@@ -62,6 +63,14 @@ def as_json(arguments: Mapping[str, Any]) -> dict[str, Any]:
         except ValueError as error:
             raise RequestError(f"the argument {quoted(name)} {error}") from None
     return copy
+
+
+def result_as_json(result: Any) -> Any:
+    """A copy in JSON's types, or UNKNOWN."""
+    try:
+        return _convert(result, MAX_DEPTH)
+    except Exception:  # noqa: BLE001 - Reading an object can run its code, and the call is done.
+        return UNKNOWN
 
 
 def _convert(value: Any, depth: int) -> Any:

@@ -4,20 +4,24 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from threading import Lock
 from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar
 
+from capgate_kg.enforce.arguments import result_as_json
 from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint, Values
+from capgate_kg.enforce.conversation import Conversation, is_read, surrounding_session
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import RequestError
+from capgate_kg.syntax.paths import UNKNOWN
 
 _T = TypeVar("_T")
 MaybeAwaitable: TypeAlias = _T | Awaitable[_T]
 Step: TypeAlias = Callable[[Checkpoint, str, Values], Outcome]
 _Name: TypeAlias = str | Callable[[Any], MaybeAwaitable[str]] | None
 
-_NAMES = ("acting_for", "approver", "target")
+_NAMES = ("acting_for", "approver", "target", "session")
 _SECONDS_TO_UNDO = 2
 
 
@@ -27,6 +31,7 @@ class Options(TypedDict, total=False):
     approver: _Name
     acting_for: _Name
     target: _Name
+    session: _Name
     facts: Values | Callable[[Any, str, Values], MaybeAwaitable[Values | None]] | None
     amount: str | None
 
@@ -38,6 +43,8 @@ class Invocation(NamedTuple):
     tool: str
     args: Values | None = None
     server: str | None = None
+    conversation: Conversation | None = None
+    will_record: bool = True
 
 
 class Binding:
@@ -48,8 +55,8 @@ class Binding:
             known = ", ".join(Options.__annotations__)
             raise TypeError(f"unknown option {min(unknown)!r}: the options are {known}")
         self.agent = agent
-        self.release = Checkpoint(gate, agent).release
-        self._gate = gate
+        self._gate, self._plain = gate, Checkpoint(gate, agent)
+        self.release = self._plain.release
         self._options: dict[str, Any] = {**options}
 
     def take(self, step: Step, call: Invocation) -> Outcome:
@@ -67,10 +74,48 @@ class Binding:
             facts = self._options.get("facts")
             if callable(facts):
                 facts = await _awaited(await asyncio.to_thread(self._facts, call))
-            checkpoint = self._checkpoint(call, names, facts)
-            return await self._in_thread(lambda: step(checkpoint, call.tool, call.args or {}))
+            return await self._in_thread(
+                lambda: step(self._checkpoint(call, names, facts), call.tool, call.args or {})
+            )
         except Exception as error:  # noqa: BLE001
             return Outcome(call.tool, "failed", error=error)
+
+    def hear(self, context: Any, conversation: Conversation | None) -> None:
+        """Pass on the user's words, as a turn may make no call. On failure, a call tries again."""
+        with suppress(Exception):
+            if conversation is not None and is_read(self._plain.gate):
+                call = Invocation(context, "", conversation=conversation)
+                self._checkpoint(call, {"session": finished(self._name("session", call))}, None)
+
+    async def hear_async(self, context: Any, conversation: Conversation | None) -> None:
+        with suppress(Exception):
+            if conversation is not None and is_read(self._plain.gate):
+                call = Invocation(context, "", conversation=conversation)
+                names = {"session": await _awaited(self._name("session", call))}
+                await asyncio.to_thread(self._checkpoint, call, names, None)
+
+    def record(
+        self,
+        admitted: Outcome,
+        result: Any = UNKNOWN,
+        failed: bool = False,
+        read: Callable[[Any], Any] = lambda result: result,
+    ) -> None:
+        """Say how a call ended, if a rule reads that. Only then does `read` get the result."""
+        if admitted.awaits_record:
+            self._plain.record(admitted, result_as_json(read(result)), failed=failed)
+
+    async def record_async(
+        self,
+        admitted: Outcome,
+        result: Any = UNKNOWN,
+        failed: bool = False,
+        read: Callable[[Any], Any] = lambda result: result,
+    ) -> None:
+        """Goes on even if the task is cancelled."""
+        if admitted.awaits_record:
+            copy = result_as_json(read(result))  # Now, before another task can change it.
+            await asyncio.shield(_start(lambda: self._plain.record(admitted, copy, failed=failed)))
 
     async def release_async(self, admitted: Outcome) -> bool:
         """Goes on even if the task is cancelled again."""
@@ -111,8 +156,12 @@ class Binding:
                 raise RequestError(f"{option} gave None, not a name")
         if call.server is not None:
             names["target"] = " ".join(filter(None, (names["target"], call.server)))
-        amount = self._options.get("amount")
-        return Checkpoint(self._gate, self.agent, facts=facts, amount=amount, **names)
+        if names["session"] is None:
+            names["session"] = surrounding_session()
+        if call.conversation is not None:
+            names["session"] = call.conversation.enter(self._plain.gate, names["session"])
+        names |= {"amount": self._options.get("amount"), "will_record": call.will_record}
+        return Checkpoint(self._gate, self.agent, facts=facts, **names)
 
 
 def finished(value: Any) -> Any:

@@ -19,3 +19,9 @@ def spent(gate):
         return sum(float(each["spent"]) for each in meters if "Daily" in each["budget"])
 
     return total
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with Gate.load(DATA / "shop", ledger=tmp_path / "shop.db") as gate:
+        yield gate

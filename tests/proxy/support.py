@@ -14,6 +14,7 @@ from capgate_kg.enforce.checkpoint import Checkpoint
 from tests.support import COMMAND
 
 ECHO_SERVER = [sys.executable, str(Path(__file__).with_name("echo_server.py"))]
+SHOP_SERVER = [sys.executable, str(Path(__file__).with_name("shop_server.py"))]
 POLICY = """
 ex:bot a cg:Agent ; cg:hasCapability ex:refund, ex:echo, ex:wipe, ex:Docs .
 ex:lead a cg:Human ; cg:hasCapability ex:Lead-Refund .
@@ -124,11 +125,11 @@ class Wire:
 class Between:
     """A relay in this process. The test plays both the client and the server."""
 
-    def __init__(self, gate, **host):
+    def __init__(self, gate, agent="bot", **host):
         self.gate, self.forwarded, self.replies, self.log = gate, [], [], []
         self.relay = Relay(
-            Checkpoint(lambda: self.gate, "bot", **host),
-            lambda name: self.gate.always_denied("bot", name),
+            Checkpoint(lambda: self.gate, agent, **host),
+            lambda name: self.gate.always_denied(agent, name),
             lambda line: self.forwarded.append(json.loads(line)) or True,
             lambda line: self.replies.append(json.loads(line)),
             self.log.append,

@@ -4,21 +4,24 @@ import asyncio
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
-from langchain_core.messages import ToolMessage
-from langgraph.errors import GraphInterrupt
+from langchain_core.messages import ToolCall, ToolMessage
+from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 from pydantic import ValidationError
 
 from capgate_kg.adapters.langchain.pauses import Pauses, edited_args, is_for, kind_of
-from capgate_kg.adapters.langchain.tools import arguments_of, made_by_model, server_of
+from capgate_kg.adapters.langchain.runs import current_run, messages_in, position
+from capgate_kg.adapters.langchain.tools import arguments_of, made_by_model, result_of, server_of
 from capgate_kg.adapters.langchain.watch import WATCH, Watch
-from capgate_kg.adapters.tool_calls import Recent, Ungated, malformed, refusal
-from capgate_kg.enforce.binding import Invocation
+from capgate_kg.adapters.tool_calls import Ungated, malformed, refusal
+from capgate_kg.enforce.binding import Binding, Invocation
 from capgate_kg.enforce.checkpoint import Checkpoint, Values
+from capgate_kg.enforce.conversation import in_tool
 from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.recent import Recent
 from capgate_kg.errors import RequestError, SetupError
 
 Result: TypeAlias = ToolMessage | Command[Any]
@@ -40,16 +43,18 @@ _UNFINISHED = Recent[_Unfinished]()
 class Attempt:
     """One pass of a call through the middleware. After a pause, it starts again from the top."""
 
-    def __init__(self, request: ToolCallRequest, agent: str, ungated: Ungated) -> None:
+    def __init__(self, request: ToolCallRequest, binding: Binding, ungated: Ungated) -> None:
+        self._binding, self.run = binding, current_run()
         self._request, self._ungated, self._pauses = request, ungated, Pauses(request)
         self._args: dict[str, Any] = request.tool_call["args"]
         self._answer: tuple[object, str, Any] | None = None
         self._fault: Exception | None = None
-        self._has_failed = True
+        self.has_failed = True
+        self._reply: ToolMessage | None = None
         self.never_ran = False
         # The tool is what runs, whatever name the call gives.
         name = request.tool_call["name"] if request.tool is None else request.tool.name
-        self._earlier = self._recall(agent, name)
+        self._earlier = self._recall(binding.agent, name)
         if self._earlier is None or self._earlier.execution is not self._execution:
             self._replay_answers(name)
         judged = None
@@ -59,7 +64,9 @@ class Attempt:
                 self._args, judged = arguments_of(request.tool, args)
         except (ValidationError, RequestError) as error:
             self._fault = error
-        self.call = Invocation(request.runtime.context, name, judged, server_of(request.tool))
+        conversation = self.run.conversation(request.state) or self.run.unnamed()
+        server = server_of(request.tool)
+        self.call = Invocation(request.runtime.context, name, judged, server, conversation)
 
     def _recall(self, agent: str, name: str) -> _Unfinished | None:
         """The earlier attempt at this very call. An id alone proves nothing: models reuse them."""
@@ -117,21 +124,37 @@ class Attempt:
         request, is_paused = self._request, False
         watch = Watch(request.tool, self._args, self._ungated)
         token = WATCH.set(watch)
+        self.run.failures.withdraw(outcome)
         try:
-            yield request.override(tool_call={**request.tool_call, "args": deepcopy(self._args)})
+            with in_tool(outcome):
+                call = {**request.tool_call, "args": deepcopy(self._args)}
+                yield request.override(tool_call=cast("ToolCall", call))
         except (SetupError, asyncio.CancelledError):
             is_first = request.tool is not None and self._earlier is None
             self.never_ran = is_first and not watch.has_started
+            raise
+        except ParentCommand:  # A hand-off from within the tool.
+            self.has_failed = False
             raise
         except GraphInterrupt:
             is_paused = True
             raise
         finally:
             WATCH.reset(token)
-            if self._has_failed and not self.never_ran:
+            if self.has_failed and not self.never_ran:
                 when = self._execution, self._node_attempt, is_paused
                 _UNFINISHED.put(self._key, _Unfinished(outcome, self._args, *when))
+                if outcome.awaits_record and not is_paused:
+                    self.run.failures.note(self._binding, outcome, self.result(), position())
 
     def ended(self, result: Result) -> Result:
-        self._has_failed = isinstance(result, ToolMessage) and result.status == "error"
+        replies = messages_in(result.update) if isinstance(result, Command) else [result]
+        for reply in replies if isinstance(replies, list) else [replies]:
+            is_ours = getattr(reply, "tool_call_id", None) == self._request.tool_call["id"]
+            if isinstance(reply, ToolMessage) and (is_ours or reply is result):
+                self._reply = reply
+        self.has_failed = self._reply is not None and self._reply.status == "error"
         return result
+
+    def result(self) -> Any:
+        return result_of(self._reply)

@@ -1,5 +1,6 @@
 """The hooks that LangChain calls."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, Unpack
 
@@ -7,6 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from capgate_kg.adapters.langchain.attempt import Attempt, Result
+from capgate_kg.adapters.langchain.runs import Run, current_run
 from capgate_kg.adapters.tool_calls import Ungated
 from capgate_kg.enforce.binding import Binding, Options
 from capgate_kg.enforce.checkpoint import AnyGate
@@ -30,17 +32,32 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         self._binding, self._ungated = Binding(gate, agent, options), Ungated(ungated)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
-        return handler(self._without_provider_tools(request))
+        run, context = current_run(), request.runtime.context
+        run.record_failures()
+        self._binding.hear(context, conversation := run.conversation(request.state))
+        response = handler(self._without_provider_tools(request))
+        if conversation is None:
+            self._binding.hear(context, run.conversation(request.state, response.result))
+        return response
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[Any]]
     ) -> Any:
-        return await handler(self._without_provider_tools(request))
+        run, context = current_run(), request.runtime.context
+        await _record_failures(run)
+        await self._binding.hear_async(context, conversation := run.conversation(request.state))
+        response = await handler(self._without_provider_tools(request))
+        if conversation is None:
+            await self._binding.hear_async(
+                context, run.conversation(request.state, response.result)
+            )
+        return response
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:
-        attempt = Attempt(request, self._binding.agent, self._ungated)
+        attempt = Attempt(request, self._binding, self._ungated)
+        attempt.run.record_failures()
         outcome = self._binding.take(attempt.step, attempt.call)
         if not outcome:
             return attempt.pause_or_refuse(outcome)
@@ -50,11 +67,14 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         finally:
             if attempt.never_ran:
                 self._binding.release(outcome)
+            elif not attempt.has_failed:
+                self._binding.record(outcome, attempt, read=Attempt.result)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        attempt = Attempt(request, self._binding.agent, self._ungated)
+        attempt = Attempt(request, self._binding, self._ungated)
+        await _record_failures(attempt.run)
         outcome = await self._binding.take_async(attempt.step, attempt.call)
         if not outcome:
             return attempt.pause_or_refuse(outcome)
@@ -64,6 +84,8 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         finally:
             if attempt.never_ran:
                 await self._binding.release_async(outcome)
+            elif not attempt.has_failed:
+                await self._binding.record_async(outcome, attempt, read=Attempt.result)
 
     def _without_provider_tools(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         for tool in request.tools:
@@ -72,3 +94,8 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
                 if not name.startswith("tool_search"):  # It only finds tools, which are gated.
                     self._ungated.require(name, f"the gate cannot see the provider's tool {name}")
         return request
+
+
+async def _record_failures(run: Run) -> None:
+    if run.failures:
+        await asyncio.to_thread(run.record_failures)

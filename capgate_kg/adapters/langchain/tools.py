@@ -6,12 +6,15 @@ from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from pydantic import BaseModel, create_model
 
+from capgate_kg.adapters import results
 from capgate_kg.adapters.tool_calls import server_behind, with_made_defaults, with_schema_defaults
 from capgate_kg.enforce.arguments import as_json
+from capgate_kg.syntax.paths import UNKNOWN
 
 
 def arguments_of(
@@ -61,3 +64,15 @@ def server_of(tool: BaseTool | None) -> str | None:
         return server_behind(client, None)
     name = mcp.get("server", {}).get("name") if isinstance(mcp, Mapping) else None
     return name and server_behind(None, name)
+
+
+def result_of(reply: ToolMessage | None) -> Any:
+    """LangChain has already written the tool's value as text, or as content blocks."""
+    if reply is None:
+        return UNKNOWN
+    if isinstance(reply.artifact, Mapping) and reply.artifact.keys() == {"structured_content"}:
+        return reply.artifact["structured_content"]  # An MCP tool's.
+    if isinstance(reply.content, str):
+        return results.of_output(reply.content)
+    is_plain_list = all(isinstance(each, str) for each in reply.content)
+    return reply.content if is_plain_list else results.of_blocks(reply.content)

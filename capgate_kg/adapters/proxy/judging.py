@@ -4,6 +4,7 @@ from collections.abc import Callable
 from secrets import token_hex
 
 from capgate_kg.adapters.proxy import tickets, wire
+from capgate_kg.adapters.proxy.endings import task_in
 from capgate_kg.adapters.proxy.methods import RETRY_KEYS, TOOL_CALL, McpRequest, is_modern
 from capgate_kg.adapters.proxy.tickets import Ticket, Tickets
 from capgate_kg.adapters.proxy.tools import Tools
@@ -30,7 +31,7 @@ class Judge:
         self,
         checkpoint: Checkpoint,
         tools: Tools,
-        forward: Callable[[Json], bool],
+        forward: Callable[[Json, Outcome | None], bool],
         reply: Callable[[Json], object],
         log: Callable[[str], None],
         is_off_limits: Callable[[object], bool],
@@ -51,7 +52,7 @@ class Judge:
     def judge(self, message: Json) -> None:
         call = McpRequest.of(message)
         if self._follows_admitted(call):
-            self._forward(message)
+            self._forward(message, None)
             return
         if self._stopped(call):
             return
@@ -65,18 +66,17 @@ class Judge:
             self._answered(call.retried_with(ticket.upstream), ticket.question, answer)
         else:
             given = {} if answers is None else {"inputResponses": answers}
-            self._carry_on(call.retried_with({**given, **ticket.upstream}))
+            self._carry_on(call.retried_with({**given, **ticket.upstream}), ticket.admitted)
 
-    def needs_input(self, request: Json, result: Json) -> Json:
+    def needs_input(self, request: Json, result: Json, admitted: Outcome | None) -> Json:
         """The server's own question about an admitted call, with a ticket for coming back."""
         upstream = {key: result[key] for key in result.keys() & {"requestState"}}
-        ticket = Ticket(McpRequest.of(request).digest(), None, upstream)
+        ticket = Ticket(McpRequest.of(request).digest(), None, upstream, admitted)
         return {**result, "requestState": self._tickets.issue(ticket)}
 
     def note_task(self, request: Json, result: Json) -> None:
         """Remember the task that an admitted call became, if it did."""
-        task = result if result.get("resultType") == "task" else result.get("task")
-        id = member(task, "taskId")
+        id = member(task_in(result), "taskId")
         if isinstance(id, str) and not request["method"].startswith("tasks/"):
             self._tasks[id] = McpRequest.of(request)
             if len(self._tasks) > MAX_TASKS:
@@ -151,20 +151,20 @@ class Judge:
             )
             self._say_no(call, words)
 
-    def _carry_on(self, call: McpRequest) -> None:
+    def _carry_on(self, call: McpRequest, admitted: Outcome | None) -> None:
         """A further round of a call that is paid for. Only a denial stops it."""
         outcome = self._checkpoint.preview(call.name, call.args)
         if outcome.verdict == "deny":
             self._refuse(call, outcome)
         else:
-            self._forward(call.message)
+            self._forward(call.message, admitted)
 
     def _settle(self, call: McpRequest, outcome: Outcome) -> None:
         if outcome:
             # The policy may have been edited since the call was checked against it.
             policy = getattr(outcome.decision, "policy", "")
             stopped = policy != self._checked_under and self._stopped(call, policy)
-            if stopped or not self._forward(call.message):
+            if stopped or not self._forward(call.message, outcome):
                 self._checkpoint.release(outcome)
         elif not (outcome.may_ask and "id" in call.message and self._can_elicit(call)):
             self._refuse(call, outcome)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from capgate_kg.adapters.proxy import wire
+from capgate_kg.adapters.proxy.endings import Endings
 from capgate_kg.adapters.proxy.judging import Judge
 from capgate_kg.adapters.proxy.methods import is_harmless, is_modern
 from capgate_kg.adapters.proxy.tools import Tools
 from capgate_kg.adapters.proxy.vetting import Unfit
 from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
 from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import GateError
 
 _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
@@ -39,6 +41,7 @@ class Session:
         self._reply = to_client
         self._log = log
         self._judge = Judge(checkpoint, self._tools, self._forward, self._reply, log, is_off_limits)
+        self._endings = Endings(checkpoint)
         self._in_flight: dict[Id, Json] = {}
         self._subscriptions: set[Id] = set()
         self._announces_tools = False
@@ -55,7 +58,7 @@ class Session:
 
     def from_server(self, message: Json) -> Json | None:
         """What to give the client in place of this message, or None to give it as it came."""
-        result = self._changed_result(message)
+        result = self._changed_result(message, self._endings.hear(message))
         return None if result is None else {**message, "result": result}
 
     def look_for_changes(self) -> None:
@@ -70,6 +73,7 @@ class Session:
     def server_ended(self) -> None:
         """Leave no request of the client's without an answer."""
         for id in [*self._in_flight.copy(), *self._judge.waiting()]:
+            self._endings.abandon(id)
             words = "capgate-kg: the server ended before it answered"
             self._reply(wire.error(id, wire.INTERNAL_ERROR, words))
 
@@ -93,10 +97,11 @@ class Session:
                 self._forget(cancelled)
         self._forward(message)
 
-    def _forward(self, message: Json) -> bool:
+    def _forward(self, message: Json, admitted: Outcome | None = None) -> bool:
         id = message.get("id") if "method" in message else None
         if id is not None:
             self._in_flight[id] = message
+            self._endings.expect(message, admitted)
         try:
             return self._to_server(message)
         except RecursionError:
@@ -109,7 +114,7 @@ class Session:
         self._subscriptions.discard(id)
         return self._in_flight.pop(id, None)
 
-    def _changed_result(self, message: Json) -> Json | None:
+    def _changed_result(self, message: Json, unfinished: Outcome | None) -> Json | None:
         if "method" in message:
             if member(message, "params", "notifications", "toolsListChanged") is True:
                 subscription = as_id(member(message, "params", "_meta", _SUBSCRIPTION))
@@ -123,7 +128,7 @@ class Session:
         method = request["method"]
         if not is_harmless(request):
             if result.get("resultType") == "input_required":
-                return self._judge.needs_input(request, result)
+                return self._judge.needs_input(request, result, unfinished)
             self._judge.note_task(request, result)
             is_cacheable = method == "resources/read" and is_modern(request)
             return result | _CACHING if is_cacheable or _CACHING.keys() & result.keys() else None

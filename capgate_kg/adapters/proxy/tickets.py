@@ -9,6 +9,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from capgate_kg.adapters.proxy.wire import Json
+from capgate_kg.enforce.outcome import Outcome
 
 PREFIX = "capgate-"
 SECONDS = 3600
@@ -25,6 +26,7 @@ class Ticket(NamedTuple):
     call: str
     question: str | None
     upstream: Json
+    admitted: Outcome | None = None  # If its end has yet to be recorded.
 
 
 class Tickets:

@@ -1,8 +1,7 @@
 """One pass of a call through the gate, and what a retry or a resume keeps of it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -11,8 +10,8 @@ from pydantic_ai import ApprovalRequired, CallDeferred, RunContext, ToolDefiniti
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ToolCallPart
 
+from capgate_kg.adapters.pydantic_ai import runs
 from capgate_kg.adapters.tool_calls import (
-    Recent,
     malformed,
     refusal,
     request_of,
@@ -22,7 +21,9 @@ from capgate_kg.adapters.tool_calls import (
 from capgate_kg.enforce.arguments import as_json
 from capgate_kg.enforce.binding import Binding, Invocation, Step
 from capgate_kg.enforce.checkpoint import Checkpoint, Values
+from capgate_kg.enforce.conversation import in_tool
 from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.recent import Recent
 from capgate_kg.errors import RequestError, SetupError
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Attempt:
     ) -> None:
         self.binding, self._ctx, self._call = binding, ctx, call
         self.key = ctx.run_id, ctx.run_step, call.tool_call_id  # Ids are unique within a step.
-        self._tool = tool
+        self._tool, self._run = tool, runs.run_of(ctx)
         self._admitted: Outcome | None = None
         self._judged: Invocation | None = None
         self._has_run = self.is_followed = False
@@ -50,10 +51,12 @@ class Attempt:
     async def around(self, execution: Awaitable[Any]) -> Any:
         """Keeps one charge for the call, however it is broken off and taken up again."""
         try:
-            return await execution
+            result = await execution
         except CallDeferred:
             if self._judged is None:
                 await self.hand_over()
+            elif self._admitted:
+                runs.hand_over(self._ctx, self._call.tool_call_id, self.binding, self._admitted)
             raise
         except ApprovalRequired:
             # It has not run, and may resume in another process. But a release spends an approval.
@@ -68,17 +71,24 @@ class Attempt:
         except Exception:
             if self._admitted:
                 _UNFINISHED.put((self.binding, self.key), self._admitted)
+                self._run.failures.note(self.binding, self._admitted)
             raise
+        if self._admitted and not self._has_run:  # A wrapper has answered in the tool's place.
+            await self._succeeded(self._admitted, result)
+        return result
 
     async def hand_over(self) -> None:
         """The host gets the model's own arguments. pydantic-ai cannot pause for them first."""
-        await self.admit(self._call.args_as_dict(), may_pause=False)
+        await self.admit(self._call.args_as_dict(), may_pause=False, will_record=False)
+        if self._admitted:
+            runs.hand_over(self._ctx, self._call.tool_call_id, self.binding, self._admitted)
 
     async def admit(
         self,
         args: dict[str, Any],
         may_pause: bool = True,
         swapped_for: ToolDefinition | None = None,
+        will_record: bool = True,
     ) -> dict[str, Any]:
         """The arguments to pass on. Asked again about the same ones, it charges nothing more."""
         ctx, call, tool = self._ctx, self._call, swapped_for or self._tool
@@ -87,7 +97,8 @@ class Attempt:
         except RequestError as error:
             await self._withdraw()
             raise ToolFailed(refusal(malformed(call.tool_name, error))) from None
-        invocation = Invocation(ctx.deps, tool.name, judged, _server_of(ctx, call))
+        server, conversation = _server_of(ctx, call), self._run.conversation
+        invocation = Invocation(ctx.deps, tool.name, judged, server, conversation, will_record)
         if self._admitted and self._judged is not None and self._judged[1:] == invocation[1:]:
             return args
         await self._withdraw()
@@ -110,14 +121,22 @@ class Attempt:
             raise ApprovalRequired(metadata=request_of(outcome))
         raise ToolFailed(refusal(outcome, made.args_as_dict(), tool.parameters_json_schema))
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        admitted, self._admitted, self._has_run = self._admitted, None, True
+    async def run(self, send: Callable[[], Awaitable[Any]]) -> Any:
+        admitted, self._admitted, self._has_run = cast("Outcome", self._admitted), None, True
+        self._run.failures.withdraw(admitted)
         try:
-            yield
-        except BaseException:
+            with in_tool(admitted):
+                result = await send()
+        except BaseException as error:
             self._admitted = admitted  # It serves another try, but not a second run.
+            if not isinstance(error, ApprovalRequired | CallDeferred):
+                self._run.failures.note(self.binding, admitted)
             raise
+        await self._succeeded(admitted, result)
+        return result
+
+    async def _succeeded(self, admitted: Outcome, result: Any) -> None:
+        await self.binding.record_async(admitted, result, read=runs.result_of)
 
     async def _withdraw(self) -> None:
         """The call will not run as it was admitted. An attempt that has run stays charged."""

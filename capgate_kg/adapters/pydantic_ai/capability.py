@@ -1,10 +1,11 @@
 """The hooks that pydantic-ai calls."""
 
 from abc import ABC
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import ExitStack
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, Unpack, cast
+from typing import Any, NamedTuple, Unpack, cast
 
 from pydantic_ai import CallDeferred, ModelRetry, RunContext, ToolDefinition, ToolDenied
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
@@ -14,17 +15,30 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.tool_manager import ToolManager, _ValidationDeferral
 from pydantic_ai.toolsets import AbstractToolset
 
+from capgate_kg.adapters.pydantic_ai import runs
 from capgate_kg.adapters.pydantic_ai.attempt import ATTEMPTS, Attempt, Handler, current_attempts
 from capgate_kg.adapters.pydantic_ai.toolsets import Followed
 from capgate_kg.adapters.tool_calls import Ungated, malformed, refusal
 from capgate_kg.enforce.arguments import as_json
 from capgate_kg.enforce.binding import Binding, Invocation, Options
 from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint
+from capgate_kg.enforce.conversation import in_tool
+from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import RequestError
 
 _CALLED_THROUGH_THE_AGENT = ("tool_search", "memory")
 _RUNNING: ContextVar[tuple[object, Ungated] | None] = ContextVar("run", default=None)
 """While a gated tool runs: the id of its run, and what its gate exempts."""
+
+
+class _Started(NamedTuple):
+    """An output function, as each gate has admitted it."""
+
+    scopes: ExitStack
+    calls: list[tuple[Binding, Outcome]]
+
+
+_OUTPUTS: ContextVar[_Started] = ContextVar("capgate_outputs")
 
 
 class GateCapability(AbstractCapability[Any]):
@@ -65,6 +79,11 @@ class GateCapability(AbstractCapability[Any]):
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return Followed(toolset)
 
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: Callable[[], Awaitable[Any]]) -> Any:
+        async with runs.following(ctx) as run:
+            await self._binding.hear_async(ctx.deps, run.conversation)
+            return await handler()
+
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
@@ -72,6 +91,8 @@ class GateCapability(AbstractCapability[Any]):
             if tool.kind not in _CALLED_THROUGH_THE_AGENT:
                 trouble = f"the gate cannot see the provider's tool {tool.kind}"
                 self._ungated.require(tool.kind, trouble)
+        await runs.run_of(ctx).record_failures()
+        await runs.record_returns(ctx, self._binding.agent)
         return request_context
 
     async def wrap_tool_validate(
@@ -123,6 +144,23 @@ class GateCapability(AbstractCapability[Any]):
     ) -> dict[str, Any]:
         return await next(a for a in current_attempts() if a.binding is self._binding).admit(args)
 
+    async def wrap_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: Handler
+    ) -> Any:
+        token = _OUTPUTS.set(started := _Started(ExitStack(), []))
+        try:
+            with started.scopes:
+                result = await handler(output)
+        except BaseException:
+            for binding, admitted in started.calls:
+                await binding.record_async(admitted, failed=True)
+            raise
+        finally:
+            _OUTPUTS.reset(token)
+        for binding, admitted in started.calls:
+            await binding.record_async(admitted, result, read=runs.result_of)
+        return result
+
     async def before_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
     ) -> Any:
@@ -139,10 +177,13 @@ class GateCapability(AbstractCapability[Any]):
             args = _output_arguments(output, list(schema.get("properties", ["text"])))
         except RequestError as error:
             raise ModelRetry(refusal(malformed(name, error))) from None
-        outcome = await self._binding.take_async(Checkpoint.admit, Invocation(ctx.deps, name, args))
+        call = Invocation(ctx.deps, name, args, None, runs.run_of(ctx).conversation)
+        outcome = await self._binding.take_async(Checkpoint.admit, call)
         if not outcome:
             given = output_context.tool_call and output_context.tool_call.args_as_dict()
             raise ModelRetry(refusal(outcome, given, schema))
+        _OUTPUTS.get().calls.append((self._binding, outcome))
+        _OUTPUTS.get().scopes.enter_context(in_tool(outcome))
         return output
 
 

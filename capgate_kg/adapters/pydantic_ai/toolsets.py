@@ -1,6 +1,5 @@
 """Judging a call once more where it reaches its tool, if it has changed on the way."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, cast
@@ -34,10 +33,10 @@ class Followed(WrapperToolset[Any]):
         async def run(send: Handler, args: dict[str, Any], other: ToolDefinition | None) -> Any:
             for attempt in attempts:
                 args = await attempt.admit(args, may_pause=False, swapped_for=other)
-            with ExitStack() as stack:
-                for attempt in attempts:
-                    stack.enter_context(attempt.running())
-                return await send(args)
+            call = partial(send, args)
+            for attempt in attempts:
+                call = partial(attempt.run, call)
+            return await call()
 
         if isinstance(inner, CombinedToolset):
             source = cast("Any", tool)

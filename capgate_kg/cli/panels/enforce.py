@@ -8,7 +8,13 @@ import typer
 from capgate_kg.adapters.proxy.gate_files import names_gate_file
 from capgate_kg.adapters.proxy.stdio import Proxy
 from capgate_kg.adapters.proxy.target import server_environment, target_of
-from capgate_kg.adapters.settings import check_names, connect, read_facts
+from capgate_kg.adapters.settings import (
+    check_names,
+    checked_session,
+    connect,
+    proxy_session,
+    read_facts,
+)
 from capgate_kg.cli import options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.loading import data_sources, ledger_location, policy_sources
@@ -24,6 +30,17 @@ if TYPE_CHECKING:
 
 Agent = Annotated[
     str, typer.Option("--agent", metavar="NAME", help="The principal that makes every call.")
+]
+Session = Annotated[
+    str | None,
+    typer.Option(
+        "--session",
+        metavar="NAME",
+        envvar="CAPGATE_SESSION",
+        show_envvar=False,
+        help="The conversation. Default: $CAPGATE_SESSION, or else the one that the proxies of "
+        "this agent and user share.",
+    ),
 ]
 
 
@@ -45,6 +62,7 @@ def proxy(
     ] = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
+    session: Session = None,
     ledger: options.Ledger = None,
     server: options.Server = None,
     target: Annotated[
@@ -68,7 +86,13 @@ def proxy(
 
     def proxy_of(gate: Callable[[], "Gate | RemoteGate"], own: Callable[[], OwnFiles]) -> Proxy:
         checkpoint = Checkpoint(
-            gate, agent, acting_for=acting_for, facts=known, approver=approver, target=target
+            gate,
+            agent,
+            acting_for=acting_for,
+            facts=known,
+            approver=approver,
+            target=target,
+            session=proxy_session(gate(), session, agent, acting_for),
         )
         return Proxy(
             checkpoint,
@@ -110,7 +134,7 @@ def mcp(
     data: options.Data = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
-    session: options.Session = None,
+    session: Session = None,
     ledger: options.Ledger = None,
     server: options.Server = None,
 ) -> None:
@@ -126,6 +150,8 @@ def mcp(
         local = {"--policy": policy, "--data": data, "--ledger": ledger}
         with connected(server, local, agent, acting_for, known) as remote:
             user = acting_for or remote.me().get("acting_for")  # A token can bring its own.
+            if session is not None:
+                checked_session(remote, session)
             serve(Questions(lambda: remote, agent, user, known, session))
         return
     with LiveGate(policy_sources(policy), ledger_location(ledger), data=data_sources(data)) as live:

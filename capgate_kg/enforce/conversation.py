@@ -1,0 +1,147 @@
+"""Which session a call belongs to, and what that session must learn before the call is judged."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from hashlib import sha256
+from threading import Lock
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from capgate_kg.decision.request import checked_name
+from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.recent import Recent
+from capgate_kg.errors import UnknownId
+
+_LONGEST_NAME = 200
+
+
+class _Scope(NamedTuple):
+    session: str | None = None
+    is_tool: bool = False  # If so, the input of an agent that starts here is a model's work.
+
+
+class Proxied(NamedTuple):
+    """The settings of a proxy through which some of a conversation's calls go."""
+
+    session: str | None
+    agent: str | None
+    acting_for: str | None
+
+
+_SCOPE = ContextVar("capgate_session", default=_Scope())  # noqa: B039 - It cannot be changed.
+_SERVED = Recent[str]()  # The session in which each conversation last ran.
+
+
+def in_session(name: str) -> AbstractContextManager[None]:
+    """Put the guarded calls and the agents' runs of a `with` block in this session."""
+    return _within(_SCOPE.get()._replace(session=checked_name("session", name)))
+
+
+def in_tool(admitted: Outcome) -> AbstractContextManager[None]:
+    """What an admitted call starts is part of its session."""
+    session = admitted.decision.request.session if admitted.decision is not None else None
+    return _within(_Scope(session, is_tool=True))
+
+
+def surrounding_session() -> str | None:
+    return _SCOPE.get().session
+
+
+@contextmanager
+def _within(scope: _Scope) -> Iterator[None]:
+    token = _SCOPE.set(scope)
+    try:
+        yield
+    finally:
+        _SCOPE.reset(token)
+
+
+class Conversation:
+    """What a framework shows of a conversation as a run starts.
+
+    `said` has the user's new messages, with None for any that were missed. `has_past` says that a
+    model has taken a turn before, and `is_mixed` that it did so in another conversation. `within`
+    is the conversation whose run has started this one.
+    """
+
+    def __init__(
+        self,
+        name: object = None,
+        said: Iterable[str | None] = (),
+        has_past: bool = False,
+        within: "Conversation | None" = None,
+        is_mixed: bool = False,
+    ) -> None:
+        self.name, self.is_unnamed = _as_name(name), name is None
+        self._within, self.has_past, self._is_mixed = within, has_past, is_mixed
+        self._is_nested = within is not None or _SCOPE.get().is_tool
+        self._said: list[str | None] = []
+        self._told: dict[tuple[object, str], int] = {}  # By ledger and session.
+        self._is_listed: dict[tuple[object, str], bool] = {}
+        self._lock = Lock()
+        self.was_entered = False
+        self.beside: Proxied | None = None
+        self.add(said)
+
+    def add(self, said: Iterable[str | None]) -> None:
+        if not self._is_nested:
+            self._said += said
+
+    def enter(self, gate: Any, chosen: str | None) -> str | None:
+        """The session of a call, brought up to date. `chosen` replaces the conversation's name."""
+        self.was_entered = True
+        if not gate.takes_sessions():
+            return None
+        is_shared = False
+        if chosen is None and self.beside is not None:  # Or each would see half of the history.
+            chosen, agent, user = self.beside
+            if is_shared := chosen is None:
+                chosen = gate.shared_session(agent, user)
+        session: str | None = self.name if chosen is None else chosen
+        if self._within is not None:
+            session = self._within.enter(gate, chosen)
+        if session is None:
+            return None
+        key = gate.ledger.place if gate.is_local else gate.url, session
+        with self._lock:
+            if key not in self._is_listed:
+                self._is_listed[key] = self._has_its_past(gate, session)
+                if self._is_listed[key]:
+                    _SERVED.put(self.name, session)
+            if not is_read(gate):  # A later policy must not find half a session under this name.
+                return session if self._is_listed[key] else None
+            if key not in self._told and not self._is_listed[key]:
+                gate.tell(session, None)  # Only a session that has begun can be ended.
+                if gate.session(session, 1)["status"] != "ended":
+                    gate.end_session(session)
+            for text in self._said[self._told.setdefault(key, 0) :]:
+                gate.tell(session, None if is_shared else text)  # Other users may share it.
+                self._told[key] += 1
+        return session
+
+    def _has_its_past(self, gate: Any, session: str) -> bool:
+        if not self.has_past:
+            return True
+        if self._is_mixed and session == self.name:
+            return False
+        if self._is_nested and session != self.name:
+            return _SERVED.get(self.name) == session
+        try:
+            gate.session(session, 1)
+        except UnknownId:
+            return False
+        return True
+
+
+def is_read(gate: Any) -> bool:
+    """Whether a rule may read sessions. A service's policy can change unseen."""
+    return bool(not gate.is_local or gate.engine.reads_history)
+
+
+def _as_name(name: object) -> str:
+    """A framework takes ids that the ledger would refuse."""
+    text = f"run-{uuid4()}" if name is None else str(name)
+    if text.strip() and text.isprintable() and len(text) <= _LONGEST_NAME:
+        return text
+    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
