@@ -28,5 +28,5 @@ class Failures:
 
     def record(self, is_final: Callable[[Any], bool] = lambda _: True) -> None:
         for admitted, (binding, result, when) in self._waiting.copy().items():
-            if is_final(when) and self._waiting.pop(admitted, None):
+            if is_final(when) and self._waiting.pop(admitted, None) is not None:
                 binding.record(admitted, result, failed=True)

@@ -103,6 +103,6 @@ def _new_words(ctx: RunContext[Any]) -> list[str]:
 
 def _text_of(prompt: str | Sequence[Any]) -> str:
     """Without attachments, which the user may not have written."""
-    parts = [prompt] if isinstance(prompt, str) else prompt
+    parts: Sequence[Any] = [prompt] if isinstance(prompt, str) else prompt
     texts = (p.content if getattr(p, "kind", None) == "text-content" else p for p in parts)
     return "\n".join(text for text in texts if isinstance(text, str))

@@ -33,7 +33,7 @@ class Followed(WrapperToolset[Any]):
         async def run(send: Handler, args: dict[str, Any], other: ToolDefinition | None) -> Any:
             for attempt in attempts:
                 args = await attempt.admit(args, may_pause=False, swapped_for=other)
-            call = partial(send, args)
+            call: Any = partial(send, args)
             for attempt in attempts:
                 call = partial(attempt.run, call)
             return await call()
