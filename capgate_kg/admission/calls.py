@@ -37,7 +37,9 @@ class Call:
         self.owner, agent = owner_of(engine, request)
         self.target = masked(request.target)
         self._anywhere = call_digest(request)
-        session = () if request.session is None or SESSION in left_out else (request.session,)
+        # Where no rule reads a session, an answer serves the same call in the next run too.
+        is_tied = engine.reads_history and SESSION not in left_out
+        session = (request.session,) if request.session is not None and is_tied else ()
         essence = self._anywhere
         if request.args and not request.args.keys().isdisjoint(left_out):
             bare = copy(request)
