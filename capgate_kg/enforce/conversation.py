@@ -135,8 +135,8 @@ class Conversation:
 
 
 def is_read(gate: Any) -> bool:
-    """Whether a rule may read sessions. A service's policy can change unseen."""
-    return bool(not gate.is_local or gate.engine.reads_history)
+    """Whether a rule may read sessions. A service's policy can change unseen; an observer hears."""
+    return bool(not gate.is_local or gate.engine.reads_history or gate.hears())
 
 
 def _as_name(name: object) -> str:
