@@ -5,15 +5,13 @@ from copy import copy
 from time import time_ns
 from typing import Any
 
-from capgate_kg.admission.calls import Call, Calls, counted
+from capgate_kg.admission.calls import Call, Calls
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.decision.admission import Admission
 from capgate_kg.decision.budgets import UNSPENT, Charge
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.request import Request
-from capgate_kg.errors import GateError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
 from capgate_kg.ledger.credentials import masked
@@ -23,12 +21,9 @@ from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.times import SECOND
-from capgate_kg.text import printable, shorten
 
 MAX_HELD_BYTES = 8 * 2**20
 """Of all the calls that one agent has waiting, as JSON."""
-
-_NAMED_APPROVERS = 10
 
 
 class _Unspent:
@@ -77,6 +72,11 @@ class Admitter:
                         transaction.append("admit", entry)
                         if joining is not None and admission:
                             joining.join(transaction, self._ledger)
+                        notice, was_held = None, earlier is not None and earlier.status == "held"
+                        if self._ledger.webhook and admission.status == "held" and not was_held:
+                            from capgate_kg.admission.announcing import Announcement
+
+                            notice = Announcement(self._ledger, transaction, admission, call.target)
                         break
             except Overtaken:
                 is_tentative = False
@@ -84,9 +84,8 @@ class Admitter:
                 body, is_tentative = self._body(decision), False
         if (call_id := transaction.committed_id(admission.id)) != admission.id:
             admission = _settled(decision, call_id)
-        is_news = admission.status == "held" and (earlier is None or earlier.status != "held")
-        if is_news and self._ledger.webhook:
-            self._announce(call, admission, self._ledger.webhook)
+        if notice is not None:
+            notice.send(self._engine)
         return admission
 
     def _answer(
@@ -224,24 +223,6 @@ class Admitter:
     def _values(self, request: Request, *approver: str) -> dict[str, list[str]]:
         names = request.agent, request.acting_for, *approver
         return values_read(request, self._calls.paths(request.capability, *names))
-
-    def _announce(self, call: Call, admission: Admission, webhook: str) -> None:
-        from capgate_kg.ledger.notifier import notify
-
-        amount, unit = counted(admission)
-        text = f"{shorten(admission.agent)} asks to run {shorten(admission.capability)}"
-        if amount is not None:
-            text += f" for {quantity(amount, unit and shorten(unit))}"
-        if call.target is not None:
-            text += f" on {printable(call.target)}"
-        text += f". Held as {admission.id}: {', '.join(sorted(admission.codes))}."
-        try:
-            able = self._engine.apart(lambda: self._engine.approvers(admission))
-            names = [each["name"] for each in able][:_NAMED_APPROVERS]
-            text += f" Can approve: {printable(', '.join(names)) or 'nobody'}."
-        except GateError:
-            pass  # The call is held already, and its caller must hear so.
-        notify(webhook, text)
 
 
 def _settled(decision: Decision, call_id: str) -> Admission:

@@ -9,6 +9,9 @@ REMEMBERED_SECONDS = 0.05
 """How long questions may rest on one reading. Whoever changes the roster waits this out before
 returning, so no gate anywhere answers from the old one afterwards. An admit always reads it."""
 
+GROUP = "group "
+"""Before a group's name, it is the lender of a role that a sign-in brought. No IRI has a space."""
+
 
 class Loan(NamedTuple):
     """The first three are IRIs."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
-from capgate_kg.decision.roster import Loan, Roster
+from capgate_kg.decision.roster import GROUP, Loan, Roster
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
@@ -36,7 +36,11 @@ def why_void(authority: Authority, loan: Loan, roster: Roster, at: int) -> str |
     if at >= loan.start + min(loan.lasts, role.longest):
         return "its time is up"
     try:
-        lender, link = authority.principal_at(loan.lender), authority.principal_at(loan.borrower)
+        link = authority.principal_at(loan.borrower)
+        if loan.lender.startswith(GROUP):
+            is_mapped = loan.lender.removeprefix(GROUP) in role.groups
+            return None if is_mapped else "the policy no longer gives that group this role"
+        lender = authority.principal_at(loan.lender)
     except LookupError:
         return "the policy no longer has its lender or its borrower"
     while link.iri != lender.iri:

@@ -14,6 +14,7 @@ from capgate_kg.graph.sparql import scalar, select
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.rules import (
+    SIGN_IN_SECONDS,
     Budget,
     Capability,
     Dates,
@@ -26,7 +27,7 @@ from capgate_kg.rules import (
 from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.patterns import PatternIndex, PatternSet
-from capgate_kg.syntax.times import parse_duration, parse_instant
+from capgate_kg.syntax.times import SECOND, parse_duration, parse_instant
 
 if TYPE_CHECKING:
     from capgate_kg.conditions.recalls import Recall
@@ -164,7 +165,8 @@ class Rulebook:
         terms, _ = self._terms(iri)
         name = _one(terms, "name", _text) or local_name(iri)
         longest = _one(terms, "maxDuration", lambda term: parse_duration(term.value))
-        return Lendable(iri, name, _texts(terms["grantableBy"]), longest or 0)
+        lenders, groups = _texts(terms["grantableBy"]), _texts(terms["group"])
+        return Lendable(iri, name, lenders, longest or SIGN_IN_SECONDS * SECOND, groups)
 
     def _limit(self, terms: Terms) -> tuple[Number | None, Constraint | None]:
         if all(isinstance(term, Literal) for term in terms["limit"]):

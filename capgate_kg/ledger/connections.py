@@ -46,7 +46,7 @@ class Connections:
         self._has_existed = False
         self._locked_ahead = 0
         self._marks = Marks(self._writer)
-        self.name = self._writer.name
+        self.name, self.location = self._writer.name, self._writer.location
         self.place = self._writer.mark_file or self._writer.name  # However its path is spelt.
         self.timeout = timeout
         self.keep_seconds = keep_seconds

@@ -35,6 +35,7 @@ class Database(ABC):
     is_distant = False
     """Whether each answer is a round trip, during which other writers should not have to wait."""
     mark_file: str | None = None
+    location: str  # By which another process opens it. It can hold a password.
     time_sql: str
     """The server's time in nanoseconds, or NULL if this machine's clock is the one to read."""
     row_key: str

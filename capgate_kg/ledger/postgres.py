@@ -49,6 +49,7 @@ class Postgres(Database):
     clustered = ""
 
     def __init__(self, url: str, timeout: float) -> None:
+        self.location = url
         self._settings = _settings_of(url)
         self._connection: psycopg.Connection[Any] | None = None
         self._selector: DefaultSelector | None = None

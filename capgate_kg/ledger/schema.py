@@ -46,6 +46,13 @@ _RUNNING = (
     "CREATE INDEX capgate_running_by_name ON capgate_running (session, name)",
     "CREATE INDEX capgate_running_by_age ON capgate_running (at)",
 )
+_NOTICES = (
+    # Until `due` that notice waits, and until `pause` so do all of its webhook's.
+    """CREATE TABLE capgate_notices (
+        seq {key} PRIMARY KEY, hook TEXT NOT NULL, expires BIGINT NOT NULL, due BIGINT NOT NULL,
+        pause BIGINT NOT NULL, failures BIGINT NOT NULL, record TEXT NOT NULL)""",
+    "CREATE TABLE capgate_clicks (signature TEXT PRIMARY KEY, expires BIGINT NOT NULL)",
+)
 
 
 def _to_format_1(database: Database) -> None:
@@ -62,7 +69,7 @@ def _to_format_2(database: Database) -> None:
     calls.to_format_2(database)
     log.to_format_2(database)
     releases.to_format_2(database)
-    for statement in (*sessions.TABLES, *_RUNNING):
+    for statement in (*sessions.TABLES, *_NOTICES, *_RUNNING):
         database.execute(statement.format(key=database.row_key))
 
 

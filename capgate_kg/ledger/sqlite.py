@@ -29,6 +29,7 @@ class Sqlite(Database):
     clustered = "WITHOUT ROWID"
 
     def __init__(self, path: str, timeout: float) -> None:
+        self.location = path
         self.name = f"ledger {printable(path)}"
         self._path, self._path_text = Path(path), path
         self._connection: sqlite3.Connection | None = None

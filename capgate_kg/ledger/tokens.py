@@ -37,6 +37,7 @@ class Token(NamedTuple):
     acting_for: str | None = None  # The user whom an agent serves in every call with this token.
     iri: str | None = None  # The principal's, since names recur in policies that share a ledger.
     machine: str | None = None  # Whose hook may supply its facts and sessions.
+    is_sign_in: bool = False
 
     def status(self, now: int) -> Literal["active", "expired", "revoked"]:
         if self.revoked is not None:
@@ -96,14 +97,27 @@ def insert(
     acting_for: str | None,
     iri: str | None = None,
     machine: str | None = None,
+    is_sign_in: bool = False,
 ) -> tuple[str, Token]:
     """The row alone, without the checks and the audit entry of `create`."""
     secret, now = PREFIX + secrets.token_hex(32), transaction.clock.wall
     digest, expires = hash_of(secret), None if lifetime is None else now + lifetime
     token = Token(digest[:_ID_LENGTH], kind, name, now, expires, None, acting_for, iri, machine)
+    token = token._replace(is_sign_in=is_sign_in)
     record = encode(token._asdict())
     transaction.execute("INSERT INTO capgate_tokens VALUES (?, ?)", (digest, record))
     return secret, token
+
+
+def sign_in(ledger: Ledger, name: str, iri: str, lifetime: int) -> str:
+    """The secret for a human whom the provider vouched for. Lapsed sign-ins are cleared away."""
+    with ledger.writing() as transaction:
+        for digest, token in _by_hash(transaction).items():
+            if token.is_sign_in and (token.expires or 0) <= transaction.clock.wall:
+                transaction.execute("DELETE FROM capgate_tokens WHERE hash = ?", (digest,))
+        secret, token = insert(transaction, "human", name, lifetime, None, iri, is_sign_in=True)
+        _log(transaction, "sign-in", token)
+    return secret
 
 
 def find(ledger: Ledger, secret: str) -> tuple[Token | None, int]:

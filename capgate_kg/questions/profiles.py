@@ -16,7 +16,8 @@ _TYPE, _NAME, _OWN = f"{RDF}type", f"{CG}name", f"{CG}own"
 _ACTS_FOR, _APPLIES_TO = f"{CG}actsFor", f"{CG}appliesTo"
 _HUMAN, _RECALL, _MUST_ACT_FOR = f"{CG}Human", f"{CG}Recall", f"{CG}mustActFor"
 _ENTITY, _CAPABILITY = ((_TYPE, NamedNode(CG + kind)) for kind in ("Entity", "Capability"))
-_GRANTABLE_BY = f"{CG}grantableBy"
+_LENDING = (f"{CG}grantableBy", f"{CG}group")
+_ACCOUNTS = (f"{CG}login", f"{CG}slackUser")
 _BINDING = (_APPLIES_TO, f"{CG}except")
 _PRINCIPALS = (f"{CG}Agent", _HUMAN)
 _RESTRICTING = (f"{CG}forbids", f"{CG}guards")
@@ -85,7 +86,7 @@ class Profiles:
 
     def _read(self, store: Store) -> None:
         principals, targeted, recalls = {}, set(), []
-        name_is_read, lendable = False, []
+        own_read, lendable = set(), []
         for node, predicate, value in select(store, "statements"):
             key = predicate.value
             if key in _BINDING:  # Filed with the one who is bound.
@@ -103,19 +104,19 @@ class Profiles:
                 self._names[node] = value.value
             elif key in _RESTRICTING:
                 self._restrictions.add(node)
-            elif key == _GRANTABLE_BY:
+            elif key in _LENDING:
                 lendable.append(node)
             elif key == _MUST_ACT_FOR:
                 self.needs_requester |= value.value == "true"
-            elif key == _OWN and value.value == _NAME:
-                name_is_read = True
+            elif key == _OWN:
+                own_read.add(value.value)
         self._recalls = {self._names[node]: node for node in recalls}
         untargeted = self._restrictions - targeted
         for role in lendable:  # Anybody may come to hold one, so its rules are in use.
             self._mark(role)
         self.on_everyone = self._numbered(frozenset(map(self._mark, untargeted)))
         everyone_reads = self._read_by(untargeted)
-        self.ignored = (_ACTS_FOR,) if name_is_read else (_ACTS_FOR, _NAME)
+        self.ignored = (_ACTS_FOR, *({_NAME, *_ACCOUNTS} - own_read))
         for node, kind in principals.items():
             said, name = self.said[node], self._names[node]
             pairs = [(each, self._next(*each)) for each in said if each[0] not in self.ignored]

@@ -75,7 +75,9 @@ def with_terms(name: str, capability: Capability) -> str:
 
 def loan_terms(role: Lendable) -> str:
     lenders = some_of(set(map(local_name, role.lenders)))
-    return f"can be lent by holders of {lenders} for at most {describe_duration(role.longest)}"
+    ways = [f"by holders of {lenders}"] if role.lenders else []
+    ways += [f"at sign-in to group {some_of(role.groups)}"] if role.groups else []
+    return f"can be lent {' or '.join(ways)} for at most {describe_duration(role.longest)}"
 
 
 def title_of(rule: Restriction) -> str:

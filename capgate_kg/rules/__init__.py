@@ -138,6 +138,10 @@ class Principal(NamedTuple):
     must_act_for: bool = False
 
 
+SIGN_IN_SECONDS = 8 * 3600
+"""How long a sign-in lasts, and the longest that its groups bring a role for."""
+
+
 class Lendable(NamedTuple):
     """A role that can be lent, and on what terms."""
 
@@ -145,6 +149,7 @@ class Lendable(NamedTuple):
     name: str
     lenders: frozenset[str]  # The IRIs of roles.
     longest: int
+    groups: frozenset[str] = frozenset()  # Whose members are lent it when they sign in.
 
 
 class Grant(NamedTuple):

@@ -25,6 +25,8 @@ from capgate_kg.service.routes import (
     people,
     reviewing,
     sessions,
+    signing_in,
+    slack,
     sparql,
 )
 from capgate_kg.service.routing import GuardedRoute
@@ -51,6 +53,7 @@ def create_app(
     routes = deciding, operations, authzen, held, hooks, people, sessions, reviewing, audit, sparql
     for module in routes:
         app.router.routes.extend(module.router.routes)
+    app.router.routes.extend([*signing_in.router.routes, *slack.router.routes])
     app.state.description = cache(partial(describe, list(app.router.routes)))
     console.mount(app)
     app.add_exception_handler(HTTPException, _no_such_route)

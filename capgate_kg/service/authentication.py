@@ -27,6 +27,8 @@ Authenticator: TypeAlias = Callable[[str, Gate], Proof | None]
 
 def ledger_token(secret: str, gate: Gate) -> Proof | None:
     """A token from `capgate-kg token create`."""
+    if not secret.startswith(tokens.PREFIX):
+        return None
     token, now = tokens.find(gate.ledger, secret)
     if token is None:
         return None
@@ -51,7 +53,7 @@ class Callers:
     """Asks the authenticators in turn. Whoever vouches for a principal, the policy must have it."""
 
     def __init__(self, authenticators: Sequence[Authenticator]) -> None:
-        self._authenticators = authenticators
+        self.authenticators = list(authenticators)
         self._checked: dict[str, _Checked] = {}
 
     def remembered(self, secret: str, gate: Gate) -> Caller | None:
@@ -64,7 +66,7 @@ class Callers:
     def check(self, secret: str, gate: Gate) -> Caller:
         """Can block. Raises Refusal or LedgerError."""
         started = monotonic()
-        proof = next(filter(None, (each(secret, gate) for each in self._authenticators)), None)
+        proof = next(filter(None, (each(secret, gate) for each in self.authenticators)), None)
         if proof is None:
             raise unauthenticated("this service's ledger has no such token")
         caller, seconds = proof

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
@@ -14,6 +15,9 @@ from capgate_kg.service.metrics import Metrics
 from capgate_kg.service.watch import Watch
 from capgate_kg.stores.runner import MAX_AT_ONCE
 
+if TYPE_CHECKING:
+    from capgate_kg.service.company.provider import Provider, Settings
+
 
 class Service:
     def __init__(self, live: LiveGate, listings: Ledger, own_files: Callable[[], OwnFiles]) -> None:
@@ -23,6 +27,8 @@ class Service:
         # A ledger has one reader at a time, and a long listing must not keep a verdict from it.
         self.for_listing = lru_cache(1)(self._on_listings)
         self.callers = Callers([ledger_token])
+        self.provider: Provider | None = None
+        self.sign_ins = Lane("sign-ins", 8)  # They wait for the provider.
         self.metrics = Metrics(live)
         # However many wait for a slow store, threads are left for requests that need none.
         data = live.current.policy.data
@@ -34,7 +40,16 @@ class Service:
         self.queries = Lane("queries", MAX_AT_ONCE)
         self.watch = Watch(live.current.ledger, self.lookups)
 
+    def trust(self, settings: "Settings") -> None:
+        """Let people sign in through an OpenID provider, and accept its access tokens."""
+        from capgate_kg.service.company.access_tokens import AccessTokens
+        from capgate_kg.service.company.provider import Provider
+
+        self.provider = Provider(settings)
+        self.callers.authenticators.append(AccessTokens(self.provider))
+
     def close(self) -> None:
+        self.sign_ins.close()
         for lane in (self.lookups, self.decisions, self.writes, self.reviews, self.queries):
             lane.close()
         self._listings.close()

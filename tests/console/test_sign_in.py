@@ -63,3 +63,13 @@ def test_the_files_need_no_token_and_come_with_a_strict_policy(support):
     assert client.get("/console/main.js").headers["content-type"].startswith("text/javascript")
     for path in ("/console/absent.js", "/console/..%2F__init__.py"):
         assert client.get(path).status_code == 404
+
+
+def test_a_pasted_token_serves_every_open_tab_and_outlives_sign_out(support, visit):
+    page = visit(support, "finance-lead")
+    tab, (token,) = page.context.new_page(), stored(page)[0]
+    tab.goto(support.url)
+    press(tab, "Sign out")
+    expect(page.get_by_label("Your token")).to_be_visible()
+    assert stored(page) == stored(tab) == [[], 0]
+    assert support.client(token=token).get("/v1/me").status_code == 200

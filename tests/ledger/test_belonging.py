@@ -79,13 +79,13 @@ def test_an_answer_serves_only_its_own_target(gate):
 
 
 def test_an_approver_is_shown_the_target(make_gate, monkeypatch):
-    sent = []
-    monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda _, text: sent.append(text))
+    monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda *_: None)
     gate = make_gate(webhook="http://127.0.0.1/never-called")
     shown = gate.approve(on(gate, "prod").id, "lead")
     assert shown["target"] == json.loads(shown["request_json"])["target"] == "prod"
     assert [entry["target"] for entry in gate.audit()] == ["prod", "prod"]
-    assert "for 600 on prod." in sent[0]
+    with gate.ledger.reading() as transaction:
+        assert "for 600 on prod." in transaction.query("SELECT record FROM capgate_notices")[0][0]
 
 
 def test_a_budget_that_two_policies_import_lists_only_ones_own_holders(make_gate):

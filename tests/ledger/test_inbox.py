@@ -105,7 +105,7 @@ def test_an_overdue_request_leaves_room_for_another(make_gate, clocks):
 
 def test_each_new_hold_is_announced_once(make_gate, monkeypatch):
     sent, webhook = [], "http://127.0.0.1/never-called"
-    monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda url, _: sent.append(url))
+    monkeypatch.setattr("capgate_kg.ledger.notifier.notify", lambda at, _: sent.append(at.webhook))
     gate = make_gate(webhook=webhook)
     for amount, expected in ((1, []), (600, [webhook]), (600, [webhook])):
         refund(gate, amount)

@@ -54,7 +54,8 @@ def test_each_new_held_call_is_posted_once_it_is_durable(make_gate, hook, monkey
 def test_an_admit_does_not_wait_for_the_answer(gate_at, tmp_path, hook, caplog):
     admitted = Event()
     hook.on_post = lambda: admitted.wait(60)
-    refund(gate_at(tmp_path / "ledger.db", webhook=hook.url), 600)
+    gate = gate_at(tmp_path / "ledger.db", webhook=hook.url)
+    refund(gate, 600)
     admitted.set()
     notifier.wait(60)
     assert (len(hook.posts), caplog.text) == (1, "")

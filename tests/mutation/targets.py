@@ -41,7 +41,7 @@ TARGETS = [
     Target("syntax.mail", ("syntax/test_host", "syntax/test_mail")),
     Target("syntax.folders", ("syntax/test_folder",)),
     Target("syntax.commands", ("syntax/test_command",), ("_cause",)),
-    Target("admission.admit", _LEDGER, ("_announce", "_counted")),
+    Target("admission.admit", _LEDGER, ("_counted",)),
     Target("admission.approvals", _LEDGER),
     Target("admission.costs", _LEDGER),
     Target("admission.budgets", _LEDGER, ("meters", "_holders_by_budget", "_counts", "_meter")),

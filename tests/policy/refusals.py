@@ -64,6 +64,12 @@ BY_SHAPES = [
         )
     ),
     ("ex:bot cg:member 1", "only a cg:Set"),
+    ('ex:Staff cg:login "a"', "only a cg:Agent or cg:Human"),
+    ('ex:bot cg:slackUser "U123"', "only a cg:Human"),
+    ('ex:bot cg:group "a"', "only a cg:Role"),
+    ("ex:bot cg:login 7", "text in quotes"),
+    ("ex:Staff cg:group 7", "text in quotes"),
+    *((f"ex:h a cg:Human ; cg:slackUser {it}", "member ID") for it in ('"@h"', '"U123"@en')),
     ('ex:Names cg:name "n"', "use rdfs:label"),
     (f'{CAP} ; cg:forbids "x"', "a capability cannot have"),
     (f"{BAN} ; cg:check {TRUE}", "a prohibition cannot have"),

@@ -17,6 +17,7 @@ OPEN = (200, 200, 200, 200, 200)
 TOKEN = (401, 401, 200, 200, 200)
 OVERSEER = (401, 401, 403, 200, 200)
 HOST = (401, 401, 403, 200, 403)
+NOT_SET_UP = (404, 404, 404, 404, 404)
 ELIGIBLE_HUMAN = (401, 401, 403, 403, 403)
 
 # The statuses for no token, a revoked one, an agent's, a host's and an ineligible human's.
@@ -70,6 +71,12 @@ TABLE = {
     "POST /access/v1/search/action": (AUTHZEN, HOST),
     "GET /sparql?query=ASK%7B%7D": (None, OVERSEER),
     "POST /sparql": ("ASK {}", OVERSEER),
+    "GET /v1/sign-in": (None, OPEN),
+    "POST /v1/sign-in/begin": (None, NOT_SET_UP),
+    "POST /v1/sign-in/finish": ({}, NOT_SET_UP),
+    "GET /.well-known/oauth-protected-resource": (None, NOT_SET_UP),
+    "POST /slack/actions": ({}, NOT_SET_UP),
+    "POST /v1/sign-out": (None, (401, 401, 403, 403, 400)),
 }
 
 

@@ -1,6 +1,7 @@
 """Commands that run the service, and let callers in."""
 
 import logging
+import os
 import re
 import signal
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from capgate_kg.cli import options
+from capgate_kg.cli import options, sign_in_options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import to_the_second
 from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
@@ -59,14 +60,30 @@ def serve(
         bool, typer.Option("--log-decisions", help="Print each decision as a line of JSON.")
     ] = False,
     otel: options.Otel = False,
+    oidc_issuer: sign_in_options.Issuer = None,
+    oidc_client_id: sign_in_options.ClientId = None,
+    oidc_audience: sign_in_options.Audience = None,
+    oidc_claim: sign_in_options.Claim = None,
+    oidc_groups_claim: sign_in_options.GroupsClaim = None,
+    oidc_scope: sign_in_options.Scope = None,
 ) -> None:
     """Run the HTTP service and its web console. Edits to the policy take effect as it runs."""
+    from capgate_kg.ledger import notifier, webhooks
     from capgate_kg.service.workers import spread
 
     if tls_key is not None and tls_cert is None:
         raise UsageError("--tls-key needs --tls-cert")
     if "" in (host, tls_cert):  # An unset variable must not open every address, or drop TLS.
         raise UsageError(f"{'--tls-cert' if host else '--host'} is empty")
+    company = sign_in_options.provider_settings(
+        issuer=oidc_issuer,
+        client_id=oidc_client_id,
+        audience=oidc_audience,
+        claim=oidc_claim,
+        groups_claim=oidc_groups_claim,
+        scope=oidc_scope,
+    )
+    webhooks.signing_keys()
     worker = spread(host, port, workers)  # First: no thread or connection may cross a fork.
     from capgate_kg.service.app import create_app
     from capgate_kg.service.decision_log import log_decisions
@@ -83,7 +100,7 @@ def serve(
         opened = live.current.ledger
         opened.check()
         lines = [f"policy {live.current.policy.digest}", opened.name]
-        if not any(token["status"] == "active" for token in tokens.listing(opened)):
+        if not company and not any(token["status"] == "active" for token in tokens.listing(opened)):
             lines.append(
                 "nobody can sign in yet: run capgate-kg token create NAME, "
                 "with the same policy and ledger"
@@ -103,6 +120,14 @@ def serve(
         files = partial(own_files, [*sources, *known], ledger_location(ledger), keys)
         application = create_app(live, Ledger(ledger_location(ledger)), names, files)
         server = Server(application, worker.listener, host, tls, announce)
+        if company is not None:
+            application.state.service.trust(company)
+        if opened.webhook:
+            if host not in _EVERY_ADDRESS and not allow_host:  # People come by no other name.
+                os.environ.setdefault("CAPGATE_CONSOLE_URL", server.url)
+            if not os.environ.get("CAPGATE_CONSOLE_URL"):
+                lines.append("notices have no link to their calls: set CAPGATE_CONSOLE_URL")
+            notifier.notify(opened)  # For those that other gates have left.
         # Uvicorn raises the signal again once it has stopped, and a clean stop is a success.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)

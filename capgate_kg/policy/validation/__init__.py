@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from capgate_kg.policy.data import Data
 from capgate_kg.policy.documents import Document
 from capgate_kg.policy.validation import (
+    accounts,
     blocklists,
     conditions,
     dead_rules,
@@ -39,7 +40,7 @@ def validate(documents: Sequence[Document], data: Data | None = None) -> list[Vi
     graph = Parsed(documents)
     # Of two faults in one triple only the first is shown, so the most specific come first.
     faults = [*imports.faults(graph), *terms.faults(graph), *mapped.faults(graph, data)]
-    for check in (nodes, graph_paths, shacl, values, modifiers):
+    for check in (nodes, graph_paths, shacl, values, modifiers, accounts):
         faults += check.faults(graph)
     in_trees = list(conditions.faults(graph))
     faults += [*in_trees, *idle_rules.faults(graph)]

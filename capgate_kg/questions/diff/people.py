@@ -8,6 +8,7 @@ from pyoxigraph import Literal, NamedNode
 
 from capgate_kg.graph.lending import lent_to_all
 from capgate_kg.policy.vocabulary import CG
+from capgate_kg.questions.diff.accounts import account_changes
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
 from capgate_kg.questions.diff.doubts import Doubt, spending_doubts, verdict_doubts
 from capgate_kg.questions.diff.holders import Holder
@@ -34,6 +35,7 @@ def people_changes(comparison: Comparison, widening: bool) -> Iterator[_Change]:
             f"{verb} acts for one, which bears on who may approve for it or lend to it",
             False,
         )
+    yield from account_changes(new, old, widening)
     for iri, role in roles.items():
         yield from _terms(new, old, role, former.get(iri), widening)
     kept = [iri for iri in roles if iri in former]
@@ -48,13 +50,18 @@ def _terms(
 ) -> Iterator[_Change]:
     name, lenders = f"role {shorten(role.name)}", _lenders(new, role)
     if former is None:
-        terms = loan_terms(role).replace("can", "can now" if widening else "can no longer", 1)
-        yield sorted(lenders or new.number), f"{name} {terms}", bool(lenders)
+        if role.lenders:
+            terms = loan_terms(role).replace("can", "can now" if widening else "can no longer", 1)
+            yield sorted(lenders or new.number), f"{name} {terms}", bool(lenders)
         return
     if role.longest > former.longest:
         times = [describe_duration(each.longest) for each in (former, role)]
         was, now = times if widening else reversed(times)
-        yield sorted(lenders), f"{name}: cg:maxDuration was {was}, is now {now}", True
+        yield (
+            sorted(new.number if role.groups else lenders),
+            f"{name}: cg:maxDuration was {was}, is now {now}",
+            True,
+        )
     before = _lenders(old, former)
     gained = [each for each, dates in lenders.items() if (each, dates) not in before.items()]
     yield (

@@ -86,7 +86,7 @@ def _loans(
 ) -> Iterator[list[Change]]:
     """For each role that would allow the call, its loan to those who fall short."""
     lacking = [it.standing.principal for it in rulings if it.faults and it.standing.principal]
-    for role in authority.rules.lendable.values():
+    for role in (each for each in authority.rules.lendable.values() if each.lenders):
         lent = LentAuthority(authority, ((it.iri, role.iri) for it in lacking))
         chain = (lent.chain(it.name, request.capability)[0] for it in lacking)
         if all(judge(link, request, books).verdict == "allow" for link in chain):

@@ -1,5 +1,5 @@
 import { fill, h } from "./dom.js";
-import { field, form, input, problem } from "./parts.js";
+import { button, field, form, input, problem } from "./parts.js";
 
 export function brand() {
   return h(
@@ -9,7 +9,7 @@ export function brand() {
   );
 }
 
-export function signInPage(signIn, message) {
+export function signInPage(signIn, company, message) {
   const token = input("token", { type: "password", required: true });
   const trouble = h("div", message && problem(message));
   const enter = h("button.primary", "Sign in");
@@ -29,6 +29,20 @@ export function signInPage(signIn, message) {
     enter.disabled = false;
   }
 
+  const provider = h("div.stack");
+  const toProvider = () => company.signIn().catch((error) => fill(trouble, problem(error.message)));
+  const lasts = h("p.hint", "A token stays in this browser until you sign out or close its tabs.");
+  company.issuer().then(
+    (issuer) => {
+      if (!issuer) return;
+      const start = button("Continue with company account", toProvider, ".primary");
+      fill(provider, [start, h("p.hint", `You will be sent to ${new URL(issuer).host}.`)]);
+      enter.classList.remove("primary");
+      if (!token.value) start.focus();
+    },
+    () => {}, // Signing in with a token reports the outage.
+  );
+
   const hint = [
     "Whoever runs this service makes one with ",
     h("code", "capgate-kg token create NAME"),
@@ -41,9 +55,10 @@ export function signInPage(signIn, message) {
       submit,
       h("div", h("h1", "Sign in"), h("p.muted", "Answer held calls, and see who may do what.")),
       trouble,
+      provider,
       field("Your token", token, hint),
       enter,
     ),
-    h("p.hint", "The token stays in this tab, until you sign out or close it."),
+    lasts,
   );
 }
