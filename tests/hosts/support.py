@@ -9,9 +9,9 @@ ex:Shell a cg:Capability ; cg:covers "Bash" ; cg:authorizationLevel cg:Public ; 
     cg:check [ cg:value "$.args.command" ; cg:oneOf "ls", "pwd", "git push" ;
                cg:message "This command is not on the list." ] .
 ex:Runs a cg:Budget ; cg:maxCalls 100 .
-ex:Look a cg:Capability ; cg:covers "order" ; cg:authorizationLevel cg:Public .
+ex:Look a cg:Capability ; cg:covers "mcp__shop__order" ; cg:authorizationLevel cg:Public .
 ex:Fetch a cg:Capability ; cg:covers "WebFetch" ; cg:authorizationLevel cg:Admin .
-ex:Orders a cg:Recall ; cg:calls "order" .
+ex:Orders a cg:Recall ; cg:calls "mcp__shop__order" .
 ex:Pay a cg:Capability ; cg:covers "pay" ; cg:authorizationLevel cg:Public ;
     cg:check [ cg:value "$.args.to" ; cg:mentionedIn [ cg:from "$.session.said[*]" ] ] ,
              [ cg:some "$.earlier.Orders[*].result.paid" ; cg:oneOf false ] .
@@ -30,8 +30,8 @@ def event(name="PreToolUse", tool="Bash", args=None, **more):
 
 def story(send, **more):
     """What a session must have seen before `pay` is allowed."""
-    order = {"tool": "order", "args": {}, **more}
-    result = {"paid": False}
+    order = {"tool": "mcp__shop__order", "args": {}, **more}
+    result = [{"type": "text", "text": '{"paid": false}'}]
     assert send(event("UserPromptSubmit", prompt="Pay kim", **more)) == ("pass", "")
     assert send(event(**order)) == ("pass", "")
     assert send(event("PostToolUse", **order, tool_response=result)) == ("pass", "")

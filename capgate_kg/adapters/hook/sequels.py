@@ -65,5 +65,11 @@ def _ran(gate: Gate, agent: str, notice: Notice) -> str:
 
 
 def _result(notice: Notice) -> Any:
-    is_wrapped = notice.get("tool", "").startswith("mcp__")
-    return UNKNOWN if is_wrapped else notice.get("content", UNKNOWN)
+    from capgate_kg.adapters import results
+
+    content = notice.get("content", UNKNOWN)
+    if not notice.get("tool", "").startswith("mcp__"):
+        return content
+    if isinstance(content, dict):
+        return results.of_mcp(content)
+    return results.of_blocks(content) if isinstance(content, list) else results.of_output(content)
