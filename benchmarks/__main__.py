@@ -22,6 +22,7 @@ PARTS = (
     "replicas",
     "sessions",
     "proxy",
+    "gateway",
     "service",
     "opa",
 )

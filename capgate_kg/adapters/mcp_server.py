@@ -7,6 +7,7 @@ from typing import Any
 from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.decision.steps import MAX_STEPS
+from capgate_kg.enforce.checkpoint import Facts
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.gate.remote import RemoteGate
@@ -89,7 +90,7 @@ class Questions:
         gate: Callable[[], Gate | RemoteGate],
         agent: str,
         acting_for: str | None = None,
-        facts: Mapping[str, Any] | None = None,
+        facts: Facts = None,
         session: str | None = None,
     ) -> None:
         """With no `session`, questions are about the one that this agent's proxies share."""
@@ -97,7 +98,8 @@ class Questions:
         self._gate = gate
         self._agent = agent
         self._acting_for = acting_for
-        self._host = {"agent": agent, "acting_for": acting_for, "facts": facts}
+        self._host = {"agent": agent, "acting_for": acting_for}
+        self._facts = facts
 
     def answer(self, tool: str, arguments: Mapping[str, Any]) -> str:
         """JSON text. Raises RequestError for a bad question."""
@@ -145,7 +147,10 @@ class Questions:
         return gate.shared_session(self._agent, self._acting_for)
 
     def _request(self, call: object) -> dict[str, Any]:
-        return {**checked_fields(call, tuple(_CALL["properties"])), **self._host}
+        fields, facts = checked_fields(call, tuple(_CALL["properties"])), self._facts
+        if callable(facts):
+            facts = facts(fields["capability"], fields.get("args") or {})
+        return {**fields, **self._host, "facts": facts}
 
 
 def build_server(questions: Questions) -> Server[Any]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from capgate_kg.decision.request import checked_name, parse_fields
 from capgate_kg.decision.values import snapshot
+from capgate_kg.enforce.checkpoint import Facts
 from capgate_kg.errors import LedgerError, RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.text import did_you_mean, quoted
@@ -20,6 +21,21 @@ def read_facts(text: str | None) -> Mapping[str, Any] | None:
         return None if text is None else snapshot("its value", parse_fields(text))
     except RequestError as error:
         raise RequestError(f"--facts: {error}") from None
+
+
+def facts_for(
+    url: str | None,
+    known: Mapping[str, Any] | None,
+    agent: str,
+    acting_for: str | None,
+    target: str | None = None,
+) -> Facts:
+    """Those of `--facts`, over what the service of `--facts-from` says of each call."""
+    if url is None:
+        return known
+    from capgate_kg.gate.remote.facts import facts_service
+
+    return facts_service(url).about(agent, acting_for, target, known)
 
 
 def check_names(gate: Gate, agent: str, acting_for: str | None, approver: str | None) -> None:

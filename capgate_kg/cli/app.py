@@ -116,6 +116,7 @@ PANELS = (
         "enforce",
         {
             "proxy": "Put the gate in front of an MCP server.",
+            "pins": "Read and accept changes to MCP servers' tools.",
             "hook": "Gate a coding agent: install, check, or answer an event.",
             "mcp": "Let an agent ask about its own authority over MCP.",
         },

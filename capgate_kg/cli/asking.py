@@ -32,6 +32,15 @@ def request_fields(**options: str | None) -> dict[str, Any]:
     return fields
 
 
+def facts_adder(url: str | None) -> Callable[[Mapping[str, Any]], Mapping[str, Any]]:
+    """Adds to a request's fields what `--facts-from` says of it."""
+    if url is None:
+        return lambda fields: fields
+    from capgate_kg.gate.remote.facts import facts_service
+
+    return facts_service(url).added_to
+
+
 def check_usage(fields: Mapping[str, Any], batch: str | None, agent_path: str | None) -> None:
     """Raises UsageError unless the options give either one whole request or a batch."""
     if batch == "":

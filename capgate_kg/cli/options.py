@@ -7,6 +7,8 @@ environment is read in `loading`, since Typer would split CAPGATE_POLICY at spac
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
+PORT = 8642
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -92,6 +94,29 @@ Unit = Annotated[
 Args = Annotated[str | None, _request("--args", "JSON", "The tool's arguments, as an object.")]
 Facts = Annotated[
     str | None, _request("--facts", "JSON", "What the host program knows, as an object.")
+]
+FactsFrom = Annotated[
+    str | None, _request("--facts-from", "URL", "Your own service, which gives each call's facts.")
+]
+Pins = Annotated[
+    str | None,
+    Option(
+        "--pins",
+        metavar="FILE",
+        help="The tools' accepted definitions. Default: tools.lock in the policy's folder.",
+    ),
+]
+Url = Annotated[
+    str | None,
+    Option("--url", metavar="URL", help="A Streamable HTTP server, in place of a command."),
+]
+Headers = Annotated[
+    list[str] | None,
+    Option(
+        "--header",
+        metavar="'NAME: VALUE'",
+        help="Sent to --url, with ${VARIABLE} filled in from the environment. Repeatable.",
+    ),
 ]
 ActingFor = Annotated[
     str | None, _request("--acting-for", "NAME", "The user whom the agent is serving.")

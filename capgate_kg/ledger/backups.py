@@ -80,6 +80,7 @@ def _accept(transaction: Transaction) -> None:
     transaction.append_command("restore", "restore", reason)
     held.void_approvals(transaction)
     transaction.execute("DELETE FROM capgate_loans")  # Any of them may have been revoked since.
+    transaction.execute("DELETE FROM capgate_notes")  # Some may have been taken since.
     for session in sessions.live(transaction):  # Each may lack its latest calls.
         sessions.end(transaction, session.name)
 

@@ -2,7 +2,7 @@
 
 import os
 
-from capgate_kg.ledger import sessions
+from capgate_kg.ledger import notes, sessions
 from capgate_kg.ledger.database import Database
 from capgate_kg.ledger.upgrades import calls, log, releases
 
@@ -69,7 +69,7 @@ def _to_format_2(database: Database) -> None:
     calls.to_format_2(database)
     log.to_format_2(database)
     releases.to_format_2(database)
-    for statement in (*sessions.TABLES, *_NOTICES, *_RUNNING):
+    for statement in (*sessions.TABLES, *notes.TABLES, *_NOTICES, *_RUNNING):
         database.execute(statement.format(key=database.row_key))
 
 

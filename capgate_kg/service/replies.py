@@ -10,6 +10,7 @@ from capgate_kg.errors import (
     LedgerError,
     NotAnApprover,
     QueryError,
+    RemoteError,
     RequestError,
     UnknownId,
 )
@@ -65,6 +66,11 @@ def reply_to(error: BaseException) -> Response:
     if isinstance(error, LedgerError):
         log.error("%s", error)
         return error_reply(503, "ledger", "the service cannot use its ledger: see its log")
+    if isinstance(error, RemoteError):
+        log.error("%s", error)
+        return error_reply(
+            503, "remote", "a service that this one needs gave no answer: see its log"
+        )
     for kind, status, code in _PLAIN:
         if isinstance(error, kind):
             return error_reply(status, code, str(error))

@@ -90,6 +90,10 @@ class Visit(Request):
         fields = self.caller.as_question(fields)
         return self.in_own_session(fields) if self.asks_in_own_session else fields
 
+    def with_facts(self, fields: Any) -> Any:
+        """A request's JSON, with what the operator's service says of it. Can block."""
+        return fields if self.service.facts is None else self.service.facts.added_to(fields)
+
     @property
     def asks_in_own_session(self) -> bool:
         return self.caller.kind == "agent" and self.gate.engine.reads_history

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 
 import uvicorn
 from fastapi import FastAPI
@@ -47,6 +48,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
         self._service: Service = app.state.service
         self._on_ready = on_ready
+        self._companions = AsyncExitStack()
         self._socket = listener
         name = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if tls else 'http'}://{name}:{self._socket.getsockname()[1]}"
@@ -62,6 +64,8 @@ class Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._on_ready(self.url)
+        for companion in self._service.companions:
+            await self._companions.enter_async_context(companion)
 
     async def on_tick(self, counter: int) -> bool:
         self._service.metrics.note_reloads()
@@ -69,4 +73,5 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.watch.stopped = True
-        await super().shutdown(sockets)
+        async with self._companions:
+            await super().shutdown(sockets)

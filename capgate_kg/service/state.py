@@ -1,12 +1,14 @@
 """What one running service shares between requests. None of it is needed by another replica."""
 
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.own_files import OwnFiles
+from capgate_kg.gate.remote.facts import FactsService
 from capgate_kg.ledger import Ledger
 from capgate_kg.policy.endpoint import MAX_WAITING
 from capgate_kg.service.authentication import Callers, ledger_token
@@ -23,6 +25,8 @@ class Service:
     def __init__(self, live: LiveGate, listings: Ledger, own_files: Callable[[], OwnFiles]) -> None:
         self.live = live
         self.own_files = own_files
+        self.facts: FactsService | None = None
+        self.companions: list[AbstractAsyncContextManager[None]] = []  # They last while it serves.
         self._listings = listings
         # A ledger has one reader at a time, and a long listing must not keep a verdict from it.
         self.for_listing = lru_cache(1)(self._on_listings)

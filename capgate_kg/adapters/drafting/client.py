@@ -40,6 +40,12 @@ def configuration(folder: Path, agent: str, command: Sequence[str]) -> dict[str,
     return {"mcpServers": {re.sub(r"[^A-Za-z0-9_-]+", "-", folder.name) or "gated": server}}
 
 
+def gateway_configuration(port: int) -> dict[str, Any]:
+    headers = {"Authorization": "Bearer ${CAPGATE_TOKEN}"}
+    server = {"type": "http", "url": f"http://127.0.0.1:{port}/mcp", "headers": headers}
+    return {"mcpServers": {"gateway": server}}
+
+
 def _installed_here(program: str) -> str | None:
     return shutil.which(program, path=sysconfig.get_path("scripts"))
 

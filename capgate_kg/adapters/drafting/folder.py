@@ -7,6 +7,7 @@ from pathlib import Path
 
 from capgate_kg.adapters.drafting.drafts import Draft
 from capgate_kg.adapters.drafting.tools import DraftError
+from capgate_kg.adapters.proxy.pins import FILE as PINS
 from capgate_kg.errors import PolicyError
 from capgate_kg.gate import Gate
 from capgate_kg.gate.cases import run_cases
@@ -21,12 +22,12 @@ def check_free(folder: Path) -> None:
     """Raises DraftError if a draft would meet something that is already there."""
     if os.path.lexists(folder) and not folder.is_dir():
         raise DraftError(f"{printable(str(folder))} is not a folder")
-    for path in (folder / POLICY, folder / CASES):
+    for path in (folder / POLICY, folder / CASES, folder / PINS):
         if os.path.lexists(path):
             raise DraftError(f"{printable(str(path))} already exists: choose another folder")
 
 
-def write_draft(folder: Path, draft: Draft) -> None:
+def write_draft(folder: Path, draft: Draft, pins: str | None = None) -> None:
     """Write the files, and prove that they load and pass. On any failure, take them away again."""
     check_free(folder)
     cases = "".join(json_text.dumps(case) + "\n" for case in draft.cases)
@@ -35,8 +36,9 @@ def write_draft(folder: Path, draft: Draft) -> None:
         for path in reversed(list(absent)):
             path.mkdir(exist_ok=True)
             undo.callback(_remove_if_empty, path)
-        for path, text in ((folder / POLICY, draft.policy), (folder / CASES, cases)):
-            with path.open("xb") as file:
+        texts = {POLICY: draft.policy, CASES: cases} | ({} if pins is None else {PINS: pins})
+        for name, text in texts.items():
+            with (path := folder / name).open("xb") as file:
                 undo.callback(path.unlink)
                 file.write(text.encode())
         _prove(folder)

@@ -1,7 +1,7 @@
 """The hook's half that runs beside the gate: it admits the calls of a notice, and words a reply."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from capgate_kg.adapters.hook import sequels
 from capgate_kg.adapters.hook.notices import DESCRIBED, Notice, Reply
@@ -11,6 +11,9 @@ from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.gate import Gate
 from capgate_kg.ledger import running
 from capgate_kg.text import printable
+
+if TYPE_CHECKING:
+    from capgate_kg.gate.remote.facts import FactsService
 
 _Call = Mapping[str, Any]
 
@@ -25,6 +28,7 @@ class Desk(NamedTuple):
     is_trusted: bool = True
     follows: bool = True  # Whether the host may say how its calls ended.
     options: str | None = None  # What names the policy and the ledger on a command line.
+    service: "FactsService | None" = None  # The operator's, whose facts go under the hook's.
 
     def answer(self, notice: Notice) -> Reply:
         """Raises whatever kept the gate from answering."""
@@ -95,11 +99,14 @@ class Desk(NamedTuple):
         return self._checkpoint(notice, call).preview(call["tool"], call["args"])
 
     def _checkpoint(self, notice: Notice, call: _Call) -> Checkpoint:
+        facts = call.get("facts")
+        if self.service is not None:
+            facts = self.service.about(self.agent, self.acting_for, notice.get("target"), facts)
         return Checkpoint(
             self.gate,
             self.agent,
             acting_for=self.acting_for,
-            facts=call.get("facts"),
+            facts=facts,
             approver=self.approver,
             target=notice.get("target"),
             session=notice.get("session"),

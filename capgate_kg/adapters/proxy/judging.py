@@ -35,6 +35,7 @@ class Judge:
         reply: Callable[[Json], object],
         log: Callable[[str], None],
         is_off_limits: Callable[[object], bool],
+        issued: Tickets | None = None,
     ) -> None:
         self._checkpoint = checkpoint
         self._tools = tools
@@ -42,7 +43,7 @@ class Judge:
         self._reply = reply
         self._log = log
         self._is_off_limits = is_off_limits
-        self._tickets = Tickets()
+        self._tickets = issued or Tickets()
         self._own_ids = f"{tickets.PREFIX}{token_hex(8)}-"
         self._questions: dict[str, tuple[McpRequest, str | None]] = {}
         self._tasks: dict[str, McpRequest] = {}
@@ -67,6 +68,10 @@ class Judge:
         else:
             given = {} if answers is None else {"inputResponses": answers}
             self._carry_on(call.retried_with({**given, **ticket.upstream}), ticket.admitted)
+
+    def stop(self, call: McpRequest, why: str) -> None:
+        """Refuse a call without asking the gate."""
+        self._say_no(call, printable(f"capgate-kg: {shorten(call.name)} did not run. {why}"))
 
     def needs_input(self, request: Json, result: Json, admitted: Outcome | None) -> Json:
         """The server's own question about an admitted call, with a ticket for coming back."""
@@ -124,6 +129,8 @@ class Judge:
             self._checked_under = policy or self._tools.policy()
             if self._is_off_limits(call.args):
                 why = "It names one of the gate's own files. No approval can change that."
+            elif call.method == TOOL_CALL and (change := self._tools.held(call.name)):
+                why = change
             elif (miss := self._tools.miss(call.name, call.args, self._checked_under)) is None:
                 return False
             elif miss.is_the_callers:
@@ -133,7 +140,7 @@ class Judge:
         except (GateError, OSError) as error:
             self._refuse(call, Outcome(call.name, "failed", error=error))
         else:
-            self._say_no(call, printable(f"capgate-kg: {shorten(call.name)} did not run. {why}"))
+            self.stop(call, why)
         return True
 
     def _answered(self, call: McpRequest, held: str | None, answer: object) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from capgate_kg.adapters.proxy import wire
+from capgate_kg.adapters.proxy.pins import Pins
 from capgate_kg.adapters.proxy.session import Session
 from capgate_kg.adapters.proxy.vetting import Unfit, read_message
 from capgate_kg.enforce.checkpoint import Checkpoint
@@ -21,6 +22,7 @@ class Relay:
         to_client: Callable[[bytes], object],
         log: Callable[[str], None],
         is_off_limits: Callable[[object], bool] = lambda _: False,
+        pins: Pins | None = None,
     ) -> None:
         self._to_client = to_client
         self.session = Session(
@@ -30,6 +32,7 @@ class Relay:
             lambda message: to_client(wire.encode(message)),
             log,
             is_off_limits,
+            pins,
         )
 
     def from_client(self, line: bytes) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.endings import Endings
 from capgate_kg.adapters.proxy.judging import Judge
-from capgate_kg.adapters.proxy.methods import is_harmless, is_modern
+from capgate_kg.adapters.proxy.methods import RETRY_KEYS, is_harmless, is_modern
+from capgate_kg.adapters.proxy.pins import Pins
 from capgate_kg.adapters.proxy.tools import Tools
 from capgate_kg.adapters.proxy.vetting import Unfit
 from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
@@ -14,9 +15,9 @@ from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import GateError
 
-_SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 # What was judged or filtered depends on the agent, and on a policy that can change at any time.
-_CACHING = {"ttlMs": 0, "cacheScope": "private"}
+CACHING = {"ttlMs": 0, "cacheScope": "private"}
 _TOOLS_CHANGED = "notifications/tools/list_changed"
 
 
@@ -35,14 +36,17 @@ class Session:
         to_client: Callable[[Any], object],
         log: Callable[[str], None],
         is_off_limits: Callable[[object], bool] = lambda _: False,
+        pins: Pins | None = None,
     ) -> None:
-        self._tools = Tools(checkpoint, is_hidden, log)
+        self._tools = Tools(checkpoint, is_hidden, log, pins)
         self._to_server = to_server
         self._reply = to_client
         self._log = log
         self._judge = Judge(checkpoint, self._tools, self._forward, self._reply, log, is_off_limits)
         self._endings = Endings(checkpoint)
         self._in_flight: dict[Id, Json] = {}
+        self._release = checkpoint.release
+        self._charged: dict[Id, Outcome] = {}
         self._subscriptions: set[Id] = set()
         self._announces_tools = False
 
@@ -68,7 +72,16 @@ class Session:
         if self._announces_tools:
             self._reply(wire.notification(_TOOLS_CHANGED, {}))
         for id in self._subscriptions.copy():
-            self._reply(wire.notification(_TOOLS_CHANGED, {"_meta": {_SUBSCRIPTION: id}}))
+            self._reply(wire.notification(_TOOLS_CHANGED, {"_meta": {SUBSCRIPTION: id}}))
+
+    def is_waiting(self) -> bool:
+        """Whether the server has yet to answer something."""
+        return bool(self._in_flight)
+
+    def never_arrived(self, id: Id) -> None:
+        """Give back the charge of a request that `to_server` took, and then could not deliver."""
+        if admitted := self._charged.pop(id, None):
+            self._release(admitted)
 
     def server_ended(self) -> None:
         """Leave no request of the client's without an answer."""
@@ -102,6 +115,9 @@ class Session:
         if id is not None:
             self._in_flight[id] = message
             self._endings.expect(message, admitted)
+            # After an earlier round, the server has had the call.
+            if admitted and (message.get("params") or {}).keys().isdisjoint(RETRY_KEYS):
+                self._charged[id] = admitted
         try:
             return self._to_server(message)
         except RecursionError:
@@ -112,12 +128,13 @@ class Session:
 
     def _forget(self, id: Id) -> Json | None:
         self._subscriptions.discard(id)
+        self._charged.pop(id, None)
         return self._in_flight.pop(id, None)
 
     def _changed_result(self, message: Json, unfinished: Outcome | None) -> Json | None:
         if "method" in message:
             if member(message, "params", "notifications", "toolsListChanged") is True:
-                subscription = as_id(member(message, "params", "_meta", _SUBSCRIPTION))
+                subscription = as_id(member(message, "params", "_meta", SUBSCRIPTION))
                 if subscription is not None and subscription in self._in_flight:
                     self._subscriptions.add(subscription)
             return None
@@ -131,11 +148,11 @@ class Session:
                 return self._judge.needs_input(request, result, unfinished)
             self._judge.note_task(request, result)
             is_cacheable = method == "resources/read" and is_modern(request)
-            return result | _CACHING if is_cacheable or _CACHING.keys() & result.keys() else None
+            return result | CACHING if is_cacheable or CACHING.keys() & result.keys() else None
         if method == "tools/list" and isinstance(result.get("tools"), list):
             is_first_page = member(request, "params", "cursor") is None
             result = {**result, "tools": self._tools.offered(result["tools"], is_first_page)}
-            return result | _CACHING if is_modern(request) or "ttlMs" in result else result
+            return result | CACHING if is_modern(request) or "ttlMs" in result else result
         if method == "initialize" and isinstance(member(result, "capabilities", "tools"), dict):
             result["capabilities"]["tools"]["listChanged"] = self._announces_tools = True
             return result

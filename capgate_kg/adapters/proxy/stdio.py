@@ -13,6 +13,7 @@ from queue import Empty, SimpleQueue
 from threading import Condition, Lock, Thread
 from time import monotonic, sleep
 
+from capgate_kg.adapters.proxy.pins import Pins
 from capgate_kg.adapters.proxy.relay import Relay
 from capgate_kg.adapters.proxy.target import server_environment
 from capgate_kg.adapters.proxy.vetting import MAX_LINE_BYTES
@@ -33,12 +34,25 @@ _PIECE_BYTES = 1 << 16
 
 _CLIENT_LEFT, _SIGNALLED, _SERVER_ENDED = "client left", "signalled", "server ended"
 _SERVER_DEAF = "server deaf"
-_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGINT", "SIGHUP")]
+SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGINT", "SIGHUP")]
 
 
 def log(text: str) -> None:
     with suppress(OSError):
         os.write(2, f"capgate-kg: {printable(text)}\n".encode(errors="backslashreplace"))
+
+
+def write_out(line: bytes) -> bool:
+    """False if the client has gone."""
+    rest = memoryview(line)
+    while rest:
+        try:
+            rest = rest[os.write(1, rest) :]
+        except BlockingIOError:
+            select.select((), (1,), ())
+        except OSError:
+            return False
+    return True
 
 
 class _Backlog:
@@ -75,9 +89,10 @@ class Proxy:
         checkpoint: Checkpoint,
         is_hidden: Callable[[str], bool],
         is_off_limits: Callable[[object], bool],
+        pins: Pins,
     ) -> None:
         self.relay = Relay(
-            checkpoint, is_hidden, self._to_server, self._to_client, log, is_off_limits
+            checkpoint, is_hidden, self._to_server, self._to_client, log, is_off_limits, pins
         )
         self._events: SimpleQueue[str | BaseException] = SimpleQueue()
         self._writing = Lock()
@@ -90,7 +105,7 @@ class Proxy:
     def run(self, command: Sequence[str]) -> None:
         """Return once the client has left or a signal has come. Raises GateError if the server
         cannot start, ends first or stops reading. Either way, its whole process group is gone."""
-        for number in _SIGNALS:
+        for number in SIGNALS:
             signal.signal(number, lambda *_: self._events.put(_SIGNALLED))
         self.relay.session.look_for_changes()
         self._server, self._server_input = _start(command)
@@ -184,16 +199,9 @@ class Proxy:
         return unsent <= len(b"\n")
 
     def _to_client(self, line: bytes) -> None:
-        rest = memoryview(line)
         with self._writing:
-            while rest:
-                try:
-                    rest = rest[os.write(1, rest) :]
-                except BlockingIOError:
-                    select.select((), (1,), ())
-                except OSError:
-                    self._events.put(_SIGNALLED)  # Nobody would hear of what the server does next.
-                    return
+            if not write_out(line):
+                self._events.put(_SIGNALLED)  # Nobody would hear of what the server does next.
 
     def _wait_for_exit(self, seconds: float = 0.25) -> None:
         with suppress(subprocess.TimeoutExpired):

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from hashlib import pbkdf2_hmac
 from pathlib import PurePath
+from urllib.parse import urlsplit
 
 from capgate_kg.text import shorten
 
@@ -48,9 +49,18 @@ def target_of(command: Sequence[str], environment: Mapping[str, str]) -> str:
     # A link such as `current` can come to point at another deployment.
     links = [*dict.fromkeys(folders), *map(os.path.realpath, command[1:])]
     whole = json.dumps([list(command), program, folder, machine, links, lasting], sort_keys=True)
-    digest = pbkdf2_hmac("sha256", whole.encode(), b"capgate-kg target", _ROUNDS).hex()[:20]
     words = f"{shorten(_shown(command), 200)} in {shorten(folder, 600)} on {shorten(machine)}"
-    return f"{words[:1000]} ({digest})"
+    return f"{words[:1000]} ({_digest(whole)})"
+
+
+def target_at(url: str, headers: Mapping[str, str]) -> str:
+    """A remote server's host, then a digest of the rest, which can choose the account."""
+    host = urlsplit(url).netloc.rpartition("@")[2]
+    return f"{shorten(host, 600)} ({_digest(json.dumps([url, dict(headers)], sort_keys=True))})"
+
+
+def _digest(whole: str) -> str:
+    return pbkdf2_hmac("sha256", whole.encode(), b"capgate-kg target", _ROUNDS).hex()[:20]
 
 
 def _shown(command: Sequence[str]) -> str:

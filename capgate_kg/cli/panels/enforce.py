@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from capgate_kg.adapters.proxy.gate_files import names_gate_file
+from capgate_kg.adapters.proxy.pins import pins_in_force
 from capgate_kg.adapters.proxy.stdio import Proxy
-from capgate_kg.adapters.proxy.target import server_environment, target_of
+from capgate_kg.adapters.proxy.target import server_environment, target_at, target_of
 from capgate_kg.adapters.settings import (
     check_names,
     checked_session,
     connect,
+    facts_for,
     proxy_session,
     read_facts,
 )
 from capgate_kg.cli import options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.loading import data_sources, ledger_location, policy_sources
+from capgate_kg.cli.panels.pinning import Command, remote_server
+from capgate_kg.cli.panels.pinning import pins as pins
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.gate import Gate
@@ -46,10 +50,10 @@ Session = Annotated[
 
 @options.command(context_settings={"allow_interspersed_args": False})
 def proxy(
-    command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="What starts the MCP server.")
-    ],
     agent: Agent,
+    command: Command = None,
+    url: options.Url = None,
+    header: options.Headers = None,
     policy: options.Policy = None,
     data: options.Data = None,
     approver: Annotated[
@@ -62,6 +66,8 @@ def proxy(
     ] = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
+    facts_from: options.FactsFrom = None,
+    pins: options.Pins = None,
     session: Session = None,
     ledger: options.Ledger = None,
     server: options.Server = None,
@@ -74,45 +80,65 @@ def proxy(
         ),
     ] = None,
 ) -> None:
-    """Start a stdio MCP server, and admit each tool call before the server sees it.
+    """Start an MCP server or reach one, and admit each tool call before the server sees it.
 
     Edits to the policy take effect without a restart.
     """
-    known = read_facts(facts)
-    if target is None:
-        target = target_of(command, server_environment())
+    known, words = read_facts(facts), command or []
+    if bool(words) == (url is not None):
+        raise UsageError("give either -- COMMAND… or --url URL")
+    entry = remote_server(url, header)
+    if target is None and entry:
+        target = target_at(entry.url, entry.headers)
+    elif target is None:
+        target = target_of(words, server_environment())
     elif not (target.strip() and target.isprintable() and len(target) <= MAX_NAME_LENGTH):
         raise UsageError(f"--target takes a name of 1 to {MAX_NAME_LENGTH:,} printable characters")
 
-    def proxy_of(gate: Callable[[], "Gate | RemoteGate"], own: Callable[[], OwnFiles]) -> Proxy:
+    pinned = pins_in_force(pins, policy_sources(policy) if server is None else ())
+
+    def run(gate: Callable[[], "Gate | RemoteGate"], own: Callable[[], OwnFiles]) -> None:
         checkpoint = Checkpoint(
             gate,
             agent,
             acting_for=acting_for,
-            facts=known,
+            facts=facts_for(facts_from, known, agent, acting_for, target),
             approver=approver,
             target=target,
             session=proxy_session(gate(), session, agent, acting_for),
         )
-        return Proxy(
-            checkpoint,
-            lambda name: gate().always_denied(agent, name, acting_for),
-            lambda args: names_gate_file(args, command, own),
-        )
+
+        def is_hidden(name: str) -> bool:
+            return gate().always_denied(agent, name, acting_for)
+
+        def is_off_limits(args: object) -> bool:
+            return (not entry or entry.is_on_this_machine) and names_gate_file(args, words, own)
+
+        if entry is None:
+            Proxy(checkpoint, is_hidden, is_off_limits, pinned).run(words)
+        else:
+            from capgate_kg.gateway.remote_proxy import RemoteProxy
+
+            RemoteProxy(entry, checkpoint, is_hidden, is_off_limits, pinned).run()
 
     if server is not None:
         local = {"--policy": policy, "--data": data, "--ledger": ledger, "--approver": approver}
         with connected(server, local, agent, acting_for, known) as remote:
-            proxy_of(
-                lambda: remote, lambda: remote.me().get("own_files") or own_files((), None)
-            ).run(command)
+            _check_facts_from(remote, facts_from)
+            run(lambda: remote, lambda: remote.me().get("own_files") or own_files((), None))
         return
     sources, location = policy_sources(policy), ledger_location(ledger)
     with LiveGate(sources, location, data=data_sources(data)) as live:
         read = [*sources, *data_sources(data)]
         check_names(live.current, agent, acting_for, approver)
         live.current.ledger.check()
-        proxy_of(lambda: live.current, lambda: own_files(read, location)).run(command)
+        lock = [str(pinned.path)] if pinned.path else []
+        run(lambda: live.current, lambda: own_files(read, location, lock))
+
+
+def _check_facts_from(remote: "RemoteGate", url: str | None) -> None:
+    if url is not None and remote.me().get("kind") != "host":
+        raise UsageError("--facts-from needs a host's token: or else give it to capgate-kg serve")
 
 
 def connected(
@@ -134,6 +160,7 @@ def mcp(
     data: options.Data = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
+    facts_from: options.FactsFrom = None,
     session: Session = None,
     ledger: options.Ledger = None,
     server: options.Server = None,
@@ -152,8 +179,20 @@ def mcp(
             user = acting_for or remote.me().get("acting_for")  # A token can bring its own.
             if session is not None:
                 checked_session(remote, session)
-            serve(Questions(lambda: remote, agent, user, known, session))
+            serve(
+                Questions(
+                    lambda: remote, agent, user, facts_for(facts_from, known, agent, user), session
+                )
+            )
         return
     with LiveGate(policy_sources(policy), ledger_location(ledger), data=data_sources(data)) as live:
         check_names(live.current, agent, acting_for, None)
-        serve(Questions(lambda: live.current, agent, acting_for, known, session))
+        serve(
+            Questions(
+                lambda: live.current,
+                agent,
+                acting_for,
+                facts_for(facts_from, known, agent, acting_for),
+                session,
+            )
+        )

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from capgate_kg.adapters.proxy.pins import pins_in_force
 from capgate_kg.cli import options, sign_in_options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import to_the_second
@@ -17,14 +18,12 @@ from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.own_files import own_files
+from capgate_kg.gate.remote.facts import facts_service
 from capgate_kg.graph.authority import Authority
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.ledger.records import TokenKind, TokenRecord
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import did_you_mean, quoted
-
-PORT = 8642
-
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -38,7 +37,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[
         int, typer.Option("--port", metavar="N", min=0, max=65535, help="0 takes a free one.")
-    ] = PORT,
+    ] = options.PORT,
     allow_host: Annotated[
         list[str] | None,
         typer.Option(
@@ -53,6 +52,20 @@ def serve(
     tls_key: Annotated[
         str | None, typer.Option("--tls-key", metavar="FILE", help="The certificate's key.")
     ] = None,
+    mcp: Annotated[
+        str | None,
+        typer.Option("--mcp", metavar="FILE", help="Gate this mcpServers file's servers, at /mcp."),
+    ] = None,
+    ask_user: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--ask-user",
+            metavar="AGENT",
+            help="Trust this agent's MCP clients to put approvals to its token's user. Repeatable.",
+        ),
+    ] = None,
+    pins: options.Pins = None,
+    facts_from: options.FactsFrom = None,
     workers: Annotated[
         int, typer.Option("--workers", metavar="N", min=1, max=64, help="How many processes.")
     ] = 1,
@@ -75,6 +88,11 @@ def serve(
         raise UsageError("--tls-key needs --tls-cert")
     if "" in (host, tls_cert):  # An unset variable must not open every address, or drop TLS.
         raise UsageError(f"{'--tls-cert' if host else '--host'} is empty")
+    if mcp is None and (ask_user or pins is not None):
+        raise UsageError(f"{'--ask-user' if ask_user else '--pins'} needs --mcp")
+    facts = None if facts_from is None else facts_service(facts_from)
+    if ask_user and workers > 1:
+        raise UsageError("--ask-user needs one worker: an answer must reach the one that asked")
     company = sign_in_options.provider_settings(
         issuer=oidc_issuer,
         client_id=oidc_client_id,
@@ -116,9 +134,26 @@ def serve(
                 warn(f"capgate-kg: {line}")
 
         tls = None if tls_cert is None else (tls_cert, tls_key)
-        keys = [path for path in (tls_cert, tls_key) if path]
+        keys = [path for path in (tls_cert, tls_key, mcp) if path]
         files = partial(own_files, [*sources, *known], ledger_location(ledger), keys)
         application = create_app(live, Ledger(ledger_location(ledger)), names, files)
+        application.state.service.facts = facts
+        if mcp is not None:
+            from capgate_kg.gateway.endpoint import Endpoint
+            from capgate_kg.gateway.gateway import Gateway
+            from capgate_kg.gateway.servers_file import read_servers
+
+            for agent in ask_user or ():
+                _kind_of(agent, live.current.authority)
+            entries, pinned = read_servers(mcp), pins_in_force(pins, sources)
+            keys += [str(path) for path in (pinned.path, *(e.env_file for e in entries)) if path]
+            gateway = Gateway(application.state.service, entries, pinned, ask_user or ())
+            Endpoint(gateway).mount(application)
+            lines.append(f"MCP at /mcp, for {', '.join(gateway.servers)}")
+            if not pinned.are_used():
+                lines.append(
+                    "no tool is pinned, so none is held if it changes: see capgate-kg pins"
+                )
         server = Server(application, worker.listener, host, tls, announce)
         if company is not None:
             application.state.service.trust(company)

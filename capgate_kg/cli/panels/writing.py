@@ -1,7 +1,9 @@
 """Commands for writing a policy."""
 
 import json
+import os
 import shlex
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -14,6 +16,8 @@ from capgate_kg.adapters.drafting import client, drafts
 from capgate_kg.adapters.drafting.folder import CASES, POLICY, check_free, write_draft
 from capgate_kg.adapters.drafting.server import list_tools
 from capgate_kg.adapters.drafting.tools import Listing, listing_of, read_tools
+from capgate_kg.adapters.proxy.pins import FILE as PINS
+from capgate_kg.adapters.proxy.pins import pin_of, text_of
 from capgate_kg.cli import options
 from capgate_kg.cli.exits import ERROR, UsageError
 from capgate_kg.cli.loading import data_sources, load_gate, policy_sources
@@ -44,10 +48,12 @@ def init(
     directory: Annotated[str, typer.Argument(metavar="DIR", help="Where to write the policy.")],
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="-- COMMAND...", help="What starts the MCP server."),
+        typer.Argument(
+            metavar="FILE | -- COMMAND...", help="An mcpServers file, or what starts one server."
+        ),
     ] = None,
     from_mcp: Annotated[
-        bool, typer.Option("--from-mcp", help="Start COMMAND, and draft from the tools it lists.")
+        bool, typer.Option("--from-mcp", help="Draft from the servers' tools, and pin them.")
     ] = False,
     from_tools: Annotated[
         str | None,
@@ -73,17 +79,20 @@ def init(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too is cleaned up after.
     folder, draft = Path(directory), drafts.starter(agent)
     check_free(folder)
-    server = client.anchored(command) if command else []
-    listing = Listing([], [])
+    servers_file = command[0] if from_mcp and command and _is_servers_file(command) else None
+    server = client.anchored(command) if command and not servers_file else []
+    listing, pins = Listing([], []), None
     if from_tools is not None:
         listing = read_tools(from_tools)
     elif from_mcp:
-        listing = listing_of(list_tools(server, timeout))
+        found = _tools_in(servers_file, timeout) if servers_file else list_tools(server, timeout)
+        listing = listing_of(found)
+        pins = text_of({tool["name"]: pin_of(tool) for tool in found if "name" in tool})
     if listing.tools:
         draft = drafts.from_tools(agent, listing.tools)
-    write_draft(folder, draft)
+    write_draft(folder, draft, pins)
 
-    report = {
+    report: dict[str, Any] = {
         "policy": str(folder / POLICY),
         "cases": str(folder / CASES),
         "allowed": [tool.name for tool in listing.tools if tool.read_only],
@@ -95,12 +104,33 @@ def init(
         ],
         "configuration": client.configuration(folder, agent, server),
     }
+    if pins is not None:
+        report["pins"] = str(folder / PINS)
+    if servers_file:
+        report["configuration"] = client.gateway_configuration(options.PORT)
+        report["commands"] = [
+            ["capgate-kg", "token", "create", agent, "-p", directory],
+            ["capgate-kg", "serve", "-p", directory, "--mcp", servers_file],
+        ]
     for warning in report["warnings"]:
         warn(f"warning: {warning}")
     if wants_json(format):
         print_json(report)
     else:
         _print_text(report, folder, len(draft.cases), has_server=bool(server))
+
+
+def _is_servers_file(command: list[str]) -> bool:
+    path = Path(command[0])
+    is_data = path.is_file() and not os.access(path, os.X_OK) and not shutil.which(command[0])
+    return len(command) == 1 and (is_data or path.suffix.lower() in (".json", ".jsonc"))
+
+
+def _tools_in(servers_file: str, timeout: int) -> list[Any]:
+    from capgate_kg.gateway import upstream
+    from capgate_kg.gateway.servers_file import read_servers
+
+    return upstream.list_tools(read_servers(servers_file), timeout)
 
 
 def _check_usage(
@@ -111,7 +141,10 @@ def _check_usage(
     if from_mcp and from_tools is not None:
         raise UsageError("give --from-mcp or --from-tools, not both")
     if from_mcp and not command:
-        raise UsageError("give a folder and a command: init DIR --from-mcp -- COMMAND…")
+        raise UsageError(
+            "give a folder and a command: init DIR --from-mcp -- COMMAND…, "
+            "or a folder and a file: init DIR --from-mcp FILE"
+        )
     if command and not from_mcp and from_tools is None:
         raise UsageError("to draft from a server, add --from-mcp before the --")
 
@@ -125,7 +158,24 @@ def _print_text(report: dict[str, Any], folder: Path, cases: int, *, has_server:
         ]
         say()
         print_table([*rows, ("deny", "the rest", None)], indent=2)
+    if "pins" in report:
+        say()
+        say(f"The tools are pinned in {report['pins']}: one that changes will be held.")
     say()
+    if "commands" in report:
+        say("Make the agent's token, and start the gateway:")
+        for command in report["commands"]:
+            say(f"  {shlex.join(command)}")
+        say("Then give your MCP client this one server in place of the others:")
+        say(f"  {json.dumps(report['configuration'])}")
+    else:
+        _print_proxy(report, has_server)
+    say()
+    say("Read the policy: its comments show what to change. After an edit, run")
+    say(f"  {shlex.join(['capgate-kg', 'test', '-p', str(folder), report['cases']])}")
+
+
+def _print_proxy(report: dict[str, Any], has_server: bool) -> None:
     own = "" if has_server else f", with yours for {client.PLACEHOLDER}"
     say(f"Paste this into your MCP client's configuration{own}:")
     say()
@@ -137,9 +187,6 @@ def _print_text(report: dict[str, Any], folder: Path, cases: int, *, has_server:
     say(f'  "args": [{gate},')
     say(f"           {rest}]")
     say("}}}")
-    say()
-    say("Read the policy: its comments show what to change. After an edit, run")
-    say(f"  {shlex.join(['capgate-kg', 'test', '-p', str(folder), report['cases']])}")
 
 
 def _json(text: str) -> str:

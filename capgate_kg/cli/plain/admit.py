@@ -24,6 +24,7 @@ def run(
     unit: options.Unit = None,
     args: options.Args = None,
     facts: options.Facts = None,
+    facts_from: options.FactsFrom = None,
     acting_for: options.ActingFor = None,
     target: options.Target = None,
     session: options.Session = None,
@@ -48,9 +49,10 @@ def run(
         session=session,
     )
     asking.check_usage(given, batch, agent_path)
+    with_facts = asking.facts_adder(facts_from)
 
     def answer(fields: Mapping[str, Any]) -> tuple[Decision, dict[str, Any]]:
-        admission = gate.admit(**fields)
+        admission = gate.admit(**with_facts(fields))
         report = gate.report(admission) if approvers or batch is None else admission.to_dict()
         if batch is None and not wants_json(format):
             report["note"] = "; ".join(filter(None, (_outcome(admission), report.get("note"))))

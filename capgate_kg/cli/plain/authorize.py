@@ -19,6 +19,7 @@ def run(
     unit: options.Unit = None,
     args: options.Args = None,
     facts: options.Facts = None,
+    facts_from: options.FactsFrom = None,
     acting_for: options.ActingFor = None,
     at: options.At = None,
     session: options.Session = None,
@@ -48,10 +49,11 @@ def run(
         history=history,
     )
     asking.check_usage(given, batch, agent_path)
+    with_facts = asking.facts_adder(facts_from)
     gate = load_gate(policy, ledger, agent_path, data=data)
 
     def answer(fields: Mapping[str, Any]) -> tuple[Decision, dict[str, Any]]:
-        decision = gate.authorize(**fields)
+        decision = gate.authorize(**with_facts(fields))
         report = gate.report(decision) if approvers or batch is None else decision.to_dict()
         if explain:
             report["remedy"] = gate.remedy(decision)

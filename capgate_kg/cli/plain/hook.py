@@ -48,6 +48,7 @@ def run(
     ] = None,
     acting_for: options.ActingFor = None,
     facts: options.Facts = None,
+    facts_from: options.FactsFrom = None,
     ledger: options.Ledger = None,
     server: options.Server = None,
     deadline: Annotated[
@@ -75,6 +76,8 @@ def run(
         raise UsageError("give --agent NAME")
     if server is not None and (policy or data or ledger):
         raise UsageError("--server cannot go with -p, --data or --ledger: the server has those")
+    if server is not None and facts_from is not None:
+        raise UsageError("--server cannot go with --facts-from: give that to capgate-kg serve")
     known, kept = _facts(facts), switches(host)
     if observing is not None:
         from capgate_kg.cli import observing as watch
@@ -91,6 +94,10 @@ def run(
         is_fit_to_tell = host is not None and "://" not in line
         judge = gate if observing is None else watch.quietly(gate, observing)
         desk = Desk(judge, agent, acting_for, approver, options=line if is_fit_to_tell else None)
+        if facts_from is not None:
+            from capgate_kg.gate.remote.facts import facts_service
+
+            desk = desk._replace(service=facts_service(facts_from))
         sources = [*policy_sources(policy), *data_sources(data)]
         files = partial(own_files, sources, ledger_location(ledger), kept)
         return Reporter(desk.answer, files, known, ask_in or ())

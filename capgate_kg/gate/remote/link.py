@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 MAX_REPLY_BYTES = 64 * 2**20
 
 _IDLE_SECONDS = 4  # Below any usual server's, so that it does not hang up as an admit sets out.
-_LOOPBACK = re.compile(r"localhost|::1|127(\.(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])){3}")
+LOOPBACK = re.compile(r"localhost|::1|127(\.(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])){3}")
 _VISIBLE = re.compile(r"[!-~]+")
 _ERRORS = {
     "bad-request": RequestError,
@@ -43,15 +43,19 @@ _ERRORS = {
 class Link:
     """Keeps connections for reuse. Threads can share one, and a forked child opens its own."""
 
+    what = "the gate"
+    needs_token = True
+
     def __init__(self, url: str, token: str, timeout: float, allow_http: bool) -> None:
         self._secure, self._host, self._port, self._prefix, self.url = _parsed(url)
-        if not (self._secure or allow_http or _LOOPBACK.fullmatch(self._host)):
+        if not (self._secure or allow_http or LOOPBACK.fullmatch(self._host)):
+            sent = "the token" if self.needs_token else "each call"
             raise RemoteError(
-                f"{self.url} would get the token unencrypted: use https, "
+                f"{self.url} would get {sent} unencrypted: use https, "
                 "or set CAPGATE_ALLOW_HTTP=1 if the network is trusted"
             )
         self._token = token.strip().removeprefix("\ufeff") if isinstance(token, str) else ""
-        if not _VISIBLE.fullmatch(self._token):
+        if (self._token or self.needs_token) and not _VISIBLE.fullmatch(self._token):
             raise RemoteError("the token is missing or malformed: see capgate-kg token create")
         self._timeout = timeout
         self._idle: list[tuple[HTTPConnection, float, int]] = []
@@ -75,7 +79,7 @@ class Link:
             connection.close()
 
     def failure(self, cause: str) -> RemoteError:
-        return RemoteError(f"the gate at {self.url} {self._scrubbed(cause)}")
+        return RemoteError(f"{self.what} at {self.url} {self._scrubbed(cause)}")
 
     def _exchange(
         self, method: str, target: str, body: bytes | None, patience: float
@@ -107,7 +111,9 @@ class Link:
             link.connect()
         socket = link.sock
         socket.settimeout(seconds)
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json"}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
         link.request(method, self._prefix + target, body, headers)
         content = bytearray()
         with link.getresponse() as response:
@@ -139,7 +145,7 @@ class Link:
         raise self.failure(f"answered {status}: {words}")
 
     def _scrubbed(self, text: str) -> str:
-        return shorten(text.replace(self._token, "***"), 2000)
+        return shorten(text.replace(self._token, "***") if self._token else text, 2000)
 
     def _reusable(self) -> "HTTPConnection | None":
         while True:

@@ -85,6 +85,7 @@ async def authorize(visit: Visit) -> Response:
         not visit.asks_in_own_session
         and len(visit.content) <= MAX_QUICK_BYTES
         and not gate.engine.asks_a_store
+        and visit.service.facts is None
         and not _reads_the_disk(gate)
     ):
         with suppress(_MayTakeLong):
@@ -103,7 +104,7 @@ async def admit(visit: Visit) -> Response:
             raise RequestError("will_record must be true or false")
         if visit.caller.kind != "host":
             fields = {**visit.in_own_session(fields), "will_record": False}
-        admission = visit.gate.admit(**fields)
+        admission = visit.gate.admit(**visit.with_facts(fields))
         report = visit.gate.report(admission)
         if fields.get("will_record", True) and visit.gate.awaits(admission):
             report = {**report, "awaits_record": True}
@@ -141,7 +142,7 @@ async def plan(visit: Visit) -> Response:
         if not isinstance(steps := fields.get("steps"), list):
             raise RequestError('"steps" must be a list of requests')
         shared = visit.question(fields)
-        asked = map(visit.caller.as_question, steps)
+        asked = map(visit.with_facts, map(visit.caller.as_question, steps))
         return visit.caller.view_of_report(
             visit.lister.plan(asked, session=shared.get("session"), history=shared.get("history"))
         )
@@ -182,7 +183,7 @@ async def release(visit: Visit) -> Response:
 
 
 def _question(visit: Visit) -> Request:
-    return Request(**checked_fields(visit.question(visit.parsed())))
+    return Request(**visit.with_facts(checked_fields(visit.question(visit.parsed()))))
 
 
 @lru_cache(1)
