@@ -52,7 +52,7 @@ class Calls:
     def checkpoint(self, owner: Owner, server: str | None = None) -> Checkpoint:
         live, facts = self._service.live, self._service.facts
         return Checkpoint(
-            lambda: live.current,
+            self._service.gate_for_tools,
             owner.agent,
             acting_for=owner.user,
             facts=facts.about(owner.agent, owner.user, server) if facts else None,
@@ -63,10 +63,10 @@ class Calls:
 
     def offered(self, owner: Owner) -> list[Json]:
         """Every server's tools, as this owner may see them. Can block."""
-        changes, live = self._changes(), self._service.live
+        changes, gate = self._changes(), self._service.gate_for_tools
         tools = Tools(
             self.checkpoint(owner),
-            lambda name: live.current.always_denied(owner.agent, name, owner.user),
+            lambda name: gate().always_denied(owner.agent, name, owner.user),
             log,
             self._pins,
         )

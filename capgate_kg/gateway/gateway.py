@@ -68,7 +68,7 @@ class Gateway:
                 for tool in tools
                 if tool["name"].startswith(prefix)
             ]
-        is_denied = self.service.live.current.always_denied
+        is_denied = self.service.gate_for_tools().always_denied
         if await self.service.reviews.run(is_denied, owner.agent, kind.used_by, owner.user):
             return []
         return [

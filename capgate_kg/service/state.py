@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from capgate_kg.gate import Gate
 from capgate_kg.gate.live import LiveGate
@@ -26,6 +26,7 @@ class Service:
         self.live = live
         self.own_files = own_files
         self.facts: FactsService | None = None
+        self.record: str | None = None  # If there is one, the gateway only observes.
         self.companions: list[AbstractAsyncContextManager[None]] = []  # They last while it serves.
         self._listings = listings
         # A ledger has one reader at a time, and a long listing must not keep a verdict from it.
@@ -51,6 +52,11 @@ class Service:
 
         self.provider = Provider(settings)
         self.callers.authenticators.append(AccessTokens(self.provider))
+
+    def gate_for_tools(self) -> Any:
+        """The gate in force, or its observer."""
+        gate = self.live.current
+        return gate if self.record is None else gate.observe(self.record)
 
     def close(self) -> None:
         self.sign_ins.close()

@@ -55,8 +55,9 @@ class Office(ExitStack):
             write_policy(self.policy, turtle)
         self.file.write_text(json.dumps({"mcpServers": servers}))
 
-    def serve(self, *options):
-        return self.enter_context(serving(self.policy, self.ledger, "--mcp", self.file, *options))
+    def serve(self, *options, before=()):
+        options = "--mcp", self.file, *options
+        return self.enter_context(serving(self.policy, self.ledger, *options, before=before))
 
     def lines(self, name):
         path = self.folder / name

@@ -85,9 +85,9 @@ def reload(service):
 
 
 @contextmanager
-def serving(policy, ledger, *options):
+def serving(policy, ledger, *options, before=()):
     """`capgate-kg serve` in a process of its own."""
-    command = [*COMMAND, "serve", "-p", policy, "--ledger", ledger, "--port", 0, *options]
+    command = [*COMMAND, *before, "serve", "-p", policy, "--ledger", ledger, "--port", 0, *options]
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
         try:
             first = process.stderr.readline()

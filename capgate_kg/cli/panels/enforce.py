@@ -20,6 +20,7 @@ from capgate_kg.adapters.settings import (
 from capgate_kg.cli import options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.loading import data_sources, ledger_location, policy_sources
+from capgate_kg.cli.observing import checked, watched
 from capgate_kg.cli.panels.pinning import Command, remote_server
 from capgate_kg.cli.panels.pinning import pins as pins
 from capgate_kg.decision.values import MAX_NAME_LENGTH
@@ -79,11 +80,13 @@ def proxy(
             help="The server's name for approvers. Proxies that give one name share approvals.",
         ),
     ] = None,
+    observing: options.Observing = None,
 ) -> None:
     """Start an MCP server or reach one, and admit each tool call before the server sees it.
 
     Edits to the policy take effect without a restart.
     """
+    policy = checked(observing, policy, agent, server)
     known, words = read_facts(facts), command or []
     if bool(words) == (url is not None):
         raise UsageError("give either -- COMMAND… or --url URL")
@@ -132,8 +135,8 @@ def proxy(
         read = [*sources, *data_sources(data)]
         check_names(live.current, agent, acting_for, approver)
         live.current.ledger.check()
-        lock = [str(pinned.path)] if pinned.path else []
-        run(lambda: live.current, lambda: own_files(read, location, lock))
+        lock = [str(path) for path in (pinned.path, observing) if path]
+        run(lambda: watched(live.current, observing), lambda: own_files(read, location, lock))
 
 
 def _check_facts_from(remote: "RemoteGate", url: str | None) -> None:

@@ -14,13 +14,16 @@ from capgate_kg.cli import options, sign_in_options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import to_the_second
 from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
+from capgate_kg.cli.observing import checked
 from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.live import LiveGate
+from capgate_kg.gate.observer import warning
 from capgate_kg.gate.own_files import own_files
 from capgate_kg.gate.remote.facts import facts_service
 from capgate_kg.graph.authority import Authority
 from capgate_kg.ledger import Ledger, tokens
+from capgate_kg.ledger.observations import Record
 from capgate_kg.ledger.records import TokenKind, TokenRecord
 from capgate_kg.syntax.times import SECOND
 from capgate_kg.text import did_you_mean, quoted
@@ -79,6 +82,7 @@ def serve(
     oidc_claim: sign_in_options.Claim = None,
     oidc_groups_claim: sign_in_options.GroupsClaim = None,
     oidc_scope: sign_in_options.Scope = None,
+    observing: options.Observing = None,
 ) -> None:
     """Run the HTTP service and its web console. Edits to the policy take effect as it runs."""
     from capgate_kg.ledger import notifier, webhooks
@@ -90,6 +94,9 @@ def serve(
         raise UsageError(f"{'--tls-cert' if host else '--host'} is empty")
     if mcp is None and (ask_user or pins is not None):
         raise UsageError(f"{'--ask-user' if ask_user else '--pins'} needs --mcp")
+    checked(observing, policy, None)
+    if observing and mcp is None:
+        raise UsageError("observe serve needs --mcp, which is all that it watches")
     facts = None if facts_from is None else facts_service(facts_from)
     if ask_user and workers > 1:
         raise UsageError("--ask-user needs one worker: an answer must reach the one that asked")
@@ -134,10 +141,14 @@ def serve(
                 warn(f"capgate-kg: {line}")
 
         tls = None if tls_cert is None else (tls_cert, tls_key)
-        keys = [path for path in (tls_cert, tls_key, mcp) if path]
+        keys = [path for path in (tls_cert, tls_key, mcp, observing) if path]
         files = partial(own_files, [*sources, *known], ledger_location(ledger), keys)
         application = create_app(live, Ledger(ledger_location(ledger)), names, files)
         application.state.service.facts = facts
+        application.state.service.record = observing
+        if observing:
+            (record := Record(observing)).check()
+            lines.append(warning(record.path))
         if mcp is not None:
             from capgate_kg.gateway.endpoint import Endpoint
             from capgate_kg.gateway.gateway import Gateway
