@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.console.steps import AGENT, admit, ask, box, go, node, overflow, settle
 from tests.support import DATA
 
-PAGES = ("Inbox", "Graph", "Try", "Budgets", "Audit")
+PAGES = ("Inbox", "People", "Graph", "Try", "Budgets", "Audit")
 
 
 def tab_to(page, target, key="Tab"):

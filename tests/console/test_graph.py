@@ -13,7 +13,7 @@ def test_a_click_shows_what_a_node_may_do_and_why(support, visit):
     for name, shown in {
         "Customer-Support-Agent": ["Escalates", "through Support", "lacks level Supervisor"],
         "Senior-Support": ["Gives the capabilities", "up to 500 USD", "Held by 1 principal"],
-        "Process-Refund": ["RequiresFinancial-System-Access", "Held by 2 principals"],
+        "Process-Refund": ["RequiresFinancial-System-Access", "Must ask a person: 1 principal"],
         "Keep-Card-Numbers-Secret": ["forbids Export-Card-*", "binds everyone"],
     }.items():
         node(page, name).click()
@@ -21,6 +21,8 @@ def test_a_click_shows_what_a_node_may_do_and_why(support, visit):
             expect(panel).to_contain_text(words)
     node(page, "finance-lead").click()
     lit = ["finance-lead", "Finance", "Large-Refund", "Financial-System-Access"]
+    expect(page.locator(".node.lit > title")).to_have_text(lit)
+    page.reload()
     expect(page.locator(".node.lit > title")).to_have_text(lit)
     panel.get_by_role("link", name="Try a request").click()
     expect(box(page, "Agent")).to_have_value("finance-lead")
@@ -53,9 +55,13 @@ def test_a_thousand_agents_are_reached_by_search_and_focus(serve, visit, tmp_pat
     panel.get_by_role("link", name="Focus").click()
     expect(page.locator(".node > title")).to_have_text(["agent-0987", "team-7", "tool-7"])
     node(page, "tool-7").click()
-    expect(panel).to_contain_text("Held by 50 principals")
+    expect(panel).to_contain_text("Allowed: 50 principals")
     press(panel, "Show more (42 left)")
     expect(panel.locator(".pick.agent")).to_have_count(50)
+
+    page.get_by_label("Search by name").fill("tool-1")
+    expect(panel.locator("h2")).to_have_text("tool-1")
+    expect(page.locator(".node.capability > title").first).to_have_text("tool-1")
 
     page.get_by_label("Search by name").fill("nobody")
     expect(page.get_by_text("Nothing has that name")).to_be_visible()

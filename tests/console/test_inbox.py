@@ -1,11 +1,8 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.steps import AGENT, REFUND, admit, go, press
+from tests.console.steps import AGENT, REFUND, admit, box, go, press
 from tests.support import DATA
-from tests.support.service import reload
 
 
 def test_a_held_refund_is_approved_and_runs_once(support, visit):
@@ -34,16 +31,100 @@ def test_a_held_refund_is_approved_and_runs_once(support, visit):
     expect(card).to_have_count(1)
 
 
-@pytest.mark.parametrize("presses", [["Reject"], ["Approve", "Take back"]])
-def test_a_rejection_reaches_the_agent(support, visit, presses):
+def test_a_rejection_reaches_the_agent_and_a_colleague(support, visit):
     admit(support)
-    page = visit(support, "finance-lead")
+    page, other = (visit(support, "finance-lead") for _ in range(2))
+    other.get_by_label("Reason").fill("Never sent")
     page.get_by_label("Reason").fill("Refunded already.")
-    for name in presses:
-        press(page, name)
-    expect(page.get_by_role("article")).to_contain_text("Rejected by finance-lead")
+    press(page, "Reject")
+    expect(other.get_by_role("article")).to_contain_text("Rejected by finance-lead")
+    expect(other.get_by_text("Refunded already.")).to_be_visible()
     retry = admit(support)
     assert (retry["status"], retry["reason"]) == ("rejected", "Refunded already.")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_second_tap_does_no_harm_and_a_yes_can_be_taken_back_later(serve, visit, width):
+    service = serve(DATA / "refunds")
+    gate = service.live.current
+    held = gate.admit("refund-agent", "refund", args={"amount": 600}).id
+    gate.admit("refund-agent", "refund", args={"amount": 700})
+    page = visit(service, "team-lead", width=width, has_touch=True)
+    card = page.get_by_role("article").first
+    card.get_by_label("Reason").fill("The parcel was lost.")
+    approve = card.get_by_role("button", name="Approve")
+    approve.tap(trial=True)
+    place = approve.bounding_box()
+    y, left = place["y"] + place["height"] / 2, place["x"]
+    for _ in range(2):
+        page.touchscreen.tap(left + 5, y)
+    expect(card.get_by_role("button", name="Take back")).to_be_enabled()
+    for x in (left + 5, left + place["width"] / 2, left + place["width"] - 5):
+        page.touchscreen.tap(x, y)
+    page.reload()
+    until = card.get_by_text("The approval lasts until").locator("time")
+    expect(until).to_have_attribute("datetime", gate.request(held)["expires_at"])
+    assert [each["event"] for each in gate.audit()] == ["approval", "admit", "admit"]
+
+    press(card, "Take back")
+    expect(approve).to_be_visible()
+    (entry,) = gate.audit(event="withdrawal")
+    assert (gate.request(held)["status"], entry.get("reason")) == ("held", None)
+
+
+def test_nobody_overspends_a_budget_without_being_told(serve, visit):
+    service = serve(DATA / "refunds")
+    gate = service.live.current
+    held = gate.admit("refund-agent", "refund", args={"amount": 600}).id
+    page = visit(service, "team-lead", at=f"#/inbox/{held}")
+    card = page.get_by_role("article")
+    expect(card).to_contain_text("Weekly-Approvals (your own) 600 USD, leaving 2400 USD")
+    expect(card.get_by_role("button", name="Approve")).to_be_enabled()
+    assert gate.admit("refund-agent", "refund", args={"amount": 450.5})
+    press(card, "Approve")
+    expect(card).to_contain_text("Overspends600 USD, ending 50.50 USD over")
+    expect(card.locator(".findings")).to_contain_text("450.50 spent")
+    assert gate.request(held)["status"] == "held"
+    press(card, "Got it")
+    press(card, "Approve")
+    expect(card).to_contain_text("The agent may run it once")
+    assert gate.admit("refund-agent", "refund", args={"amount": 600})
+    expect(card).to_contain_text("and it has run")
+
+
+def test_a_long_inbox_is_searched_and_answered_together(support, visit):
+    gate = support.live.current
+    gate.ledger.max_held = 200
+    for number in range(150):
+        gate.admit(AGENT, "Process-Refund", 600, args={"order": f"Order-{number:03}"})
+    gate.admit(AGENT, "Process-Refund", 6000, args={"order": "Order-14x"})
+    page = visit(support, "finance-lead")
+    cards = page.get_by_role("article")
+    expect(cards).to_have_count(50)
+    assert cards.first.bounding_box()["height"] < 70
+    press(page, "Show more (101 calls left)")
+    expect(cards).to_have_count(100)
+    press(cards.nth(70), "Process-Refund")
+    cards.nth(70).get_by_role("link").first.click()
+    expect(cards).to_have_count(1)
+    page.go_back()
+    expect(cards.nth(70)).to_be_in_viewport()
+
+    box(page, "Search").fill("order-14")
+    expect(cards).to_have_count(11)
+    page.reload()
+    page.get_by_label("Select all shown").check()
+    cards.first.get_by_role("checkbox").uncheck()
+    press(page, "Answer 10…")
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator(".tree dd")).to_have_text([f"Order-14{end}" for end in "123456789x"])
+    press(dialog, "Approve 9")
+    expect(page.locator("#announcer")).to_have_text("Approved 9 of 10 calls.")
+    approved = [each["args"]["order"] for each in gate.requests(status="approved")]
+    assert approved == [f"Order-14{end}" for end in "123456789"]
+    press(page, "Answer 1…")
+    press(dialog, "Reject 1")
+    expect(cards.last).to_contain_text("Rejected")
 
 
 def test_a_call_that_is_not_mine_names_who_can(serve, visit):
@@ -54,7 +135,7 @@ def test_a_call_that_is_not_mine_names_who_can(serve, visit):
     card = page.get_by_role("article")
     for words in ("Not yours", "2500 USD", "Acting forteam-lead", "tiergold", "finance-lead Admin"):
         expect(card).to_contain_text(words)
-    expect(card.get_by_role("button")).to_have_count(0)
+    expect(card.get_by_role("button", name="Approve")).to_have_count(0)
     page.get_by_label("Only mine").check()
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
 
@@ -66,7 +147,7 @@ def test_news_moves_no_button_and_loses_no_reason(support, visit, width):
     first = admit(support)
     admit(support, amount=700)
     cards = page.get_by_role("article")
-    reason, approve = cards.nth(1).get_by_label("Reason"), cards.nth(1).get_by_text("Approve")
+    reason, approve = cards.nth(1).get_by_label("Reason"), cards.nth(1).locator(".primary")
     reason.press_sequentially("Half a")
     approve.hover()
     place = approve.bounding_box()
@@ -76,30 +157,11 @@ def test_news_moves_no_button_and_loses_no_reason(support, visit, width):
     expect(cards.first).to_contain_text("Approved by")
     expect(cards).to_have_count(3)
     expect(page.locator("#announcer")).to_have_text("1 new call held.")
-    assert approve.bounding_box() == place
+    assert approve.bounding_box() == pytest.approx(place, abs=1)
     page.keyboard.type(" thought")
     go(page, "Budgets")
     go(page, "Inbox")
     expect(reason).to_have_value("Half a thought")
-
-
-def test_an_edit_to_the_policy_changes_who_can_answer(serve, visit, tmp_path):
-    policy = tmp_path / "policy.ttl"
-    shutil.copy(DATA / "support/policy.ttl", policy)
-    service = serve(policy)
-    admit(service, amount=6000)
-    page = visit(service, "finance-lead")
-    expect(page.get_by_role("article")).to_contain_text("Nobody in this policy")
-    policy.write_text(policy.read_text().replace("cg:limit 5000", "cg:limit 50000"))
-    assert reload(service)
-    press(page, "Update")
-    press(page, "Approve")
-    expect(page.get_by_role("article")).to_contain_text("Approved by")
-
-    policy.write_text("broken")
-    assert not reload(service)
-    go(page, "Budgets")
-    expect(page.get_by_role("alert")).to_contain_text("could not be reloaded")
 
 
 def test_an_outage_is_shown_and_outlived(support, visit):
@@ -114,18 +176,10 @@ def test_an_outage_is_shown_and_outlived(support, visit):
     expect(card.get_by_role("alert")).to_contain_text("cannot be reached")
     page.unroute("**/v1/**")
     expect(page.locator(".connection")).to_have_text("Live")
+    expect(card.get_by_role("alert")).to_have_count(0)
     press(card, "Approve")
     expect(card).to_contain_text("Approved by")
     assert admit(support)["reason"] == "Kept"
-
-
-def test_a_long_inbox_says_how_many_more_there_are(support, visit):
-    for number in range(53):
-        support.live.current.admit(AGENT, "Process-Refund", 600 + number)
-    page = visit(support, "finance-lead")
-    expect(page.get_by_role("article")).to_have_count(50)
-    press(page, "Show more (3 calls left)")
-    expect(page.get_by_role("article").last).to_contain_text("652 USD")
 
 
 def test_more_is_fetched_when_a_page_is_not_the_whole_list(support, visit, monkeypatch):

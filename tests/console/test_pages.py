@@ -23,6 +23,7 @@ def test_try_explains_each_verdict_and_logs_nothing(support, visit):
     ask(page, Capability="Proces-Refund")
     expect(result.locator("h2")).to_have_text("Deny")
     expect(result).to_contain_text("Did you mean Process-Refund?")
+    expect(result).not_to_contain_text("Add this to the policy")
     assert support.live.current.audit() == []
 
 
@@ -38,17 +39,37 @@ def test_try_names_what_is_wrong_with_a_request(support, visit):
         expect(ask(page, **fields).get_by_role("alert")).to_contain_text(words)
 
 
+def test_try_keeps_its_form_and_marks_a_late_answer(support, visit):
+    page = visit(support, "finance-lead", at=f"#/try?agent={AGENT}")
+    page.set_viewport_size({"width": 1280, "height": 600})
+    result = ask(page, Capability="Process-Refund", Amount="600", Arguments='{"order": 1}')
+    expect(result.locator("h2")).to_be_in_viewport()
+    go(page, "Budgets")
+    page.go_back()
+    page.reload()
+    expect(box(page, "Arguments")).to_have_value('{"order": 1}')
+
+    delayed = []
+    page.route("**/v1/explain", lambda route: delayed.append(route))
+    with page.expect_request("**/v1/explain"):
+        press(page, "Ask")
+    box(page, "Amount").fill("5")
+    delayed[0].continue_()
+    expect(result.locator("h2")).to_have_text("Escalate")
+    expect(result.get_by_text("The form has changed")).to_be_visible()
+
+
 def test_budgets_show_what_is_spent_and_left(serve, visit):
     service = serve(DATA / "refunds")
     gate = service.live.current
-    for amount in ("450", "400.25"):
+    for amount in ("450", "400.5"):
         assert gate.admit("refund-agent", "refund", args={"amount": amount})
     for customer in ("c-1", "c-2", "c-2"):
         assert gate.admit("refund-agent", "send_voucher", args={"customer": customer})
     page = visit(service, "team-lead", at="#/budgets")
-    meter = page.get_by_role("progressbar", name="850.25 of 1000 USD")
-    expect(meter).to_have_attribute("value", "0.85025")
-    expect(page.get_by_text("149.75 USD left")).to_be_visible()
+    meter = page.get_by_role("progressbar", name="850.50 of 1000 USD")
+    expect(meter).to_have_attribute("value", "0.8505")
+    expect(page.get_by_text("149.50 USD left")).to_be_visible()
     page.get_by_label("Find a budget").fill("C-")
     expect(page.locator(".owner strong")).to_have_text(["c-2", "c-1"])
     expect(page.locator(".pots li").first).to_contain_text("Used up")
@@ -82,7 +103,14 @@ def test_the_log_pages_and_filters(support, visit):
     press(page, "Apply")
     expect(page.locator(".entry .call")).to_have_text([f"Reveal-Card-Number by {AGENT}"])
     page.reload()
-    expect(page.locator(".entry")).to_have_count(1)
+    expect(page.locator(".totals")).to_contain_text("1 entry found")
+    for label, lines in {"Download CSV": 2, "Download JSON Lines": 1}.items():
+        with page.expect_download() as download:
+            press(page, label)
+        text = download.value.path().read_text()
+        assert (len(text.splitlines()), text.count("Reveal-Card-Number") > 0) == (lines, True)
+    box(page, "Agent").fill("senior")
+    expect(page.locator(f'.page:visible option[value="{AGENT}"]')).to_have_count(1)
     box(page, "Agent").fill("nobody")
     press(page, "Apply")
     expect(page.get_by_text("No entry matches")).to_be_visible()

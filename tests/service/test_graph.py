@@ -96,3 +96,12 @@ def test_every_capability_agrees_with_who_can(example, tmp_path):
             assert drawn >= statuses.keys()
             able = {name for name, it in statuses.items() if it in ("allowed", "conditional")}
             assert lit & set(gate.authority.principal_names()) == able
+
+
+def test_loans_and_suspensions_count_as_they_do_for_who_can(tmp_path):
+    gate = Gate.load(DATA / "team", ledger=tmp_path / "ledger.db")
+    assert around(gate, "Restart")[0] == {}
+    gate.grant("On-Call", "engineer-1", 3600, "duty-manager", "An incident")
+    assert around(gate, "Restart")[0] == {"engineer-1": "allowed"}
+    gate.suspend("refund-agent")
+    assert around(gate, "Small-Refund")[0]["refund-agent"] == "denied"

@@ -76,8 +76,9 @@ class Bearings:
             stances = [_stance(it, "has") for it in self._among(self._to(ends, *_HOLDING))]
         ways = self._to(ends, *_HOLDING, "grantedResource")
         able = {it["id"] for it in stances if it["status"] in _LIT}
-        lit = own | able | (ways & self._from(able, *_HOLDING))
-        short |= {it["id"] for it in stances if it["status"] in ("escalates", "lacks")}
+        asking = {it["id"] for it in stances if it["status"] in ("escalates", "lacks")}
+        lit = own | able | (ways & self._from(able | asking, *_HOLDING))
+        short |= asking
         bearing: Bearing = {
             "tool": tool if tools else None,
             "tools": tools,

@@ -39,13 +39,19 @@ export class Api {
     return this.#send(path, { method: "POST", body });
   }
 
-  async #send(url, options) {
+  /** The answer as a `Blob`. A long log can take as long as it needs. */
+  file(path, parameters) {
+    return this.#send(`${path}?${queryOf(parameters)}`, {}, true);
+  }
+
+  async #send(url, options, isFile = false) {
     const headers = { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" };
-    const signal = AbortSignal.any([this.#closing.signal, AbortSignal.timeout(TIMEOUT_MS)]);
+    const limits = isFile ? [] : [AbortSignal.timeout(TIMEOUT_MS)];
+    const signal = AbortSignal.any([this.#closing.signal, ...limits]);
     let response, answer;
     try {
       response = await fetch(url, { ...options, headers, signal, credentials: "omit" });
-      answer = await response.json();
+      answer = await (isFile && response.ok ? response.blob() : response.json());
     } catch {
       const words = response
         ? `gave no usable answer (HTTP ${response.status})`

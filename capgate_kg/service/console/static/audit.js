@@ -1,12 +1,26 @@
 // The audit log, newest first. Filters and the page are in the address, so a view can be shared.
 
-import { announce, h, link } from "./dom.js";
-import { amount, capital, counted, moment } from "./format.js";
-import { badge, button, empty, facts, field, form, heading, input, loader } from "./parts.js";
+import { announce, fill, h, link } from "./dom.js";
+import { amount, capital, counted, moment, nameOf, prose, shortDigest } from "./format.js";
+import {
+  badge,
+  button,
+  empty,
+  facts,
+  field,
+  form,
+  heading,
+  input,
+  loader,
+  problem,
+} from "./parts.js";
+import { HUMANS, PRINCIPALS, suggestions, TOOLS } from "./suggestions.js";
 import { tree } from "./values.js";
 
 const PAGE = 25;
-const EVENTS = ["admit", "approval", "asked", "rejection", "release", "expiry", "token"];
+const EVENTS = `admit approval asked rejection withdrawal suspension resumption grant
+  grant-revocation release mismatch expiry token erasure restore`.split(/\s+/);
+const OF_PEOPLE = ["suspension", "resumption", "grant", "grant-revocation"];
 const LABELS = {
   allowed: ["good", "Allowed"],
   approved: ["good", "Ran, approved"],
@@ -16,6 +30,11 @@ const LABELS = {
   denied: ["bad", "Denied"],
   approval: ["calm", "Approval"],
   rejection: ["bad", "Rejection"],
+  withdrawal: ["plain", "Taken back"],
+  suspension: ["bad", "Suspended"],
+  resumption: ["good", "Resumed"],
+  grant: ["calm", "Role lent"],
+  "grant-revocation": ["plain", "Loan ended"],
 };
 
 function choice(name, values) {
@@ -23,7 +42,7 @@ function choice(name, values) {
     "select",
     { name },
     h("option", { value: "" }, "Any"),
-    values.map((value) => h("option", { value }, capital(value))),
+    values.map((value) => h("option", { value }, capital(value.replace("-", " ")))),
   );
 }
 
@@ -49,6 +68,25 @@ export function auditPage(api) {
   };
   const region = h("div.log", { tabindex: -1 });
   const load = loader(region);
+  const trouble = h("div.trouble");
+  let query = {}; // The filters in force, as the service takes them.
+
+  function download(label, format) {
+    const control = button(label, async () => {
+      control.disabled = true;
+      try {
+        const file = await api.file("/v1/audit/export", { ...query, format, details: true });
+        const href = URL.createObjectURL(file);
+        h("a", { href, download: `audit.${format}` }).click();
+        URL.revokeObjectURL(href);
+        fill(trouble, null);
+      } catch (error) {
+        fill(trouble, problem(error.message));
+      }
+      control.disabled = false;
+    });
+    return control;
+  }
 
   function go(parameters) {
     const address = link("audit", parameters);
@@ -64,17 +102,15 @@ export function auditPage(api) {
     if (isFiltered) fold.open = true;
     const { from, to, ...fields } = filters;
     const { before, after } = parameters;
+    query = { ...fields, since: startOf(from), until: startOf(to, 1) };
+    fill(trouble, null);
     load(async () => {
-      const range = { since: startOf(from), until: startOf(to, 1), before, after };
       const order = after ? "oldest" : "newest";
-      const { entries, next } = await api.get("/v1/audit", {
-        ...fields,
-        ...range,
-        order,
-        limit: PAGE,
-      });
+      const page = { before, after, order, limit: PAGE, total: true };
+      const { entries, next, total } = await api.get("/v1/audit", { ...query, ...page });
       if (after) entries.reverse();
-      announce(counted(entries.length, "entry", "entries"));
+      const words = `${counted(total, "entry", "entries")}${isFiltered ? " found" : ""}`;
+      announce(words);
       if (!entries.length) {
         if (isFiltered || before || after)
           return empty("No entry matches", "Names must match in full, and in exact case.");
@@ -92,6 +128,16 @@ export function auditPage(api) {
         return h("button", { type: "button", disabled: !possible, onclick }, label);
       };
       return [
+        h(
+          "div.totals",
+          h("p.muted", words),
+          h(
+            "div.buttons",
+            download("Download CSV", "csv"),
+            download("Download JSON Lines", "jsonl"),
+          ),
+        ),
+        trouble,
         h("div.card.entries", entries.map(entryRow)),
         h(
           "nav.paging",
@@ -126,6 +172,9 @@ export function auditPage(api) {
     "div.page",
     heading("Audit log", "Calls and answers, newest first.", refresh),
     fold,
+    suggestions(api, controls.agent, PRINCIPALS),
+    suggestions(api, controls.capability, TOOLS),
+    suggestions(api, controls.approver, HUMANS),
     region,
   );
   return { element, show };
@@ -134,6 +183,15 @@ export function auditPage(api) {
 function entryRow(entry) {
   const kind = entry.event === "admit" ? entry.status : entry.event;
   const codes = [...new Set(entry.findings?.map(({ code }) => code))].join(", ");
+  const values = Object.entries(entry.values ?? {}).map(
+    ([path, texts]) => `${path.replace(/^\$\.(args\.)?/, "")}: ${texts.join(", ")}`,
+  );
+  const answerers = entry.approvers?.join(" and ") ?? entry.approver;
+  const telling = values.filter((text) => !text.endsWith(`: ${entry.amount}`));
+  const note = [...telling, answerers ? `by ${answerers}` : codes].filter(Boolean).join(" · ");
+  const call = OF_PEOPLE.includes(entry.event)
+    ? [h("strong", entry.agent), entry.role && [h("span.muted", " as "), nameOf(entry.role)]]
+    : [h("strong", entry.capability), " ", h("span.muted", "by "), entry.agent];
   const lines = (items) =>
     items?.length
       ? h(
@@ -147,8 +205,8 @@ function entryRow(entry) {
       "summary",
       h("span.when.muted", moment(entry.at)),
       h("span.what", badge(...(LABELS[kind] ?? ["plain", capital(kind)]))),
-      h("span.call", h("strong", entry.capability), " ", h("span.muted", "by "), entry.agent),
-      h("span.note.muted", entry.approver ? `answered by ${entry.approver}` : codes),
+      h("span.call", call),
+      h("span.note.muted", note),
       h("span.sum", entry.amount != null && amount(entry.amount, entry.unit)),
     ),
     h(
@@ -159,19 +217,29 @@ function entryRow(entry) {
         ["Acting for", entry.acting_for],
         ["Target", entry.target],
         ["Stated amount", entry.stated_amount],
-        ["Answered by", entry.approver],
+        ["By", answerers],
+        ["Until", entry.expires_at && moment(entry.expires_at)],
+        ["Judged by", entry.grant && nameOf(entry.grant)],
+        ["Policy", entry.policy && h("code", shortDigest(entry.policy))],
+        ["Values", entry.erased ? "Erased" : lines(values)],
         ["Reason", entry.reason],
         [
           "Findings",
           lines(
-            entry.findings?.map(
-              ({ code, message, rule }) => message ?? [code, rule && `: ${rule}`],
+            entry.findings?.map(({ code, message, rule }) =>
+              message ? prose(message) : [code, rule && [": ", nameOf(rule)]],
             ),
           ),
         ],
         [
           "Charged",
-          lines(entry.charges?.map((charge) => [amount(charge.amount), " to ", charge.budget])),
+          lines(
+            entry.charges?.map((charge) => [
+              amount(charge.amount, entry.unit),
+              " to ",
+              nameOf(charge.budget),
+            ]),
+          ),
         ],
       ),
       h("details.record", h("summary", "The whole entry"), h("div.box", tree(entry))),

@@ -1,7 +1,7 @@
 // A meter for each pot of each budget, fullest first.
 
 import { fill, h } from "./dom.js";
-import { amount, capital, counted, fromNow } from "./format.js";
+import { amount, capital, counted, fromNow, moment, sum } from "./format.js";
 import { badge, button, debounced, empty, field, heading, input, loader, someOf } from "./parts.js";
 
 const NEARLY_FULL = 0.8;
@@ -49,7 +49,7 @@ export function budgetsPage(api) {
     h("div.toolbar", field("Find a budget, holder or key", search), button("Refresh", show)),
     region,
   );
-  return { element, show };
+  return { element, show, onPolicy: show };
 }
 
 /** Rounded, and so used only for the length of a bar and for order. */
@@ -78,8 +78,10 @@ function budgetCard(pots) {
 function potRow(pot) {
   const owner = [pot.holder, pot.key].filter((part) => part != null).join(" · ");
   const isSpent = (pot.left != null && Number(pot.left) === 0) || pot.calls_left === 0;
+  const balance = pot.limit != null && sum([pot.limit, `-${pot.spent}`]);
+  const isOverspent = balance && balance.startsWith("-");
   const state = isSpent
-    ? badge("bad", "Used up")
+    ? badge("bad", isOverspent ? "Overspent" : "Used up")
     : fullness(pot) >= NEARLY_FULL && badge("wait", "Nearly used up");
   return [
     h(
@@ -87,23 +89,32 @@ function potRow(pot) {
       h("strong", owner || (pot.calls ? "Shared by all" : "Not used yet")),
       " ",
       state,
-      pot.room_at && h("p.hint", { title: pot.room_at }, `Room returns ${fromNow(pot.room_at)}`),
+      pot.room_at &&
+        h(
+          "p.hint",
+          `${isSpent ? "Room returns" : "More room"} ${fromNow(pot.room_at)}, on `,
+          moment(pot.room_at),
+        ),
     ),
     h(
       "div.gauges",
       pot.limit != null &&
         gauge(
           share(pot.spent, pot.limit),
-          [amount(pot.spent), " of ", amount(pot.limit, pot.unit)],
-          amount(pot.left, pot.unit),
+          [amount(pot.spent, pot.unit, false), " of ", amount(pot.limit, pot.unit)],
+          [amount(balance.replace("-", ""), pot.unit), isOverspent ? " over" : " left"],
         ),
       pot.limit_from != null &&
-        h("p", amount(pot.spent, pot.unit), h("span.muted", ` spent. The limit is ${pot.limit_from}.`)),
+        h(
+          "p",
+          amount(pot.spent, pot.unit),
+          h("span.muted", ` spent. The limit is ${pot.limit_from}.`),
+        ),
       pot.max_calls != null &&
         gauge(
           share(pot.calls, pot.max_calls),
           `${pot.calls} of ${counted(pot.max_calls, "call")}`,
-          pot.calls_left,
+          `${pot.calls_left} left`,
         ),
     ),
   ];
@@ -114,7 +125,7 @@ function gauge(value, used, left) {
   const words = h("span", used);
   return h(
     "div.gauge",
-    h("p", words, h("span.muted", left, " left")),
+    h("p", words, h("span.muted", left)),
     h(`progress.${tone}`, { value, max: 1, "aria-label": words.textContent }),
   );
 }

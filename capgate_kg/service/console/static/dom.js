@@ -55,3 +55,22 @@ export function link(page, parameters = {}) {
 export function queryOf(parameters) {
   return new URLSearchParams(Object.entries(parameters).filter(([, v]) => v != null && v !== ""));
 }
+
+export function pause(ms) {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** Make a change to the inbox, and scroll so that what the reader is at stays where it was. */
+export function steadily(change) {
+  const top = (element) => element.getBoundingClientRect().top;
+  const isInView = (element) =>
+    element?.offsetParent && top(element) >= 0 && top(element) < innerHeight;
+  const anchor = [
+    document.querySelector(".held :is(.actions, header):hover"),
+    document.activeElement.closest(".held footer")?.querySelector(".actions"),
+    ...(scrollY > 0 ? document.querySelectorAll(".held :is(.actions, header)") : []),
+  ].find(isInView);
+  const before = anchor && top(anchor);
+  change();
+  if (anchor && top(anchor) !== before) scrollBy(0, top(anchor) - before);
+}

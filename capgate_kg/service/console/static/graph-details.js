@@ -1,16 +1,24 @@
 // What one node may do, or whom it bears on, and why.
 
 import { h, link } from "./dom.js";
-import { capital, counted } from "./format.js";
-import { reach } from "./graph-layout.js";
-import { badge, button, section, someOf } from "./parts.js";
+import { capital, counted, prose } from "./format.js";
+import { badge, button, field, section, someOf } from "./parts.js";
 
-const MAX_NODES = 5000;
 const STATUSES = {
   allowed: ["good", "Allowed"],
   conditional: ["calm", "Conditional"],
   escalates: ["wait", "Escalates"],
   denied: ["bad", "Denied"],
+};
+const STANCES = {
+  allowed: "Allowed",
+  conditional: "Depends on the call",
+  escalates: "Must ask a person",
+  denied: "Denied, for a call with no arguments",
+  has: "Held by",
+  lacks: "Needed but lacked by",
+  bound: "Binds",
+  exempt: "Exempt",
 };
 // The headings for an edge: at its source, then at its target.
 const RELATIONS = {
@@ -32,46 +40,64 @@ const terms = (lines) =>
   lines.length > 0 &&
   h(
     "ul.terms",
-    lines.map((line) => h("li", line)),
+    lines.map((line) => h("li", prose(line))),
   );
 
-/** `follow` is called with a node that the reader picks from a list. */
-export async function describe(api, node, follow) {
-  const [view, powers] = await Promise.all([
-    api.get("/v1/graph", { focus: node.id, limit: MAX_NODES }),
-    isPrincipal(node) && api.get("/v1/what-can", { agent: node.name }),
-  ]);
+/** `view` has its focus on `id`. `follow` takes the id, and maybe the tool, that the reader picks. */
+export async function describe(api, view, id, follow) {
   const byId = new Map(view.nodes.map((each) => [each.id, each]));
-  const pick = (each) => button(each.name, () => follow(each), `.pick.${each.kind}`);
+  const [node, { tool, tools, principals, lit }] = [byId.get(id), view.bearing];
+  const [powers, stopped] = isPrincipal(node)
+    ? await Promise.all([api.get("/v1/what-can", { agent: node.name }), api.get("/v1/suspensions")])
+    : [];
+  const isSuspended = stopped?.suspensions.some(({ name }) => name === node.name);
+  const pick = (each) => button(each.name, () => follow(each.id), `.pick.${each.kind}`);
   const listed = (title, nodes) =>
     title && nodes.length > 0 && section(title, someOf(".picks", nodes, pick));
-  const reached = (backwards) =>
-    [...reach(view.edges, node.id, backwards).ids].slice(1).map((id) => byId.get(id));
   const neighbours = (kind, near, far) =>
     view.edges
-      .filter((edge) => edge.kind === kind && edge[near] === node.id)
-      .map((edge) => byId.get(edge[far]));
-  const holders = ["role", "capability"].includes(node.kind)
-    ? reached(true).filter(isPrincipal)
-    : [];
+      .filter((edge) => edge.kind === kind && edge[near] === id)
+      .map((edge) => byId.get(edge[far]))
+      .filter((each) => isPrincipal(node) || !isPrincipal(each));
+  const stance = ([status, title]) => {
+    const all = principals.filter((each) => each.status === status);
+    const heading = `${title}${/(by|Binds)$/.test(title) ? "" : ":"} ${counted(all.length, "principal")}`;
+    if (!all.some((each) => each.reasons.length)) return listed(heading, all);
+    return section(
+      heading,
+      someOf(".powers", all, (each) => [pick(each), terms(each.reasons)]),
+    );
+  };
   const granted =
-    node.kind === "role" ? reached(false).filter(({ kind }) => kind === "capability") : [];
+    node.kind === "role"
+      ? view.nodes.filter((it) => it.kind === "capability" && lit.includes(it.id))
+      : [];
+  const option = (name) => h("option", { value: name, selected: name === tool }, name);
+  const onchange = (event) => follow(id, event.target.value);
 
   return [
     h(
       "header",
       h(`p.sort.${node.kind}`, capital(node.kind)),
-      h("h2", node.name),
+      h("h2", { title: id }, node.name),
       terms(node.details),
       h(
         "div.buttons",
-        h("a.button", { href: link("graph", { focus: node.id }) }, "Focus"),
+        h("a.button", { href: link("graph", { focus: id, tool }) }, "Focus"),
         powers && h("a.button", { href: link("try", { agent: node.name }) }, "Try a request"),
       ),
     ),
     h(
       "div.body",
+      isSuspended && h("p", badge("bad", "Suspended"), " Every call is denied."),
       powers && powersOf(powers),
+      tool &&
+        field(
+          "Who can call",
+          h("select", { onchange }, [...new Set([...tools, tool])].map(option)),
+        ),
+      tool && !principals.length && h("p.muted", "Nobody holds a capability for it."),
+      Object.entries(STANCES).map(stance),
       granted.length > 0 &&
         section(
           "Gives the capabilities",
@@ -79,16 +105,9 @@ export async function describe(api, node, follow) {
         ),
       Object.entries(RELATIONS).map(([kind, [outward, inward]]) => [
         listed(outward, neighbours(kind, "source", "target")),
-        listed(
-          inward,
-          neighbours(kind, "target", "source").filter(
-            (each) => !holders.length || !isPrincipal(each),
-          ),
-        ),
+        listed(inward, neighbours(kind, "target", "source")),
       ]),
-      listed(`Held by ${counted(holders.length, "principal")}`, holders),
       view.left_out > 0 && h("p.hint", `These lists leave out ${counted(view.left_out, "node")}.`),
-      h("p.hint", h("code", node.id)),
     ),
   ];
 }

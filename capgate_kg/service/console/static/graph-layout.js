@@ -13,8 +13,10 @@ const COLUMNS = [
   ["What rules read", ["entity", "recall"]],
 ];
 
-export function layOut({ nodes, edges }) {
-  const places = new Map(nodes.map((node) => [node.id, { node, neighbours: [] }]));
+export function layOut({ nodes, edges, exact }) {
+  const places = new Map(
+    nodes.map((node) => [node.id, { node, neighbours: [], isExact: exact.includes(node.id) }]),
+  );
   for (const { source, target } of edges) {
     places.get(source).neighbours.push(places.get(target));
     places.get(target).neighbours.push(places.get(source));
@@ -35,6 +37,7 @@ export function layOut({ nodes, edges }) {
   const indexes = [...columns.keys()];
   for (const index of indexes.slice(0, -1).reverse()) order(columns[index], index + 1);
   for (const index of indexes.slice(1)) order(columns[index], index - 1);
+  if (columns.length === 1) order(columns[0], 0);
   for (const place of places.values()) place.y = MARGIN.top + place.row * ROW;
 
   return {
@@ -54,7 +57,7 @@ function order({ places, kinds }, beside) {
   }
   const rank = (place) => kinds.indexOf(place.node.kind);
   places
-    .sort((a, b) => rank(a) - rank(b) || a.pull - b.pull)
+    .sort((a, b) => b.isExact - a.isExact || rank(a) - rank(b) || a.pull - b.pull)
     .forEach((place, row) => (place.row = row));
 }
 
@@ -75,20 +78,4 @@ export function pathBetween(from, to) {
   const lane = y + (right.row < left.row ? -ROW : ROW) / 2;
   const [enter, leave] = [left.x + COLUMN, right.x - COLUMN + NODE.width];
   return `M${x},${y} ${curve(x, y, enter, lane)} H${leave} ${curve(leave, lane, right.x, middle(right))}`;
-}
-
-/** The ids that edges lead to from `start`, at any distance, and the edges taken. */
-export function reach(edges, start, backwards = false) {
-  const [near, far] = backwards ? ["target", "source"] : ["source", "target"];
-  const onward = Map.groupBy(edges, (edge) => edge[near]);
-  const [ids, taken] = [new Set([start]), []];
-  for (const id of ids) {
-    for (const edge of onward.get(id) ?? []) {
-      taken.push(edge);
-      // Acting for someone grants nothing, and a rule on a role does not pass to what it holds.
-      if (!["actsFor", "appliesTo", "except", "forbids", "guards"].includes(edge.kind))
-        ids.add(edge[far]);
-    }
-  }
-  return { ids, taken };
 }

@@ -2,7 +2,7 @@
 
 import { svg } from "./dom.js";
 import { capital } from "./format.js";
-import { layOut, NODE, pathBetween, reach } from "./graph-layout.js";
+import { layOut, NODE, pathBetween } from "./graph-layout.js";
 import { plain } from "./visible.js";
 
 const STEPS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
@@ -118,14 +118,15 @@ export function picture(view, choose) {
     ),
   );
 
-  /** Light up one node, and the paths through it. */
-  function mark(id) {
-    const taken = new Set([...reach(view.edges, id).taken, ...reach(view.edges, id, true).taken]);
-    const lit = new Set([id, ...[...taken].flatMap(({ source, target }) => [source, target])]);
-    element.classList.toggle("marked", places.has(id));
-    for (const [edge, line] of lines) line.classList.toggle("lit", taken.has(edge));
+  /** Light up one node, and those that the service says it bears on. */
+  function mark(id, bearing) {
+    const [lit, short] = [new Set(bearing?.lit).add(id), new Set(bearing?.short)];
+    element.classList.toggle("marked", id !== undefined);
+    for (const [{ source, target }, line] of lines)
+      line.classList.toggle("lit", lit.has(source) && lit.has(target));
     for (const [each, place] of places) {
       place.element.classList.toggle("lit", lit.has(each));
+      place.element.classList.toggle("short", short.has(each));
       place.element.setAttribute("aria-pressed", each === id);
     }
     if (places.has(id)) makeTabStop(places.get(id));

@@ -1,116 +1,182 @@
-// One held call. News from the service never changes the card's height.
+// One held call: a row that opens. No button ever takes the place of another.
 
-import { announce, fill, h, link, newId } from "./dom.js";
-import { amount, counted, fromNow, moment } from "./format.js";
-import { badge, button, facts, field, input, people, problem, section } from "./parts.js";
-import { KEEPS_DIGITS, parseExactly, tree } from "./values.js";
-
-const DRAWN_AT_ONCE = 20_000; // Characters of JSON. Drawing megabytes unasked would stall the inbox.
-const SETTLING_MS = 500; // A click this soon after a card appears was not meant for it.
-
-const ENDINGS = {
-  approved: ["good", "Approved", (r) => `Approved by ${r.approver}. The agent may run it once.`],
-  used: ["good", "Approved", (r) => `Approved by ${r.approver}, and it has run.`],
-  rejected: ["bad", "Rejected", (r) => `Rejected by ${r.approver}.`],
-  expired: ["plain", "Expired", () => "Its time ran out."],
-  allowed: ["plain", "Ended", () => "The policy now allows this call."],
-  denied: ["plain", "Ended", () => "The policy now denies this call."],
-};
+import { announce, fill, h, link, newId, steadily } from "./dom.js";
+import { amount, counted, moment } from "./format.js";
+import * as call from "./held-call.js";
+import { answersTo, nowOf, standing } from "./held-state.js";
+import { badge, button, facts, field, input, problem, section, SETTLING_MS } from "./parts.js";
 
 export class HeldCard {
   #api;
   #onChange;
-  #drawn; // The request as it was when the card was laid out.
+  #call; // The request while it had its arguments, which the ledger erases when it ends.
+  #seen = []; // The warnings that the reader has been shown.
   #showsAll;
-  #busy = true;
+  #busy = false;
+  #settled = Infinity;
   #turn = 0;
+  #drawn = new Map();
+  #toggle = h("button.toggle", { type: "button", onclick: () => this.setOpen(!this.isOpen) });
   #status = h("span.status");
+  #rest = h("div.rest");
+  #now = h("div.stack");
+  #asks = h("div.asks");
+  #answers = h("ul.answers");
   #outcome = h("div.outcome", { tabindex: -1 });
   #trouble = h("div.trouble");
   #reason = input("reason", { spellcheck: "true", autocapitalize: "sentences" });
+  #reasonField = field("Reason (optional)", this.#reason);
   #stated = { amount: input("amount", { inputmode: "decimal" }), per: input("per") };
-  #reject = button("Reject", () => this.#answer("reject"), ".danger");
-  #approve = button("Approve", () => this.#answer("approve"), ".primary");
-  #buttons = h("div.buttons", this.#reject, this.#approve);
+  #reject = button("Reject", () => this.#press("reject"), ".danger");
+  #approve = button("Approve", () => this.#press("approve"), ".primary");
+  #takeBack = button("Take back", () => this.#press("withdraw"), ".quiet");
+  #actions = h("div.actions", this.#reject, this.#approve, this.#outcome);
+  isOpen = false;
 
-  constructor(api, request, onChange) {
-    this.#api = api;
-    this.#onChange = onChange;
-    this.request = request;
-    this.#showsAll = request.request_json.length <= DRAWN_AT_ONCE;
-    this.element = h("article.card.held", { tabindex: -1 });
-    this.#draw();
-    setTimeout(() => {
-      this.#busy = false;
-      this.#refresh();
-    }, SETTLING_MS);
+  /** `drafts` keeps half-typed reasons, by id, while a call has no card. */
+  constructor(api, me, request, drafts, onChange) {
+    [this.#api, this.me, this.#onChange] = [api, me, onChange];
+    this.request = this.#call = request;
+    this.#showsAll = !call.isLong(request);
+    this.#reason.value = drafts.get(request.id) ?? "";
+    this.#reason.oninput = () => drafts.set(request.id, this.#reason.value);
+    this.tick = h("input", { type: "checkbox", onchange: onChange });
+    const title = h("h2", { id: newId() }, fill(this.#toggle, request.capability));
+    const header = h(
+      "header",
+      h("label.tick", this.tick, h("span.unseen", `Select ${request.id}`)),
+      h("div.title", title, request.amount != null && amount(request.amount, request.unit)),
+      h("p.preview.muted", h("span.asker", request.agent), " ", call.previewOf(request)),
+      this.#status,
+    );
+    this.element = h(
+      "article.held",
+      { tabindex: -1, "aria-labelledby": title.id },
+      header,
+      this.#rest,
+    );
+    this.setOpen(false);
   }
 
-  get isHeld() {
-    return this.request.status === "held";
+  get isLive() {
+    return ["held", "approved"].includes(this.request.status);
+  }
+
+  setOpen(isOpen) {
+    this.isOpen = this.#toggle.ariaExpanded = this.element.dataset.open = isOpen;
+    this.#rest.hidden = !isOpen;
+    if (isOpen && !this.#rest.firstChild) this.#draw();
+    if (isOpen) this.markSeen();
+    this.#refresh();
+  }
+
+  markSeen() {
+    this.#seen = call.warningsOf(this.request);
+    this.#settle();
   }
 
   /** Take the call as the latest list has it: undefined if it is not there. */
-  async listed(request) {
-    if (request && this.isHeld) return this.#update(request);
-    if (!request && !["held", "approved"].includes(this.request.status)) return;
-    // The list may be older than an answer given here, so the call itself is asked for.
-    await this.#reread();
+  async listed(request, askedAt) {
+    if (this.#busy || askedAt < this.answeredAt) return; // The list is older than an answer here.
+    if (this.#trouble.dataset.passing) this.#complain(null);
+    if (request) this.#update(request);
+    else if (this.isLive) await this.reread().catch(() => {}); // The inbox shows the outage.
   }
 
-  async #reread() {
+  async reread() {
     const turn = ++this.#turn;
+    const request = await this.#api.get(`/v1/requests/${this.request.id}`);
+    if (turn === this.#turn) this.#update(request);
+  }
+
+  /** Whether the answer was taken. If not, the card says why. */
+  async answer(verb, reason) {
+    const answer = { reason: reason.trim() || null };
+    let failure = null;
+    this.#busy = true;
+    this.#now.style.minHeight = `${this.#now.offsetHeight}px`; // Nothing slides under the finger.
+    this.#refresh();
     try {
-      const request = await this.#api.get(`/v1/requests/${this.request.id}`);
-      if (turn === this.#turn) this.#update(request);
-    } catch {
-      // The inbox shows the outage, and its next list asks again.
+      if (verb === "approve") {
+        await this.reread(); // Budgets fill with no news to the inbox.
+        if (this.#isNews) return false;
+        for (const { name } of this.request.must_state)
+          answer[name] = this.#stated[name].value.trim() || null;
+      }
+      const path = `/v1/requests/${this.request.id}/${verb}`;
+      this.#update(await this.#api.post(path, JSON.stringify(answer)));
+      this.#reason.value = "";
+      this.#reason.oninput();
+      return true;
+    } catch (error) {
+      failure = error;
+      await this.reread().catch(() => {});
+      return false;
+    } finally {
+      [this.#busy, this.answeredAt] = [false, performance.now()];
+      this.#turn++;
+      this.#complain(failure);
+      this.#settle();
     }
+  }
+
+  async #press(verb) {
+    if (this.#isLocked) return;
+    if (!(await this.answer(verb, this.#reason.value)) && !this.#isNews) return;
+    (verb === "withdraw" ? this.element : this.#outcome).focus({ preventScroll: true });
+    announce(verb === "withdraw" ? "Taken back." : this.#outcome.textContent);
+  }
+
+  get #isLocked() {
+    return this.#busy || performance.now() < this.#settled;
+  }
+
+  get #isNews() {
+    const isUnseen = (warning) => !this.#seen.includes(warning);
+    return this.request.can_approve && call.warningsOf(this.request).some(isUnseen);
+  }
+
+  #settle() {
+    this.#settled = performance.now() + SETTLING_MS;
+    this.#refresh();
+    setTimeout(() => this.#refresh(), SETTLING_MS + 20);
+  }
+
+  #complain(error) {
+    fill(this.#trouble, error && problem(error.message));
+    this.#trouble.dataset.passing =
+      error && (error.status === 0 || error.status >= 500) ? "yes" : "";
   }
 
   #update(request) {
+    const state = (it) =>
+      [it.status, it.yeses, it.can_approve, it.can_reject, it.can_withdraw].join();
+    const hasMoved = state(request) !== state(this.request);
     this.request = request;
-    this.#refresh();
+    steadily(() => {
+      if (hasMoved) this.#complain(null);
+      if (hasMoved) this.#settle();
+      else this.#refresh();
+    });
     this.#onChange();
   }
 
-  async #answer(verb) {
-    if (this.#busy) return;
-    this.#busy = true;
-    this.#refresh();
-    const answer = { reason: this.#reason.value.trim() || null };
-    if (verb === "approve")
-      for (const { name } of this.#drawn.must_state)
-        answer[name] = this.#stated[name].value.trim() || null;
-    const body = JSON.stringify(answer);
-    try {
-      this.request = await this.#api.post(`/v1/requests/${this.request.id}/${verb}`, body);
-      this.#turn++;
-      fill(this.#trouble, null);
-    } catch (error) {
-      fill(this.#trouble, problem(error.message));
-      await this.#reread();
-    }
-    this.#busy = false;
-    this.#update(this.request);
-    if (!this.isHeld) {
-      this.#outcome.focus({ preventScroll: true });
-      announce(this.#outcome.firstChild.textContent);
-    }
-  }
-
   #draw() {
-    const request = (this.#drawn = this.isHeld ? this.request : this.#drawn);
-    const title = h("h2", { id: newId() }, request.capability);
-    this.element.setAttribute("aria-labelledby", title.id);
-    const actions = h("div.actions", this.#buttons, this.#outcome);
-    fill(this.element, [
-      h(
-        "header",
-        title,
-        request.amount != null && amount(request.amount, request.unit),
-        this.#status,
-      ),
+    const request = this.#call;
+    const showAll = () => {
+      this.#showsAll = true;
+      this.#draw();
+      this.#settle();
+      this.element.focus({ preventScroll: true });
+    };
+    const size = counted(request.request_json?.length ?? 0, "character");
+    const words = h("p", `This call is long: ${size}. It can be approved once it is shown.`);
+    const offer = section(
+      "Arguments",
+      h("div.box.offer", words, button("Show the whole call", showAll)),
+    );
+    const erased = h("p.muted", "This call has ended, so its arguments are erased.");
+    fill(this.#rest, [
       h(
         "div.body",
         facts(
@@ -119,41 +185,64 @@ export class HeldCard {
           ["Target", request.target],
           ["Session", request.session],
           ["Held", moment(request.held_at)],
-          ["Expires", moment(request.expires_at)],
+          [
+            "Call",
+            [
+              h("a", { href: link(`inbox/${request.id}`) }, h("code", request.id)),
+              " · ",
+              h("a", { href: link("audit", { id: request.id }) }, "History"),
+            ],
+          ],
         ),
-        section(
-          "Why it needs a person",
-          h(
-            "ul.findings.wait",
-            request.findings.map(({ code, message }) =>
-              h("li", h("span", message), h("code.code", code)),
-            ),
-          ),
-        ),
-        this.#showsAll ? callOf(request) : this.#offerAll(),
-        request.masked && h("p.hint", "Credentials are shown as [masked]. The call runs with them."),
-        request.before && sessionOf(request.before),
-        !request.can_approve &&
-          section(
-            "Who can approve",
-            request.approvers.length
-              ? people(request.approvers)
-              : h("p", "Nobody in this policy could make this call."),
-          ),
-        h(
-          "p.hint",
-          h("a", { href: link("audit", { id: request.id }) }, "History of ", h("code", request.id)),
-        ),
+        !request.request_json ? erased : this.#showsAll ? call.callOf(request) : offer,
+        request.masked &&
+          h("p.hint", "Credentials are shown as [masked]. The call runs with them."),
+        request.before && call.sessionOf(request.before),
+        this.#now,
       ),
-      h(
-        "footer",
-        request.can_approve && request.must_state.map((lack) => this.#askFor(lack)),
-        request.can_approve && field("Reason (optional)", this.#reason),
-        actions,
-        this.#trouble,
-      ),
+      h("footer", this.#asks, this.#reasonField, this.#actions, this.#answers, this.#trouble),
     ]);
-    this.#refresh();
+  }
+
+  /** Only what has changed is drawn again, so that focus and selected text survive. */
+  #put(region, state, content) {
+    if (this.#drawn.get(region) === JSON.stringify(state)) return;
+    this.#drawn.set(region, JSON.stringify(state));
+    fill(region, content());
+  }
+
+  #refresh() {
+    const { request } = this;
+    const { status, can_approve: mayApprove, can_withdraw: hasSaidYes } = request;
+    const mayReject = request.can_reject && !hasSaidYes;
+    const [tone, label, words] = standing(request);
+    fill(this.#status, badge(tone, label));
+    this.tick.disabled = status !== "held" || !(mayApprove || mayReject);
+    this.tick.checked &&= !this.tick.disabled;
+    if (!this.isOpen) return;
+    if (this.isLive) this.#put(this.#now, request, () => nowOf(request));
+    else this.#put(this.#now, status, () => call.groundsOf(this.#call, true));
+    const lacking = mayApprove ? request.must_state : [];
+    this.#put(this.#asks, lacking, () => lacking.map((lack) => this.#askFor(lack)));
+    this.#put(this.#answers, [request.votes, status, hasSaidYes], () =>
+      answersTo(request, this.me, this.#takeBack),
+    );
+    this.#put(this.#outcome, [words, this.#isNews], () =>
+      this.#isNews
+        ? [
+            h("p.news", "This has changed: read it again."),
+            button("Got it", () => this.markSeen(), ".quiet"),
+          ]
+        : words && h("p", words),
+    );
+    this.#reason.readOnly = !(mayApprove || mayReject || hasSaidYes);
+    this.#reasonField.hidden = this.#reason.readOnly && !this.#reason.value;
+    this.#reject.hidden = !mayReject;
+    this.#approve.hidden = !mayApprove || this.#isNews;
+    this.#approve.disabled = !this.#showsAll;
+    // Not `disabled`, which would drop the keyboard's focus.
+    for (const each of [this.#reject, this.#approve, this.#takeBack])
+      each.ariaDisabled = String(this.#isLocked);
   }
 
   #askFor({ name, budgets, counted_in }) {
@@ -161,96 +250,4 @@ export class HeldCard {
     const hint = `${budgets.join(", ")} cannot read this from the call, so an approval must state it.`;
     return field(counted_in ? `${what} (${counted_in})` : what, this.#stated[name], hint);
   }
-
-  #redraw() {
-    this.#draw();
-    this.element.focus({ preventScroll: true });
-  }
-
-  #offerAll() {
-    const size = counted(this.#drawn.request_json.length, "character");
-    const show = () => {
-      this.#showsAll = true;
-      this.#redraw();
-    };
-    const words = h("p", `This call is long: ${size}. It can be approved once it is shown.`);
-    return section("Arguments", h("div.box.offer", words, button("Show the whole call", show)));
-  }
-
-  #refresh() {
-    const { request } = this;
-    const names = (each) => JSON.stringify([each.can_approve || each.approvers, each.must_state]);
-    let status = request.can_approve
-      ? badge("wait", `Expires ${fromNow(request.expires_at)}`)
-      : badge("plain", "Not yours");
-    let outcome = null;
-    if (!this.isHeld) {
-      const [tone, label, words] = ENDINGS[request.status];
-      const takeBack = (event) => event.detail < 2 && this.#answer("reject"); // Not a double click.
-      const undo = request.status === "approved" && this.#drawn.can_approve;
-      status = badge(tone, label);
-      outcome = [h("p", words(request)), undo && button("Take back", takeBack, ".quiet")];
-    } else if (names(request) !== names(this.#drawn)) {
-      outcome = [
-        h("p", "Who can approve this has changed."),
-        button("Update", () => this.#redraw(), ".quiet"),
-      ];
-    } else if (!request.can_approve) {
-      outcome = [h("p", "You cannot answer this call, since you could not make it yourself.")];
-    }
-    fill(this.#status, status);
-    const words = outcome?.[0].textContent;
-    if (words !== this.#outcome.firstChild?.textContent) fill(this.#outcome, outcome);
-    this.element.dataset.open = !outcome;
-    this.#reason.readOnly = !this.isHeld && request.status !== "approved";
-    for (const control of Object.values(this.#stated)) control.readOnly = !this.isHeld;
-    // Not `disabled`, which would drop the keyboard's focus.
-    this.#reject.ariaDisabled = this.#approve.ariaDisabled = String(this.#busy);
-    this.#approve.disabled = !this.#showsAll;
-  }
-}
-
-/** All that the call holds, from its exact text. */
-function callOf(request) {
-  if (!KEEPS_DIGITS)
-    return section("The call, as JSON", h("div.box", h("span.value", request.request_json)));
-  const call = parseExactly(request.request_json);
-  const has = (part) => Object.keys(part ?? {}).length > 0;
-  const stated = call.amount?.text;
-  const read = request.facts_read.join(", ");
-  const binding = read
-    ? `An approval is tied to ${read}. Other facts may differ when it runs.`
-    : "No rule reads these, so they may differ when it runs.";
-  return [
-    stated != null &&
-      stated !== request.amount &&
-      section("Amount that the caller stated", h("p", stated, call.unit && ` ${call.unit}`)),
-    request.amount == null &&
-      call.unit != null &&
-      section("Unit that the caller stated", h("p", call.unit)),
-    section("Arguments", has(call.args) ? h("div.box", tree(call.args)) : h("p.muted", "None")),
-    has(call.facts) &&
-      section("Facts from the host program", h("div.box", tree(call.facts)), h("p.hint", binding)),
-  ];
-}
-
-function sessionOf({ said, earlier, calls }) {
-  const message = (text) => h("li", text == null ? h("span.muted", "Not kept.") : tree(text));
-  const call = ({ capability, args, status, result }) =>
-    h(
-      "li",
-      h("code", [capability, args].filter(Boolean).join(" ")),
-      status && h("span.muted", ` ${status} `),
-      result && h("code", result),
-    );
-  const more = calls - earlier.length;
-  return [
-    said.length > 0 && section("What the user asked for", h("ol.events", said.map(message))),
-    calls > 0 &&
-      section(
-        "What the agent did before",
-        more > 0 && h("p.hint", `${counted(more, "call")} came before these.`),
-        h("ol.events", earlier.map(call)),
-      ),
-  ];
 }

@@ -3,6 +3,9 @@
 import { fill, h, newId } from "./dom.js";
 import { capital } from "./format.js";
 
+/** A click this soon after a button appears, or moves, was not meant for it. */
+export const SETTLING_MS = 700;
+
 /** `tone` is good, wait, bad or plain. */
 export function badge(tone, text) {
   return h(`span.badge.${tone}`, text);

@@ -1,30 +1,40 @@
-// The frame around the pages, and which page the address names.
+// The frame around the pages, which page the address names, and which policy is in force.
 
 import { auditPage } from "./audit.js";
 import { budgetsPage } from "./budgets.js";
 import { fill, h, link } from "./dom.js";
 import { graphPage } from "./graph.js";
 import { inboxPage } from "./inbox.js";
-import { button, problem } from "./parts.js";
+import { button } from "./parts.js";
+import { peoplePage } from "./people.js";
+import { PolicyInForce } from "./policy.js";
 import { brand } from "./sign-in.js";
 import { tryPage } from "./try.js";
 
 export function shell(api, me, signOut) {
   const count = h("span.count");
+  const level = h("span.muted", me.level);
+  const scrolls = new Map();
   let current,
+    place,
     waiting = 0;
+  const policy = new PolicyInForce(api, me, (latest, isNew) => {
+    fill(level, latest.level);
+    if (isNew) current.onPolicy?.();
+    current.onTick?.();
+  });
 
   // Pages are hidden and never rebuilt, so what was typed on one survives a look at another.
   const pages = [
-    { name: "inbox", label: "Inbox", ...inboxPage(api, showCount) },
-    { name: "graph", label: "Graph", ...graphPage(api) },
-    { name: "try", label: "Try", ...tryPage(api) },
+    { name: "inbox", label: "Inbox", ...inboxPage(api, me, showCount) },
+    { name: "people", label: "People", ...peoplePage(api) },
+    { name: "graph", label: "Graph", ...graphPage(api, policy) },
+    { name: "try", label: "Try", ...tryPage(api, policy) },
     { name: "budgets", label: "Budgets", ...budgetsPage(api) },
     { name: "audit", label: "Audit", ...auditPage(api) },
   ];
   for (const page of pages) page.tab = h("a", { href: link(page.name) }, page.label);
   pages[0].tab.append(count);
-  const warning = h("div.warning");
 
   function showCount(number) {
     waiting = number;
@@ -32,32 +42,32 @@ export function shell(api, me, signOut) {
     document.title = `${number ? `(${number}) ` : ""}${current.label} · capgate-kg`;
   }
 
-  function warn({ reload_error: error }) {
-    const words = "the policy could not be reloaded, so the last good one is still in force";
-    fill(warning, error && problem(`${words}: ${error.replace(/\s*\n\s*/g, " ")}`));
-  }
-
   function focusPage() {
     current.element.querySelector("h1").focus({ preventScroll: true });
   }
 
-  function route() {
-    const [, name, query] = location.hash.match(/^#\/(\w+)\??(.*)/) ?? [];
-    const previous = current;
+  function route(event) {
+    const [, name, id, query] = location.hash.match(/^#\/(\w+)\/?([^?]*)\??(.*)/) ?? [];
+    const before = place;
+    scrolls.set(before, scrollY);
+    // A tab leads back to its page as the reader left it.
+    if (event && before === `${current.name}/`)
+      current.tab.href = new URL(event.oldURL).hash || link(current.name);
     current = pages.find((page) => page.name === name) ?? pages[0];
+    place = `${current.name}/${id ?? ""}`;
+    if (!id) current.tab.href = link(current.name);
     for (const page of pages) {
       page.element.hidden = page !== current;
       page.tab.ariaCurrent = page === current ? "page" : null;
     }
     showCount(waiting);
-    current.show?.(Object.fromEntries(new URLSearchParams(query)));
-    if (current === previous) return;
-    scrollTo(0, 0);
+    current.show(Object.fromEntries(new URLSearchParams(query)), id);
+    if (place === before) return;
+    scrollTo(0, scrolls.get(place) ?? 0);
     focusPage();
-    if (previous) api.get("/v1/me").then(warn, () => {}); // The page reports an outage itself.
   }
 
-  warn(me);
+  history.scrollRestoration = "manual";
   const element = [
     button("Skip to content", focusPage, ".skip"),
     h(
@@ -70,15 +80,16 @@ export function shell(api, me, signOut) {
       ),
       h(
         "div.me",
-        h("span.who", h("strong", me.name), " ", h("span.muted", me.level)),
+        h("span.who", h("strong", me.name), " ", level),
         button("Sign out", signOut, ".quiet"),
       ),
     ),
     h(
       "main",
-      warning,
+      policy.label,
       pages.map((page) => page.element),
     ),
+    policy.warning,
   ];
   return { element, route };
 }

@@ -19,6 +19,16 @@ export function parseExactly(text) {
   );
 }
 
+/** A glimpse, for a row of a list. Nothing is approved from it. */
+export function inOneLine(value) {
+  if (value instanceof Digits) return value.text;
+  if (value === null || typeof value !== "object") return String(value);
+  const members = Object.entries(value).map(([key, member]) =>
+    Array.isArray(value) ? inOneLine(member) : `${key}: ${inOneLine(member)}`,
+  );
+  return members.join(Array.isArray(value) ? ", " : " · ");
+}
+
 /** Quotes are drawn by the style sheet, in a colour that the text itself cannot have. */
 export function tree(value, depth = 0) {
   if (typeof value === "string") return h("span.value.text", value);
