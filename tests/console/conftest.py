@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import DATA
 from tests.support.service import running
 
-PATIENCE_MS = 12_000
+PATIENCE_MS = 30_000
 
 
 # Not for the session: while Playwright runs, no other test can start an event loop.

@@ -21,6 +21,7 @@ def test_a_click_shows_what_a_node_may_do_and_why(support, visit):
             expect(panel).to_contain_text(words)
     node(page, "finance-lead").click()
     lit = ["finance-lead", "Finance", "Large-Refund", "Financial-System-Access"]
+    lit.append("Keep-Card-Numbers-Secret")  # It binds everyone.
     expect(page.locator(".node.lit > title")).to_have_text(lit)
     page.reload()
     expect(page.locator(".node.lit > title")).to_have_text(lit)

@@ -94,7 +94,7 @@ def test_the_log_pages_and_filters(support, visit):
     expect(page.locator(".paging")).to_contain_text("Entries 61 to 37")
     expect(page.get_by_role("button", name="Newer")).to_be_disabled()
 
-    page.get_by_text("Filters").click()
+    page.locator(".filters summary").click()
     box(page, "Decision").select_option("deny")
     stamp = page.locator(".entry time").first.get_attribute("datetime")
     day = page.evaluate("stamp => new Date(stamp).toLocaleDateString('sv')", stamp)

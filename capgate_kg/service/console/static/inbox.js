@@ -250,8 +250,14 @@ export function inboxPage(api, me, showCount) {
     if (total !== null) refresh();
   }
 
+  /** A suspension voids an approval without changing any list. */
+  function onTick() {
+    for (const card of alone ? [alone] : cards.values())
+      if (card.isOpen && card.request.status === "approved") card.listed(undefined, Infinity);
+  }
+
   refreshTools();
   follow("held");
   follow("approved");
-  return { element, show };
+  return { element, show, onTick };
 }

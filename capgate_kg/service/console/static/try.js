@@ -50,7 +50,10 @@ export function tryPage(api, policy) {
 
   async function toolsHeld(view) {
     const agent = controls.agent.value.trim();
-    const held = agent && (await api.get("/v1/what-can", { agent }).catch(() => null));
+    const isKnown = PRINCIPALS(await api.get("/v1/graph", { search: agent, limit: 2 })).includes(
+      agent,
+    );
+    const held = isKnown && (await api.get("/v1/what-can", { agent }));
     return TOOLS(held ? { tools: held.capabilities.flatMap((each) => each.names) } : view);
   }
 
