@@ -8,6 +8,8 @@ import pytest
 from tests.hosts.support import POLICY, event
 from tests.support import ROOT, read_lines, run_cli, write_policy
 
+ORDER, RESULT = "mcp__shop__order", {"structuredContent": {"paid": False}}
+
 
 @pytest.fixture
 def site(tmp_path):
@@ -29,11 +31,11 @@ def test_the_hook_says_nothing_of_a_call_that_it_would_refuse(site, tmp_path):
     started = site(*hook, name="SessionStart", source="startup")
     assert "OBSERVING" in json.loads(started.stdout)["systemMessage"]
     site(*hook, name="UserPromptSubmit", prompt="Pay kim")
-    for tool in ("WebFetch", "unheard_of", "order"):
+    for tool in ("WebFetch", "unheard_of", ORDER):
         done = site(*hook, "--approver", "ann", tool=tool, args={}, tool_use_id=tool)
         assert (done.returncode, done.stdout, "OBSERVING" in done.stderr) == (0, "", True)
-    order = {"tool": "order", "args": {}, "tool_use_id": "order"}
-    site(*hook, name="PostToolUse", **order, tool_response={"paid": False})
+    order = {"tool": ORDER, "args": {}, "tool_use_id": ORDER}
+    site(*hook, name="PostToolUse", **order, tool_response=RESULT)
     site(*hook, tool="pay", args={"to": "kim"})
     assert [line.get("would", line["observed"]) for line in read_lines(site.record)] == [
         *("said", "escalate", "deny", "allow", "ending", "allow")
