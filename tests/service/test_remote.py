@@ -32,6 +32,11 @@ ALLOWED = {
     "id": "1-00000000",
     "status": "allowed",
 }
+BODY = json.dumps(ALLOWED).encode()
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (
+    len(BODY),
+    BODY,
+)
 
 
 @pytest.fixture
@@ -184,9 +189,35 @@ def test_connections_are_kept_and_a_closed_one_is_replaced():
 @pytest.mark.parametrize(
     "raw",
     [
+        CHUNKED,
+        b"HTTP/1.0 200 OK\r\n\r\n" + BODY,
+        b"HTTP/1.1 103 Early Hints\r\n\r\n" + http(ALLOWED),
+        http(json.dumps(ALLOWED) + " " * 200_000),
+    ],
+    ids=["in chunks", "ended by a hang-up", "after an interim reply", "long"],
+)
+def test_a_reply_is_read_as_a_relay_may_frame_it(raw):
+    with scripted(raw) as (gate, _):
+        assert gate.admit("bot", "pay").id == ALLOWED["id"]
+
+
+def test_a_reply_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("capgate_kg.gate.remote.connection.MAX_REPLY_BYTES", len(BODY))
+    with scripted(http(ALLOWED)) as (gate, _), pytest.raises(RemoteError, match="sent more than"):
+        gate.admit("bot", "pay")
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
         b"",
         b"nonsense\r\n\r\n",
         http(json.dumps(ALLOWED) + "  ")[:-1],
+        http(ALLOWED) + http(ALLOWED),
+        http(ALLOWED, header="Content-Length: 1"),
+        CHUNKED.removesuffix(b"0\r\n\r\n"),
+        b"HTTP/1.1 100 Continue\r\n\r\n",
+        b"HTTP/1.1 101 X\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n" + http(ALLOWED),
         http("<html>Welcome</html>"),
         http([ALLOWED]),
         http({"decision": True}),

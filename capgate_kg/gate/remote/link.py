@@ -1,14 +1,13 @@
-"""HTTP to one service, with the standard library alone. No message here holds the token."""
+"""HTTP to one service. No message here holds the token."""
 
 import json
 import os
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from selectors import EVENT_READ, DefaultSelector
 from threading import Lock
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from capgate_kg.errors import (
@@ -19,13 +18,9 @@ from capgate_kg.errors import (
     RequestError,
     UnknownId,
 )
+from capgate_kg.gate.remote.connection import BadReply, Connection
 from capgate_kg.syntax import json_text
 from capgate_kg.text import shorten
-
-if TYPE_CHECKING:
-    from http.client import HTTPConnection
-
-MAX_REPLY_BYTES = 64 * 2**20
 
 _IDLE_SECONDS = 4  # Below any usual server's, so that it does not hang up as an admit sets out.
 LOOPBACK = re.compile(r"localhost|::1|127(\.(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])){3}")
@@ -57,8 +52,12 @@ class Link:
         self._token = token.strip().removeprefix("\ufeff") if isinstance(token, str) else ""
         if (self._token or self.needs_token) and not _VISIBLE.fullmatch(self._token):
             raise RemoteError("the token is missing or malformed: see capgate-kg token create")
+        self._headers = (
+            f"Host: {urlsplit(self.url).netloc}\r\n"
+            "Accept-Encoding: identity\r\nContent-Type: application/json\r\n"
+        ) + (f"Authorization: Bearer {self._token}\r\n" if self._token else "")
         self._timeout = timeout
-        self._idle: list[tuple[HTTPConnection, float, int]] = []
+        self._idle: list[tuple[Connection, float, int]] = []
         self._lock = Lock()
 
     def get(self, path: str, patience: float = 0, **parameters: object) -> dict[str, Any]:
@@ -67,7 +66,7 @@ class Link:
             target = f"{path}?{urlencode(given)}" if given else path
         except UnicodeError:
             raise RequestError("a parameter is not valid Unicode text") from None
-        return self._exchange("GET", target, None, patience)
+        return self._exchange("GET", target, b"", patience)
 
     def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
         return self._exchange("POST", path, json_text.dumps(body).encode(), 0)
@@ -81,51 +80,30 @@ class Link:
     def failure(self, cause: str) -> RemoteError:
         return RemoteError(f"{self.what} at {self.url} {self._scrubbed(cause)}")
 
-    def _exchange(
-        self, method: str, target: str, body: bytes | None, patience: float
-    ) -> dict[str, Any]:
-        """One attempt. What may have arrived is never sent again."""
-        from http.client import HTTPException
-
-        seconds = self._timeout + patience
-        connection = self._reusable() or self._connection()
+    def _exchange(self, method: str, target: str, body: bytes, patience: float) -> dict[str, Any]:
+        """One attempt. What may have arrived is never sent again. `target` is already quoted."""
+        length = f"Content-Length: {len(body)}\r\n" if body else ""
+        head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._headers}{length}\r\n"
+        seconds, connection = self._timeout + patience, self._reusable()
         try:
-            status, content = self._send(connection, method, target, body, seconds)
+            connection = connection or Connection(
+                self._host, self._port, self._secure, self._timeout
+            )
+            status, content = connection.exchange(head.encode() + body, seconds)
         except BaseException as error:
-            connection.close()
+            if connection is not None:
+                connection.close()
             if isinstance(error, TimeoutError):
                 raise self.failure(f"gave no answer in {seconds:g} s") from None
-            if isinstance(error, OSError | HTTPException | ValueError):
+            if isinstance(error, BadReply):
+                raise self.failure(str(error)) from None
+            if isinstance(error, OSError | ValueError):
                 cause = getattr(error, "strerror", None) or type(error).__name__
                 raise self.failure(f"gave no answer: {cause}") from None
             raise
         with self._lock:
             self._idle.append((connection, monotonic(), os.getpid()))
         return self._understood(status, content)
-
-    def _send(
-        self, link: "HTTPConnection", method: str, target: str, body: bytes | None, seconds: float
-    ) -> tuple[int, bytes]:
-        deadline = monotonic() + seconds
-        if link.sock is None:
-            link.connect()
-        socket = link.sock
-        socket.settimeout(seconds)
-        headers = {"Content-Type": "application/json"}
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
-        link.request(method, self._prefix + target, body, headers)
-        content = bytearray()
-        with link.getresponse() as response:
-            while piece := response.read1(1 << 16):
-                content += piece
-                if monotonic() > deadline:  # The socket's timeout misses a reply that trickles.
-                    raise TimeoutError
-                if len(content) > MAX_REPLY_BYTES:
-                    raise self.failure(f"sent more than {MAX_REPLY_BYTES >> 20} MiB")
-            if response.length:
-                raise self.failure("hung up in the middle of its answer")
-        return response.status, bytes(content)
 
     def _understood(self, status: int, content: bytes) -> dict[str, Any]:
         try:
@@ -147,24 +125,16 @@ class Link:
     def _scrubbed(self, text: str) -> str:
         return shorten(text.replace(self._token, "***") if self._token else text, 2000)
 
-    def _reusable(self) -> "HTTPConnection | None":
+    def _reusable(self) -> Connection | None:
         while True:
             with self._lock:
                 if not self._idle:
                     return None
                 connection, since, process = self._idle.pop()
-            if connection.sock and process == os.getpid() and monotonic() - since < _IDLE_SECONDS:
-                with DefaultSelector() as selector:
-                    selector.register(connection.sock, EVENT_READ)
-                    if not selector.select(0):  # There is something to read only after a hang-up.
-                        return connection
+            is_fresh = process == os.getpid() and monotonic() - since < _IDLE_SECONDS
+            if is_fresh and connection.is_usable():
+                return connection
             connection.close()
-
-    def _connection(self) -> "HTTPConnection":
-        from http.client import HTTPConnection, HTTPSConnection
-
-        kind = HTTPSConnection if self._secure else HTTPConnection
-        return kind(self._host, self._port, timeout=self._timeout)
 
 
 def check_finite(value: object) -> None:
