@@ -1,8 +1,9 @@
 """The namespaces that policies use."""
 
 from capgate_kg.bundled import ROOT
+from capgate_kg.syntax import iris
 
-CG = "https://w3id.org/capgate#"
+CG = iris.CG
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 SH = "http://www.w3.org/ns/shacl#"

@@ -1,4 +1,6 @@
-"""How an IRI gets its default name."""
+"""The project's own namespace, and how an IRI gets its default name."""
+
+CG = "https://w3id.org/capgate#"
 
 
 def local_name(iri: str) -> str:

@@ -13,8 +13,8 @@ from typing import Any
 from capgate_kg.adapters.hook.events import Event
 from capgate_kg.adapters.hook.targets import is_path, paths_of
 from capgate_kg.gate.own_files import OwnFiles, is_gate_code, is_gate_file, stems
-from capgate_kg.policy.vocabulary import CG
 from capgate_kg.syntax import lazy
+from capgate_kg.syntax.iris import CG
 from capgate_kg.syntax.spellings import folded, readings
 
 _HEAD_BYTES = 2**20
