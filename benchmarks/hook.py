@@ -31,7 +31,7 @@ CALLS = {
     "git push": ("Bash", {"command": "git push"}, "ask"),
 }
 REGO = 'package gate\nallow if input.tool_name == "Read"\n'
-SCRIPT = "import re\nfrom capgate_kg.cli import main\nmain()\n"  # As pip writes it.
+SCRIPT = "import re\nfrom capgate_kg.cli import program\nprogram()\n"  # As pip writes it.
 NUMBERS = count()
 
 

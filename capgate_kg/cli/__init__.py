@@ -5,6 +5,7 @@ It returns its exit code, or raises `GateError` or `OSError` to fail, and `Usage
 command line.
 """
 
+import atexit
 import gc
 import io
 import os
@@ -17,6 +18,18 @@ from capgate_kg.cli.exits import ERROR, USAGE, UsageError, describe
 from capgate_kg.text import printable
 
 _HOOK_BLOCKS = 2  # Claude Code runs the tool after any other failing code.
+_OBJECTS_BEFORE_COLLECTING = 200_000  # More than one call makes, so only a batch pays for that.
+
+
+def program() -> NoReturn:
+    """`main` in a process of its own, which need not take its objects apart before it ends."""
+    try:
+        main()
+    except SystemExit as stop:
+        if _is_plain(sys.argv[1:]) and isinstance(stop.code, int):
+            atexit._run_exitfuncs()  # The streams are flushed by now, and the ledger is closed.
+            os._exit(stop.code)
+        raise
 
 
 def main() -> NoReturn:
@@ -26,17 +39,22 @@ def main() -> NoReturn:
         from capgate_kg.cli.observing import unwrapped
 
         arguments = unwrapped(arguments)
-    is_hook = arguments[:1] == ["hook"] and set(arguments[1:2]).isdisjoint(plain.HOOK_COMMANDS)
-    if is_hook:
-        gc.disable()  # It lives for one call, and collecting would take a tenth of that time.
+    if is_plain := _is_plain(arguments):
+        gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     try:
         code = _run(arguments)
     except BaseException as error:  # noqa: BLE001 - A panic in native code is no Exception.
         code = USAGE if isinstance(error, UsageError) else ERROR
         _complain(error)
-    if is_hook:
-        gc.freeze()
-    sys.exit(_HOOK_BLOCKS if code and is_hook else code)
+    if is_plain:
+        gc.freeze()  # Python would otherwise search every object for cycles as it exits.
+    sys.exit(_HOOK_BLOCKS if code and is_plain and arguments[0] == "hook" else code)
+
+
+def _is_plain(arguments: list[str]) -> bool:
+    """Whether this is a command that runs before each tool call."""
+    first, second = [*arguments, "", ""][:2]
+    return first in plain.COMMANDS and not (first == "hook" and second in plain.HOOK_COMMANDS)
 
 
 def _run(arguments: list[str]) -> int | str:

@@ -50,7 +50,6 @@ def run(
     )
     asking.check_usage(given, batch, agent_path)
     with_facts = asking.facts_adder(facts_from)
-    gate = load_gate(policy, ledger, agent_path, data=data)
 
     def answer(fields: Mapping[str, Any]) -> tuple[Decision, dict[str, Any]]:
         decision = gate.authorize(**with_facts(fields))
@@ -59,6 +58,7 @@ def run(
             report["remedy"] = gate.remedy(decision)
         return decision, report
 
-    if batch is not None:
-        return asking.answer_batch(batch, answer, format)
-    return asking.answer_one(gate, given, answer, format)
+    with load_gate(policy, ledger, agent_path, data=data) as gate:
+        if batch is not None:
+            return asking.answer_batch(batch, answer, format)
+        return asking.answer_one(gate, given, answer, format)
