@@ -7,12 +7,10 @@ from typing import Any, BinaryIO, TypeAlias
 
 from capgate_kg.cli.exits import ERROR, EXIT_CODES, UsageError
 from capgate_kg.cli.output import print_json, wants_json
-from capgate_kg.cli.verdicts import print_decision, print_summary
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import KEYS, MAX_REQUEST_BYTES, checked_fields, parse_fields
 from capgate_kg.errors import GateError, RequestError
 from capgate_kg.gate import Gate
-from capgate_kg.syntax.json_lines import numbered_values
 
 Answer: TypeAlias = Callable[[Mapping[str, Any]], tuple[Decision, dict[str, Any]]]
 """From a request's fields to the decision, and the JSON object to print for it."""
@@ -68,6 +66,8 @@ def answer_one(gate: Gate, fields: Mapping[str, Any], answer: Answer, format: st
     if wants_json(format):
         print_json(report)
     else:
+        from capgate_kg.cli.verdicts import print_decision
+
         print_decision(gate, decision, report)
     return EXIT_CODES[decision.verdict]
 
@@ -87,6 +87,9 @@ def answer_batch(
 def _answer_lines(
     stream: BinaryIO, answer: Answer, format: str | None, keys: tuple[str, ...]
 ) -> int:
+    from capgate_kg.cli.verdicts import print_summary
+    from capgate_kg.syntax.json_lines import numbered_values
+
     show = print_json if wants_json(format) else print_summary
     codes = set()
     for number, line in numbered_values(stream, MAX_REQUEST_BYTES):

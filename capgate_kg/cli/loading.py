@@ -8,7 +8,6 @@ from capgate_kg.cli.exits import UsageError
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.gate import Gate
 from capgate_kg.policy import Document, Source
-from capgate_kg.policy.spec import spec_file_document
 
 MAX_SPEC_BYTES = 16 * 2**20
 
@@ -50,6 +49,8 @@ def load_gate(
 
 
 def _spec(path: str) -> Document:
+    from capgate_kg.policy.spec import spec_file_document
+
     if not path:
         raise UsageError("--agent-path is empty")
     with Path(path).open("rb") as file:

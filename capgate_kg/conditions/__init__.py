@@ -1,20 +1,9 @@
-"""Conditions on a call: true, false or unknown. Validation and decisions share this package."""
+"""Conditions on a call: true, false or unknown. Validation and decisions share this package.
 
-from capgate_kg.conditions.condition import Combination, Condition, Selection
+Only what every decision needs is imported here. A policy with no conditions loads no `condition`.
+"""
+
 from capgate_kg.conditions.context import Context, Own, read
-from capgate_kg.conditions.explanation import Failure
 from capgate_kg.conditions.tree import Constant, Constraint, Rule, ValueSet
 
-__all__ = [
-    "Combination",
-    "Condition",
-    "Constant",
-    "Constraint",
-    "Context",
-    "Failure",
-    "Own",
-    "Rule",
-    "Selection",
-    "ValueSet",
-    "read",
-]
+__all__ = ["Constant", "Constraint", "Context", "Own", "Rule", "ValueSet", "read"]

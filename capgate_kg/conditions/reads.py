@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.conditions.tree import Anchor, Anchored, Constraint, Entity, Party, Rule, Source
 from capgate_kg.syntax.graph_paths import GraphPath
 from capgate_kg.syntax.paths import Path, parse_path
@@ -67,6 +66,8 @@ def of_source(source: Source) -> Reads:
 
 
 def of_test(test: Constraint, tested: Source | None = None) -> Reads:
+    from capgate_kg.conditions.kinds import KINDS  # A policy with no tests never loads them.
+
     return Reads.of_all(
         [
             Reads(own=frozenset(test.own), varies=KINDS[test.name].varies),

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import islice
 
-from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.conditions.tree import Constant, Constraint, Rule, ValueSet
 from capgate_kg.syntax.graph_paths import GraphPath, Node
 from capgate_kg.syntax.iris import local_name
@@ -69,6 +68,8 @@ def describe_tests(tests: Sequence[Constraint]) -> str:
 def describe_test(test: Constraint, operands: Iterable[str]) -> str:
     count = sum(map(len, (test.sets, test.paths, test.own, test.nodes, test.conditions)))
     count += len(test.constants)
+    from capgate_kg.conditions.kinds import KINDS  # A policy with no tests never loads them.
+
     kind = KINDS[test.name]
     is_one = count == 1 and not test.sets and not any(path.plural for path in test.paths)
     words = kind.words_for_one if is_one and kind.words_for_one else kind.words

@@ -3,13 +3,15 @@
 They are tagged tuples, which cost the fold nothing to make and which `match` tells apart.
 """
 
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from capgate_kg.conditions import Condition
 from capgate_kg.decision.budgets import Shortfall, UnknownLimit
 from capgate_kg.rules import Budget, Capability, Level, Principal, Quorum, Resource, Restriction
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.condition import Condition
 
 Fault: TypeAlias = (
     tuple[Literal["unknown-agent"], None, None]
@@ -27,7 +29,7 @@ Fault: TypeAlias = (
     | tuple[
         Literal["over-limit"], Capability, tuple[Number, Number] | UnknownLimit
     ]  # Amount, limit.
-    | tuple[Literal["check-failed"], Capability, Condition | set[str]]  # Or unexpected arguments.
+    | tuple[Literal["check-failed"], Capability, "Condition | set[str]"]  # Or unexpected arguments.
     | tuple[Literal["over-budget"], Budget, Shortfall | UnknownLimit | None]  # None: no pot.
     | tuple[Literal["needs-approvals"], Capability, Quorum]
     | tuple[Literal["guardrail"], Restriction, None]

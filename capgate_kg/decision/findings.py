@@ -1,9 +1,9 @@
 """The fold's faults, in words and with the values compared."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, assert_never
+from typing import TYPE_CHECKING, Any, NamedTuple, assert_never
 
-from capgate_kg.conditions import Condition, Context
+from capgate_kg.conditions import Context
 from capgate_kg.conditions.operands import operands_from
 from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.budgets import Shortfall, UnknownLimit
@@ -16,6 +16,9 @@ from capgate_kg.syntax.numbers import EXACT, Number, spell
 from capgate_kg.syntax.paths import UNKNOWN
 from capgate_kg.syntax.times import describe_duration, format_instant
 from capgate_kg.text import printable, quoted, shorten
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.condition import Condition
 
 MAX_LISTED = 5
 """How many unexpected arguments, or capabilities out of scope, a decision spells out."""
@@ -188,9 +191,9 @@ def _words(fault: Fault, ruling: Ruling, request: Request) -> _Words:
                 return _unknown_limit(rule, compared, context_of(standing, request))
             return _over_limit(rule, *compared)
         case ("check-failed", rule, failed):
-            if isinstance(failed, Condition):
-                return _explained(failed, standing, request)
-            return _unexpected(rule, failed)
+            if isinstance(failed, set):
+                return _unexpected(rule, failed)
+            return _explained(failed, standing, request)
         case ("over-budget", budget, shortfall):
             if isinstance(shortfall, UnknownLimit):
                 return _unknown_limit(budget, shortfall, context_of(standing, request))
@@ -198,7 +201,7 @@ def _words(fault: Fault, ruling: Ruling, request: Request) -> _Words:
     assert_never(fault)
 
 
-def _explained(condition: Condition, standing: Standing, request: Request) -> _Words:
+def _explained(condition: "Condition", standing: Standing, request: Request) -> _Words:
     context = context_of(standing, request)
     fields = condition.explain(context)._asdict()
     message, for_agent = fields.pop("message"), fields.pop("for_agent")

@@ -7,7 +7,7 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Amount
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.gate import Gate
-from capgate_kg.policy import spec_document
+from capgate_kg.policy.spec import spec_document
 
 
 class Agent(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Store
 
-from capgate_kg.conditions import Combination, Condition, Selection
+from capgate_kg.conditions.condition import Combination, Condition, Selection
 from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.conditions.tree import (
     CALLER,

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyoxigraph import Literal, NamedNode, Store
 
-from capgate_kg.conditions import Condition, Constraint
+from capgate_kg.conditions import Constraint
 from capgate_kg.errors import PolicyError
-from capgate_kg.graph.conditions import ConditionReader
 from capgate_kg.graph.sparql import scalar, select
 from capgate_kg.policy.store import UNNAMED
 from capgate_kg.policy.vocabulary import CG
@@ -26,11 +25,14 @@ from capgate_kg.rules import (
 )
 from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import Number, as_number
+from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.patterns import PatternIndex, PatternSet
 from capgate_kg.syntax.times import SECOND, parse_duration, parse_instant
 
 if TYPE_CHECKING:
+    from capgate_kg.conditions.condition import Condition
     from capgate_kg.conditions.recalls import Recall
+    from capgate_kg.graph.conditions import ConditionReader
 
 T = TypeVar("T")
 Terms = Mapping[str, Sequence[Any]]
@@ -44,7 +46,6 @@ class Rulebook:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._conditions = ConditionReader(store)
         self._patterns: dict[str, tuple[str, ...]] = {}
         # These memos are keyed by the policy's own IRIs, so its size bounds them.
         self.capability = cache(self._read_capability)
@@ -54,6 +55,14 @@ class Rulebook:
         self.names_of_role = cache(lambda role: self._index(self.held_by_role(role)))
         self._matcher = cache(lambda iri: PatternSet(self._patterns[iri]).matches)
         self._names_of_many = lru_cache(maxsize=1024)(self._index)
+
+    @cached_property
+    def _conditions(self) -> "ConditionReader":
+        from capgate_kg.graph.conditions import ConditionReader  # Many rules have none.
+
+        # Threads that arrive together must still share one.
+        reader: ConditionReader = vars(self).setdefault("_conditions", ConditionReader(self._store))
+        return reader
 
     @cached_property
     def levels(self) -> dict[str, Level]:
@@ -71,7 +80,7 @@ class Rulebook:
     @cached_property
     def recalls(self) -> "list[Recall]":
         names = sorted(name.value for _, name in select(self._store, "recalls"))
-        return list(map(self._conditions.recall, names))
+        return [self._conditions.recall(name) for name in names]
 
     @cached_property
     def lendable(self) -> dict[str, Lendable]:
@@ -133,7 +142,7 @@ class Rulebook:
             limit=limit,
             unit=_one(terms, "unit", _text),
             limited=bool(terms["limit"]) or any(budget.limited for budget in budgets),
-            amount_from=_one(terms, "amountFrom", self._conditions.path),
+            amount_from=_one(terms, "amountFrom", self._path),
             dates=dates_of(_texts(terms["validFrom"]), _texts(terms["validUntil"])),
             when=self._read_conditions(terms["when"]),
             checks=self._read_conditions(terms["check"]),
@@ -141,9 +150,9 @@ class Rulebook:
             budgets=budgets,
             limit_from=limit_from,
             amount_scale=_one(terms, "amountScale", _number),
-            unit_from=_one(terms, "unitFrom", self._conditions.path),
+            unit_from=_one(terms, "unitFrom", self._path),
             quorum=_quorum(iri, terms),
-            kept_in_log=tuple(map(self._conditions.path, terms["keepInLog"])),
+            kept_in_log=tuple(map(self._path, terms["keepInLog"])),
         )
 
     def _read_budget(self, iri: str) -> Budget:
@@ -158,7 +167,7 @@ class Rulebook:
             max_calls=_one(terms, "maxCalls", lambda term: int(term.value)),
             window=_one(terms, "window", lambda term: parse_duration(term.value)),
             shared=_one(terms, "shared", scalar) is True,
-            per=_one(terms, "per", self._conditions.path),
+            per=_one(terms, "per", self._path),
         )
 
     def _read_lendable(self, iri: str) -> Lendable:
@@ -184,8 +193,12 @@ class Rulebook:
             message=" ".join(sorted(_texts(terms["message"]))) or None,
         )
 
-    def _read_conditions(self, nodes: Iterable[Any]) -> tuple[Condition, ...]:
-        return tuple(sorted(map(self._conditions.read, nodes), key=lambda each: each.sort_key))
+    def _read_conditions(self, nodes: Iterable[Any]) -> tuple["Condition", ...]:
+        conditions = (self._conditions.read(node) for node in nodes)
+        return tuple(sorted(conditions, key=lambda each: each.sort_key))
+
+    def _path(self, text: Literal) -> Path:
+        return self._conditions.path(text)
 
 
 def dates_of(starts: Collection[str], ends: Collection[str]) -> Dates | None:

@@ -1,7 +1,6 @@
 """One transaction: the head of the log, the time, and the way to append."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from hashlib import sha256
@@ -14,13 +13,13 @@ from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.database import Database, Parameters, Row
 from capgate_kg.ledger.entries import COLUMNS, LAST_ENTRY, OPERATOR, columns_of
 from capgate_kg.ledger.marks import Mark
-from capgate_kg.syntax import json_text
+from capgate_kg.syntax import json_text, lazy
 from capgate_kg.syntax.times import SECOND
 
 encode = partial(json_text.dumps, compact=True)
 """Compact ASCII JSON, which both databases store whatever characters the text had."""
 
-_ID = re.compile(r"([1-9][0-9]{0,17})-[0-9a-f]{8}")
+_ID = lazy.pattern(r"([1-9][0-9]{0,17})-[0-9a-f]{8}")
 _LAST_SECOND = 253402300799  # Of the year 9999.
 _LATEST = 2**63 - 1
 _NEXT_TO_EXPIRE = "(SELECT min(expires) FROM capgate_{} WHERE expires IS NOT NULL)"

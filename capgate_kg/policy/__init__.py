@@ -3,7 +3,6 @@
 from capgate_kg.policy.documents import Document, digest_of
 from capgate_kg.policy.loading import Policy, load_policy, shacl_report
 from capgate_kg.policy.sources import Source, read_documents
-from capgate_kg.policy.spec import spec_document
 
 __all__ = [
     "Document",
@@ -13,5 +12,4 @@ __all__ = [
     "load_policy",
     "read_documents",
     "shacl_report",
-    "spec_document",
 ]

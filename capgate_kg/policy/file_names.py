@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from capgate_kg.policy.documents import Document
-from capgate_kg.policy.spec import spec_file_document
 from capgate_kg.policy.vocabulary import CG, RDF
 
 _TURTLE = (".ttl", ".nt")
@@ -43,6 +42,8 @@ def policy_document(document: Document) -> Document:
     if name.endswith(_TURTLE):
         return document
     if name.endswith(".json") and not re.search(_JSON_LD_KEY, document.data):
+        from capgate_kg.policy.spec import spec_file_document
+
         return spec_file_document(document.name, document.data)
     from capgate_kg.policy.syntaxes import as_turtle
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from capgate_kg.conditions import Combination, Condition
+from capgate_kg.conditions.condition import Combination, Condition
 from capgate_kg.conditions.reads import Reads
 from capgate_kg.conditions.tree import Entity
 from capgate_kg.decision.request import Request

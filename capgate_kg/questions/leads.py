@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
-from capgate_kg.conditions import Combination, Condition, Constraint, Context, Selection
-from capgate_kg.conditions.condition import outcome_if_absent
+from capgate_kg.conditions import Constraint, Context
+from capgate_kg.conditions.condition import Combination, Condition, Selection, outcome_if_absent
 from capgate_kg.conditions.context import Graph
 from capgate_kg.conditions.kinds.nodes import resolved
 from capgate_kg.conditions.members import equal_key

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from capgate_kg.conditions import Condition
 from capgate_kg.conditions.claims import Claimant, tests_in
+from capgate_kg.conditions.condition import Condition
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.questions.definitions import recalls_in

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypedDict
 
-from capgate_kg.conditions import Combination, Condition
+from capgate_kg.conditions.condition import Combination, Condition
 from capgate_kg.conditions.tree import Entity, Scalar
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.request import Request

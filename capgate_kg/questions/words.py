@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from capgate_kg.conditions import Condition
+from capgate_kg.conditions.condition import Condition
 from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.findings import (
     describe_budget,

@@ -1,13 +1,16 @@
 """What the graph says, in the form that the fold reads. Times are in nanoseconds."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from capgate_kg.conditions import Condition, Constraint
+from capgate_kg.conditions import Constraint
 from capgate_kg.conditions.reads import Reads, of_source, of_test
 from capgate_kg.rules.scopes import ScopeIndex
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.condition import Condition
 
 
 class Level(NamedTuple):
@@ -70,8 +73,8 @@ class Capability(NamedTuple):
     limited: bool  # By its own limit, or by a budget's.
     amount_from: Path | None
     dates: Dates | None
-    when: tuple[Condition, ...]
-    checks: tuple[Condition, ...]
+    when: tuple["Condition", ...]
+    checks: tuple["Condition", ...]
     only_args: frozenset[str] | None
     budgets: tuple[Budget, ...]
     limit_from: Constraint | None = None  # In place of `limit`: the operand that gives it.
@@ -109,7 +112,7 @@ class Restriction(NamedTuple):
     name: str
     is_guardrail: bool
     patterns: frozenset[str]
-    when: tuple[Condition, ...]
+    when: tuple["Condition", ...]
     message: str | None
 
     @property

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeAlias, TypeVar
 
-from capgate_kg.conditions import Condition, Constraint, Rule, read
+from capgate_kg.conditions import Constraint, Rule, read
 from capgate_kg.conditions.context import Roots
 from capgate_kg.conditions.members import equal_key
 from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.patterns import PatternIndex
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.condition import Condition
 
 Item = TypeVar("Item")
 
@@ -28,7 +31,7 @@ class ScopeIndex(Generic[Item]):
     __slots__ = ("_equal", "_items", "_like", "_unindexed")
 
     def __init__(
-        self, items: Iterable[Item], scope_of: Callable[[Item], Iterable[Condition]]
+        self, items: Iterable[Item], scope_of: Callable[[Item], Iterable["Condition"]]
     ) -> None:
         self._items = tuple(items)
         self._unindexed: list[int] = []

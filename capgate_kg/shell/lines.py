@@ -10,6 +10,7 @@ from tree_sitter import Node
 from capgate_kg.shell import NotUnderstood
 from capgate_kg.shell.tokens import NEWLINE, REDIRECTIONS, Token, parse, tokens_of
 from capgate_kg.shell.words import Machine, Word, expanded, has_pattern, printed
+from capgate_kg.syntax import lazy
 
 MAX_COMMANDS = 200
 MAX_NESTING = 8
@@ -25,8 +26,8 @@ _CHANGES_THE_SHELL = re.compile(
     | source|suspend|test|trap|ulimit|umask|wait""",
     re.VERBOSE | re.DOTALL,
 )
-_PLAIN_USES = re.compile(r"test -[defs] \S+|command -v [\w.-]+|(source|\.) \S*/bin/activate")
-RUNS_ITS_WORDS = re.compile(r"(?:^|[ /])(?:eval|(?:ba|da|z)?sh(?: -\w+){0,4} -\w*c) ")
+_PLAIN_USES = lazy.pattern(r"test -[defs] \S+|command -v [\w.-]+|(source|\.) \S*/bin/activate")
+RUNS_ITS_WORDS = lazy.pattern(r"(?:^|[ /])(?:eval|(?:ba|da|z)?sh(?: -\w+){0,4} -\w*c) ")
 _END = Token("operator", "")
 
 Folders: TypeAlias = frozenset[str]
@@ -141,8 +142,8 @@ class _Reader:
         *assignments, program = map(self._one, sources[: start + 1])
         machine, rest = self._machine._replace(folder=folder), sources[start + 1 :]
         words = [Word(program), *(word for each in rest for word in expanded(each, machine))]
-        is_plain = _PLAIN_USES.fullmatch(" ".join(w.text.replace(" ", "\t") or "\t" for w in words))
-        if _CHANGES_THE_SHELL.fullmatch(program) and not is_plain:
+        spaced = " ".join(w.text.replace(" ", "\t") or "\t" for w in words)
+        if _CHANGES_THE_SHELL.fullmatch(program) and not _PLAIN_USES.fullmatch(spaced):
             raise NotUnderstood(f"{program} can change what the shell does next")
         cat = Simple([Word("cat")], folder, [], [])
         self.commands += (cat for each in rest if printed(each) is not None)

@@ -12,6 +12,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from capgate_kg.shell import NotUnderstood
+from capgate_kg.syntax import lazy
 
 _BASH = Language(tree_sitter_bash.language())
 _GROUPS = {
@@ -23,7 +24,7 @@ REDIRECTIONS = {"<", ">", ">>", ">&", "&>", "&>>", "<<"}
 _OPERATORS = {"&&", "||", "|", "|&", ";", "&", "(", ")", *REDIRECTIONS}
 _GAP = re.compile(rb"(?:[ \t]\\\n|[ \t\n])*")
 _UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_DELIMITER = re.compile(rb"""(['"])(\w+)\1""")
+_DELIMITER = lazy.pattern(rb"""(['"])(\w+)\1""")
 
 
 class Token(NamedTuple):

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from capgate_kg.shell import NotUnderstood
+from capgate_kg.syntax import lazy
 
 _PIECE = re.compile(
     r"""(?P<plain> [^\s'"\\$`;&|<>()]+ )
@@ -15,9 +16,9 @@ _PIECE = re.compile(
     """,
     re.VERBOSE,
 )
-_ESCAPE = re.compile(r'\\([$`"\\])')
+_ESCAPE = lazy.pattern(r'\\([$`"\\])')
 _PRINTED = re.compile(r"""(?s)"\$\(cat <<\ ?'(\w+)'\n(.*\n)\1\n[ \t]*\)\"""")
-_PAIR = re.compile(r"(?<!\\)\([\w ,.:/-]*\)")
+_PAIR = lazy.pattern(r"(?<!\\)\([\w ,.:/-]*\)")
 # Judged with each quoted piece as a NUL. The last two are zsh's: =program and **.
 _EXPANDS = re.compile(r"\{.*(?:,|\.\.)|[=:]~|^~[^/]|^=.|\*\*")
 _WILDCARD = re.compile(r"[*?[]")

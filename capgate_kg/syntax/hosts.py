@@ -15,7 +15,7 @@ _LABEL = r"(?!-)[a-z0-9-]{1,63}(?<!-)"
 _NUMBER = r"(?:[0-9]+|0x[0-9a-f]*)"
 _DNS_NAME = lazy.pattern(rf"(?:{_LABEL}\.)*(?!{_NUMBER}\Z){_LABEL}")
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
+_IPV4 = lazy.pattern(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
 _URL = lazy.pattern(
     r"""([Hh][Tt][Tt][Pp][Ss]?://)?
     ([A-Za-z0-9.-]{1,254} | \[[0-9A-Fa-f:]{2,39}\])

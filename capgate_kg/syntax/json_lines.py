@@ -1,16 +1,17 @@
 """Splitting a stream of JSON values: JSON Lines in constant memory, or one list."""
 
 import json
-import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import count
 from typing import BinaryIO
 
+from capgate_kg.syntax import lazy
+
 MAX_LIST_BYTES = 64 * 2**20
 
-_OPENS_A_LIST = re.compile(rb"\s*\[\s*(\{|$)")
-_BETWEEN_ITEMS = re.compile(r"\s*,?\s*")
+_OPENS_A_LIST = lazy.pattern(rb"\s*\[\s*(\{|$)")
+_BETWEEN_ITEMS = lazy.pattern(r"\s*,?\s*")
 
 
 def numbered_values(stream: BinaryIO, limit: int) -> Iterator[tuple[int, bytes]]:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from unicodedata import category
 
+from capgate_kg.syntax import lazy
 from capgate_kg.syntax.numbers import Number, as_number
 
 _GAP = r"""(?:[\s"'`\u00ab\u00bb\u2018-\u201f()\[\]{}<>;]|,(?![0-9]))"""
-_IS_GAP = re.compile(_GAP).match
-_ENDS_WORD = re.compile(rf"[.:!?]*+(?:{_GAP}|\Z)").match
-_WORD = re.compile(rf"(?:(?!{_GAP}).)+", re.DOTALL)
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
+_IS_GAP = lazy.pattern(_GAP)
+_ENDS_WORD = lazy.pattern(rf"[.:!?]*+(?:{_GAP}|\Z)")
+_WORD = lazy.pattern(rf"(?:(?!{_GAP}).)+", re.DOTALL)
+_GROUPED = lazy.pattern(r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 
 
 def has_words(text: str, words: str) -> bool:
@@ -20,8 +21,8 @@ def has_words(text: str, words: str) -> bool:
     at = text.find(words)
     while at >= 0:
         end = at + len(words)
-        starts = at == 0 or _IS_GAP(text, at - 1) or _IS_GAP(text, at)
-        if starts and (_ENDS_WORD(text, end) or _IS_GAP(text, end - 1)):
+        starts = at == 0 or _IS_GAP.match(text, at - 1) or _IS_GAP.match(text, at)
+        if starts and (_ENDS_WORD.match(text, end) or _IS_GAP.match(text, end - 1)):
             return True
         at = text.find(words, at + 1)
     return False

@@ -1,9 +1,10 @@
 """Exact numbers: what counts as one, and arithmetic that never rounds."""
 
-import re
 from collections.abc import Iterable
 from decimal import Context, Decimal, Inexact, InvalidOperation, Overflow
 from typing import TypeAlias
+
+from capgate_kg.syntax import lazy
 
 Number: TypeAlias = int | Decimal
 
@@ -11,7 +12,7 @@ MAX_DIGITS = 100
 """The most digits that a number may have on each side of its decimal point."""
 
 _BOUND = 10**MAX_DIGITS
-_PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)")
+_PLAIN = lazy.pattern(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)")
 
 EXACT = Context(prec=4 * MAX_DIGITS, traps=[Inexact, InvalidOperation, Overflow])
 """Wide enough for any sum of numbers. The thread's own context would round at 28 digits."""

@@ -7,6 +7,7 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
+from capgate_kg.syntax import lazy
 from capgate_kg.text import quoted
 
 
@@ -37,7 +38,7 @@ _COMMAND_FIELDS = (
 _NAME = r"[A-Za-z_][0-9A-Za-z_]*"
 _NOT_ASCII = r"[^\x00-\x7f]"
 _SPACE = r"[ \t\r\n]*"
-_STEP = re.compile(
+_STEP = lazy.pattern(
     rf"""{_SPACE} (?:
         \. (?P<name> (?:[A-Za-z_]|{_NOT_ASCII}) (?:[0-9A-Za-z_]|{_NOT_ASCII})* )
       | (?P<member> \.\* )

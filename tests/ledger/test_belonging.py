@@ -7,7 +7,7 @@ import pytest
 
 from capgate_kg import Gate
 from capgate_kg.errors import UnknownId
-from capgate_kg.policy import spec_document
+from capgate_kg.policy.spec import spec_document
 from tests.ledger.support import (
     DESK,
     approved,

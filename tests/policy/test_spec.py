@@ -5,7 +5,8 @@ import json
 import pytest
 
 from capgate_kg.errors import PolicyError
-from capgate_kg.policy import load_policy, spec_document
+from capgate_kg.policy import load_policy
+from capgate_kg.policy.spec import spec_document
 from capgate_kg.policy.vocabulary import CG
 
 SPEC = {

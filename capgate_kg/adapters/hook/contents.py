@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 from capgate_kg.adapters.hook.imports import UnknownImports, imports_after
 from capgate_kg.adapters.hook.targets import Workplace
 from capgate_kg.gate.own_files import is_gate_file
+from capgate_kg.syntax import lazy
 from capgate_kg.syntax.file_names import SOURCE_TYPES, spelt
 
 MAX_SEARCHED = 10_000
 ANY_ENDING = ("",)
 
 _INSTALLED = frozenset((".git", "node_modules", "site-packages"))
-_CREDENTIAL = re.compile(rb"(?i)https?://[^/\s]*@|extraheader|pass|token|secret|helper")
+_CREDENTIAL = lazy.pattern(rb"(?i)https?://[^/\s]*@|extraheader|pass|token|secret|helper")
 
 
 class Inspector(NamedTuple):

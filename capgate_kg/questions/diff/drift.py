@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from capgate_kg.conditions import Constant, Constraint, Context, Rule, Selection
+from capgate_kg.conditions import Constant, Constraint, Context, Rule
 from capgate_kg.conditions.claims import Focus
+from capgate_kg.conditions.condition import Selection
 from capgate_kg.conditions.context import Setting
 from capgate_kg.conditions.kinds import KINDS, Operands
 from capgate_kg.conditions.tree import CALLER, Anchor, Anchored, Entity

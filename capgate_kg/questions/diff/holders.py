@@ -4,8 +4,9 @@ from functools import lru_cache
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
-from capgate_kg.conditions import Condition, Constraint, Rule
+from capgate_kg.conditions import Constraint, Rule
 from capgate_kg.conditions.claims import Claim, Claimant, joined
+from capgate_kg.conditions.condition import Condition
 from capgate_kg.questions.diff.drift import Shift
 from capgate_kg.questions.names import Named
 from capgate_kg.questions.reach import Reach, is_usable

@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, TypeAlias
 
-from capgate_kg.conditions import Condition
+from capgate_kg.conditions.condition import Condition
 from capgate_kg.conditions.context import Own
 from capgate_kg.conditions.reads import Reads
 from capgate_kg.conditions.tree import REQUESTER, Entity

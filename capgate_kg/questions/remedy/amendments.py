@@ -5,7 +5,8 @@ from hashlib import sha256
 from typing import NamedTuple
 from urllib.parse import quote
 
-from capgate_kg.conditions import Condition, Constant, Constraint, Context, Rule, Selection, read
+from capgate_kg.conditions import Constant, Constraint, Context, Rule, read
+from capgate_kg.conditions.condition import Condition, Selection
 from capgate_kg.conditions.reads import Reads, of_test
 from capgate_kg.decision.budgets import Books, UnknownLimit
 from capgate_kg.decision.fold import Ruling, in_scope, weigh

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from capgate_kg.conditions import Condition, Context, read
+from capgate_kg.conditions import Context, read
+from capgate_kg.conditions.condition import Condition
 from capgate_kg.conditions.reads import Reads, of_test
 from capgate_kg.conditions.tree import REQUESTER
 from capgate_kg.conditions.wording import describe_operands
