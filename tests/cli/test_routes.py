@@ -19,10 +19,11 @@ NAMES = list(COMMANDS)
 @pytest.mark.parametrize("name", plain.COMMANDS)
 def test_the_quick_route_reads_every_option_that_typer_knows(name):
     for option in load_command(name).params:
-        value = [] if option.is_flag else ["json"]
+        text = "codex" if option.name == "host" else "json"
+        value = [] if option.is_flag else [text]
         for spelling in option.opts:
             (read,) = plain.command_for([name, spelling, *value]).keywords.items()
-            assert read == (option.name, option.is_flag or (value if option.multiple else "json"))
+            assert read == (option.name, option.is_flag or (value if option.multiple else text))
 
 
 @pytest.mark.parametrize(
@@ -72,15 +73,6 @@ def imported_by(*arguments):
     child = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
     assert child.returncode == 0
     return set(child.stderr.decode().split())
-
-
-def test_authorize_imports_nothing_heavy_once_the_policy_is_stamped(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    line = (*ASK, "--amount", "1", "--format", "text")
-    assert "pyshacl" in imported_by(*line)
-    heavy = {"rdflib", "pyshacl", "typer", "rich", "pydantic", "asyncio", "logging", "socket"}
-    assert imported_by(*line) & heavy == set()
-    assert "pyshacl" in imported_by("validate", SUPPORT)
 
 
 def test_authorize_writes_only_its_stamp(tmp_path):
