@@ -18,7 +18,7 @@ MAX_STAMPS = 1000
 
 _PACKAGE = Path(__file__).parents[1]
 # Validation may import only from these: the policy layer, and the layers below it.
-_CODE_FOLDERS = ("policy", "rules", "conditions", "syntax")
+_CODE_FOLDERS = ("policy", "rules", "conditions", "shell", "syntax")
 _CODE_FILES = ("bundled.py", "errors.py", "text.py", "version.py")
 
 
