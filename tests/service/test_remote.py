@@ -18,6 +18,7 @@ from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.enforce.guard import Escalated
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, UnknownId
 from capgate_kg.gate.remote import RemoteGate
+from capgate_kg.gate.remote.facts import FactsService
 from tests.support.service import serving
 
 TOKEN = "cgt_0123456789"
@@ -199,6 +200,13 @@ def test_connections_are_kept_and_a_closed_one_is_replaced():
 def test_a_reply_is_read_as_a_relay_may_frame_it(raw):
     with scripted(raw) as (gate, _):
         assert gate.admit("bot", "pay").id == ALLOWED["id"]
+
+
+@pytest.mark.parametrize("query", ["a b", "a HTTP/1.1\r\nX: y", "\u00e9"])
+def test_a_url_that_would_break_the_request_is_never_sent(query):
+    with scripted(http({})) as (gate, ports), pytest.raises(RemoteError, match="no space"):
+        FactsService(f"{gate.url}/facts?{query}").added_to({"agent": "bot"})
+    assert ports == []
 
 
 def test_a_reply_past_the_limit_is_refused(monkeypatch):

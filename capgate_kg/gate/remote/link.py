@@ -81,7 +81,9 @@ class Link:
         return RemoteError(f"{self.what} at {self.url} {self._scrubbed(cause)}")
 
     def _exchange(self, method: str, target: str, body: bytes, patience: float) -> dict[str, Any]:
-        """One attempt. What may have arrived is never sent again. `target` is already quoted."""
+        """One attempt. What may have arrived is never sent again."""
+        if target and not _VISIBLE.fullmatch(target):
+            raise self.failure("was not asked: a URL may hold only ASCII, and no space")
         length = f"Content-Length: {len(body)}\r\n" if body else ""
         head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._headers}{length}\r\n"
         seconds, connection = self._timeout + patience, self._reusable()
