@@ -80,6 +80,7 @@ def proxy(
             help="The server's name for approvers. Proxies that give one name share approvals.",
         ),
     ] = None,
+    otel: options.Otel = False,
     observing: options.Observing = None,
 ) -> None:
     """Start an MCP server or reach one, and admit each tool call before the server sees it.
@@ -90,6 +91,7 @@ def proxy(
     known, words = read_facts(facts), command or []
     if bool(words) == (url is not None):
         raise UsageError("give either -- COMMAND… or --url URL")
+    options.start_tracing(otel)
     entry = remote_server(url, header)
     if target is None and entry:
         target = target_at(entry.url, entry.headers)
