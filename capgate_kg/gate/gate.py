@@ -25,8 +25,6 @@ from capgate_kg.decision.request import (
 from capgate_kg.errors import QueryError, RequestError
 from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.listeners import LISTENERS, tell_listeners
-from capgate_kg.gate.people import People
-from capgate_kg.gate.sessions import Sessions
 from capgate_kg.gate.sources import Sources, fetch, fetch_data, listed
 from capgate_kg.graph.engine import Approver, Engine
 from capgate_kg.policy import Policy, load_policy
@@ -39,12 +37,23 @@ if TYPE_CHECKING:
     from capgate_kg.admission.admit import Admitter
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
-    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
+    from capgate_kg.admission.records import (
+        Grant,
+        HeldRequest,
+        Meter,
+        Overview,
+        Plan,
+        Release,
+        RequestPage,
+        SessionLine,
+    )
+    from capgate_kg.admission.sessions.needs import Needs
+    from capgate_kg.admission.sessions.writing import Scribe
     from capgate_kg.gate.observer import Observer
     from capgate_kg.gate.remote import RemoteGate
     from capgate_kg.ledger import Ledger
     from capgate_kg.ledger.held import OpenStatus
-    from capgate_kg.ledger.records import Entry, Head, Verification
+    from capgate_kg.ledger.records import Entry, Head, Suspension, Verification
     from capgate_kg.questions.diff import Side
     from capgate_kg.questions.diff.report import Diff
     from capgate_kg.questions.drawing import View
@@ -64,11 +73,13 @@ Json: TypeAlias = dict[str, Any]
 _POLL_SECONDS = 0.1
 
 
-class Gate(Sessions, People, GateInterface):
+class Gate(GateInterface):
     """Decides against one policy, which never changes. Safe to share between threads.
 
     A method that needs the ledger raises LedgerError if it cannot be used. `progress`, where a
-    method takes it, is called with the steps done and the steps in all.
+    method takes it, is called with the steps done and the steps in all. `by` names a human, whom
+    the policy must permit, or else NotAnApprover is raised. Where `by` may be left out, the change
+    is an operator's, and nobody's authority is checked.
     """
 
     is_local = True
@@ -313,6 +324,117 @@ class Gate(Sessions, People, GateInterface):
         while await asyncio.to_thread(is_waiting, id) and (left := deadline - monotonic()) > 0:
             await asyncio.sleep(min(left, _POLL_SECONDS))
         return await asyncio.to_thread(self.request, id)
+
+    def takes_sessions(self) -> bool:
+        """False only through an agent's own token, whose session the service chooses."""
+        return True
+
+    def tell(self, session: str, text: str | None) -> None:
+        """Add the user's own words to a session. None says that some were missed."""
+        self._scribe.tell(session, text)
+
+    def record(self, id: str, result: Any = None, *, failed: bool = False) -> None:
+        """Say, once, how an allowed call ended. A result that is not JSON is unknown.
+
+        Raises UnknownId or AlreadyEnded.
+        """
+        self._scribe.record(id, result, failed)
+
+    def hears(self) -> bool:
+        """Whether a rule could read what `tell` is given."""
+        return self.engine.reads_history and self._needs.hears
+
+    def awaits(self, admission: Admission) -> bool:
+        """Whether a rule could read what `record` is given for this call."""
+        is_in_session = bool(admission) and admission.request.session is not None
+        return is_in_session and self._needs.awaits(admission.capability)
+
+    def join_session(self, agent: str, acting_for: str | None = None) -> str:
+        """The name of the session that an agent and its user share when no host names one.
+
+        If that has ended, a fresh one starts, unless another process on this machine has joined
+        and is still running. Call it once, as the process starts.
+        """
+        from capgate_kg.admission.sessions.sharing import join
+
+        return join(self.ledger.place, agent, acting_for, self.shared_session)
+
+    def shared_session(self, agent: str, acting_for: str | None, renew: bool = False) -> str:
+        """That name as it stands. With `renew`, the caller vouches that nobody else uses it."""
+        from capgate_kg.admission.sessions.sharing import family_of
+        from capgate_kg.ledger import sessions
+
+        family = family_of(agent, acting_for)
+        with self.ledger.reading() as transaction:
+            name = sessions.current(transaction, family)
+            if not (renew and sessions.has_ended(transaction, name)):
+                return name
+        with self.ledger.writing() as transaction:
+            return sessions.renewed(transaction, family)
+
+    def sessions(self, limit: int = 100) -> "list[SessionLine]":
+        """The sessions that have not ended, the latest to be active first."""
+        from capgate_kg.admission.sessions.overview import listing
+
+        return listing(self.ledger, limit)
+
+    def session(self, name: str, limit: int = 100) -> "Overview":
+        """What is kept of a session's latest calls and messages. Raises UnknownId."""
+        from capgate_kg.admission.sessions.overview import show
+
+        return show(self.ledger, self.engine, name, limit)
+
+    def end_session(self, name: str) -> "Overview":
+        """Erase a session's values. Its history is unknown from then on. Raises UnknownId."""
+        from capgate_kg.admission.sessions.overview import end
+
+        return end(self.ledger, name)
+
+    @cached_property
+    def _scribe(self) -> "Scribe":
+        from capgate_kg.admission.sessions.writing import Scribe
+
+        return Scribe(self.engine, self.ledger)
+
+    @cached_property
+    def _needs(self) -> "Needs":
+        from capgate_kg.admission.sessions.needs import needs_of
+
+        return needs_of(self.engine)
+
+    def suspend(self, name: str, by: str | None = None, reason: str | None = None) -> "Suspension":
+        """Deny every call whose chain includes this principal. Raises RequestError if unknown."""
+        from capgate_kg.admission.suspending import change
+
+        return change(self.engine, self.ledger, "suspend", name, by, reason)
+
+    def resume(self, name: str, by: str | None = None, reason: str | None = None) -> "Suspension":
+        """End a suspension. Raises AlreadyEnded if there is none."""
+        from capgate_kg.admission.suspending import change
+
+        return change(self.engine, self.ledger, "resume", name, by, reason)
+
+    def suspensions(self) -> "list[Suspension]":
+        """Who is suspended, oldest first."""
+        return self.ledger.suspensions()
+
+    def grant(self, role: str, to: str, seconds: float, by: str, reason: str) -> "Grant":
+        """Lend a role for so long. Raises RequestError for a role that cannot be lent so."""
+        from capgate_kg.admission.grants import lend
+
+        return lend(self.engine, self.ledger, role, to, seconds, by, reason)
+
+    def revoke_grant(self, id: str, by: str | None = None, reason: str | None = None) -> "Grant":
+        """End a loan early. Raises UnknownId or AlreadyEnded."""
+        from capgate_kg.admission.grants import revoke
+
+        return revoke(self.engine, self.ledger, id, by, reason)
+
+    def grants(self) -> "list[Grant]":
+        """The loans whose time is not up, oldest first."""
+        from capgate_kg.admission.grants import listing
+
+        return listing(self.engine, self.ledger)
 
     def audit(
         self, *, limit: int = 100, newest_first: bool = True, **filters: Any

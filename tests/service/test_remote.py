@@ -122,7 +122,7 @@ def test_a_checkpoint_holds_and_a_human_approves(service):
 
 
 def test_its_methods_take_what_the_local_ones_do():
-    only_local = {"books", "progress", "embed", "presumed"}
+    only_local = {"books", "progress", "embed", "presumed", "incidentals"}
     only_remote = {"me", "user_names", "is_local"}
     names = {name for name in vars(RemoteGate) if not name.startswith("_")} - only_remote
     for name in names:

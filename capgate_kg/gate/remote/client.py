@@ -14,21 +14,32 @@ from capgate_kg.decision.request import (
     Values,
     by_anybody,
     checked_amount,
+    checked_name,
 )
 from capgate_kg.decision.steps import requests_of
-from capgate_kg.errors import RequestError
+from capgate_kg.decision.values import snapshot
+from capgate_kg.errors import NotAnApprover, RequestError, UnknownId
 from capgate_kg.gate.interface import GateInterface
 from capgate_kg.gate.listeners import LISTENERS, tell_listeners
 from capgate_kg.gate.remote.link import Link, check_finite
-from capgate_kg.gate.remote.people import RemotePeople, in_path
-from capgate_kg.gate.remote.sessions import RemoteSessions
+from capgate_kg.syntax import json_text
 from capgate_kg.syntax.times import format_instant
+from capgate_kg.text import quoted
 
 if TYPE_CHECKING:
-    from capgate_kg.admission.records import HeldRequest, Meter, Plan, Release, RequestPage
+    from capgate_kg.admission.records import (
+        Grant,
+        HeldRequest,
+        Meter,
+        Overview,
+        Plan,
+        Release,
+        RequestPage,
+        SessionLine,
+    )
     from capgate_kg.graph.engine import Approver
     from capgate_kg.ledger.held import OpenStatus
-    from capgate_kg.ledger.records import Entry
+    from capgate_kg.ledger.records import Entry, Suspension
     from capgate_kg.questions.lookup import Hit
     from capgate_kg.questions.what_can import WhatCan
     from capgate_kg.questions.which import Listed
@@ -41,10 +52,11 @@ TIMEOUT = 15.0
 _LONGEST_POLL = 25
 _AUDIT_PAGE = 1000
 _FILTER_PAGE = 1000
+_MAX_SENT_BYTES = 4 * 2**20 - 2**14  # The service's limit, less room for the other fields.
 _D = TypeVar("_D", bound=Decision)
 
 
-class RemoteGate(RemoteSessions, RemotePeople, GateInterface):
+class RemoteGate(GateInterface):
     """Connects when first used. Safe to share between threads.
 
     Methods raise what those of `Gate` do, and RemoteError if the service cannot be reached, refuses
@@ -52,6 +64,7 @@ class RemoteGate(RemoteSessions, RemotePeople, GateInterface):
     """
 
     is_local = False
+    _kind: str | None = None  # The token's.
 
     def __init__(
         self,
@@ -193,6 +206,79 @@ class RemoteGate(RemoteSessions, RemotePeople, GateInterface):
     def budgets(self, agent: str | None = None) -> "list[Meter]":
         return self._list(self._link.get("/v1/budgets", agent=agent), "budgets")
 
+    def takes_sessions(self) -> bool:
+        if self._kind is None:
+            self._kind = self._link.get("/v1/me").get("kind")
+        return self._kind == "host"
+
+    def tell(self, session: str, text: str | None) -> None:
+        if isinstance(text, str) and not _can_send(text):
+            text = None
+        self._link.post("/v1/tell", {"session": checked_name("session", session), "text": text})
+
+    def record(self, id: str, result: Any = None, *, failed: bool = False) -> None:
+        ending = (
+            {"result": snapshot("result", {"": result})[""]}
+            if _can_send(result)
+            else {"result_unknown": True}
+        )
+        self._link.post("/v1/record", {"id": str(id), "failed": failed, **ending})
+
+    def hears(self) -> bool:
+        """The service's policy can change at any time, so it is left to the service to tell."""
+        return self.takes_sessions()
+
+    def awaits(self, admission: Admission) -> bool:
+        return admission.received.get("awaits_record") is True
+
+    def join_session(self, agent: str, acting_for: str | None = None) -> str:
+        from capgate_kg.admission.sessions.sharing import join
+
+        return join(self._link.url, agent, acting_for, self.shared_session)
+
+    def shared_session(self, agent: str, acting_for: str | None, renew: bool = False) -> str:
+        fields = {"agent": agent, "acting_for": acting_for, "renew": renew}
+        return str(self._link.post("/v1/sessions/join", fields)["session"])
+
+    def sessions(self, limit: int = 100) -> "list[SessionLine]":
+        return list(self._link.get("/v1/sessions", limit=limit)["sessions"])
+
+    def session(self, name: str, limit: int = 100) -> "Overview":
+        return cast("Overview", self._link.get("/v1/session", name=name, limit=limit))
+
+    def end_session(self, name: str) -> "Overview":
+        return cast("Overview", self._link.post("/v1/sessions/end", {"session": name}))
+
+    def suspend(self, name: str, by: str | None = None, reason: str | None = None) -> "Suspension":
+        return cast("Suspension", self._post_as(by, "/v1/suspend", name=name, reason=reason))
+
+    def resume(self, name: str, by: str | None = None, reason: str | None = None) -> "Suspension":
+        return cast("Suspension", self._post_as(by, "/v1/resume", name=name, reason=reason))
+
+    def suspensions(self) -> "list[Suspension]":
+        return self._list(self._link.get("/v1/suspensions"), "suspensions")
+
+    def grant(
+        self, role: str, to: str, seconds: float, by: str | None = None, reason: str | None = None
+    ) -> "Grant":
+        reply = self._post_as(by, "/v1/grants", role=role, to=to, seconds=seconds, reason=reason)
+        return cast("Grant", reply)
+
+    def revoke_grant(self, id: str, by: str | None = None, reason: str | None = None) -> "Grant":
+        return cast("Grant", self._post_as(by, f"/v1/grants/{_in_path(id)}/revoke", reason=reason))
+
+    def grants(self) -> "list[Grant]":
+        return self._list(self._link.get("/v1/grants"), "grants")
+
+    def _must_be(self, human: str | None) -> None:
+        if human is not None and human != (own := self._link.get("/v1/me").get("name")):
+            raise NotAnApprover(f"this token answers only as {quoted(str(own))}")
+
+    def _post_as(self, human: str | None, path: str, /, **fields: object) -> dict[str, Any]:
+        self._must_be(human)
+        given = {key: value for key, value in fields.items() if value is not None}
+        return self._link.post(path, given)
+
     def audit(
         self, *, limit: int = 100, newest_first: bool = True, **filters: Any
     ) -> "list[Entry]":
@@ -328,4 +414,18 @@ def _sendable(item: object) -> object:
 
 
 def _path_of(id: str, rest: str = "") -> str:
-    return f"/v1/requests/{in_path(id)}{rest}"
+    return f"/v1/requests/{_in_path(id)}{rest}"
+
+
+def _can_send(value: object) -> bool:
+    try:
+        check_finite(plain := snapshot("value", {"": value}))
+    except RequestError:
+        return False
+    return len(json_text.dumps(plain)) <= _MAX_SENT_BYTES
+
+
+def _in_path(id: str) -> str:
+    if not isinstance(id, str) or not id.replace("-", "").isalnum() or not id.isascii():
+        raise UnknownId("there is no call or held request with this id")
+    return id
