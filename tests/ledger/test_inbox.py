@@ -3,6 +3,7 @@
 import pytest
 
 from capgate_kg import RequestError
+from capgate_kg.admission.search import Search
 from capgate_kg.admission.votes import Panel
 from capgate_kg.errors import NotAnApprover
 from tests.ledger.support import DAY, DESK, approved, refund, run_sql
@@ -110,3 +111,11 @@ def test_each_new_hold_is_announced_once(make_gate, monkeypatch):
     for amount, expected in ((1, []), (600, [webhook]), (600, [webhook])):
         refund(gate, amount)
         assert sent == expected
+
+
+def test_a_search_reads_the_calls_of_one_status(gate):
+    first, second = refund(gate, 600, to="c-17").id, refund(gate, 700, to="C-170").id
+    gate.approve(second, "lead")
+    for status, expected in (("held", first), ("approved", second)):
+        page = gate.inbox.page(status=status, search=Search("c-17"))
+        assert [each["id"] for each in page["requests"]] == [expected]
