@@ -37,6 +37,8 @@ def signed_in_gateway(office):
     """The suite cannot send a token, so each of its requests is given one on the way in."""
     with LiveGate([office.policy], office.ledger) as live:
         token = tokens.create(live.current.ledger, "agent", "bot", None, None, None)[0]
+        # A process's first admit is slow, and a slow answer becomes a stream, whose status is 200.
+        live.current.admit("bot", "warm_up", args={"text": "anything"})
         app, ready = create_app(live, Ledger(office.ledger)), Event()
         Endpoint(Gateway(app.state.service, read_servers(str(office.file)), Pins(), ())).mount(app)
 
