@@ -45,11 +45,14 @@ def test_only_a_humans_token_signs_in(support, visit):
 @pytest.mark.parametrize("then", ["news", "reload"])
 def test_a_revoked_token_returns_to_sign_in(support, visit, then):
     page = visit(support, "finance-lead", failing=["401"])
-    tokens.end(support.ledger, stored(page)[0][0])
+    (token,) = stored(page)[0]
+    if then == "reload":
+        page.goto("about:blank")  # An open console would notice first.
+    tokens.end(support.ledger, token)
     if then == "news":
         admit(support)
     else:
-        page.reload()
+        page.goto(support.url)
     expect(page.get_by_role("alert")).to_have_text("You were signed out: this token is revoked")
     assert stored(page) == [[], 0]
 
