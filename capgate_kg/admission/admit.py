@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from copy import copy
+from functools import partial
 from time import time_ns
 from typing import Any
 
@@ -9,7 +10,7 @@ from capgate_kg.admission.calls import Call, Calls
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.decision.admission import Admission
-from capgate_kg.decision.budgets import UNSPENT, Charge
+from capgate_kg.decision.budgets import UNSPENT, Charge, spenders_of
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.engine import Engine
@@ -31,6 +32,7 @@ class _Unspent:
 
     def __init__(self, books: Any) -> None:
         self.usage, self.room_at, self.history = UNSPENT.usage, UNSPENT.room_at, books.history
+        self.spenders = partial(spenders_of, UNSPENT)
 
 
 class Admitter:
@@ -172,12 +174,10 @@ class Admitter:
         shown.args, shown.facts, shown.target = masked([shown.args, shown.facts, shown.target])
         body: dict[str, Any] = {"request": shown.to_dict()}
         if json_text.dumps(body["request"]) != exact:
-            from capgate_kg.admission.votes import Panel
-
-            books = _Unspent(self._engine.books)
-            able = [human["name"] for human in self._engine.approvers(decision, books)]
-            voices = map(Panel(self._engine, request, books).voice, able)
-            ways = {name: list(it.ways) for name, it in zip(able, voices, strict=True) if it}
+            poll = self._engine.poll(request, _Unspent(self._engine.books))
+            cohorts = [cohort for cohort in poll.cohorts() if cohort.voice.ways]
+            able = [human["name"] for human in poll.ranked(cohorts)]
+            ways = {name: list(voice.ways) for names, voice in cohorts for name in names}
             body |= {"policy": decision.policy, "able": able, "ways": ways}
             decision = Decision(decision.verdict, decision.rulings, shown, decision.policy)
         if graph_read := self._engine.values_read(request):

@@ -87,6 +87,13 @@ class LedgerBooks:
         with self.ledger().reading(at_once) as transaction:
             return Spending(transaction, lag).usage(budget, pot, at)
 
+    def spenders(self, budget: Budget, at: int) -> set[str] | None:
+        from capgate_kg.ledger.spending import Spending
+
+        lag = max(time_ns() - at, 0)
+        with self.ledger().reading() as transaction:
+            return Spending(transaction, lag).spenders(budget, at)
+
     def room_at(self, charge: Charge, at: int) -> int | None:
         from capgate_kg.ledger.spending import Spending
 

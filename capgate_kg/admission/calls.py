@@ -152,8 +152,8 @@ class Calls:
 
     def _read_fact_paths(self, capability: str, *names: str | None) -> list[Path]:
         """The facts that make a call what it is: also those that only an approver's rules read."""
-        humans = self._engine.authority.holders(capability, humans_only=True)
-        paths = self._read_paths(capability, *names, *humans)
+        kinds = self._engine.authority.directory.humans(capability).kinds
+        paths = self._read_paths(capability, *names, *(kind[0] for kind in kinds))
         return [path for path in paths if path.root == "facts"]
 
 

@@ -10,7 +10,7 @@ from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.records import GivenYes, HeldRequest
 from capgate_kg.admission.votes import Count, Panel
 from capgate_kg.decision.decision import Decision
-from capgate_kg.graph.engine import Engine, ranked
+from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import held
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.held import Body, HeldCall, Vote
@@ -72,16 +72,18 @@ class OpenCall:
 
     def fields(self, viewer: str | None) -> dict[str, Any]:
         """Those of a `HeldRequest` that take a policy."""
-        panel, count, now, request = self.panel, self.count, self.now, self._body.request
-        approvers = ranked(self._engine.authority_at(request.at, self._books), panel.able)
+        panel, count, now = self.panel, self.count, self.now
+        approvers = panel.approvers()
         may = viewer is not None and self.can_approve(viewer)
-        own = list(panel.able[viewer].ways.values())[:1] if may and viewer in panel.able else []
+        voice = panel.voice(viewer) if may and viewer is not None else None
+        own = list(voice.ways.values())[:1] if voice else []
+        decisive = self._decisive()
         fields: dict[str, Any] = {
             **self._grounds(),
             "approvers": approvers,
             "must_state": must_state(now, *own),
             "costs": masked(costs(now, own, count, self._books)),
-            "decisive": [it["name"] for it in approvers if self._is_decisive(it["name"])],
+            "decisive": [it["name"] for it in approvers if it["name"] in decisive],
             "can_approve": may,
             "can_reject": viewer is not None and self.can_reject(viewer),
             "can_withdraw": viewer is not None and self.can_withdraw(viewer),
@@ -91,12 +93,15 @@ class OpenCall:
             fields |= {"yeses": len(count.toward(quorum)), "needed": quorum.approvals}
         return fields
 
-    def _is_decisive(self, name: str) -> bool:
-        more = not self.count.has(name)
-        return self._call.status == "held" and any(
-            len(self.count.toward(quorum)) + more >= quorum.approvals
-            for quorum in self.panel.able[name].ways
-        )
+    def _decisive(self) -> set[str]:
+        """Those whose yes would complete an approval."""
+        count, found = self.count, set[str]()
+        voters = {yes.vote.approver for yes in count.standing}
+        for names, voice in self.panel.able if self._call.status == "held" else ():
+            lacking = min(quorum.approvals - len(count.toward(quorum)) for quorum in voice.ways)
+            if lacking <= 1:
+                found.update(set(names) - voters if lacking == 1 and voters else names)
+        return found
 
     def _grounds(self) -> dict[str, Any]:
         now, verdict = self.now, self.now.verdict

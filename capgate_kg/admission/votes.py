@@ -1,6 +1,7 @@
 """Counting the yeses to a held call. Each is judged afresh whenever it is counted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from copy import copy
 from decimal import Decimal
 from functools import cached_property
@@ -10,7 +11,9 @@ from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.roster import roster_of
-from capgate_kg.graph.engine import Engine, Voice
+from capgate_kg.graph.cohorts import Cohort, Poll
+from capgate_kg.graph.engine import Approver, Engine, Voice
+from capgate_kg.graph.peers import split
 from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.held import Body, Vote
 from capgate_kg.rules import ALONE, Quorum
@@ -50,11 +53,25 @@ class Panel:
         self._engine, self._request, self._books, self._body = engine, request, books, body
 
     @cached_property
-    def able(self) -> dict[str, Voice]:
-        """All whose yes would count, by name."""
-        authority = self._engine.authority_at(self._request.at, self._books)
-        names = authority.holders(self._request.capability, humans_only=True)
-        return {name: voice for name in names if (voice := self.voice(name)) and voice.ways}
+    def able(self) -> list[Cohort]:
+        """All whose yes would count."""
+        cohorts = list(self._poll.cohorts())
+        if (body := self._body) is not None and body.policy is not None:
+            borrowers = self._borrowers
+
+            def beforehand(name: str) -> Hashable:
+                return name in borrowers, name in body.able, *body.able.get(name, ())
+
+            parts = (part for names, _ in cohorts for part in split(names, beforehand))
+            cohorts = [Cohort(part, voice) for part in parts if (voice := self.voice(part[0]))]
+        return [cohort for cohort in cohorts if cohort.voice.ways]
+
+    def approvers(self) -> list[Approver]:
+        return self._poll.ranked(self.able)
+
+    @cached_property
+    def _poll(self) -> Poll:
+        return self._engine.poll(self._request, self._books)
 
     def voice(self, name: str, amount: Number | None = None) -> Voice | None:
         """An amount that an approver states counts against their limits."""
@@ -63,7 +80,7 @@ class Panel:
             return None
         # A mask can hide what their rules read, so all that the policy says was judged beforehand.
         is_masked = body is not None and body.policy == voice.own.policy
-        if body is not None and is_masked and name not in body.able and not self._borrows(name):
+        if body is not None and is_masked and name not in body.able and name not in self._borrowers:
             return Voice(voice.own, {})
         is_more = amount is not None and amount > (request.amount or 0) and request.unit is None
         if voice.ways and is_more:
@@ -108,14 +125,20 @@ class Panel:
         return any(map(self._is_in_reach, self._quorums()))
 
     def _quorums(self) -> Iterable[Quorum]:
-        return {quorum for voice in self.able.values() for quorum in voice.ways}
+        return {quorum for _, voice in self.able for quorum in voice.ways}
 
     def _is_in_reach(self, quorum: Quorum) -> bool:
-        return sum(quorum in voice.ways for voice in self.able.values()) >= quorum.approvals
+        return sum(len(it.names) for it in self.able if quorum in it.voice.ways) >= quorum.approvals
 
-    def _borrows(self, name: str) -> bool:
-        roster, human = roster_of(self._books), self._engine.authority.principal(name)
-        return bool(roster and human and any(it.borrower == human.iri for it in roster.loans))
+    @cached_property
+    def _borrowers(self) -> set[str]:
+        roster = roster_of(self._books)
+        iris = {loan.borrower for loan in roster.loans} if roster else set()
+        names: set[str] = set()
+        for iri in iris:
+            with suppress(LookupError):  # The policy no longer has them.
+                names.add(self._engine.authority.principal_at(iri).name)
+        return names
 
     def _ways_of(self, vote: Vote, amount: Number | None) -> dict[Quorum, Decision] | str:
         voice = self.voice(vote.approver, amount)

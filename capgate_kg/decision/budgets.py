@@ -1,6 +1,7 @@
 """Which pot a call draws on, and whether the pot has room."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple, Protocol
 from unicodedata import normalize
 
@@ -69,8 +70,17 @@ class _Unspent:
     def room_at(self, charge: Charge, at: int) -> int | None:
         return None
 
+    def spenders(self, budget: Budget, at: int) -> Collection[str]:
+        return ()
+
 
 UNSPENT: Books = _Unspent()
+
+
+def spenders_of(books: Books, budget: Budget, at: int) -> Collection[str] | None:
+    """Every holder but these has spent the same of a budget. None if the books cannot say."""
+    read = getattr(books, "spenders", None)
+    return None if read is None else read(budget, at)
 
 
 def fits(charge: Charge, usage: Usage) -> bool:

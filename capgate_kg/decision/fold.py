@@ -118,7 +118,7 @@ def weigh(
 
     amount = request.amount
     if amount is None or capability.amount_from is not None:
-        amount = _amount(capability, request, faults)
+        amount = amount_of(capability, request, faults)
     comparable = amount
     if request.unit is not None or capability.unit_from is not None:
         for unit in sorted(_units(capability, request), key=str):
@@ -170,7 +170,7 @@ def _budget_fault(
     return "over-budget", budget, Shortfall(charge, usage, books.room_at(charge, request.at))
 
 
-def _amount(capability: Capability, request: Request, faults: list[Fault]) -> Number | None:
+def amount_of(capability: Capability, request: Request, faults: list[Fault]) -> Number | None:
     """The amount that counts. Where one is needed and there is none, a fault says why."""
     path = capability.amount_from
     # Only a bare question gets here with neither: a call about to run always has `args`.

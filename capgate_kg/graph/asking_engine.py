@@ -20,7 +20,8 @@ from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.asked_triples import MAY_WAIT, AskedTriples, Unread
 from capgate_kg.graph.authority import Authority
-from capgate_kg.graph.engine import Approver, Engine
+from capgate_kg.graph.cohorts import Poll
+from capgate_kg.graph.engine import Engine
 from capgate_kg.graph.knowledge import Knowledge
 from capgate_kg.policy import Policy, load_policy
 from capgate_kg.policy.data import Data
@@ -141,10 +142,10 @@ class AskingEngine(Engine):
             unread.request = request
             raise
 
-    def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:
-        if decision.verdict == "escalate":
-            self._expect_approvers(self.situated(decision.request, UNSPENT))
-        return super().approvers(decision, books)
+    def poll(self, request: Request, books: Books) -> Poll:
+        request = self.situated(request, UNSPENT)
+        self._expect_approvers(request)
+        return super().poll(request, books)
 
     def _read_ahead(self, request: Request) -> None:
         """A guess at what will be needed. It judges nothing."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
 from sys import intern
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyoxigraph import Literal, NamedNode, Store
 
@@ -16,6 +16,9 @@ from capgate_kg.policy.vocabulary import CG
 from capgate_kg.rules import Grant, Level, Means, Principal, Standing
 from capgate_kg.rules.scopes import ScopeIndex
 from capgate_kg.syntax.iris import local_name
+
+if TYPE_CHECKING:
+    from capgate_kg.graph.peers import Directory
 
 Chain = tuple[Standing, ...]
 """A principal's standing, then that of each one it acts for."""
@@ -58,6 +61,13 @@ class Authority:
         self._grants = lru_cache(MEMO_SIZE)(self._read_grants)
         self._binding = lru_cache(MEMO_SIZE)(self._read_binding)
         self._holders = lru_cache(256)(self._read_holders)
+        self._humans_below: dict[frozenset[Any], tuple[str, ...]] = {}
+
+    @cached_property
+    def directory(self) -> "Directory":
+        from capgate_kg.graph.peers import Directory
+
+        return Directory(self)
 
     def chain(self, agent: str, name: str) -> Chain:
         """What bears on `agent` calling `name`."""
@@ -202,8 +212,20 @@ class Authority:
         return frozenset(restriction.value for (restriction,) in rows)
 
     def _read_holders(self, capabilities: tuple[str, ...], humans_only: bool) -> tuple[str, ...]:
-        kinds = [_HUMAN] if humans_only else [_HUMAN, _AGENT]
-        rows = solutions(self.store, "holders", capability=map(NamedNode, capabilities), kind=kinds)
+        nodes = list(map(NamedNode, capabilities))
+        if not humans_only:
+            return self._read_holders_of_kinds(nodes, [_HUMAN, _AGENT])
+        # Many tools are held through the same few roles, whose humans are then read once.
+        direct = frozenset(select(self.store, "direct-holders", capability=nodes))
+        if (names := self._humans_below.get(direct)) is None:
+            names = self._read_holders_of_kinds(nodes, [_HUMAN])
+            _remember(self._humans_below, direct, names, 256)
+        return names
+
+    def _read_holders_of_kinds(
+        self, capabilities: list[NamedNode], kinds: list[NamedNode]
+    ) -> tuple[str, ...]:
+        rows = solutions(self.store, "holders", capability=capabilities, kind=kinds)
         return tuple(sorted(self._take_in(rows)))
 
     def _read_principal_at(self, iri: str) -> Principal:

@@ -1,6 +1,6 @@
 """The one decision path: a request, the graph's rows, the fold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypedDict, TypeVar, runtime_checkable
@@ -19,6 +19,7 @@ from capgate_kg.syntax.graph_paths import Node, principal_node
 
 if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
+    from capgate_kg.graph.cohorts import Poll
     from capgate_kg.graph.knowledge import Knowledge
 
 _Result = TypeVar("_Result")
@@ -146,18 +147,14 @@ class Engine:
         """The humans who could approve an escalation, lowest level first. Otherwise none."""
         if decision.verdict != "escalate":
             return []
-        request, books = decision.request, self.books if books is None else books
-        if not self._is_plain:
-            request = self.situated(request, books)
-        authority = self.authority_at(request.at, books)
-        humans = authority.holders(request.capability, humans_only=True)
-        return ranked(
-            authority, (name for name in humans if self.can_approve(request, name, books))
-        )
+        poll = self.poll(decision.request, self.books if books is None else books)
+        return poll.ranked(list(poll.cohorts()))
 
-    def can_approve(self, request: Request, name: str, books: Books) -> bool:
-        voice = self.voice(request, name, books)
-        return voice is not None and bool(voice.ways)
+    def poll(self, request: Request, books: Books) -> "Poll":
+        """The way to judge many humans for one call."""
+        from capgate_kg.graph.cohorts import Poll
+
+        return Poll(self, request, books)
 
     def voice(self, request: Request, name: str, books: Books) -> Voice | None:
         """None unless `name` is a human other than the caller."""
@@ -183,15 +180,6 @@ class Engine:
         """The names of all who have a part in a call: its caller, and those whom it is for."""
         names, chain = filter(None, (request.agent, request.acting_for)), self.authority.chain
         return {link.name for name in names for link in chain(name, request.capability)}
-
-
-def ranked(authority: Authority, names: Iterable[str]) -> list[Approver]:
-    """Lowest level first, and then by name."""
-    humans = filter(None, map(authority.principal, names))
-    return [
-        {"name": human.name, "level": human.level.name}
-        for human in sorted(humans, key=lambda human: (human.level.rank, human.name))
-    ]
 
 
 def _joined(chain: Chain, theirs: Chain) -> Chain:

@@ -31,6 +31,11 @@ _UP_TO = (
 _RELEASED_AFTER = "SELECT 1 FROM capgate_released WHERE pot = ? AND at > ? LIMIT 1"
 _TOTALS = f"SELECT ({_UP_TO}), ({_UP_TO}), ({_RELEASED_AFTER})"
 _CHARGED_AFTER = "SELECT at FROM capgate_charged WHERE pot = ? AND at > ? ORDER BY at LIMIT 1"
+_LAST_CHARGED = (
+    "SELECT names, (SELECT max(at) FROM capgate_charged c WHERE c.pot = p.pot) "
+    "FROM capgate_pots p WHERE budget = ? LIMIT ?"
+)
+_MOST_POTS_LISTED = 5000  # With more, it is quicker to ask for each pot that is wanted.
 
 _short_id = lru_cache(maxsize=4096)(pot_id)
 
@@ -50,12 +55,21 @@ class Spending:
         self._usage: dict[tuple[str, int], Usage] = {}
         self._charged: dict[str, Usage] = {}
         self._parts: dict[Pot, tuple[str, ...]] = {}
+        self._spenders: dict[tuple[str, int], set[str] | None] = {}
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
         return self.usage_of(budget, self._ids(budget, pot))
 
     def usage_of(self, budget: Budget, ids: tuple[str, ...]) -> Usage:
         return self._sum_after(ids, self._start(budget))
+
+    def spenders(self, budget: Budget, at: int) -> set[str] | None:
+        """The holders who were charged inside the budget's window. None if there may be many."""
+        if (key := (budget.iri, start := self._start(budget))) not in self._spenders:
+            rows = self._transaction.query(_LAST_CHARGED, (encode(budget.iri), _MOST_POTS_LISTED))
+            holders = (json.loads(names)[0] for names, last in rows if (last or 0) > start)
+            self._spenders[key] = set(holders) if len(rows) < _MOST_POTS_LISTED else None
+        return self._spenders[key]
 
     def room_at(self, charge: Charge, at: int) -> int | None:
         ids = self._ids(charge.budget, charge.pot)

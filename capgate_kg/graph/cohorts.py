@@ -1,0 +1,141 @@
+"""Judging every human for one call: once for each set of them that the call cannot tell apart."""
+
+from collections.abc import Collection, Hashable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from capgate_kg.conditions.context import Context
+from capgate_kg.conditions.limits import lowest
+from capgate_kg.conditions.tree import CALLER
+from capgate_kg.decision.budgets import Books, Charge, Pot, fits, pot_of, spenders_of
+from capgate_kg.decision.fold import amount_of
+from capgate_kg.decision.request import Request
+from capgate_kg.decision.roster import roster_of
+from capgate_kg.graph.peers import Humans, Peers, has_own_limit, split
+from capgate_kg.rules import Budget, Capability
+from capgate_kg.syntax.numbers import Number
+
+if TYPE_CHECKING:
+    from capgate_kg.graph.engine import Approver, Engine, Voice
+
+_Parts = list[list[str]]
+
+
+class Cohort(NamedTuple):
+    """Humans whose yes is worth the same. The decisions in `voice` are the first one's."""
+
+    names: list[str]
+    voice: "Voice"
+
+
+class Poll:
+    """One call, put to the humans who hold its name."""
+
+    def __init__(self, engine: "Engine", request: Request, books: Books) -> None:
+        self._engine, self._books = engine, books
+        self._request = engine.situated(request, books)
+        self._directory = engine.authority_at(request.at, books).directory
+        self._humans: Humans = self._directory.humans(request.capability)
+
+    def cohorts(self, among: Collection[str] | None = None) -> Iterator[Cohort]:
+        """Each human but the caller is in one, whether or not their yes would count."""
+        apart = self._apart()
+        for peers in self._directory.peers(self._request.capability):
+            names = peers.names if among is None else [it for it in peers.names if it in among]
+            if len(names) < 2 or (peers.reads.has(CALLER) and self._cannot_trace(peers)):
+                yield from self._judged([[name] for name in names])
+                continue
+            parts = _without(names, apart) if apart else [names]
+            for rule in peers.rules:
+                parts = self._by_means(parts, rule)
+            yield from (
+                self._traced(parts, peers) if peers.reads.has(CALLER) else self._judged(parts)
+            )
+
+    def ranked(self, cohorts: Collection[Cohort]) -> "list[Approver]":
+        """Those whose yes would count, lowest level first, and then by name."""
+        return self._humans.ranked(set().union(*(it.names for it in cohorts if it.voice.ways)))
+
+    def _apart(self) -> set[str]:
+        """Those with a part in the call, and the suspended."""
+        names = self._engine.parties(self._request)
+        if (roster := roster_of(self._books)) is not None:
+            names.update(
+                roster.suspended, filter(None, map(self._humans.name_at.get, roster.suspended))
+            )
+        return self._humans.by_name.keys() & names
+
+    def _cannot_trace(self, peers: Peers) -> bool:
+        """A history remembers what it has asked the graph, and an endpoint is asked in bulk."""
+        return peers.reads.history or self._engine.asks_a_store
+
+    def _judged(self, parts: _Parts) -> Iterator[Cohort]:
+        for names in parts:
+            if voice := self._engine.voice(self._request, names[0], self._books):
+                yield Cohort(names, voice)
+
+    def _traced(self, parts: _Parts, peers: Peers) -> Iterator[Cohort]:
+        from capgate_kg.graph.footprint import Footprint
+
+        setting = self._request.setting
+        assert setting.graph is not None
+        while parts:
+            if len(names := parts.pop()) == 1:
+                yield from self._judged([names])
+                continue
+            caller = self._humans.by_name[names[0]].iri
+            footprint = Footprint(setting.graph, caller, [setting.requester, *peers.reads.anchors])
+            request = self._request.within(setting._replace(graph=footprint))
+            voice = self._engine.voice(request, names[0], self._books)
+            assert voice is not None  # The caller is in a part of their own.
+            alike, *others = footprint.split(names, self._humans)
+            parts += others
+            yield Cohort(alike, voice)
+
+    def _by_means(self, parts: _Parts, rule: Capability) -> _Parts:
+        """By whether the call is within each one's own limit and own pots."""
+        budgets = [budget for budget in rule.budgets if not budget.shared]
+        if not (budgets or has_own_limit(rule)):
+            return parts
+        amount = amount_of(rule, self._request, [])
+        if amount is not None and has_own_limit(rule):
+            parts = [new for old in parts for new in self._by_limit(old, rule, amount)]
+        for budget in budgets:
+            if (pot := pot_of(budget, "", self._request)) is not None:
+                charge = Charge(budget, pot, amount or 0)
+                spenders = spenders_of(self._books, budget, self._request.at)
+                parts = [new for old in parts for new in self._by_room(old, charge, spenders)]
+        return parts
+
+    def _by_limit(self, names: list[str], rule: Capability, amount: Number) -> _Parts:
+        assert rule.limit_from is not None
+        limits = self._humans.limits[rule.limit_from.own]
+        for name in set(names).difference(limits):
+            own = self._humans.by_name[name].own
+            limits[name] = lowest(rule.limit_from, Context(self._request, own))
+        return split(names, lambda name: None if (it := limits[name]) is None else amount > it)
+
+    def _by_room(
+        self, names: list[str], charge: Charge, spenders: Collection[str] | None
+    ) -> _Parts:
+        if len(names) == 1 or (spenders is not None and not spenders):
+            return [names]
+        budget: Budget = charge.budget
+        unpriced = charge._replace(amount=0)  # As it is weighed if its unit is wrong.
+
+        def room(name: str) -> Hashable:
+            usage = self._books.usage(
+                budget, Pot(budget.iri, name, charge.pot.key), self._request.at
+            )
+            if budget.limit_from is not None:
+                return usage
+            return "all" if fits(charge, usage) else fits(unpriced, usage)
+
+        if spenders is None:
+            return split(names, room)
+        rest = next((room(name) for name in names if name not in spenders), None)
+        return split(names, lambda name: room(name) if name in spenders else rest)
+
+
+def _without(names: list[str], apart: set[str]) -> _Parts:
+    """Each of `apart` alone, and the rest together."""
+    return split(names, lambda name: name in apart and name)

@@ -1,0 +1,136 @@
+"""The humans who hold a name, sorted by what the policy says of them. Nothing here is a verdict."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, TypeVar
+
+from capgate_kg.conditions.reads import Reads
+from capgate_kg.graph.sparql import select
+from capgate_kg.rules import Capability, Principal, Standing
+from capgate_kg.syntax.graph_paths import Node, principal_node
+from capgate_kg.syntax.numbers import Number
+
+if TYPE_CHECKING:
+    from capgate_kg.graph.authority import Authority
+    from capgate_kg.graph.engine import Approver
+
+_Item = TypeVar("_Item")
+_MEMO_SIZE = 4096
+
+
+def split(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
+    """Those with equal keys, together. The first part starts with the first item."""
+    parts = defaultdict(list)
+    for item in items:
+        parts[key(item)].append(item)
+    return list(parts.values())
+
+
+class Humans:
+    """Some humans, whatever they are asked to approve."""
+
+    def __init__(self, humans: Iterable[Principal], singled_out: frozenset[str]) -> None:
+        ordered = sorted(humans, key=lambda human: (human.level.rank, human.name))
+        self.by_name = {human.name: human for human in ordered}
+
+        def kind(it: Principal) -> Hashable:
+            if it.acts_for is not None or it.iri in singled_out:
+                return it.iri
+            return it.means, it.roles, it.capabilities, it.dates, it.must_act_for
+
+        self.kinds = [[human.name for human in part] for part in split(ordered, kind)]
+        """Those of a kind hold the same capabilities and are bound by the same restrictions."""
+        self.limits: dict[tuple[str, ...], dict[str, Number | None]] = defaultdict(dict)
+        """The lowest value that each has for some properties, as far as it has been read."""
+
+    @cached_property
+    def name_at(self) -> dict[str, str]:
+        return {human.iri: name for name, human in self.by_name.items()}
+
+    @cached_property
+    def node_of(self) -> dict[str, Node]:
+        return {name: principal_node(human.iri) for name, human in self.by_name.items()}
+
+    @cached_property
+    def nodes(self) -> set[Node]:
+        return set(self.node_of.values())
+
+    @cached_property
+    def _listed(self) -> "list[Approver]":
+        return [{"name": name, "level": human.level.name} for name, human in self.by_name.items()]
+
+    def ranked(self, names: set[str]) -> "list[Approver]":
+        """Lowest level first, and then by name."""
+        return [each.copy() for each in self._listed if each["name"] in names] if names else []
+
+
+class Peers:
+    """Humans whom the policy alone cannot tell apart, when they are judged for one name."""
+
+    def __init__(self, names: list[str], standing: Standing, reads: Reads) -> None:
+        self.names, self.reads = names, reads
+        self.rules = [grant.capability for grant in standing.grants]
+
+
+class Directory:
+    """One authority's humans. A race between threads only repeats work."""
+
+    def __init__(self, authority: "Authority") -> None:
+        self._authority = authority
+        self._humans = lru_cache(256)(self._read_humans)
+        self.humans = lru_cache(_MEMO_SIZE)(self._holding)
+        self.peers = lru_cache(_MEMO_SIZE)(self._read_peers)
+
+    def _holding(self, name: str) -> Humans:
+        return self._humans(self._authority.holders(name, humans_only=True))
+
+    def _read_humans(self, names: tuple[str, ...]) -> Humans:
+        humans = filter(None, map(self._authority.principal, names))
+        return Humans(humans, self._singled_out if names else frozenset())
+
+    @cached_property
+    def _singled_out(self) -> frozenset[str]:
+        """A lent role spares nobody from a restriction, so it is not as good as one's own."""
+        named = (node.value for (node,) in select(self._authority.store, "singled-out"))
+        return frozenset([*named, *(each.iri for each in self._authority.borrowers())])
+
+    def _read_peers(self, name: str) -> list[Peers]:
+        humans, chain, found = self.humans(name), self._authority.chain, []
+
+        def rules(kind: list[str]) -> Hashable:
+            standing, human = chain(kind[0], name)[0], humans.by_name[kind[0]]
+            if human.acts_for is not None:
+                return human.iri
+            grants = tuple((it.capability.iri, *it[1:]) for it in standing.grants)
+            binding = tuple(it.iri for it in standing.prohibitions + standing.guardrails)
+            return grants, binding, human.dates, human.must_act_for
+
+        for kinds in split(humans.kinds, rules):
+            standing = chain(kinds[0][0], name)[0]
+            names = kinds[0] if len(kinds) == 1 else [each for kind in kinds for each in kind]
+            reads = _without_own_limits(standing).reads()
+            parts = _by_own_values(names, humans, reads.own) if reads.own else [names]
+            found += [Peers(part, standing, reads) for part in parts]
+        return found
+
+
+def has_own_limit(rule: Capability) -> bool:
+    """Whether its limit is a number that each holder has, whatever the call."""
+    return rule.limit_from is not None and not rule.limit_from.paths
+
+
+def _without_own_limits(standing: Standing) -> Standing:
+    """Everybody's may differ, and yet a call finds each only too low or not."""
+    grants = (
+        it._replace(capability=it.capability._replace(limit_from=None))
+        if has_own_limit(it.capability)
+        else it
+        for it in standing.grants
+    )
+    return standing._replace(grants=tuple(grants))
+
+
+def _by_own_values(names: list[str], humans: Humans, links: frozenset[str]) -> list[list[str]]:
+    # By their spelling, since Python takes true for 1.
+    return split(names, lambda name: repr([*map(humans.by_name[name].own.get, links)]))
