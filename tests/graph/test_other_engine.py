@@ -58,7 +58,8 @@ def compare_engines(store, asked):
 
 def test_every_decision_query_gives_the_same_rows(exercised_policy, asked):
     list(answers(exercised_policy))
-    assert compare_engines(exercised_policy.store, asked) == DECISION_QUERIES
+    sorting_humans = {"direct-holders", "singled-out"}
+    assert compare_engines(exercised_policy.store, asked) == DECISION_QUERIES | sorting_humans
 
 
 @pytest.mark.parametrize("seed", range(3))
