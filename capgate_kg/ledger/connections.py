@@ -79,6 +79,10 @@ class Connections:
             self._locked_ahead -= 1
         return self._transaction(self._writer, write=True, tentative=tentative)
 
+    def expect_writes(self) -> None:
+        """Say that several are about to come. Each is durable, and they share one tidying up."""
+        self._writer.expect_more()
+
     def inspecting(self) -> AbstractContextManager[Transaction]:
         """As `reading`, even if the ledger has gone backwards. No verdict may rest on it."""
         return self._transaction(self._reader, write=False, trusting=False)

@@ -87,6 +87,9 @@ class Database(ABC):
     def commit(self, erased: bool = False) -> None:
         """Make the transaction durable. `erased` says that it deleted something secret."""
 
+    def expect_more(self) -> None:  # noqa: B027 - Only SQLite tidies up after a commit.
+        """Several commits are about to come, so what follows each may wait for the last."""
+
     def abandon(self) -> None:
         """Undo a transaction that was overtaken."""
         self.close()

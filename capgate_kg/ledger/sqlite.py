@@ -39,7 +39,7 @@ class Sqlite(Database):
         self.mark_file = f"{self.place}-mark"
         self._turn = Turn(self.mark_file, self._path)
         self._is_writing = self._log_holds_secrets = False
-        self._committed_at = self._checkpoints_paid_at = 0.0
+        self._committed_at = self._checkpoints_paid_at = self._busy_until = 0.0
         self._late_checkpoint: Timer | None = None
         super().__init__(timeout)
 
@@ -139,11 +139,15 @@ class Sqlite(Database):
         if self._is_writing:
             self._committed_at = monotonic()
             owed = (self._checkpoints_paid_at - self._committed_at) * _CHECKPOINT_SHARE
-            can_afford = owed < _CHECKPOINT_DELAY and self._late_checkpoint is None
+            is_quiet = self._late_checkpoint is None and self._committed_at > self._busy_until
+            can_afford = owed < _CHECKPOINT_DELAY and is_quiet
             self._log_holds_secrets |= erased
             if not ((self._log_holds_secrets or can_afford) and self._checkpoint()):
                 self._checkpoint_later()
             self._turn.end()
+
+    def expect_more(self) -> None:
+        self._busy_until = monotonic() + _CHECKPOINT_DELAY
 
     def _checkpoint(self) -> bool:
         """False if a reader is in the way. Never raises, since the transaction is durable."""

@@ -95,6 +95,21 @@ def test_a_plain_copy_beside_a_running_gate_is_whole(gate_at, tmp_path):
     assert gate_at(tmp_path / "copy.db").audit() == gate.audit()
 
 
+def test_writes_that_were_expected_share_one_checkpoint(gate_at, tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "_CHECKPOINT_DELAY", 3600)
+    gate, statements = gate_at(tmp_path / "ledger.db"), []
+    refund(gate, 1)
+    gate.ledger._writer._connection.set_trace_callback(statements.append)
+    gate.ledger.expect_writes()
+    refund(gate, 1)
+    refund(gate, 1)
+    gate.close()
+    steps = [each[:10] for each in statements if each == "COMMIT" or "checkpoint" in each]
+    assert steps == ["COMMIT", "COMMIT", "PRAGMA wal"]
+    shutil.copy(tmp_path / "ledger.db", tmp_path / "copy.db")
+    assert len(gate_at(tmp_path / "copy.db").audit()) == 3
+
+
 def test_a_checkpoint_that_was_put_off_comes_by_itself(gate_at, tmp_path):
     gate, log = gate_at(path := str(tmp_path / "ledger.db")), tmp_path / "ledger.db-wal"
     refund(gate, 1)

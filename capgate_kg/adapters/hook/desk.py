@@ -32,6 +32,7 @@ class Desk(NamedTuple):
 
     def answer(self, notice: Notice) -> Reply:
         """Raises whatever kept the gate from answering."""
+        self.gate.ledger.expect_writes()
         if notice["moment"] == "before":
             return self._admit(notice)
         if notice["moment"] == "preview":
