@@ -182,3 +182,19 @@ def test_a_session_that_was_dropped_from_memory_is_read_again(gate, monkeypatch)
         look_up(gate, session=session)
     assert all(may_refund(gate, session=session) for session in "stust")
     assert len(reading._MEMORIES[gate.engine]._replays) == 1
+
+
+def test_a_call_compiles_no_other_rule_that_reads_no_session(tmp_path):
+    policy = """
+    ex:bot a cg:Agent ; cg:hasCapability ex:look, ex:pay, ex:other .
+    ex:looks a cg:Recall ; cg:calls "look" .
+    ex:look a cg:Capability ; cg:authorizationLevel cg:Public .
+    ex:other a cg:Capability ; cg:authorizationLevel cg:Public ;
+        cg:check [ cg:value "$.args.x" ; cg:oneOf 1 ] .
+    ex:Seen cg:value "$.args.id" ; cg:oneOf [ cg:from "$.earlier.looks[*].args.id" ] .
+    ex:pay a cg:Capability ; cg:authorizationLevel cg:Public ; cg:check [ cg:allOf ex:Seen ] .
+    """
+    with Gate.load(write_policy(tmp_path, policy), ledger=tmp_path / "ledger.db") as gate:
+        assert gate.admit("bot", "look", args={"id": 7}, session="s")
+        assert gate.authority.rules.capability.cache_info().currsize == 2
+        assert gate.admit("bot", "pay", args={"id": 7}, session="s")

@@ -11,6 +11,7 @@ from capgate_kg.conditions.keeping import NOT_KEPT, Steps, kept, restored
 from capgate_kg.decision.values import snapshot
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.engine import Engine
+from capgate_kg.graph.session_readers import session_readers
 from capgate_kg.graph.sparql import select
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.rules import Capability, Restriction
@@ -40,22 +41,26 @@ class Needs:
         return may and any(p.root == "session" and p.steps[0] == "said" for p in self._paths)
 
     @cached_property
-    def _named(self) -> list[tuple[str, Callable[[], Capability | Restriction]]]:
-        """Each name pattern in the policy, and what compiles its rule."""
+    def _named(self) -> list[tuple[str, str, Callable[[], Capability | Restriction]]]:
+        """Each name pattern in the policy, its rule's IRI, and what compiles that rule."""
         kinds = ("covers", self._rules.capability), ("restrictions", self._rules.restriction)
         return [
-            (text.value.strip().casefold(), partial(rule, iri.value))
+            (text.value.strip().casefold(), iri.value, partial(rule, iri.value))
             for query, rule in (kinds if self._reads_history else ())
             for iri, text in select(self._policy.store, query)
         ]
 
     @cached_property
     def _paths(self) -> set[Path]:
-        return {path for _, rule in self._named for path in rule().reads.paths}
+        """Those of the rules that may read a session."""
+        readers = session_readers(self._policy.store)
+        return {
+            path for _, iri, rule in self._named if iri in readers for path in rule().reads.paths
+        }
 
     @cached_property
     def _index(self) -> PatternIndex[Callable[[], Capability | Restriction]]:
-        return PatternIndex(self._named)
+        return PatternIndex((pattern, rule) for pattern, _, rule in self._named)
 
     def _consults(self, capability: str) -> bool:
         """Whether anybody's rule for this call reads the session."""
