@@ -1,6 +1,10 @@
-"""One whole run of the command line, beside the start of Python with Typer, and beside OPA."""
+"""One whole run of the command line, beside the start of Python, and beside OPA.
+
+The target: 4 times `python -c pass`.
+"""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -13,11 +17,16 @@ from benchmarks.workloads import Workload
 
 AGENTS = 100
 RUNS = 40
-BASELINE = 'python -c "import typer"'
+PYTHON = "python -c pass"
+SCRIPT = "import re\nfrom capgate_kg.cli import program\nprogram()\n"  # As pip writes it.
 
 
-def output_of(command, text=""):
-    return subprocess.run(command, input=text, capture_output=True, text=True).stdout
+def installed(folder):
+    """The command as a user has it, and an environment in which bytecode and stamps are kept."""
+    (script := folder / "capgate-kg").write_text(SCRIPT)
+    env = {key: value for key, value in os.environ.items() if "CLAUDE" not in key}
+    env.update(PYTHONPYCACHEPREFIX=f"{folder}/bytecode", PYTHONDONTWRITEBYTECODE="")
+    return [sys.executable, script], env | {"XDG_CACHE_HOME": f"{folder}/cache"}
 
 
 def commands(folder):
@@ -25,8 +34,13 @@ def commands(folder):
     workload = Workload(AGENTS)
     (folder / "policy.ttl").write_text(gates.turtle(workload))
 
+    program, env = installed(folder)
+
+    def output_of(command, text=""):
+        return subprocess.run(command, input=text, capture_output=True, text=True, env=env).stdout
+
     def authorize(call):
-        command = [sys.executable, "-m", "capgate_kg", "authorize", "-p", folder / "policy.ttl"]
+        command = [*program, "authorize", "-p", folder / "policy.ttl"]
         command += ["--agent", call.agent, "--capability", call.capability]
         return (
             json.loads(output_of([*command, "--amount", str(call.amount)]))["decision"] == "allow"
@@ -37,7 +51,7 @@ def commands(folder):
         return json.loads(output_of(command, json.dumps(call._asdict())))
 
     found = {
-        BASELINE: lambda _: output_of([sys.executable, "-c", "import typer"]),
+        PYTHON: lambda _: output_of([sys.executable, "-c", "pass"]),
         "capgate-kg authorize": authorize,
     }
     if shutil.which("opa"):
@@ -55,14 +69,12 @@ def main():
             for name, function in functions.items():
                 (taken,), (answer,) = time_each(function, [call])
                 times[name].append(taken / 1000)
-                answers |= set() if name == BASELINE else {answer}
+                answers |= set() if name == PYTHON else {answer}
             if len(answers) > 1:
                 sys.exit(f"no agreement on {call}")
     # The first run validates the policy and compiles the code.
     results = {name: summary(taken[1:]) for name, taken in times.items()}
-    rows = [
-        [name, each, f"{each.p50 / results[BASELINE].p50:.2f}"] for name, each in results.items()
-    ]
+    rows = [[name, each, f"{each.p50 / results[PYTHON].p50:.2f}"] for name, each in results.items()]
     print_table(
         f"One run, {AGENTS} agents", ["Command", "ms, p50 (p99)", "Against the first"], rows
     )

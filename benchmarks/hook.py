@@ -6,7 +6,6 @@ The targets: 5 times for a local hook, 3 times with --server, and a fifth of `op
 """
 
 import json
-import os
 import resource
 import shutil
 import subprocess
@@ -19,19 +18,19 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
+from benchmarks.commands import PYTHON, installed
 from benchmarks.opa import post, start
 from benchmarks.timing import print_table
 from capgate_kg.ledger import Ledger, tokens
 
 POLICY = Path(__file__).parents[1] / "data" / "coding-agent"
-PYTHON, OPA = "python -c pass", "opa eval"
+OPA = "opa eval"
 CALLS = {
     "Read": ("Read", {"file_path": "app.py"}, "allow"),
     "git status": ("Bash", {"command": "git status"}, "allow"),
     "git push": ("Bash", {"command": "git push"}, "ask"),
 }
 REGO = 'package gate\nallow if input.tool_name == "Read"\n'
-SCRIPT = "import re\nfrom capgate_kg.cli import program\nprogram()\n"  # As pip writes it.
 NUMBERS = count()
 
 
@@ -55,11 +54,8 @@ def judged(send, project, tool, args, wanted):
 
 
 def contenders(stack, folder):
-    env = {key: value for key, value in os.environ.items() if "CLAUDE" not in key}
-    env.update(PYTHONPYCACHEPREFIX=f"{folder}/bytecode", PYTHONDONTWRITEBYTECODE="")
-    env.update(XDG_CACHE_HOME=f"{folder}/cache")
+    program, env = installed(folder)
     (project := folder / "project").mkdir()
-    (script := folder / "capgate-kg").write_text(SCRIPT)
     (folder / "gate.rego").write_text(REGO)
     with Ledger(str(folder / "service.db")) as ledger:
         token, _ = tokens.create(ledger, "agent", "coding-agent", None, "owner", machine="laptop")
@@ -78,7 +74,7 @@ def contenders(stack, folder):
         link.close()  # Minutes can pass between two calls, so each one connects.
         return post(link, "/hooks/claude-code", event, {"Authorization": f"Bearer {token}"})
 
-    hook = [sys.executable, script, "hook", "--host", "claude", "--agent", "coding-agent"]
+    hook = [*program, "hook", "--host", "claude", "--agent", "coding-agent"]
     local = ["-p", POLICY, "--ledger", folder / "local.db", "--approver", "owner"]
     ways = {
         "hook": partial(run, [*hook, *local]),

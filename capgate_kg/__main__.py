@@ -1,3 +1,3 @@
-from capgate_kg.cli import main
+from capgate_kg.cli import program
 
-main()
+program()

@@ -54,9 +54,8 @@ class Needs:
     def _paths(self) -> set[Path]:
         """Those of the rules that may read a session."""
         readers = session_readers(self._policy.store)
-        return {
-            path for _, iri, rule in self._named if iri in readers for path in rule().reads.paths
-        }
+        rules = (rule() for _, iri, rule in self._named if iri in readers)
+        return {path for rule in rules for path in rule.reads.paths}
 
     @cached_property
     def _index(self) -> PatternIndex[Callable[[], Capability | Restriction]]:
