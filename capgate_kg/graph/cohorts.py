@@ -1,7 +1,8 @@
 """Judging every human for one call: once for each set of them that the call cannot tell apart."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Hashable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from capgate_kg.conditions.context import Context
 from capgate_kg.conditions.limits import lowest
@@ -10,7 +11,8 @@ from capgate_kg.decision.budgets import Books, Charge, Pot, fits, pot_of, spende
 from capgate_kg.decision.fold import amount_of
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.roster import roster_of
-from capgate_kg.graph.peers import Humans, Peers, has_own_limit, split
+from capgate_kg.graph.bounds import Bound, has_own_limit
+from capgate_kg.graph.peers import Humans, Peers, split
 from capgate_kg.rules import Budget, Capability
 from capgate_kg.syntax.numbers import Number
 
@@ -36,15 +38,19 @@ class Poll:
         self._directory = engine.authority_at(request.at, books).directory
         self._humans: Humans = self._directory.humans(request.capability)
 
-    def cohorts(self, among: Collection[str] | None = None) -> Iterator[Cohort]:
+    def cohorts(self, among: set[str] | None = None) -> Iterator[Cohort]:
         """Each human but the caller is in one, whether or not their yes would count."""
         apart = self._apart()
         for peers in self._directory.peers(self._request.capability):
-            names = peers.names if among is None else [it for it in peers.names if it in among]
-            if len(names) < 2 or (peers.reads.has(CALLER) and self._cannot_trace(peers)):
+            names = peers.names
+            if among is not None and not among.issuperset(names):
+                names = [it for it in names if it in among]
+            if len(names) < 2 or self._cannot_trace(peers):
                 yield from self._judged([[name] for name in names])
                 continue
             parts = _without(names, apart) if apart else [names]
+            for bound in peers.bounds:
+                parts = [new for old in parts for new in self._by_bound(old, bound)]
             for rule in peers.rules:
                 parts = self._by_means(parts, rule)
             yield from (
@@ -53,7 +59,7 @@ class Poll:
 
     def ranked(self, cohorts: Collection[Cohort]) -> "list[Approver]":
         """Those whose yes would count, lowest level first, and then by name."""
-        return self._humans.ranked(set().union(*(it.names for it in cohorts if it.voice.ways)))
+        return self._humans.ranked(it.names for it in cohorts if it.voice.ways)
 
     def _apart(self) -> set[str]:
         """Those with a part in the call, and the suspended."""
@@ -66,7 +72,9 @@ class Poll:
 
     def _cannot_trace(self, peers: Peers) -> bool:
         """A history remembers what it has asked the graph, and an endpoint is asked in bulk."""
-        return peers.reads.history or self._engine.asks_a_store
+        if self._engine.asks_a_store:
+            return peers.reads.has(CALLER) or any(map(has_own_limit, peers.rules))
+        return peers.reads.has(CALLER) and peers.reads.history
 
     def _judged(self, parts: _Parts) -> Iterator[Cohort]:
         for names in parts:
@@ -94,7 +102,7 @@ class Poll:
     def _by_means(self, parts: _Parts, rule: Capability) -> _Parts:
         """By whether the call is within each one's own limit and own pots."""
         budgets = [budget for budget in rule.budgets if not budget.shared]
-        if not (budgets or has_own_limit(rule)):
+        if not (budgets or rule.limit_from):
             return parts
         amount = amount_of(rule, self._request, [])
         if amount is not None and has_own_limit(rule):
@@ -108,11 +116,31 @@ class Poll:
 
     def _by_limit(self, names: list[str], rule: Capability, amount: Number) -> _Parts:
         assert rule.limit_from is not None
-        limits = self._humans.limits[rule.limit_from.own]
+        limits = self._humans.numbers[rule.limit_from.paths]
         for name in set(names).difference(limits):
-            own = self._humans.by_name[name].own
-            limits[name] = lowest(rule.limit_from, Context(self._request, own))
+            limits[name] = lowest(rule.limit_from, self._context(name))
         return split(names, lambda name: None if (it := limits[name]) is None else amount > it)
+
+    def _by_bound(self, names: list[str], bound: Bound) -> Iterator[list[str]]:
+        """Sorted by their numbers, those with one outcome are together, so halving finds them."""
+        numbers: dict[str, Any] = self._humans.numbers[bound.link]
+        if len(names) > 1 and numbers[names[0]] is not None:
+            names = sorted(names, key=numbers.__getitem__)
+
+        def outcome(name: str) -> bool | None:
+            return bound.condition.test(self._context(name))
+
+        while len(names) > 1 and (first := outcome(names[0])) is not outcome(names[-1]):
+            end = bisect_left(
+                names, True, 1, len(names) - 1, key=lambda name: outcome(name) is not first
+            )
+            yield names[:end]
+            names = names[end:]
+        yield names
+
+    def _context(self, name: str) -> Context:
+        human = self._humans.by_name[name]
+        return Context(self._request, human.own, human.iri)
 
     def _by_room(
         self, names: list[str], charge: Charge, spenders: Collection[str] | None

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from capgate_kg.conditions.reads import Reads
+from capgate_kg.graph.bounds import Bound, bounds_in, without_bounds
 from capgate_kg.graph.sparql import select
-from capgate_kg.rules import Capability, Principal, Standing
+from capgate_kg.rules import Capability, Principal
 from capgate_kg.syntax.graph_paths import Node, principal_node
 from capgate_kg.syntax.numbers import Number
 
@@ -41,8 +42,29 @@ class Humans:
 
         self.kinds = [[human.name for human in part] for part in split(ordered, kind)]
         """Those of a kind hold the same capabilities and are bound by the same restrictions."""
-        self.limits: dict[tuple[str, ...], dict[str, Number | None]] = defaultdict(dict)
-        """The lowest value that each has for some properties, as far as it has been read."""
+        self.numbers: dict[Hashable, dict[str, Number | None]] = defaultdict(dict)
+        """The number that each has at a property or path, as far as it has been read."""
+        self._in_order = lru_cache(32)(self._sorted)
+
+    def by_own_values(
+        self, names: list[str], links: frozenset[str], bounds: list[Bound]
+    ) -> list[list[str]]:
+        """Alike in their values at `links`, and for each bound alike or all with a number."""
+        if not (links or bounds):
+            return [names]
+        for bound in bounds:
+            numbers = self.numbers[bound.link]
+            numbers.update(
+                {name: bound.of(self.by_name[name]) for name in names if name not in numbers}
+            )
+
+        def values(name: str) -> str:
+            own = self.by_name[name].own
+            unordered = (it.link for it in bounds if self.numbers[it.link][name] is None)
+            # By their spelling, since Python takes true for 1.
+            return repr([(link, own.get(link)) for link in (*links, *unordered)])
+
+        return split(names, values)
 
     @cached_property
     def name_at(self) -> dict[str, str]:
@@ -60,17 +82,22 @@ class Humans:
     def _listed(self) -> "list[Approver]":
         return [{"name": name, "level": human.level.name} for name, human in self.by_name.items()]
 
-    def ranked(self, names: set[str]) -> "list[Approver]":
+    def ranked(self, parts: Iterable[list[str]]) -> "list[Approver]":
         """Lowest level first, and then by name."""
-        return [each.copy() for each in self._listed if each["name"] in names] if names else []
+        return [each.copy() for each in self._in_order(tuple(map(tuple, parts)))]
+
+    def _sorted(self, parts: tuple[tuple[str, ...], ...]) -> "list[Approver]":
+        names = set[str]().union(*parts)
+        return [each for each in self._listed if each["name"] in names] if names else []
 
 
-class Peers:
-    """Humans whom the policy alone cannot tell apart, when they are judged for one name."""
+class Peers(NamedTuple):
+    """Humans whom the policy tells apart only by their `bounds`, when judged for one name."""
 
-    def __init__(self, names: list[str], standing: Standing, reads: Reads) -> None:
-        self.names, self.reads = names, reads
-        self.rules = [grant.capability for grant in standing.grants]
+    names: list[str]
+    rules: list[Capability]
+    reads: Reads  # Apart from the bounds and from limits of their own.
+    bounds: list[Bound]
 
 
 class Directory:
@@ -98,7 +125,7 @@ class Directory:
     def _read_peers(self, name: str) -> list[Peers]:
         humans, chain, found = self.humans(name), self._authority.chain, []
 
-        def rules(kind: list[str]) -> Hashable:
+        def judged_by(kind: list[str]) -> Hashable:
             standing, human = chain(kind[0], name)[0], humans.by_name[kind[0]]
             if human.acts_for is not None:
                 return human.iri
@@ -106,31 +133,11 @@ class Directory:
             binding = tuple(it.iri for it in standing.prohibitions + standing.guardrails)
             return grants, binding, human.dates, human.must_act_for
 
-        for kinds in split(humans.kinds, rules):
+        for kinds in split(humans.kinds, judged_by):
             standing = chain(kinds[0][0], name)[0]
             names = kinds[0] if len(kinds) == 1 else [each for kind in kinds for each in kind]
-            reads = _without_own_limits(standing).reads()
-            parts = _by_own_values(names, humans, reads.own) if reads.own else [names]
-            found += [Peers(part, standing, reads) for part in parts]
+            reads, bounds = without_bounds(standing).reads(), list(bounds_in(standing))
+            rules = [grant.capability for grant in standing.grants]
+            parts = humans.by_own_values(names, reads.own, bounds)
+            found += [Peers(part, rules, reads, bounds) for part in parts]
         return found
-
-
-def has_own_limit(rule: Capability) -> bool:
-    """Whether its limit is a number that each holder has, whatever the call."""
-    return rule.limit_from is not None and not rule.limit_from.paths
-
-
-def _without_own_limits(standing: Standing) -> Standing:
-    """Everybody's may differ, and yet a call finds each only too low or not."""
-    grants = (
-        it._replace(capability=it.capability._replace(limit_from=None))
-        if has_own_limit(it.capability)
-        else it
-        for it in standing.grants
-    )
-    return standing._replace(grants=tuple(grants))
-
-
-def _by_own_values(names: list[str], humans: Humans, links: frozenset[str]) -> list[list[str]]:
-    # By their spelling, since Python takes true for 1.
-    return split(names, lambda name: repr([*map(humans.by_name[name].own.get, links)]))
