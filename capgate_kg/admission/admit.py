@@ -20,6 +20,7 @@ from capgate_kg.ledger.database import Overtaken
 from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
+from capgate_kg.ledger.waiting import Shelf
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.times import SECOND
 
@@ -139,15 +140,15 @@ class Admitter:
         self, transaction: Transaction, call: Call, decision: Decision, body: str
     ) -> Admission:
         agent, cap, call_id = call.request.agent, self._ledger.max_held, transaction.new_id()
-        waiting = held.waiting(transaction, agent)
-        sizes = [each.size for each in waiting if is_ours(self._engine, agent, each.owner)]
+        tallies = Shelf("held", agent).tallies(transaction)
+        ours = [each for each in tallies if is_ours(self._engine, agent, each.owner)]
         room = f"the {MAX_HELD_BYTES >> 20} MiB that {agent} may have waiting"
         if len(body) > MAX_HELD_BYTES:
             why = f"it is larger than {room}"
-        elif len(sizes) >= cap:
+        elif sum(each.calls for each in ours) >= cap:
             why = f"{agent} already has {cap} waiting, the most allowed"
             why += "; ask again when some are answered"
-        elif sum(sizes) + len(body) > MAX_HELD_BYTES:
+        elif sum(each.size for each in ours) + len(body) > MAX_HELD_BYTES:
             why = f"it would go over {room}; ask again when some calls are answered"
         else:
             admission = Admission(decision, call_id, "held")

@@ -1,8 +1,10 @@
 """Held calls, as an approver sees them. Nothing here writes."""
 
 from collections.abc import Callable, Iterable
+from time import time_ns
 from typing import TypeVar
 
+from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage
 from capgate_kg.admission.search import Search
@@ -10,14 +12,16 @@ from capgate_kg.admission.views import OpenCall, view
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
-from capgate_kg.ledger.held import Body, HeldCall, OpenStatus, Waiting
+from capgate_kg.ledger.held import Body, HeldCall, OpenStatus
 from capgate_kg.ledger.transaction import Transaction, hash_of, seq_of
+from capgate_kg.ledger.waiting import Shelf, Tally, Waiting
 from capgate_kg.text import quoted
 
 PAGE_BYTES = 2 * 2**20
 """Of the calls on a page, as they are stored. A larger call has a page to itself."""
 
 _Result = TypeVar("_Result")
+_Row = TypeVar("_Row", Tally, Waiting)
 
 
 class Inbox:
@@ -48,10 +52,9 @@ class Inbox:
             raise RequestError(f"a page holds 1 to {MAX_PAGE:,} calls")
         if (start := seq_of(after)) == 0 and after is not None:
             raise RequestError(f"after {quoted(str(after))} is not the id of a held call")
-        found = search.seqs(self._ledger, agent, status) if search else None
-        return self.apart(
-            lambda: self._page(approver, agent, acting_for, limit, start, status, found)
-        )
+        shelf = Shelf(status, agent, acting_for)
+        found = search.seqs(self._ledger, shelf) if search else None
+        return self.apart(lambda: self._page(approver, shelf, limit, start, found))
 
     def apart(self, work: Callable[[], _Result]) -> _Result:
         """Judge held calls by today's approvers, with no wait for an endpoint in a transaction."""
@@ -62,24 +65,22 @@ class Inbox:
             return self._engine.apart(work)
 
     def _page(
-        self,
-        approver: str | None,
-        agent: str | None,
-        acting_for: str | None,
-        limit: int,
-        start: int,
-        status: OpenStatus,
-        matches: set[int] | None,
+        self, approver: str | None, shelf: Shelf, limit: int, start: int, matches: set[int] | None
     ) -> RequestPage:
         found: list[HeldRequest] = []
         size, following = 0, None
         with self._ledger.reading() as transaction:
-            listed = self.among(held.waiting(transaction, agent, status), agent, acting_for)
-            version = self.version(listed)  # Of all, so that a long poll needs no search.
-            if matches is not None:
-                listed = [each for each in listed if each.seq in matches]
-            for each in listed:
-                if each.seq <= start:
+            books, tallies = OpenBooks(transaction), self._ours(shelf.tallies(transaction))
+            if matches is None:
+                total = sum(each.calls for each in tallies)
+                likely = self._likely(approver, shelf, transaction, books)
+                listed: Iterable[Waiting] = shelf.calls(transaction, start, likely)
+            else:
+                listed = self._ours(it for it in shelf.calls(transaction) if it.seq in matches)
+                total = len(listed)
+            ours = {(each.agent, each.owner) for each in tallies}
+            for each in listed if ours else ():
+                if each.seq <= start or (each.agent, each.owner) not in ours:
                     continue
                 if found and (len(found) == limit or size + each.size > PAGE_BYTES):
                     following = found[-1]["id"]
@@ -87,26 +88,28 @@ class Inbox:
                 call = held.by_seq(transaction, each.seq)
                 assert call is not None
                 body = call.body(transaction)
-                if approver is None or self._is_for(approver, transaction, call, body):
-                    found.append(view(transaction, call, self._engine, self._viewer, body))
+                if approver is None or self._is_for(approver, transaction, call, body, books):
+                    found.append(view(transaction, call, self._engine, self._viewer, body, books))
                     size += each.size
-        return {"requests": found, "next": following, "total": len(listed), "version": version}
+        version = self.version(tallies)  # Of all, so that a long poll needs no search.
+        return {"requests": found, "next": following, "total": total, "version": version}
 
-    def among(
-        self, waiting: Iterable[Waiting], agent: str | None, acting_for: str | None
-    ) -> list[Waiting]:
-        return [
-            each
-            for each in waiting
-            if agent in (None, each.agent)
-            and acting_for in (None, each.acting_for)
-            and self._has(each.agent, each.owner)
-        ]
+    def _likely(
+        self, approver: str | None, shelf: Shelf, transaction: Transaction, books: OpenBooks
+    ) -> list[str] | None:
+        """The waiting calls' names that an approver holds. They can approve no other call."""
+        if approver is None or self._engine is None or shelf.status != "held":
+            return None
+        chain = self._engine.authority_at(time_ns(), books).chain
+        return [name for name in shelf.capabilities(transaction) if chain(approver, name)[0].grants]
 
-    def version(self, listed: Iterable[Waiting]) -> str:
+    def _ours(self, rows: Iterable[_Row]) -> list[_Row]:
+        return [each for each in rows if self._has(each.agent, each.owner)]
+
+    def version(self, tallies: Iterable[Tally]) -> str:
         """Changes with the list, its votes and the policy."""
         policy = "" if self._engine is None else self._engine.policy.digest
-        return hash_of(policy + str([(each.seq, each.owner, each.changed) for each in listed]))[:16]
+        return hash_of(policy + str([*map(tuple, self._ours(tallies))]))[:16]
 
     def find(self, request_id: str) -> HeldRequest:
         return self.apart(lambda: self._find(request_id))
@@ -133,10 +136,12 @@ class Inbox:
         whose, name = " of this policy" * (self._engine is not None), self._ledger.name
         return UnknownId(f"no held request{whose} has the id {quoted(str(request_id))} in {name}")
 
-    def _is_for(self, name: str, transaction: Transaction, call: HeldCall, body: Body) -> bool:
+    def _is_for(
+        self, name: str, transaction: Transaction, call: HeldCall, body: Body, books: OpenBooks
+    ) -> bool:
         if self._engine is None:
             return False
-        judged = OpenCall(self._engine, transaction, call, body)
+        judged = OpenCall(self._engine, transaction, call, body, books)
         return judged.can_approve(name) if call.status == "held" else judged.can_withdraw(name)
 
     def _has(self, agent: str, owner: str) -> bool:

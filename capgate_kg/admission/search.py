@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from capgate_kg.ledger import Ledger, held
-from capgate_kg.ledger.held import PADDING, OpenStatus
+from capgate_kg.ledger import Ledger
+from capgate_kg.ledger.held import PADDING
+from capgate_kg.ledger.waiting import Shelf, Waiting
 
 _BYTES_AT_ONCE = 2**20  # Read in one transaction, so that a search holds nobody up.
 _CALLS = (
@@ -21,13 +22,13 @@ class Search(NamedTuple):
     words: str = ""  # Each must be in some value, in any letter case.
     capability: str | None = None
 
-    def seqs(self, ledger: Ledger, agent: str | None, status: OpenStatus) -> set[int]:
+    def seqs(self, ledger: Ledger, shelf: Shelf) -> set[int]:
         with ledger.reading() as transaction:
-            waiting = held.waiting(transaction, agent, status)
+            waiting = list(shelf.calls(transaction))
         words, found = self.words.casefold().split(), set()
         for first, last in _runs(waiting):
             with ledger.reading() as transaction:
-                rows = transaction.query(_CALLS, (first, last, status))
+                rows = transaction.query(_CALLS, (first, last, shelf.status))
             for seq, record, body in rows:
                 subject = json.loads(record)[0]
                 if self.capability in (None, subject["capability"]):
@@ -37,7 +38,7 @@ class Search(NamedTuple):
         return found
 
 
-def _runs(waiting: list[held.Waiting]) -> Iterator[tuple[int, int]]:
+def _runs(waiting: list[Waiting]) -> Iterator[tuple[int, int]]:
     first, size = 0, 0
     for each in waiting:
         first, size = first or each.seq, size + each.size

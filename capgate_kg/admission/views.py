@@ -25,10 +25,15 @@ class OpenCall:
     """A call that is held or approved, judged by the policy and the ledger as they are."""
 
     def __init__(
-        self, engine: Engine, transaction: Transaction, call: HeldCall, body: Body
+        self,
+        engine: Engine,
+        transaction: Transaction,
+        call: HeldCall,
+        body: Body,
+        books: OpenBooks | None = None,
     ) -> None:
         self._engine, self._clock, self._call, self._body = engine, transaction.clock, call, body
-        self._books = OpenBooks(transaction)
+        self._books = books or OpenBooks(transaction)
         self.panel = Panel(engine, body.request, self._books, body)
 
     @cached_property
@@ -120,8 +125,9 @@ def view(
     engine: Engine | None,
     viewer: str | None = None,
     body: Body | None = None,
+    books: OpenBooks | None = None,
 ) -> HeldRequest:
-    """`viewer` is the human who asks, if one does. `body` saves reading it again."""
+    """`viewer` is the human who asks, if one does. `body` and `books` save reading again."""
     body = (body or call.body(transaction)) if call.status in held.TRANSITIONS else None
     record = _as_stored(transaction, call, body)
     if body is not None and body.request.session is not None:
@@ -129,7 +135,7 @@ def view(
 
         record["before"] = overview(transaction, engine, body.request.session)
     if body is not None and engine is not None:
-        judged = OpenCall(engine, transaction, call, body)
+        judged = OpenCall(engine, transaction, call, body, books)
         record.update(judged.fields(viewer))  # type: ignore[typeddict-item]
         for yes in record["votes"]:
             yes["counts"] = judged.count.has(yes["approver"])

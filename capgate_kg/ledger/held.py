@@ -66,17 +66,6 @@ class Body(NamedTuple):
     graph_read: list[str]  # Digests of what the caller's rules read.
 
 
-class Waiting(NamedTuple):
-    """As much of a waiting call as it takes to count it and to choose a page."""
-
-    seq: int
-    agent: str
-    acting_for: str | None
-    owner: str
-    size: int
-    changed: int  # How long the log was when it was last answered.
-
-
 class HeldCall(NamedTuple):
     seq: int
     status: HeldStatus
@@ -137,11 +126,11 @@ class HeldCall(NamedTuple):
         return self
 
     def insert(self, transaction: Transaction, body: str) -> None:
-        who = encode(self.subject["agent"]), encode(self.subject.get("acting_for"))
+        names = (encode(self.subject.get(key)) for key in ("agent", "acting_for", "capability"))
         transaction.execute(
             "INSERT INTO capgate_requests (status, expires, call, owner, record, seq, agent, "
-            "acting_for, size) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*self._columns(), self.seq, *who, len(body)),
+            "acting_for, capability, size) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*self._columns(), self.seq, *names, len(body)),
         )
         transaction.execute(
             "INSERT INTO capgate_arguments VALUES (?, ?)", (self.seq, PADDING + body)
@@ -184,24 +173,6 @@ def open_for(transaction: Transaction, digests: tuple[str, str]) -> list[HeldCal
     where = "status IN ('held', 'approved', 'rejected') AND call IN (?, ?)"
     found = (each.as_of(transaction.clock) for each in _select(transaction, where, digests))
     return [each for each in found if each.expires is not None]
-
-
-def waiting(
-    transaction: Transaction, agent: str | None = None, status: OpenStatus = "held"
-) -> list[Waiting]:
-    """The calls that wait for an answer, or else to be run. Oldest first."""
-    sql = (
-        "SELECT seq, agent, acting_for, owner, size, changed FROM capgate_requests "
-        f"WHERE status = '{'held' if status == 'held' else 'approved'}' AND expires > ?"
-    )
-    if agent is None:
-        rows = transaction.query(sql, (transaction.now,))
-    else:
-        rows = transaction.query(f"{sql} AND agent = ?", (transaction.now, encode(agent)))
-    return [
-        Waiting(seq, json.loads(name), json.loads(acting_for), json.loads(owner), *rest)
-        for seq, name, acting_for, owner, *rest in sorted(rows)
-    ]
 
 
 def void_approvals(transaction: Transaction) -> None:

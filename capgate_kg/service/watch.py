@@ -1,11 +1,13 @@
 """Long polls. However many wait, the ledger is read once a tick, and none holds a thread."""
 
 from asyncio import Lock, sleep
-from collections.abc import AsyncIterator, Mapping
+from collections import Counter
+from collections.abc import AsyncIterator
+from functools import partial
 from time import monotonic
-from typing import get_args
 
 from capgate_kg.ledger import Ledger, held
+from capgate_kg.ledger.waiting import Shelf, Tally
 from capgate_kg.service.lanes import Lane
 
 TICK = 0.2
@@ -20,27 +22,34 @@ class Watch:
         self._lock = Lock()
         self._read_at = float("-inf")
         self._seq = -1
-        self._waiting: dict[str, Mapping[int, held.Waiting]] = {}
+        self._watchers: Counter[Shelf] = Counter()
+        self._tallies: dict[Shelf, list[Tally]] = {}
         self.stopped = False
 
-    async def ticks(
-        self, seconds: float, status: held.OpenStatus = "held"
-    ) -> AsyncIterator[Mapping[int, held.Waiting]]:
-        """Each tick for so long, the waiting calls of every policy, by `seq`."""
-        deadline = monotonic() + seconds
+    async def changes(self, seconds: float, shelf: Shelf) -> AsyncIterator[list[Tally] | None]:
+        """Each tick for so long, the tallies of every policy, or None if they are as before."""
+        deadline, seen = monotonic() + seconds, None
         while not self.stopped and (asked := monotonic()) < deadline:
-            await sleep(min(TICK, deadline - asked))
-            async with self._lock:
-                if self._read_at < asked:
-                    self._read_at = monotonic()
-                    await self._lane.run(self._read)
-            yield self._waiting[status]
+            self._watchers[shelf] += 1
+            try:
+                await sleep(min(TICK, deadline - asked))
+                async with self._lock:
+                    if self._read_at < asked or shelf not in self._tallies:
+                        self._read_at = monotonic()
+                        await self._lane.run(partial(self._read, list(self._watchers)))
+                    now = self._tallies[shelf]
+            finally:
+                self._watchers[shelf] -= 1
+                if not self._watchers[shelf]:
+                    del self._watchers[shelf]
+            yield None if now == seen else now
+            seen = now
 
-    def _read(self) -> None:
+    def _read(self, shelves: list[Shelf]) -> None:
         with self._ledger.reading() as transaction:
-            if transaction.seq != self._seq or held.any_overdue(transaction):
-                self._waiting = {
-                    status: {each.seq: each for each in held.waiting(transaction, None, status)}
-                    for status in get_args(held.OpenStatus)
-                }
-                self._seq = transaction.seq
+            is_fresh = transaction.seq == self._seq and not held.any_overdue(transaction)
+            known = self._tallies if is_fresh else {}
+            self._tallies = {
+                it: known[it] if it in known else it.tallies(transaction) for it in shelves
+            }
+            self._seq = transaction.seq

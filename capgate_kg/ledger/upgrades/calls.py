@@ -15,11 +15,16 @@ _TO_FORMAT_2 = (
     "ALTER TABLE capgate_requests ADD COLUMN owner TEXT NOT NULL DEFAULT '\"\"'",
     "ALTER TABLE capgate_requests ADD COLUMN acting_for TEXT NOT NULL DEFAULT 'null'",
     "ALTER TABLE capgate_requests ADD COLUMN size BIGINT NOT NULL DEFAULT 0",
+    "ALTER TABLE capgate_requests ADD COLUMN capability TEXT NOT NULL DEFAULT '\"\"'",
     "DROP INDEX capgate_by_call",
     "DROP INDEX capgate_by_agent",
     "CREATE INDEX capgate_by_call ON capgate_requests (call) "
     "WHERE status IN ('held', 'approved', 'rejected')",
-    "CREATE INDEX capgate_by_agent ON capgate_requests (agent) WHERE status = 'held'",
+    # These two hold all that is read to count the calls that wait, and to choose a page of them.
+    "CREATE INDEX capgate_by_agent ON capgate_requests "
+    "(status, agent, owner, expires, acting_for, size, changed, seq) WHERE expires IS NOT NULL",
+    "CREATE INDEX capgate_by_age ON capgate_requests "
+    "(status, seq, expires, capability) WHERE expires IS NOT NULL",
     "ALTER TABLE capgate_pots ADD COLUMN part_of TEXT",
     "CREATE INDEX capgate_by_whole ON capgate_pots (part_of) WHERE part_of IS NOT NULL",
     "CREATE INDEX capgate_by_budget ON capgate_pots (budget)",
@@ -51,8 +56,9 @@ def _convert_calls(database: Database) -> None:
             record = [subject, subject.pop("facts_read"), subject.pop("held_at"), votes, last_admit]
             values = json.loads(entry or "{}").get("grant", ""), subject.get("acting_for"), record
             database.execute(
-                "UPDATE capgate_requests SET owner = ?, acting_for = ?, record = ? WHERE seq = ?",
-                (*map(json.dumps, values), after),
+                "UPDATE capgate_requests SET owner = ?, acting_for = ?, record = ?, "
+                "capability = ? WHERE seq = ?",
+                (*map(json.dumps, (*values, subject["capability"])), after),
             )
 
 

@@ -12,7 +12,7 @@ from capgate_kg.decision.findings import report_for_agent
 from capgate_kg.decision.request import checked_fields
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.ledger.held import OpenStatus
-from capgate_kg.ledger.transaction import seq_of
+from capgate_kg.ledger.waiting import Shelf
 from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
 from capgate_kg.service.replies import forbidden
@@ -53,11 +53,9 @@ async def requests(
     agent = visit.caller.subject_for(agent)
     acting_for = visit.caller.acting_for if visit.caller.kind == "agent" else None
     if wait and version is not None:
-        seen, changed, inbox = None, False, visit.gate.inbox
-        async for waiting in visit.service.watch.ticks(wait, status):
-            if waiting is not seen:
-                listed = inbox.among(waiting.values(), agent, acting_for)
-                seen, changed = waiting, inbox.version(listed) != version
+        inbox, shelf = visit.gate.inbox, Shelf(status, agent, acting_for)
+        async for tallies in visit.service.watch.changes(wait, shelf):
+            changed = tallies is not None and inbox.version(tallies) != version
             reloaded = visit.service.live.current is not visit.gate
             if changed or reloaded or await visit.is_disconnected():
                 break
@@ -83,9 +81,13 @@ async def request(visit: Visit, id: str, wait: Wait = 0) -> Response:
             raise UnknownId
         return _shown(visit, found)
 
-    if wait and (await visit.service.reviews.run(work))["status"] == "held":
-        async for waiting in visit.service.watch.ticks(wait):
-            if seq_of(id) not in waiting or await visit.is_disconnected():
+    def has_ended() -> bool:
+        return not visit.lister.inbox.is_waiting(id)
+
+    run = visit.service.reviews.run
+    if wait and (found := await run(work))["status"] == "held":
+        async for tallies in visit.service.watch.changes(wait, Shelf("held", found["agent"])):
+            if (tallies is not None and await run(has_ended)) or await visit.is_disconnected():
                 break
         await visit.sign_in()
     return await visit.answer(visit.service.reviews, work)

@@ -1,0 +1,79 @@
+"""Counting and listing the calls that wait, from indexes alone."""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from capgate_kg.ledger.database import Parameters
+from capgate_kg.ledger.held import OpenStatus
+from capgate_kg.ledger.transaction import Transaction, encode
+
+_ROWS_AT_ONCE = 256
+_MOST_NAMES = 900  # In one query.
+
+
+class Waiting(NamedTuple):
+    """As much of a waiting call as it takes to choose a page."""
+
+    seq: int
+    agent: str
+    owner: str
+    size: int
+
+
+class Tally(NamedTuple):
+    """The calls that one agent has waiting under one policy."""
+
+    agent: str
+    owner: str
+    calls: int
+    size: int
+    marks: tuple[int, ...]  # They change when a call comes, goes or is answered.
+
+
+class Shelf(NamedTuple):
+    """The calls that wait for an answer, or else to be run. None stands for anybody."""
+
+    status: OpenStatus = "held"
+    agent: str | None = None
+    acting_for: str | None = None
+
+    def tallies(self, transaction: Transaction) -> list[Tally]:
+        where, values = self._where(transaction)
+        rows = transaction.query(
+            "SELECT agent, owner, count(*), sum(size), sum(seq), sum(changed), max(changed) "
+            f"FROM capgate_requests WHERE {where} GROUP BY agent, owner",
+            values,
+        )
+        return [
+            Tally(json.loads(agent), json.loads(owner), calls, int(size), tuple(map(int, marks)))
+            for agent, owner, calls, size, *marks in sorted(rows)
+        ]
+
+    def capabilities(self, transaction: Transaction) -> list[str]:
+        where, values = self._where(transaction)
+        sql = f"SELECT DISTINCT capability FROM capgate_requests WHERE {where}"
+        return [json.loads(name) for (name,) in transaction.query(sql, values)]
+
+    def calls(
+        self, transaction: Transaction, after: int = 0, likely: Collection[str] | None = None
+    ) -> Iterator[Waiting]:
+        """Oldest first, read as they are needed. It may leave out capabilities not in `likely`."""
+        where, values = self._where(transaction)
+        if likely is not None and len(likely) <= _MOST_NAMES:
+            where += f" AND capability IN ({', '.join('?' * len(likely)) or 'NULL'})"
+            values = (*values, *map(encode, likely))
+        sql = (
+            f"SELECT seq, agent, owner, size FROM capgate_requests WHERE {where} AND seq > ? "
+            f"ORDER BY seq LIMIT {_ROWS_AT_ONCE}"
+        )
+        while rows := transaction.query(sql, (*values, after)):
+            for seq, agent, owner, size in rows:
+                yield Waiting(seq, json.loads(agent), json.loads(owner), size)
+            after = rows[-1][0]
+
+    def _where(self, transaction: Transaction) -> tuple[str, Parameters]:
+        given = {"agent": self.agent, "acting_for": self.acting_for}
+        names = {column: encode(name) for column, name in given.items() if name is not None}
+        where = "status = ? AND expires > ?" + "".join(f" AND {column} = ?" for column in names)
+        return where, (self.status, transaction.now, *names.values())
