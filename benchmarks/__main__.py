@@ -19,6 +19,7 @@ PARTS = (
     "coding_day",
     "learning",
     "ledger",
+    "growth",
     "replicas",
     "sessions",
     "proxy",
