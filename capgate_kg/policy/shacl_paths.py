@@ -7,8 +7,8 @@ from typing import Any
 from capgate_kg.policy.vocabulary import RDF, SH
 from capgate_kg.syntax.graph_paths import Form, GraphPath, combined, inverse, link
 
-MAX_PARTS = 2000
-MAX_DEPTH = 64
+MAX_PARTS = 10_000
+MAX_DEPTH = 128
 
 _REPEATS: dict[str, Form] = {"zeroOrMorePath": "*", "oneOrMorePath": "+", "zeroOrOnePath": "?"}
 FORMS = ("inversePath", "alternativePath", *_REPEATS)

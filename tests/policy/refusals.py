@@ -293,7 +293,7 @@ BY_CHECKS = [
     ("ex:Staff cg:hasRole ex:R . ex:R a cg:Role ; cg:hasRole ex:Staff", "cycle of roles"),
     ("ex:bot cg:actsFor ex:bot", "cycle of delegation"),
     (f"{CAP} ; cg:check ex:K . ex:K cg:not [ cg:anyOf ex:K ]", "cycle of conditions"),
-    (f"{CAP} ; cg:check {'[ cg:not ' * 32}{TRUE}{' ]' * 32}", "at most 32 deep"),
+    (f"{CAP} ; cg:check {'[ cg:not ' * 64}{TRUE}{' ]' * 64}", "at most 64 deep"),
     (
         f"{CAP} ; cg:check ex:K0 . ex:K14 cg:not {TRUE}"
         + "".join(f". ex:K{n} cg:allOf ex:K{n + 1}, [ cg:not ex:K{n + 1} ] " for n in range(14)),

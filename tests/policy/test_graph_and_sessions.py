@@ -76,7 +76,7 @@ REFUSED = [
     (on("[ ex:inversePath ex:ownedBy ]"), "did you mean sh:inversePath"),
     (on("ex:up") + " . ex:up sh:inversepath ex:ownedBy", "did you mean sh:inversePath"),
     (on("ex:up") + " . ex:up sh:sequencePath ( ex:ownedBy ex:id )", "a graph path"),
-    (on("ex:up") + " . ex:up sh:inversePath ex:up", "64 deep"),
+    (on("ex:up") + " . ex:up sh:inversePath ex:up", "128 deep"),
     (on("[ sh:path ex:ownedBy ]"), "without sh:path"),
     (on("[ sh:inversePath ex:ownedBy ; sh:class ex:Service ]"), "cannot have this property"),
     (on("[ sh:inversePath ex:ownedBy, ex:id ]"), "a graph path is"),
@@ -93,7 +93,7 @@ REFUSED = [
     (check('cg:about ex:It ; cg:value "@.tier" ; cg:oneOf 1'), "has no fields"),
     ('ex:K cg:value "$.args.a" ; cg:satisfies ex:K', "cycle of conditions"),
     ('ex:K cg:count "$.args.a[*]" ; cg:atMost 1 ; cg:where [ cg:satisfies ex:K ]', "a cycle"),
-    (nested(32), "at most 32 deep"),
+    (nested(64), "at most 64 deep"),
     (f"{value('cg:satisfies ex:a0')} . {DOUBLING}", "at most 10,000 conditions"),
     (f'{RECALL} . ex:other a cg:Recall ; cg:calls "a" ; cg:name "seen"', "already belongs"),
     ('[] a cg:Recall ; cg:calls "a"', "no default name"),
@@ -176,7 +176,7 @@ REFUSED = [
     (ban('cg:value "$.args.a" ; cg:oneOf [ cg:own ex:env ]'), "miss the values in the data"),
 ]
 ACCEPTED = [
-    nested(31),
+    nested(63),
     ban('cg:value "$.now" ; cg:after "2030-01-01Z" ; cg:before "2031-01-01Z"'),
     on("ex:up") + ' . ex:up sh:oneOrMorePath ex:ownedBy ; rdfs:label "up"',
     on("ex:later") + " . ex:later a owl:ObjectProperty",

@@ -165,7 +165,7 @@ def test_bytes_that_are_no_policy(data, phrase):
 
 def test_deep_nesting_overflows_no_stack():
     (problem,) = problems(document(f"{r.CAP} ; cg:check {'[ cg:not ' * 3000}{r.TRUE}{' ]' * 3000}"))
-    assert "at most 32 deep" in problem.message
+    assert "at most 64 deep" in problem.message
 
 
 def test_role_chains_up_to_the_limit():

@@ -8,7 +8,7 @@ from capgate_kg.policy.validation.chains import links, walk
 from capgate_kg.policy.validation.ontology import COMBINATORS, COMPARISONS, NESTING, SELECTORS
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank
 
-MAX_DEPTH = 32
+MAX_DEPTH = 64
 MAX_SIZE = 10_000
 
 _ROOTS = ("when", "check")

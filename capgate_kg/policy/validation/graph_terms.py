@@ -1,8 +1,6 @@
 """Properties, classes and nodes that rules look for in the graph, and would never find."""
 
-import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from functools import cache, cached_property
 from itertools import islice
 
@@ -25,6 +23,7 @@ from capgate_kg.policy.validation.parsed import (
 from capgate_kg.policy.validation.stances import Stance, own_in_blocklists
 from capgate_kg.policy.vocabulary import CG, RDFS
 from capgate_kg.syntax.iris import local_name
+from capgate_kg.syntax.spelling import Vocabulary, words_of
 from capgate_kg.text import nearest_name
 
 _ASKING = (*SELECTORS, "from", "class", "key", "about", "is", "own")
@@ -46,12 +45,15 @@ def faults(graph: Parsed, stances: Sequence[Stance], data: Data | None) -> Itera
         what = "class" if key == "class" else "property"
         if isinstance(value, URIRef) and (problem := terms.problem(value, what)):
             yield Fault(f"this {problem[0]}", node, key, value, problem[1])
-    yield from _anchors(graph, terms, paths)
+    yield from _anchors(graph, terms, paths, stances)
     yield from _unmatched(graph, terms, stances)
     yield from _own_values(graph, stances, data)
 
 
-def _anchors(graph: Parsed, terms: "_Terms", paths: GraphPaths) -> Iterator[Fault]:
+def _anchors(
+    graph: Parsed, terms: "_Terms", paths: GraphPaths, stances: Sequence[Stance]
+) -> Iterator[Fault]:
+    restricting = {each.node for each in stances if not graph.is_a(each.rule, "Capability")}
     for node, key, value in graph.statements("about", "is"):
         if not isinstance(value, URIRef) or graph.is_a(value, "Entity"):
             continue
@@ -63,6 +65,9 @@ def _anchors(graph: Parsed, terms: "_Terms", paths: GraphPaths) -> Iterator[Faul
         elif key == "is":
             continue
         elif not terms.is_known(value):
+            may_wait = node not in restricting and _seeks_entity(graph, node)
+            if may_wait and not terms.is_near_miss(value):
+                continue
             hint = terms.nearest(value) or "declare it as a cg:Entity, or load the data that has it"
             yield Fault(
                 "this is no entity, and the graph never mentions it", node, key, value, hint
@@ -73,6 +78,12 @@ def _anchors(graph: Parsed, terms: "_Terms", paths: GraphPaths) -> Iterator[Faul
             if links and links.isdisjoint((TYPE, SUBCLASS)):
                 hint = f"did you mean {terms.spelt(entities[0])}?"
                 yield Fault("this is the class, not a node of it", node, key, value, hint)
+
+
+def _seeks_entity(graph: Parsed, node: Term) -> bool:
+    """It is `cg:is` on a fixed node, written from the other end."""
+    sought = graph.values(node, "is")
+    return graph.has(node, "some") and any(graph.is_a(each, "Entity") for each in sought)
 
 
 def _unmatched(graph: Parsed, terms: "_Terms", stances: Sequence[Stance]) -> Iterator[Fault]:
@@ -167,12 +178,18 @@ class _Terms:
         return name and f"did you mean {self.spelt(fitting[name])}?{otherwise}"
 
     def _is_near_miss(self, term: URIRef) -> bool:
-        """One slip from a real name in the same namespace. Another number is no slip."""
+        """A real name in the same namespace, but for its case or one slip in one word."""
         name = local_name(str(term))
-        beside, digits = str(term).removesuffix(name), re.findall("[0-9]+", name)
-        names = [each.casefold() for each, iris in self._by_name.items() if beside + each in iris]
-        alike = [each for each in names if re.findall("[0-9]+", each) == digits]
-        return bool(get_close_matches(name[:200].casefold(), alike, n=1, cutoff=0.9))
+        beside, written = str(term).removesuffix(name), words_of(name)
+        names = (each for each, iris in self._by_name.items() if beside + each in iris)
+        return any(_is_slip(written, words_of(each)) for each in names)
 
     def spelt(self, iri: str) -> str:
         return spelt_iri(str(iri), self._graph.prefixes)
+
+
+def _is_slip(written: list[str], real: list[str]) -> bool:
+    if len(written) != len(real):
+        return "".join(written) == "".join(real)
+    odd = [(one, other) for one, other in zip(written, real, strict=True) if one != other]
+    return len(odd) <= 1 and all(Vocabulary([other]).meant_by(one) for one, other in odd)
