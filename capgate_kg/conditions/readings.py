@@ -6,7 +6,8 @@ whether a path reaches a node, the answer is the value.
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from hashlib import sha256
+from typing import Any, TypeAlias
 
 from capgate_kg.conditions.condition import Combination, Condition, Selection
 from capgate_kg.conditions.context import Context, read
@@ -14,10 +15,21 @@ from capgate_kg.conditions.kinds.nodes import resolved
 from capgate_kg.conditions.tree import CALLER, Constraint, source_key
 from capgate_kg.syntax.graph_paths import Node
 
+_Seen: TypeAlias = dict[tuple[Condition, Node], str]
 
-def of_condition(condition: Condition, context: Context) -> str:
-    """Empty if it does not read the graph."""
-    return "; ".join(_parts(condition, context)) if condition.reads.graph else ""
+
+def of_condition(condition: Condition, context: Context, seen: _Seen | None = None) -> str:
+    """A digest, so that nesting does not make it grow. Empty if it does not read the graph."""
+    if not condition.reads.graph:
+        return ""
+    seen, focus = {} if seen is None else seen, context.focus
+    if type(focus) is Node and (condition, focus) in seen:  # It may be met by many routes.
+        return seen[condition, focus]
+    text = "; ".join(_parts(condition, context, seen))
+    digest = sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+    if type(focus) is Node:
+        seen[condition, focus] = digest
+    return digest
 
 
 def of_operands(test: Constraint, context: Context) -> str:
@@ -30,7 +42,7 @@ def of_operands(test: Constraint, context: Context) -> str:
     return "; ".join(sorted(parts))
 
 
-def _parts(condition: Condition, context: Context) -> Iterator[str]:
+def _parts(condition: Condition, context: Context, seen: _Seen) -> Iterator[str]:
     if (about := condition.tree.about) is not None:
         nodes, _ = resolved([about], context)
         yield f"{about.name} = {_spelt(nodes)}"
@@ -38,7 +50,7 @@ def _parts(condition: Condition, context: Context) -> Iterator[str]:
             return
         context = context.focused(nodes[0])
     if isinstance(condition, Combination):
-        yield from sorted(f"({of_condition(part, context)})" for part in condition.parts)
+        yield from sorted(f"({of_condition(part, context, seen)})" for part in condition.parts)
         return
     assert isinstance(condition, Selection)
     rule, selector = condition.tree, condition.selector
@@ -55,7 +67,7 @@ def _parts(condition: Condition, context: Context) -> Iterator[str]:
     nested = [each for test in tests for each in test.conditions]
 
     def described(value: Any) -> str:
-        inner = sorted(of_condition(each, context.focused(value)) for each in nested)
+        inner = sorted(of_condition(each, context.focused(value), seen) for each in nested)
         return f"{_spelt([value]) if selector.path.root == 'graph' else ''} {inner}"
 
     yield f"{source_key(selector.path)} = {sorted(map(described, values))}"

@@ -162,6 +162,8 @@ def test_routes_that_part_and_meet_are_not_followed_one_by_one(shape, tmp_path):
     assert gate.authorize("ann", "view", args={"object": "doc:1"})
     refused = gate.authorize("bob", "view", args={"object": "doc:1"}).to_dict()
     assert [finding["code"] for finding in refused["findings"]] == ["out-of-scope"]
+    call = gate.authorize("ann", "view", args={"object": "doc:1"}).request
+    assert len(gate.engine.values_read(call)) == 1  # What an approval would cover.
 
 
 @pytest.mark.parametrize("up", [UP, UP + MAYBE_UP * 3], ids=["short", "long"])
