@@ -28,6 +28,7 @@ _TYPE = NamedNode(RDF + "type")
 _SUBCLASS, _SUBPROPERTY = NamedNode(RDFS + "subClassOf"), NamedNode(RDFS + "subPropertyOf")
 
 _AHEAD = 199  # With the node that is wanted, they fill one query.
+_FEW_SCANS = 3  # Learning how the keys are spelt costs about as much as this many.
 
 _Answer = TypeVar("_Answer")
 _Links = frozenset[NamedNode]
@@ -55,6 +56,7 @@ class AskedTriples:
         self.peers: _Terms = set()
         """Nodes that may be judged in turn: what is asked of one is asked of others too."""
         self._blanks = Store()  # The triples of the endpoints' blank nodes that have been met.
+        self._scans = 0
         self._answers: dict[object, Any] = {}
         self._steps: dict[tuple[_Links, bool], dict[Any, _Terms]] = {}
 
@@ -69,7 +71,7 @@ class AskedTriples:
 
     def keyed(self, of_class: str, key: str, value: object) -> Iterable[tuple[Node, Literal]]:
         classes, typed = self._narrower(of_class, _SUBCLASS), frozenset([_TYPE])
-        found = self._keyed(self._narrower(key, _SUBPROPERTY), value, by_index=True)
+        found = self._keyed(self._narrower(key, _SUBPROPERTY), value)
         kinds = self._read(_known({node for node, _ in found}), typed, False)
         return [(Node(node), key) for node, key in found if kinds[node] & classes]
 
@@ -140,7 +142,7 @@ class AskedTriples:
 
     def _read(self, nodes: _Terms, links: _Links, backward: bool) -> dict[Any, _Terms]:
         steps = self._steps.setdefault((links, backward), {})
-        if new := nodes - steps.keys():
+        if new := nodes.difference(steps):  # With `-`, all the steps would be gone through.
             if not (backward or new.isdisjoint(self.peers)):  # Backwards, each may have thousands.
                 new.update(islice((each for each in self.peers if each not in steps), _AHEAD))
             found = {node: self._alone(node, links, backward) for node in new}
@@ -177,21 +179,23 @@ class AskedTriples:
             found.update(each for each, key in self._keyed(links, scalar(node)) if key == node)
         return found
 
-    def _keyed(
-        self, links: _Links, value: object, by_index: bool = False
-    ) -> list[tuple[Any, Literal]]:
-        """The index serves only entities: one that is missed is unknown, but a step is empty."""
-
+    def _keyed(self, links: _Links, value: object) -> list[tuple[Any, Literal]]:
         def ask() -> list[tuple[Any, Literal]]:
-            finders = (each.looked_up if by_index else each.keyed for each in self.endpoints)
-            asked = [(s, o) for find in finders for s, _, o in find(links, value)]
+            asked = [(s, o) for find in self._finders(links) for s, _, o in find(value)]
             found = (*asked, *self._stored_literals(links))
             wanted = equal_key(value)
             return [
                 (s, o) for s, o in found if type(o) is Literal and equal_key(scalar(o)) == wanted
             ]
 
-        return self.once((links, type(value), value, by_index), ask)
+        return self.once((links, type(value), value), ask)
+
+    def _finders(self, links: _Links) -> list[Callable[[object], list[Triple]]]:
+        """An index is not kept for the next decision, as any update may bring a new spelling."""
+        self._scans += 1
+        if self._scans <= _FEW_SCANS:
+            return [partial(each.keyed, links) for each in self.endpoints]
+        return self.once(("index", links), lambda: [e.key_index(links) for e in self.endpoints])
 
     def _stored_literals(self, links: _Links) -> Iterator[tuple[Any, Literal]]:
         quads = self._stored(None, links, None)

@@ -1,6 +1,6 @@
 """What the gate asks of data that stays in a store."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Protocol, TypeAlias
 
 from pyoxigraph import BlankNode, NamedNode
@@ -31,8 +31,8 @@ class Endpoint(Protocol):
     def keyed(self, links: Nodes, value: object) -> list[Triple]:
         """At least the triples whose literal equals the value, as `cg:oneOf` compares."""
 
-    def looked_up(self, links: Nodes, value: object) -> list[Triple]:
-        """As `keyed`, by the store's index. It may miss a rare spelling that is new there."""
+    def key_index(self, links: Nodes) -> Callable[[object], list[Triple]]:
+        """A quicker `keyed` for many values. It knows only the spellings that are there now."""
 
     def has_literals(self, links: Nodes) -> bool: ...
 

@@ -1,8 +1,9 @@
 """A SPARQL endpoint as data. It is asked for single triple patterns, on which stores agree."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from hashlib import sha256
 from itertools import islice, product
 from threading import BoundedSemaphore
@@ -14,7 +15,7 @@ from capgate_kg.policy.endpoint import MAX_WAITING, SOME_BLANK, UNKNOWN_NODE, No
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.stores.client import QueryService
 from capgate_kg.stores.keys import Survey, scan_filter
-from capgate_kg.stores.rows import COLUMNS, Blank, own_label, rows_in, triple_in
+from capgate_kg.stores.rows import COLUMNS, Blank, node_in, own_label, rows_in, triple_in
 
 MAX_ANSWER_BYTES = 64 * 2**20
 
@@ -29,7 +30,6 @@ class SparqlEndpoint:
         self._service = QueryService(url)
         self._slots = BoundedSemaphore(MAX_WAITING)
         self._is_jammed = False
-        self._surveys: dict[frozenset[ox.NamedNode], Survey] = {}
 
     def triples(self, subjects: Nodes | None, links: Nodes, objects: Nodes | None) -> list[Triple]:
         tables = _tables(s=subjects, p=links, o=objects)
@@ -50,10 +50,28 @@ class SparqlEndpoint:
         if not (test := scan_filter(value)):
             return []
         matching = f"?s ?p ?o FILTER(isLiteral(?o) && ({test}))"
-        return [each for table in _tables(p=links) for each in self._select(table + matching)]
+        return [each for table in _tables(p=links) for each in self._scan(table, matching)]
 
-    def looked_up(self, links: Nodes, value: object) -> list[Triple]:
-        spellings = self._survey(frozenset(links)).spellings(value)
+    def key_index(self, links: Nodes) -> Callable[[object], list[Triple]]:
+        survey = Survey()
+        for table in _tables(p=links):
+            with self._rows(Survey.query(table)) as rows:
+                survey.add(rows)
+        return partial(self._looked_up, links, survey)
+
+    def _scan(self, table: str, matching: str) -> list[Triple]:
+        """`_select` reads everything twice. Once is enough where at most one triple matches."""
+        query = f"SELECT (COUNT(*) AS ?n) (SAMPLE(?s) AS ?one) {{ {table}{matching} }}"
+        with self._rows(query) as (row,):
+            if not (count := int(row["n"]["value"])):
+                return []
+            one = node_in(row["one"], own_label)
+        if count == 1 and isinstance(one, ox.NamedNode):
+            return self._select(f"{table}{one} ?p ?o BIND({one} AS ?s)")
+        return self._select(table + matching)
+
+    def _looked_up(self, links: Nodes, survey: Survey, value: object) -> list[Triple]:
+        spellings = survey.spellings(value)
         if spellings is None:
             return self.keyed(links, value)
         # In VALUES, Virtuoso takes "a"@de for "a". It takes true for 1, so the key is read back.
@@ -74,16 +92,6 @@ class SparqlEndpoint:
     def check(self) -> None:
         """Raises RemoteError unless it answers."""
         self._exists("?s ?p ?o")
-
-    def _survey(self, links: frozenset[ox.NamedNode]) -> Survey:
-        survey = self._surveys.get(links)
-        if survey is None or survey.is_due():
-            survey = Survey()
-            for table in _tables(p=links):
-                with self._rows(Survey.query(table)) as rows:
-                    survey.add(rows)
-            self._surveys[links] = survey
-        return survey
 
     def _exists(self, pattern: str) -> bool:
         query = f"SELECT (COUNT(*) AS ?n) {{ SELECT * {{ {pattern} }} LIMIT 1 }}"

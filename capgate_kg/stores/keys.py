@@ -1,7 +1,6 @@
 """Finding a key at an endpoint. A store indexes whole literals, and a key has many spellings."""
 
 import re
-from time import monotonic
 from typing import Any
 
 import pyoxigraph as ox
@@ -11,9 +10,7 @@ from capgate_kg.syntax.numbers import as_number, spell
 
 FEW_KEYS = 1000
 """Up to this many, reading them all costs about as much as one more request."""
-SURVEY_SECONDS = 60
 
-_REST_PER_SURVEY = 100
 _MOST_FORMS = 50
 # Some stores decode \u before they parse, so text with a backslash is never sent.
 _NOT_SENT = re.compile(r'[\\"\x00-\x1f\x7f\ud800-\udfff]')
@@ -29,7 +26,6 @@ class Survey:
     """How the values of a key property are spelt in a store. Taking it reads them all."""
 
     def __init__(self) -> None:
-        self._started = self._ended = monotonic()
         self._count, self._has_odd_numbers = 0, False
         self._types, self._languages = {XSD + name for name in _USUAL}, {"en"}
 
@@ -51,11 +47,6 @@ class Survey:
                 self._languages.add(str(ox.Literal("", language=language).language))
             elif kind:
                 self._types.add(ox.NamedNode(kind).value)
-        self._ended = monotonic()
-
-    def is_due(self) -> bool:
-        rest = max(SURVEY_SECONDS, _REST_PER_SURVEY * (self._ended - self._started))
-        return monotonic() > self._ended + rest
 
     def spellings(self, value: object) -> set[str] | None:
         """The literals that may equal a value, in SPARQL. None if all the keys must be read."""

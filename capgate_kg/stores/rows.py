@@ -37,11 +37,11 @@ def own_label(label: str) -> ox.BlankNode:
 
 def triple_in(row: dict[str, Any], blank: Blank) -> Triple:
     is_literal = row["o"]["type"] in ("literal", "typed-literal")
-    value = _literal(row["o"], row["text"]) if is_literal else _node(row["o"], blank)
-    return _node(row["s"], blank), ox.NamedNode(row["p"]["value"]), value
+    value = _literal(row["o"], row["text"]) if is_literal else node_in(row["o"], blank)
+    return node_in(row["s"], blank), ox.NamedNode(row["p"]["value"]), value
 
 
-def _node(term: dict[str, Any], blank: Blank) -> ox.NamedNode | ox.BlankNode:
+def node_in(term: dict[str, Any], blank: Blank) -> ox.NamedNode | ox.BlankNode:
     if term["type"] == "bnode":
         return blank(term["value"])
     try:

@@ -1,8 +1,9 @@
-"""What a decision costs at an endpoint must not grow with the graph, or with its routes."""
+"""What a large graph costs at an endpoint: its keys, and its routes."""
 
 import pytest
 
 from capgate_kg import Gate
+from capgate_kg.graph import asked_triples
 from capgate_kg.stores import keys
 from capgate_kg.stores.client import QueryService
 from tests.data.test_endpoint import KEYS, VALUES
@@ -42,7 +43,8 @@ PLAIN += ['"20"^^xsd:short', '"0"', "0", "19.0", '"e"^^xsd:token', '"urn:f"^^xsd
     [PLAIN, KEYS, [*PLAIN, '"017"'], [*PLAIN, "true", '"2030-01-01"^^xsd:date']],
     ids=["plain", "mixed", "padded", "rare"],
 )
-def test_the_index_finds_what_memory_does(hosted, tmp_path, queries, spellings):
+def test_the_index_finds_what_memory_does(hosted, tmp_path, queries, spellings, monkeypatch):
+    monkeypatch.setattr(asked_triples, "_FEW_SCANS", 0)
     policy, turtle = write_policy(tmp_path, IS_FOUND), things(spellings)
     sources = write_policy(tmp_path, turtle, "data.ttl"), hosted.put(PREFIXES + turtle)
     values = [*VALUES, "2030-01-01", 70_000, -3_000_000_000, "a b", "a%"]
@@ -50,15 +52,23 @@ def test_the_index_finds_what_memory_does(hosted, tmp_path, queries, spellings):
     assert list(zip(values, asked, strict=True)) == list(zip(values, stored, strict=True))
 
 
-def test_keys_are_not_read_through_at_each_decision(hosted, tmp_path, queries, monkeypatch):
+@pytest.mark.parametrize("spelt", ['"a"@fr', '"a"^^ex:new', '"017"', "1.7e1"])
+def test_a_key_in_a_new_spelling_counts_at_once(hosted, tmp_path, queries, spelt):
     gate = Gate.load(write_policy(tmp_path, IS_FOUND), data=hosted.put(PREFIXES + things(PLAIN)))
-    assert uses(gate, "a") == ["allow"]
+    key = "a" if spelt.startswith('"a') else 17
+    items = [*"vwxyz", key]
+    assert (uses(gate, key), gate.filter("bot", "use", items)) == (["allow"], [key])
+    hosted.update("INSERT", f"ex:twin a ex:Thing ; ex:key {spelt}")
+    assert (uses(gate, key), gate.filter("bot", "use", items)) == (["escalate"], [])
+
+
+def test_keys_are_not_read_through_for_each_of_many_items(hosted, tmp_path, queries):
+    names = [f"doc{number}" for number in range(20)]
+    data = hosted.put(PREFIXES + things(f'"{name}"' for name in names))
+    gate = Gate.load(write_policy(tmp_path, IS_FOUND), data=data)
     queries.clear()
-    hosted.update("INSERT", 'ex:twin a ex:Thing ; ex:key "a"@en, "b"@fr')
-    assert uses(gate, "a", "absent", 17) == ["escalate", "escalate", "allow"]
-    assert not [query for query in queries if "FILTER" in query]
-    monkeypatch.setattr(keys.Survey, "is_due", lambda survey: True)
-    assert uses(gate, "b") == ["escalate"]
+    assert gate.filter("bot", "use", names) == names
+    assert len([query for query in queries if "FILTER" in query]) < 5
 
 
 @pytest.mark.parametrize("path", [f"[ sh:zeroOrMorePath {UP} ]", f"{UP} " * 25], ids=["*", "25"])
