@@ -1,16 +1,16 @@
 """From the values at a path to the outcome of a condition."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from capgate_kg.conditions.context import Context, read
 from capgate_kg.conditions.kinds import compile_tests
 from capgate_kg.conditions.kinds.nodes import resolved
 from capgate_kg.conditions.logic import every, some
 from capgate_kg.conditions.operands import unreached
-from capgate_kg.conditions.tree import Entity, Rule
+from capgate_kg.conditions.tree import CALLER, Entity, Rule
 from capgate_kg.errors import GateError
-from capgate_kg.syntax.graph_paths import GraphPath, Node
+from capgate_kg.syntax.graph_paths import GraphPath, Node, principal_node
 from capgate_kg.syntax.numbers import Number, as_number, total
 from capgate_kg.syntax.paths import UNKNOWN, Path
 
@@ -117,7 +117,26 @@ class Selector:
             except Exception:  # noqa: BLE001 - A rule that broke must neither pass nor be skipped.
                 return None
 
+        if reaches is not None and isinstance(about, Entity) and rule.tests[0].nodes == (CALLER,):
+            return _leads_to_caller(about, cast(GraphPath, path), test)
         return test
+
+
+def _leads_to_caller(entity: Entity, path: GraphPath, otherwise: Test) -> Test:
+    """The commonest rule on a graph, with nothing left to find out about it at each call."""
+
+    def test(context: Context) -> bool | None:
+        graph, caller = context.setting.graph, context.caller
+        try:
+            if (values := read(entity.path, context)) is None or graph is None or caller is None:
+                return otherwise(context)
+            return graph.connects(graph.find(entity, values[0]), path, principal_node(caller))
+        except GateError:
+            raise
+        except Exception:  # noqa: BLE001 - As for any other selector.
+            return None
+
+    return test
 
 
 def _term(value: object) -> Number:

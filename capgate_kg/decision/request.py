@@ -36,7 +36,7 @@ MAX_REQUEST_BYTES = 16 * 1024 * 1024
 """The largest request, as JSON text."""
 
 _SURELY_A_NUMBER = 10**9
-_NO_SETTING = Setting()
+NO_SETTING = Setting()
 
 
 class Request:
@@ -96,7 +96,7 @@ class Request:
         self.target = None if target is None else checked_name("target", target)
         self.session = None if session is None else checked_name("session", session)
         self.history = None if history is None else _checked_history(history)
-        self.setting = _NO_SETTING
+        self.setting = NO_SETTING
 
     def asked_by(self, principal: str, acting_for: str | None = None) -> "Request":
         """The same call at the same time, made by another principal."""

@@ -9,7 +9,7 @@ from capgate_kg.conditions.context import Setting
 from capgate_kg.decision.budgets import UNSPENT, Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import fold, fold_with
-from capgate_kg.decision.request import Request
+from capgate_kg.decision.request import NO_SETTING, Request
 from capgate_kg.decision.roster import Roster, roster_of
 from capgate_kg.graph.authority import Authority, Chain
 from capgate_kg.graph.sparql import select
@@ -58,6 +58,9 @@ class Engine:
         reads = {row[0].value for row in select(policy.store, "surroundings")}
         self.reads_graph, self.reads_history = "graph" in reads, "history" in reads
         self._is_plain = not reads
+        self._settings: dict[
+            str, Setting
+        ] = {}  # By whom a call is for, where that is all it takes.
 
     def decide(self, request: Request, books: Books) -> Decision:
         """Judge a checked request against the spending in `books`."""
@@ -123,13 +126,21 @@ class Engine:
 
     def situated(self, request: Request, books: Books) -> Request:
         """The request with what surrounds it, which then stays while approvers are judged."""
+        is_fresh = request.setting is NO_SETTING and books is self.books
+        name = request.acting_for or request.agent
+        if is_fresh and (setting := self._settings.get(name)):
+            return request.within(setting)
         graph, requester, history, (engine, its_books), quorum = request.setting
         if self._is_plain or (engine is self and its_books is books):
             return request
         if engine is not self and self.reads_graph:
             graph, requester = self.knowledge, self._requester(request)
         history = _history(self, request, books) if self.reads_history else None
-        return request.within(Setting(graph, requester, history, (self, books), quorum))
+        setting = Setting(graph, requester, history, (self, books), quorum)
+        lasts = is_fresh and not (self.reads_history or self.asks_a_store)
+        if lasts and self.authority.principal(name):
+            self._settings[name] = setting
+        return request.within(setting)
 
     @cached_property
     def knowledge(self) -> "Knowledge":
