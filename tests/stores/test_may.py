@@ -29,7 +29,8 @@ def may(server, graph, name, call):
 
 def test_a_firm_answer_is_the_gates_whatever_the_call_brings(server, tmp_path):
     answers = Counter()
-    for seed in range(12):
+    # Virtuoso takes a fifth of a second to plan each query.
+    for seed in range(4 if server.environment else 12):
         rng = random.Random(seed)
         policy = random_policy(rng, graph=bool(seed & 1), sessions=bool(seed & 2))
         gate = load(policy, tmp_path)
