@@ -17,15 +17,7 @@ def fingerprints(statements: Iterable[Statement]) -> dict[str, str]:
     Nodes of equal content stay apart, since two roles can look alike and be held by different
     principals: they are told apart by their surroundings and, failing that, numbered.
     """
-    outgoing: _Edges = defaultdict(list)
-    incoming: _Edges = defaultdict(list)
-    for subject, predicate, value in statements:
-        if subject[0] == "_":
-            outgoing[subject].append((predicate, value))
-        if value[0] == "_":
-            incoming[value].append((predicate, subject))
-    content = _content_hashes(outgoing, incoming)
-    marks = _with_surroundings(content, outgoing, incoming)
+    marks, outgoing, incoming = _marked(statements)
 
     # Numbering depth first keeps the parts of two identical trees with their own roots.
     result: dict[str, str] = {}
@@ -40,6 +32,26 @@ def fingerprints(statements: Iterable[Statement]) -> dict[str, str]:
             parts = sorted((p, marks[part], part) for p, part in outgoing[node] if part in marks)
             pending += [part for _, _, part in parts]
     return result
+
+
+def outline(statements: set[Statement]) -> Counter[Statement]:
+    """The same for graphs that differ only in their labels. Alike blank nodes are not numbered,
+    since in a ring the numbers would depend on the labels.
+    """
+    names = {node: f"_:{mark}" for node, mark in _marked(statements)[0].items()}
+    return Counter((names.get(s, s), p, names.get(o, o)) for s, p, o in statements)
+
+
+def _marked(statements: Iterable[Statement]) -> tuple[dict[str, str], _Edges, _Edges]:
+    outgoing: _Edges = defaultdict(list)
+    incoming: _Edges = defaultdict(list)
+    for subject, predicate, value in statements:
+        if subject[0] == "_":
+            outgoing[subject].append((predicate, value))
+        if value[0] == "_":
+            incoming[value].append((predicate, subject))
+    content = _content_hashes(outgoing, incoming)
+    return _with_surroundings(content, outgoing, incoming), outgoing, incoming
 
 
 def _is_nested(edges: list[tuple[str, str]]) -> bool:

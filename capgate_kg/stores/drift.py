@@ -1,7 +1,7 @@
 """Whether the triples that a push left for others to query still say what its files say."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -12,7 +12,7 @@ import pyoxigraph as ox
 
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.policy import Document
-from capgate_kg.policy.blank_nodes import Statement
+from capgate_kg.policy.blank_nodes import Statement, outline
 from capgate_kg.policy.documents import unparsable
 from capgate_kg.policy.endpoint import UNKNOWN_NODE, Triple
 from capgate_kg.policy.mappings import mapped
@@ -21,7 +21,7 @@ from capgate_kg.policy.store import build_store
 from capgate_kg.policy.vocabulary import CG, RDF, XSD
 from capgate_kg.stores.client import GraphStore
 from capgate_kg.stores.layout import Layout, Manifest
-from capgate_kg.stores.named_graph import as_document, labelled, query_service, read_graph
+from capgate_kg.stores.named_graph import as_document, query_service, read_graph
 from capgate_kg.stores.rows import as_stored
 from capgate_kg.text import shorten
 
@@ -102,9 +102,9 @@ def _is_ours(term: object) -> bool:
     return isinstance(term, ox.NamedNode) and bool(_ONTOLOGY.fullmatch(term.value))
 
 
-def _outline(triples: list[Triple], roughly: bool) -> set[Statement]:
+def _outline(triples: list[Triple], roughly: bool) -> Counter[Statement]:
     spelt = {value: _spelt(value, roughly) for value in {each[2] for each in triples}}
-    return set(labelled({(str(s), str(p), spelt[o]) for s, p, o in triples}))
+    return outline({(str(s), str(p), spelt[o]) for s, p, o in triples})
 
 
 def _spelt(term: Any, roughly: bool) -> str:
@@ -132,8 +132,8 @@ def _spelt(term: Any, roughly: bool) -> str:
     return str(re.sub(r"(\.[0-9]{6})[0-9]+", r"\1", text)).removesuffix("Z")
 
 
-def _in_words(gone: set[Statement], new: set[Statement]) -> str:
-    def example(statements: set[Statement]) -> str:
+def _in_words(gone: Counter[Statement], new: Counter[Statement]) -> str:
+    def example(statements: Counter[Statement]) -> str:
         plainest = min(statements, key=lambda each: (str(each).count("'_:"), each))
         return shorten(" ".join("[]" if term[:2] == "_:" else term for term in plainest), 240)
 

@@ -101,11 +101,11 @@ def as_document(name: str, triples: Iterable[Triple]) -> Document:
             raise PolicyError([Problem(message, name, hint=hint)])
         statements.add((str(subject), str(link), str(value)))
     return Document(
-        name, "".join(f"{' '.join(each)} .\n" for each in labelled(statements)).encode()
+        name, "".join(f"{' '.join(each)} .\n" for each in _labelled(statements)).encode()
     )
 
 
-def labelled(statements: set[Statement]) -> list[Statement]:
+def _labelled(statements: set[Statement]) -> list[Statement]:
     """In order, with each blank node named by what is said of it."""
     names: dict[str, Any] = {k: f"_:b{v}" for k, v in fingerprints(sorted(statements)).items()}
     return sorted((names.get(s, s), p, names.get(o, o)) for s, p, o in statements)

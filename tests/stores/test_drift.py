@@ -128,3 +128,14 @@ def test_a_literal_that_a_store_rewrites_is_no_drift(url, tmp_path):
     gate = Gate.load(write_policy(tmp_path, RULES + notes))
     gate.push(url)
     assert Gate.load(url).policy.digest == gate.policy.digest
+
+
+def test_rings_of_alike_blank_nodes_are_no_drift(server, tmp_path):
+    rings = "".join(
+        f"_:r{size}n{n} ex:next _:r{size}n{(n + 1) % size} ."
+        for size in range(1, 8)
+        for n in range(size)
+    )
+    gate = Gate.load(write_policy(tmp_path, "ex:bot a cg:Agent ." + rings))
+    gate.push(f"{server.url}#rings")
+    assert Gate.load(f"{server.url}#rings").policy.digest == gate.policy.digest
