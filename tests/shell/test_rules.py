@@ -16,11 +16,11 @@ DIFF = """[ cg:value "@.name" ; cg:oneOf "git diff", "cat", "cd", "wc" ] ,
     [ cg:every "@.reads[*]" ; cg:under "/srv/app" ]"""
 
 
-def gate_with(folder, tests=DIFF):
+def gate_with(folder, tests=DIFF, more="", **options):
     (folder / "policy.ttl").write_text(f"""{PREFIXES} ex:bot a cg:Agent ; cg:hasCapability ex:run .
         ex:run a cg:Capability ; cg:authorizationLevel cg:Public ;
-        cg:check [ cg:every "$.shell.line.commands[*]" ; cg:satisfies {tests} ] .""")
-    return Gate.load(folder / "policy.ttl")
+        cg:check [ cg:every "$.shell.line.commands[*]" ; cg:satisfies {tests} ] . {more}""")
+    return Gate.load(folder / "policy.ttl", **options)
 
 
 def test_each_command_is_judged(tmp_path):
@@ -34,6 +34,16 @@ def test_each_command_is_judged(tmp_path):
     ]
     assert passes == allowed
     assert not gate.authorize("bot", "run", args={"line": "cat a"})
+
+
+def test_shell_rules_tie_no_approval_to_a_session(tmp_path):
+    kim = """ex:kim a cg:Human ; cg:hasCapability ex:any .
+        ex:any a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "run" ."""
+    gate = gate_with(tmp_path, more=kim, ledger=tmp_path / "ledger.db")
+    held = gate.admit("bot", "run", args={"line": "rm b"}, session="first")
+    gate.approve(held.id, "kim")
+    assert gate.admit("bot", "run", args={"line": "rm b"}, session="second")
+    assert not gate.engine.reads_history
 
 
 def test_a_misspelt_field_is_refused(tmp_path):
