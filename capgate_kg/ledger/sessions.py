@@ -33,7 +33,7 @@ _SWEPT_AT_ONCE = 20
 _LATEST = 2**63 - 1
 
 
-class Event(NamedTuple):
+class SessionEvent(NamedTuple):
     number: int
     nonce: int  # Tells it from an event that took its number after a rollback or a restore.
     kind: Kind
@@ -67,15 +67,15 @@ def live(transaction: "Transaction") -> list[Session]:
     return _select(transaction, "expires > ?", transaction.now)
 
 
-def events(transaction: "Transaction", name: str, start: int = 0) -> list[Event]:
+def events(transaction: "Transaction", name: str, start: int = 0) -> list[SessionEvent]:
     """From the event of that number on."""
     sql = f"{_EVENTS} WHERE session = ? AND number >= ? ORDER BY number"
-    return list(map(Event._make, transaction.query(sql, (key_of(name), start))))
+    return list(map(SessionEvent._make, transaction.query(sql, (key_of(name), start))))
 
 
-def latest(transaction: "Transaction", name: str, kind: Kind, limit: int) -> list[Event]:
+def latest(transaction: "Transaction", name: str, kind: Kind, limit: int) -> list[SessionEvent]:
     sql = f"{_EVENTS} WHERE session = ? AND kind = ? ORDER BY number DESC LIMIT ?"
-    return list(map(Event._make, transaction.query(sql, (key_of(name), kind, limit))))[::-1]
+    return list(map(SessionEvent._make, transaction.query(sql, (key_of(name), kind, limit))))[::-1]
 
 
 def count(transaction: "Transaction", name: str, kind: Kind) -> int:
@@ -83,14 +83,14 @@ def count(transaction: "Transaction", name: str, kind: Kind) -> int:
     return sum(row[0] for row in transaction.query(sql, (key_of(name), kind)))
 
 
-def of_call(transaction: "Transaction", seq: int) -> tuple[str | None, list[Event]]:
+def of_call(transaction: "Transaction", seq: int) -> tuple[str | None, list[SessionEvent]]:
     """The session that an admit joined, and the call's events, starting with its own."""
     rows = transaction.query(
         "SELECT (SELECT name FROM capgate_sessions s WHERE s.session = e.session), number, nonce, "
         "kind, seq, at, head, body FROM capgate_events e WHERE seq = ? ORDER BY number",
         (seq,),
     )
-    return json.loads(rows[0][0]) if rows else None, [Event._make(row[1:]) for row in rows]
+    return json.loads(rows[0][0]) if rows else None, [SessionEvent._make(row[1:]) for row in rows]
 
 
 def add(

@@ -11,7 +11,7 @@ from capgate_kg.decision.request import checked_name
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, sessions
-from capgate_kg.ledger.sessions import Event, Session
+from capgate_kg.ledger.sessions import Session, SessionEvent
 from capgate_kg.ledger.transaction import Transaction, stamp
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.paths import UNKNOWN
@@ -56,7 +56,7 @@ def overview(
     if (session := sessions.find(transaction, name)) is None:
         return None
 
-    def known(event: Event) -> Any:
+    def known(event: SessionEvent) -> Any:
         return UNKNOWN if session.expires is None else value_in(event.body)
 
     said = [

@@ -13,7 +13,7 @@ from capgate_kg.conditions.history import EarlierCall, History
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import sessions
 from capgate_kg.ledger.credentials import MASK
-from capgate_kg.ledger.sessions import Event
+from capgate_kg.ledger.sessions import SessionEvent
 from capgate_kg.ledger.transaction import Transaction
 from capgate_kg.syntax.paths import UNKNOWN
 
@@ -43,7 +43,7 @@ class Replay:
         self._positions: dict[int, int] = {}
         self._heads: dict[str, tuple[Head, bool]] = {}
 
-    def apply(self, engine: Engine, events: Iterable[Event]) -> None:
+    def apply(self, engine: Engine, events: Iterable[SessionEvent]) -> None:
         """Calls that no rule recalls are left out."""
         history, recalled = self.history, needs_of(engine).within
         for number, nonce, kind, seq, at, text, body in events:
