@@ -43,7 +43,7 @@ class SessionEvent(NamedTuple):
     body: str  # JSON, or else blank.
 
 
-class Session(NamedTuple):
+class SessionRow(NamedTuple):
     name: str
     started: int
     active: int
@@ -54,7 +54,7 @@ def key_of(name: str) -> str:
     return sha256(name.encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
 
-def find(transaction: "Transaction", name: str) -> Session | None:
+def find(transaction: "Transaction", name: str) -> SessionRow | None:
     return next(iter(_select(transaction, "session = ?", key_of(name))), None)
 
 
@@ -63,7 +63,7 @@ def has_ended(transaction: "Transaction", name: str) -> bool:
     return session is not None and session.expires is None
 
 
-def live(transaction: "Transaction") -> list[Session]:
+def live(transaction: "Transaction") -> list[SessionRow]:
     return _select(transaction, "expires > ?", transaction.now)
 
 
@@ -168,9 +168,9 @@ def _save(transaction: "Transaction", name: str, expires: int | None) -> None:
     )
 
 
-def _select(transaction: "Transaction", where: str, value: str | int) -> list[Session]:
+def _select(transaction: "Transaction", where: str, value: str | int) -> list[SessionRow]:
     sql = f"SELECT name, started, active, expires FROM capgate_sessions WHERE {where}"
     return [
-        Session(json.loads(name), started, active, end if (end or 0) > transaction.now else None)
+        SessionRow(json.loads(name), started, active, end if (end or 0) > transaction.now else None)
         for name, started, active, end in transaction.query(sql, (value,))
     ]

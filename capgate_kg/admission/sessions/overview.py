@@ -11,7 +11,7 @@ from capgate_kg.decision.request import checked_name
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, sessions
-from capgate_kg.ledger.sessions import Session, SessionEvent
+from capgate_kg.ledger.sessions import SessionEvent, SessionRow
 from capgate_kg.ledger.transaction import Transaction, stamp
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.paths import UNKNOWN
@@ -84,7 +84,7 @@ def overview(
     return {**_line(transaction, session), "said": words, "earlier": earlier}
 
 
-def _line(transaction: Transaction, session: Session) -> SessionLine:
+def _line(transaction: Transaction, session: SessionRow) -> SessionLine:
     return {
         "session": session.name,
         "status": "ended" if session.expires is None else "active",
