@@ -11,7 +11,7 @@ from time import monotonic, sleep
 
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.pins import Pins
-from capgate_kg.adapters.proxy.session import Session
+from capgate_kg.adapters.proxy.session import ProxySession
 from capgate_kg.adapters.proxy.stdio import FINISH_SECONDS, SIGNALS, STOP_SECONDS, log, write_out
 from capgate_kg.adapters.proxy.vetting import MAX_LINE_BYTES, Unfit, read_message
 from capgate_kg.adapters.proxy.wire import Json
@@ -32,7 +32,7 @@ class RemoteProxy:
         pins: Pins,
     ) -> None:
         self._entry = entry
-        self._session = Session(
+        self._session = ProxySession(
             checkpoint, is_hidden, self._to_server, self._to_client, log, is_off_limits, pins
         )
         self._writing = Lock()

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.pins import Pins
-from capgate_kg.adapters.proxy.session import Session
+from capgate_kg.adapters.proxy.session import ProxySession
 from capgate_kg.adapters.proxy.vetting import Unfit, read_message
 from capgate_kg.enforce.checkpoint import Checkpoint
 
 
 class Relay:
-    """Takes what `Session` does, but `to_server` and `to_client` are given lines."""
+    """Takes what `ProxySession` does, but `to_server` and `to_client` are given lines."""
 
     def __init__(
         self,
@@ -25,7 +25,7 @@ class Relay:
         pins: Pins | None = None,
     ) -> None:
         self._to_client = to_client
-        self.session = Session(
+        self.session = ProxySession(
             checkpoint,
             is_hidden,
             lambda message: to_server(wire.encode(message)),

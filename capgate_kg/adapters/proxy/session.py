@@ -21,7 +21,7 @@ CACHING = {"ttlMs": 0, "cacheScope": "private"}
 _TOOLS_CHANGED = "notifications/tools/list_changed"
 
 
-class Session:
+class ProxySession:
     """One thread calls `from_client`, and another `from_server`. Neither waits for a human.
 
     `to_server` is false if the message provably did not get there. `is_hidden` tells the tools to
