@@ -6,7 +6,7 @@ from typing import Any
 from capgate_kg.admission.owners import has_sign
 from capgate_kg.admission.records import EarlierCall, Overview, SessionLine
 from capgate_kg.admission.sessions.needs import value_in
-from capgate_kg.admission.sessions.reading import Head
+from capgate_kg.admission.sessions.reading import CallSummary
 from capgate_kg.decision.request import checked_name
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
@@ -68,7 +68,7 @@ def overview(
     endings = {event.seq: event for event in since if event.kind != "call"}
     earlier: list[EarlierCall] = []
     for call in calls:
-        head, ending = Head(*json.loads(call.head)), endings.get(call.seq)
+        head, ending = CallSummary(*json.loads(call.head)), endings.get(call.seq)
         earlier.append(
             {
                 "entry": call.seq,

@@ -23,7 +23,7 @@ MAX_REMEMBERED_BYTES = 64 * 2**20
 _EVENT_BYTES = 400
 
 
-class Head(NamedTuple):
+class CallSummary(NamedTuple):
     """What is kept of every call, whatever the rules read."""
 
     capability: str
@@ -41,7 +41,7 @@ class Replay:
         self.last = (0, 0)  # The number and nonce of that event.
         self.size = _EVENT_BYTES
         self._positions: dict[int, int] = {}
-        self._heads: dict[str, tuple[Head, bool]] = {}
+        self._heads: dict[str, tuple[CallSummary, bool]] = {}
 
     def apply(self, engine: Engine, events: Iterable[SessionEvent]) -> None:
         """Calls that no rule recalls are left out."""
@@ -66,8 +66,8 @@ class Replay:
             self.last = number, nonce
             self.size += _EVENT_BYTES + 4 * len(body)
 
-    def _read_head(self, engine: Engine, text: str) -> tuple[Head, bool]:
-        head = Head(*json.loads(text))
+    def _read_head(self, engine: Engine, text: str) -> tuple[CallSummary, bool]:
+        head = CallSummary(*json.loads(text))
         self.history.is_whole &= MASK not in head.capability  # Any recall might have named it.
         return self._heads.setdefault(text, (head, is_ours(engine, head.agent, head.owner)))
 
