@@ -33,7 +33,7 @@ class CallSummary(NamedTuple):
     was_heard: bool  # Whether the user's words were being kept.
 
 
-class Replay:
+class ReadHistory:
     """A history, as far as some event. Another policy's events are there, but never for sure."""
 
     def __init__(self, name: str) -> None:
@@ -74,18 +74,18 @@ class Replay:
 
 class _Memory:
     def __init__(self) -> None:
-        self._replays: dict[str, Replay] = {}  # The one that was read last comes last.
+        self._replays: dict[str, ReadHistory] = {}  # The one that was read last comes last.
         self._size = 0
         self._lock = Lock()
 
-    def take(self, name: str) -> Replay | None:
+    def take(self, name: str) -> ReadHistory | None:
         """Only one thread adds to a replay at a time, and one that fails half way is dropped."""
         with self._lock:
             replay = self._replays.pop(name, None)
             self._size -= replay.size if replay else 0
             return replay
 
-    def put(self, name: str, replay: Replay) -> None:
+    def put(self, name: str, replay: ReadHistory) -> None:
         with self._lock:
             if self._replays.setdefault(name, replay) is replay:
                 self._size += replay.size
@@ -109,7 +109,7 @@ def history_of(engine: Engine, transaction: Transaction, name: str) -> History:
     if replay is not None and news and news[0][:2] == replay.last:
         del news[0]
     else:  # What was remembered is not in this snapshot.
-        replay, news = Replay(name), sessions.events(transaction, name)
+        replay, news = ReadHistory(name), sessions.events(transaction, name)
     with replay.history.lock:
         replay.apply(engine, news)
     memory.put(name, replay)
