@@ -47,7 +47,7 @@ if TYPE_CHECKING:
         RequestPage,
         SessionLine,
     )
-    from capgate_kg.admission.sessions.needs import Needs
+    from capgate_kg.admission.sessions.needs import SessionNeeds
     from capgate_kg.admission.sessions.writing import Scribe
     from capgate_kg.gate.observer import Observer
     from capgate_kg.gate.remote import RemoteGate
@@ -397,7 +397,7 @@ class Gate(GateInterface):
         return Scribe(self.engine, self.ledger)
 
     @cached_property
-    def _needs(self) -> "Needs":
+    def _needs(self) -> "SessionNeeds":
         from capgate_kg.admission.sessions.needs import needs_of
 
         return needs_of(self.engine)

@@ -25,7 +25,7 @@ MAX_KEPT_BYTES = 256 * 1024
 _DECODE = json.JSONDecoder(parse_float=Decimal).decode
 
 
-class Needs:
+class SessionNeeds:
     """Most calls need none of the rules compiled, so that waits until one does."""
 
     def __init__(self, engine: Engine) -> None:
@@ -81,11 +81,11 @@ class Needs:
         return [path.steps[2:] for path in earlier if path.steps[0] in names]
 
 
-_NEEDS: WeakKeyDictionary[Engine, Needs] = WeakKeyDictionary()
+_NEEDS: WeakKeyDictionary[Engine, SessionNeeds] = WeakKeyDictionary()
 
 
-def needs_of(engine: Engine) -> Needs:
-    return _NEEDS.get(engine) or _NEEDS.setdefault(engine, Needs(engine))
+def needs_of(engine: Engine) -> SessionNeeds:
+    return _NEEDS.get(engine) or _NEEDS.setdefault(engine, SessionNeeds(engine))
 
 
 def written(value: Any, wanted: list[Steps]) -> str:
