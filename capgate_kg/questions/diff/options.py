@@ -36,7 +36,7 @@ _MEMBERS = combined(
 )
 
 
-class Options(dict[Key, list[Any]]):
+class WitnessOptions(dict[Key, list[Any]]):
     """Drawn from the rules on one name, in both versions, and from the graph around the change."""
 
     def __init__(

@@ -12,7 +12,7 @@ from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import RequestError
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
-from capgate_kg.questions.diff.options import AT_THE_LIMIT, RULES_A_LINK, Key, Options
+from capgate_kg.questions.diff.options import AT_THE_LIMIT, RULES_A_LINK, Key, WitnessOptions
 from capgate_kg.questions.diff.samples import as_json, documents
 from capgate_kg.questions.diff.spending import UsedUp
 from capgate_kg.questions.names import common_name
@@ -103,7 +103,9 @@ class WitnessSearch:
         self, suspicion: Suspicion, agent: str, start: _Choice, tries: int
     ) -> Witness | None:
         """Changes one part at a time while that helps, and starts afresh where it does not."""
-        options = Options((self._new, self._old), suspicion, agent, start["capability"], self._now)
+        options = WitnessOptions(
+            (self._new, self._old), suspicion, agent, start["capability"], self._now
+        )
         moves = [(key, value) for key, values in options.items() for value in [None, *values]]
         random = Random(0)
         tried: dict[str, _Outcome] = {}
