@@ -7,12 +7,12 @@ from pyoxigraph import NamedNode
 from capgate_kg.graph.lending import lent_to_all
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
-from capgate_kg.questions.diff.sides import Version
+from capgate_kg.questions.diff.sides import ComparedPolicy
 from capgate_kg.text import quoted, shorten
 
 
 def account_changes(
-    new: Version, old: Version, widening: bool
+    new: ComparedPolicy, old: ComparedPolicy, widening: bool
 ) -> Iterator[tuple[list[str], str, bool]]:
     """As `people_changes`. Anybody may be in a group."""
     can = "can now" if widening else "can no longer"
@@ -38,7 +38,7 @@ def account_changes(
         yield bound, f"in group {quoted(group)}, {verb} bound as role {shorten(name)} is", False
 
 
-def _accounts(version: Version, term: str) -> set[tuple[str, str]]:
+def _accounts(version: ComparedPolicy, term: str) -> set[tuple[str, str]]:
     rows = select(version.authority.store, "account", term=NamedNode(CG + term))
     return {(version.authority.principal_at(node.value).name, it.value) for node, it in rows}
 
@@ -47,7 +47,7 @@ def _names(accounts: set[tuple[str, str]]) -> set[str]:
     return {name for name, _ in accounts}
 
 
-def _groups_only_in(one: Version, other: Version) -> list[tuple[str, str]]:
+def _groups_only_in(one: ComparedPolicy, other: ComparedPolicy) -> list[tuple[str, str]]:
     ours, theirs = (
         {(it.iri, group) for it in each.authority.rules.lendable.values() for group in it.groups}
         for each in (one, other)

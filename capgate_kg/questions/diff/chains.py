@@ -11,7 +11,7 @@ from capgate_kg.questions.diff.doubts import (
     verdict_doubts,
 )
 from capgate_kg.questions.diff.holders import Holder
-from capgate_kg.questions.diff.sides import Version
+from capgate_kg.questions.diff.sides import ComparedPolicy
 
 _MAX_OTHER_LINKS = 8  # That are asked whether they settle a doubt. Fewer only leaves more doubts.
 
@@ -32,7 +32,7 @@ class Comparison:
     or if the second ends at another requester.
     """
 
-    def __init__(self, new: Version, old: Version) -> None:
+    def __init__(self, new: ComparedPolicy, old: ComparedPolicy) -> None:
         self.new, self.old = new, old
         self._doubts = lru_cache(1024)(verdict_doubts)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from capgate_kg.policy.vocabulary import CG
-from capgate_kg.questions.diff.sides import Version
+from capgate_kg.questions.diff.sides import ComparedPolicy
 from capgate_kg.questions.names import Named
 from capgate_kg.questions.profiles import Profiles
 
@@ -13,7 +13,7 @@ _HOLDS, _ROLE, _RESOURCE = (CG + each for each in ("hasCapability", "hasRole", "
 _COVERS, _REQUIRES = f"{CG}covers", f"{CG}requires"
 
 
-def changed_groups(before: Version, after: Version) -> list[list[str]]:
+def changed_groups(before: ComparedPolicy, after: ComparedPolicy) -> list[list[str]]:
     """Principals whose chains differ between the policies, grouped by how they differ."""
     old, new = before.profiles, after.profiles
     is_read = any(each.on_requester or each.profiles.needs_requester for each in (before, after))

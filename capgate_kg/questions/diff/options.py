@@ -15,7 +15,7 @@ from capgate_kg.questions.definitions import entities_in, recalls_in
 from capgate_kg.questions.diff.chains import Suspicion
 from capgate_kg.questions.diff.drift import ANYWHERE
 from capgate_kg.questions.diff.samples import as_json, call_of, calls_for, probes_of, samples_for
-from capgate_kg.questions.diff.sides import Version
+from capgate_kg.questions.diff.sides import ComparedPolicy
 from capgate_kg.rules import Capability, Principal, Restriction
 from capgate_kg.syntax.graph_paths import Node, combined, link
 from capgate_kg.syntax.numbers import around, spell
@@ -40,7 +40,12 @@ class WitnessOptions(dict[Key, list[Any]]):
     """Drawn from the rules on one name, in both versions, and from the graph around the change."""
 
     def __init__(
-        self, versions: Sequence[Version], suspicion: Suspicion, agent: str, name: str, now: int
+        self,
+        versions: Sequence[ComparedPolicy],
+        suspicion: Suspicion,
+        agent: str,
+        name: str,
+        now: int,
     ) -> None:
         links = [v.link(each) for v in versions for each in v.profiles.chain(agent)[:RULES_A_LINK]]
         doubt = suspicion.doubt
@@ -90,7 +95,7 @@ def _conditions(rule: Capability | Restriction) -> tuple[Condition, ...]:
 
 
 def _in_the_graph(
-    version: Version, suspicion: Suspicion, agent: str, name: str, reads: Reads
+    version: ComparedPolicy, suspicion: Suspicion, agent: str, name: str, reads: Reads
 ) -> Iterator[tuple[Key, Any]]:
     """Keys of entities, and people to act for, nearest the change or the caller first."""
     profiles = version.profiles
@@ -121,7 +126,7 @@ def _in_the_graph(
         yield from (("acting_for", each) for each in [*islice(names, _PEOPLE), *people[:_PEOPLE]])
 
 
-def _keys(version: Version, entity: Entity, near: list[Node]) -> Iterator[Any]:
+def _keys(version: ComparedPolicy, entity: Entity, near: list[Node]) -> Iterator[Any]:
     triples = version.side.engine.knowledge.triples
     members = triples.reach(Node.of(entity.of_class), _MEMBERS, _KEYS)
     for node in dict.fromkeys([*near, *sorted(each for each in members if isinstance(each, Node))]):

@@ -12,7 +12,7 @@ from capgate_kg.questions.diff.accounts import account_changes
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
 from capgate_kg.questions.diff.doubts import Doubt, spending_doubts, verdict_doubts
 from capgate_kg.questions.diff.holders import Holder
-from capgate_kg.questions.diff.sides import Version
+from capgate_kg.questions.diff.sides import ComparedPolicy
 from capgate_kg.questions.diff.wording import describe
 from capgate_kg.questions.words import loan_terms, some_of
 from capgate_kg.rules import Lendable
@@ -46,7 +46,11 @@ def people_changes(comparison: Comparison, widening: bool) -> Iterator[_Change]:
 
 
 def _terms(
-    new: Version, old: Version, role: Lendable, former: Lendable | None, widening: bool
+    new: ComparedPolicy,
+    old: ComparedPolicy,
+    role: Lendable,
+    former: Lendable | None,
+    widening: bool,
 ) -> Iterator[_Change]:
     name, lenders = f"role {shorten(role.name)}", _lenders(new, role)
     if former is None:
@@ -72,7 +76,7 @@ def _terms(
     yield [each for each in gained if each in before], f"lends {name} in another period", False
 
 
-def _lenders(version: Version, role: Lendable) -> dict[str, object]:
+def _lenders(version: ComparedPolicy, role: Lendable) -> dict[str, object]:
     """Their dates, by name."""
     humans = map(version.authority.principal_at, version.profiles.humans)
     return {each.name: each.dates for each in humans if not role.lenders.isdisjoint(each.roles)}

@@ -28,7 +28,7 @@ class Side(NamedTuple):
     decide: Decide
 
 
-class Version:
+class ComparedPolicy:
     """A policy's principals, each read only if it has to be compared.
 
     A principal whose `number` is the same in both versions gets the same verdicts from both, for
@@ -80,7 +80,7 @@ class Version:
         rule = self.graph_rules[iri]
         return rule.covers if isinstance(rule, Capability) else rule.patterns
 
-    def face(self, other: "Version", drift: Drift | None) -> None:
+    def face(self, other: "ComparedPolicy", drift: Drift | None) -> None:
         """Tells apart the principals for whom the graph reads otherwise than in `other`."""
         self._drift = drift
         shifts_among = cache(lambda iris: set[Shift]().union(*map(self.shifts_of, iris)))
@@ -125,9 +125,9 @@ class Version:
         return Holder(reach, Claimant(principal.own, mark), memo, shifts)
 
 
-def versions(old: Side, new: Side) -> tuple[Version, Version]:
+def versions(old: Side, new: Side) -> tuple[ComparedPolicy, ComparedPolicy]:
     numbers: dict[object, int] = {}
-    before, after = Version(old, numbers), Version(new, numbers)
+    before, after = ComparedPolicy(old, numbers), ComparedPolicy(new, numbers)
     drifts: list[Drift | None] = [None, None]
     reads = Reads.of_all([*before.reads.values(), *after.reads.values()])
     if reads.graph:
