@@ -14,7 +14,7 @@ from capgate_kg.policy.endpoint import MAX_WAITING
 from capgate_kg.service.authentication import Callers, ledger_token
 from capgate_kg.service.lanes import Lane
 from capgate_kg.service.metrics import Metrics
-from capgate_kg.service.watch import Watch
+from capgate_kg.service.watch import LedgerWatch
 from capgate_kg.stores.runner import MAX_AT_ONCE
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Service:
         self.writes = Lane("writes", 8 + waiting)
         self.reviews = Lane("listings", 4 + waiting)
         self.queries = Lane("queries", MAX_AT_ONCE)
-        self.watch = Watch(live.current.ledger, self.lookups)
+        self.watch = LedgerWatch(live.current.ledger, self.lookups)
 
     def trust(self, settings: "Settings") -> None:
         """Let people sign in through an OpenID provider, and accept its access tokens."""

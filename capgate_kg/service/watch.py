@@ -13,7 +13,7 @@ from capgate_kg.service.lanes import Lane
 TICK = 0.2
 
 
-class Watch:
+class LedgerWatch:
     """Reads the ledger, and not this process's memory, so it sees what other replicas do."""
 
     def __init__(self, ledger: Ledger, lane: Lane) -> None:
