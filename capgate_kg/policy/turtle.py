@@ -74,7 +74,7 @@ def _as_term(value: ox.NamedNode | ox.Literal | str | Number) -> ox.NamedNode | 
     return typed(text := spell(value), "decimal" if "." in text else "integer")
 
 
-class Names:
+class Prefixer:
     """Spells IRIs with prefixes, and remembers which of them it used."""
 
     def __init__(self, prefixes: Mapping[str, str]) -> None:
@@ -102,7 +102,7 @@ def to_turtle(
 
     `declared` is for a piece of a longer text, which has the `declarations` already.
     """
-    names = Names(prefixes)
+    names = Prefixer(prefixes)
     blocks = _Writer(triples, names).blocks()
     return "\n".join(filter(None, ["" if declared else declarations(names.used), *blocks]))
 
@@ -112,7 +112,7 @@ def declarations(prefixes: Mapping[str, str]) -> str:
 
 
 class _Writer:
-    def __init__(self, triples: Iterable[ox.Triple], names: Names) -> None:
+    def __init__(self, triples: Iterable[ox.Triple], names: Prefixer) -> None:
         self._names = names
         self._unwritten: dict[Any, dict[Any, list[Any]]] = {}
         self._uses: Counter[ox.BlankNode] = Counter()

@@ -13,7 +13,7 @@ import pyoxigraph as ox
 
 from capgate_kg.errors import GateError, QueryError
 from capgate_kg.graph.sparql import scalar
-from capgate_kg.policy.turtle import Names
+from capgate_kg.policy.turtle import Prefixer
 from capgate_kg.stores.formats import RDF_FORMATS, RESULT_FORMATS, faithful_xml, write_rdf
 
 Value: TypeAlias = str | bool | int | Decimal | None
@@ -68,7 +68,7 @@ class QueryResult:
 
     def cells(self) -> list[list[str]]:
         """The rows as people read them, with prefixed names. Escape them for where they go."""
-        names = Names(self._prefixes)
+        names = Prefixer(self._prefixes)
         return [
             [names.spell(term.value) if type(term) is ox.NamedNode else _text(term) for term in row]
             for row in self._terms()
