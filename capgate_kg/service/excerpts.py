@@ -7,7 +7,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.questions.drawing import View
 from capgate_kg.questions.drawing.bearing import PRINCIPALS, Bearing, Bearings
-from capgate_kg.questions.drawing.view import Edge, Node
+from capgate_kg.questions.drawing.view import DrawnNode, Edge
 from capgate_kg.service.records import Graph
 from capgate_kg.text import quoted
 
@@ -49,7 +49,7 @@ def excerpt(gate: Gate, search: str, focus: str | None, tool: str | None, limit:
     }
 
 
-def _matches(gate: Gate, nodes: list[Node], search: str) -> tuple[list[str], list[str]]:
+def _matches(gate: Gate, nodes: list[DrawnNode], search: str) -> tuple[list[str], list[str]]:
     """The nodes with this very name or tool, and the others that hold the text or name the call."""
     wanted, rules = search.casefold(), gate.authority.rules
     naming = {*rules.all_names.find(search), *rules.restrictions_on(search)}
@@ -63,7 +63,7 @@ def _matches(gate: Gate, nodes: list[Node], search: str) -> tuple[list[str], lis
     return exact, partial
 
 
-def _tools(gate: Gate, node: Node) -> frozenset[str]:
+def _tools(gate: Gate, node: DrawnNode) -> frozenset[str]:
     if node["kind"] != "capability":
         return frozenset()
     return gate.authority.rules.capability(node["id"]).covers

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 from capgate_kg.decision.decision import Decision
 from capgate_kg.graph.authority import Authority
-from capgate_kg.questions.drawing.view import Node, View
+from capgate_kg.questions.drawing.view import DrawnNode, View
 from capgate_kg.questions.reach import chain_of, is_usable
 from capgate_kg.questions.who_can import Able
 
@@ -46,7 +46,7 @@ class Bearings:
         self._who_can, self._decide = who_can, decide
         self._principals = {it["name"]: it for it in view["nodes"] if it["kind"] in PRINCIPALS}
 
-    def of(self, node: Node, tool: str | None) -> tuple[Bearing, set[str]]:
+    def of(self, node: DrawnNode, tool: str | None) -> tuple[Bearing, set[str]]:
         """With the ids of all the nodes that it takes to show this."""
         iri, kind, rules = node["id"], node["kind"], self._authority.rules
         tools: list[str] = []
@@ -102,7 +102,7 @@ class Bearings:
                 stances[name] = _stance(self._principals[name], "denied", denial)
         return list(stances.values())
 
-    def _means(self, node: Node) -> tuple[set[str], set[str]]:
+    def _means(self, node: DrawnNode) -> tuple[set[str], set[str]]:
         authority = self._authority
         principal = authority.principal_at(node["id"])
         grants = authority.grants(principal, tuple(authority.capabilities_of(principal)))
@@ -113,7 +113,7 @@ class Bearings:
             own |= {link.iri, *authority.restrictions_of(link)}
         return own, short
 
-    def _has(self, node: Node, resource: str) -> Stance:
+    def _has(self, node: DrawnNode, resource: str) -> Stance:
         means = self._authority.principal_at(node["id"]).means
         return _stance(node, "has" if resource in means.resources else "lacks")
 
@@ -129,7 +129,7 @@ class Bearings:
                 stances.append(_stance(node, "exempt"))
         return stances
 
-    def _among(self, ids: Collection[str]) -> list[Node]:
+    def _among(self, ids: Collection[str]) -> list[DrawnNode]:
         return [node for node in self._principals.values() if node["id"] in ids]
 
     def _from(self, ids: set[str], *kinds: str) -> set[str]:
@@ -151,6 +151,6 @@ def _reached(starts: set[str], steps: Iterable[tuple[str, str]]) -> set[str]:
     return set(queue)
 
 
-def _stance(node: Node, status: Status, reasons: Iterable[str] = ()) -> Stance:
+def _stance(node: DrawnNode, status: Status, reasons: Iterable[str] = ()) -> Stance:
     iri, name, kind = node["id"], node["name"], node["kind"]
     return {"id": iri, "name": name, "kind": kind, "status": status, "reasons": list(reasons)}

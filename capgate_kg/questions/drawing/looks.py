@@ -2,7 +2,7 @@
 
 from textwrap import wrap
 
-from capgate_kg.questions.drawing.view import Node
+from capgate_kg.questions.drawing.view import DrawnNode
 from capgate_kg.text import shorten
 
 INK = "#1f2937"
@@ -25,7 +25,7 @@ _MAX_DETAILS = 5
 _MAX_DETAIL = 4 * _WIDTH
 
 
-def label_of(node: Node) -> tuple[str, list[str]]:
+def label_of(node: DrawnNode) -> tuple[str, list[str]]:
     """A title, and the short lines under it. The first names the kind, for the colour-blind."""
     details = [shorten(detail, _MAX_DETAIL) for detail in node["details"]]
     if len(details) > _MAX_DETAILS + 1:

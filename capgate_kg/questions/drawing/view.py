@@ -38,7 +38,7 @@ _LABELS = {
 }
 
 
-class Node(TypedDict):
+class DrawnNode(TypedDict):
     id: str  # The IRI.
     kind: str
     name: str
@@ -53,7 +53,7 @@ class Edge(TypedDict):
 
 
 class View(TypedDict):
-    nodes: list[Node]
+    nodes: list[DrawnNode]
     edges: list[Edge]
 
 
@@ -95,7 +95,7 @@ def _part_of(authority: Authority, agent: str, links: Iterable[tuple[str, str, s
     return kept.union(*map(authority.restrictions_of, chain))
 
 
-def _restricted(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, str, str]]:
+def _restricted(authority: Authority, nodes: list[DrawnNode]) -> Iterator[tuple[str, str, str]]:
     """A link from each restriction to the capabilities whose calls it may name."""
     iris = defaultdict(list)
     for node in nodes:
@@ -108,7 +108,7 @@ def _restricted(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, 
                 yield rule.iri, "guards" if rule.is_guardrail else "forbids", iri
 
 
-def _read_by(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, Node]]:
+def _read_by(authority: Authority, nodes: list[DrawnNode]) -> Iterator[tuple[str, DrawnNode]]:
     """The entities and recalls that each rule reads."""
     rules = authority.rules
     for iri, kind in ((node["id"], node["kind"]) for node in nodes):
@@ -119,7 +119,7 @@ def _read_by(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, Nod
             words = describe_entity(entity)
             yield (
                 iri,
-                Node(
+                DrawnNode(
                     id=entity.iri or UNNAMED + quote(words),
                     kind="entity",
                     name=entity.name,
@@ -128,10 +128,12 @@ def _read_by(authority: Authority, nodes: list[Node]) -> Iterator[tuple[str, Nod
             )
         for name, recall in recalls_in(reads).items():
             words = f"earlier calls to {describe_recall(recall)}"
-            yield iri, Node(id=recall.iri, kind="recall", name=name, details=[words])
+            yield iri, DrawnNode(id=recall.iri, kind="recall", name=name, details=[words])
 
 
-def _node(authority: Authority, iri: str, row: list[Any], targeted: bool, spares: bool) -> Node:
+def _node(
+    authority: Authority, iri: str, row: list[Any], targeted: bool, spares: bool
+) -> DrawnNode:
     of, name, level = row
     kind = local_name(of.value).lower()
     unnamed = f"unnamed {kind}" if iri.startswith(UNNAMED) else local_name(iri) or iri
