@@ -3,7 +3,7 @@
 from time import time_ns
 
 from capgate_kg.admission.open_books import OpenBooks
-from capgate_kg.admission.records import Grant, MayLend
+from capgate_kg.admission.records import LoanRecord, MayLend
 from capgate_kg.admission.suspending import known
 from capgate_kg.decision.request import checked_name
 from capgate_kg.decision.roster import Roster
@@ -23,7 +23,7 @@ from capgate_kg.text import did_you_mean, quoted, shorten
 
 def lend(
     engine: Engine, ledger: Ledger, role: str, to: str, seconds: float, by: str, reason: str
-) -> Grant:
+) -> LoanRecord:
     engine.refresh()
     lent, borrower = _role(engine, role), known(engine, to)
     if (lender := engine.authority.principal(checked_name("by", by))) is None:
@@ -47,7 +47,7 @@ def lend(
 
 def revoke(
     engine: Engine | None, ledger: Ledger, loan_id: str, by: str | None, reason: str | None
-) -> Grant:
+) -> LoanRecord:
     """With no `by`, it is done by an operator, and needs no policy."""
     reason = checked_reason(reason)
     with changing(ledger) as transaction:
@@ -68,7 +68,7 @@ def revoke(
     return {**record, "expires_at": stamp(transaction.clock.wall), "void": "it was revoked"}
 
 
-def listing(engine: Engine | None, ledger: Ledger) -> list[Grant]:
+def listing(engine: Engine | None, ledger: Ledger) -> list[LoanRecord]:
     """With an engine, the loans to its policy's principals. With none, `void` is not judged."""
     with ledger.reading() as transaction:
         return [
@@ -114,7 +114,7 @@ def _role(engine: Engine, name: str) -> Lendable:
     return found[0]
 
 
-def _record(engine: Engine | None, transaction: Transaction, stored: StoredLoan) -> Grant:
+def _record(engine: Engine | None, transaction: Transaction, stored: StoredLoan) -> LoanRecord:
     void, role, lasts = None, None, stored.lasts
     if engine is not None:
         roster, loan = OpenBooks(transaction).roster() or Roster(), stored.loan(transaction)

@@ -145,7 +145,7 @@ class Plan(TypedDict):
     policy: str
 
 
-class Grant(TypedDict):
+class LoanRecord(TypedDict):
     """A role on loan."""
 
     id: str

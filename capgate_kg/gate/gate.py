@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from capgate_kg.admission.approvals import Approvals
     from capgate_kg.admission.inbox import Inbox
     from capgate_kg.admission.records import (
-        Grant,
         HeldRequest,
+        LoanRecord,
         Meter,
         Overview,
         Plan,
@@ -418,19 +418,21 @@ class Gate(GateInterface):
         """Who is suspended, oldest first."""
         return self.ledger.suspensions()
 
-    def grant(self, role: str, to: str, seconds: float, by: str, reason: str) -> "Grant":
+    def grant(self, role: str, to: str, seconds: float, by: str, reason: str) -> "LoanRecord":
         """Lend a role for so long. Raises RequestError for a role that cannot be lent so."""
         from capgate_kg.admission.grants import lend
 
         return lend(self.engine, self.ledger, role, to, seconds, by, reason)
 
-    def revoke_grant(self, id: str, by: str | None = None, reason: str | None = None) -> "Grant":
+    def revoke_grant(
+        self, id: str, by: str | None = None, reason: str | None = None
+    ) -> "LoanRecord":
         """End a loan early. Raises UnknownId or AlreadyEnded."""
         from capgate_kg.admission.grants import revoke
 
         return revoke(self.engine, self.ledger, id, by, reason)
 
-    def grants(self) -> "list[Grant]":
+    def grants(self) -> "list[LoanRecord]":
         """The loans whose time is not up, oldest first."""
         from capgate_kg.admission.grants import listing
 

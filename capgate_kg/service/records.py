@@ -100,7 +100,7 @@ class Suspensions(TypedDict):
 
 
 class Grants(TypedDict):
-    grants: list[records.Grant]
+    grants: list[records.LoanRecord]
     lendable: list[records.MayLend]
 
 

@@ -28,8 +28,8 @@ from capgate_kg.text import quoted
 
 if TYPE_CHECKING:
     from capgate_kg.admission.records import (
-        Grant,
         HeldRequest,
+        LoanRecord,
         Meter,
         Overview,
         Plan,
@@ -260,14 +260,16 @@ class RemoteGate(GateInterface):
 
     def grant(
         self, role: str, to: str, seconds: float, by: str | None = None, reason: str | None = None
-    ) -> "Grant":
+    ) -> "LoanRecord":
         reply = self._post_as(by, "/v1/grants", role=role, to=to, seconds=seconds, reason=reason)
         return cast("Grant", reply)
 
-    def revoke_grant(self, id: str, by: str | None = None, reason: str | None = None) -> "Grant":
+    def revoke_grant(
+        self, id: str, by: str | None = None, reason: str | None = None
+    ) -> "LoanRecord":
         return cast("Grant", self._post_as(by, f"/v1/grants/{_in_path(id)}/revoke", reason=reason))
 
-    def grants(self) -> "list[Grant]":
+    def grants(self) -> "list[LoanRecord]":
         return self._list(self._link.get("/v1/grants"), "grants")
 
     def _must_be(self, human: str | None) -> None:

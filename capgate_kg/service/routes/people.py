@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import Response
 
 from capgate_kg.admission.grants import lendable_by
-from capgate_kg.admission.records import Grant
+from capgate_kg.admission.records import LoanRecord
 from capgate_kg.admission.suspending import why_not
 from capgate_kg.errors import RequestError
 from capgate_kg.ledger.records import Suspension
@@ -63,7 +63,7 @@ async def grants(visit: Visit) -> Response:
     return await visit.answer(visit.service.reviews, work)
 
 
-@router.post("/v1/grants", response_model=Grant, openapi_extra=body(bodies.GRANT))
+@router.post("/v1/grants", response_model=LoanRecord, openapi_extra=body(bodies.GRANT))
 @open_to(HUMANS)
 async def grant(visit: Visit) -> Response:
     """Lend a role, as the token's human."""
@@ -78,7 +78,7 @@ async def grant(visit: Visit) -> Response:
 
 @router.post(
     "/v1/grants/{id}/revoke",
-    response_model=Grant,
+    response_model=LoanRecord,
     openapi_extra=body(bodies.REJECTION, required=False),
 )
 @open_to(HUMANS)
