@@ -18,7 +18,7 @@ class ToState(TypedDict):
     counted_in: str | None  # The budgets' unit, or their path of `cg:per`.
 
 
-class EarlierCall(TypedDict):
+class RecordedCall(TypedDict):
     """`args` and `result` are the start of the JSON of what was kept. None is unknown."""
 
     entry: int  # The number of its admit in the audit log.
@@ -43,7 +43,7 @@ class Overview(SessionLine):
     """With the latest messages and calls, oldest first."""
 
     said: list[str | None]  # None where the words were not kept.
-    earlier: list[EarlierCall]
+    earlier: list[RecordedCall]
 
 
 class GivenYes(TypedDict):

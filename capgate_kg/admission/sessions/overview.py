@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from capgate_kg.admission.owners import has_sign
-from capgate_kg.admission.records import EarlierCall, Overview, SessionLine
+from capgate_kg.admission.records import Overview, RecordedCall, SessionLine
 from capgate_kg.admission.sessions.needs import value_in
 from capgate_kg.admission.sessions.reading import CallSummary
 from capgate_kg.decision.request import checked_name
@@ -66,7 +66,7 @@ def overview(
     calls = sessions.latest(transaction, name, "call", limit)
     since = sessions.events(transaction, name, calls[0].number) if calls else []
     endings = {event.seq: event for event in since if event.kind != "call"}
-    earlier: list[EarlierCall] = []
+    earlier: list[RecordedCall] = []
     for call in calls:
         head, ending = CallSummary(*json.loads(call.head)), endings.get(call.seq)
         earlier.append(
