@@ -15,14 +15,16 @@ _CHANGE = "UPDATE capgate_running SET record = ? WHERE number = ?"
 _FORGET = "DELETE FROM capgate_running WHERE number = ?"
 
 
-class Call(NamedTuple):
+class RunningCall(NamedTuple):
     admits: list[tuple[str, bool]]  # The id of each part, and whether a rule reads how it ends.
     is_asked: bool  # The gate had the host prompt.
     may_have_run: bool  # With no word of it yet, as a subagent's call may.
     is_prompted: bool = False  # The host prompted of its own accord.
 
 
-def add(ledger: Connections, session: str, call_id: str | None, digest: str, call: Call) -> None:
+def add(
+    ledger: Connections, session: str, call_id: str | None, digest: str, call: RunningCall
+) -> None:
     with ledger.writing() as transaction:
         transaction.execute("DELETE FROM capgate_running WHERE at < ?", (transaction.now - _KEPT,))
         names = map(transaction.salted, (key_of(session), key_of(call_id or digest), digest))
@@ -35,7 +37,7 @@ def add(ledger: Connections, session: str, call_id: str | None, digest: str, cal
 
 def take(
     ledger: Connections, session: str, call_id: str | None, digest: str
-) -> tuple[Call | None, bool]:
+) -> tuple[RunningCall | None, bool]:
     """The call, which is now forgotten, and whether this is the input that was judged."""
     with ledger.writing() as transaction:
         name = transaction.salted(key_of(call_id or digest))
@@ -52,7 +54,9 @@ def note_prompt(ledger: Connections, session: str, digest: str) -> None:
             transaction.execute(_CHANGE, (json.dumps(call._replace(is_prompted=True)), number))
 
 
-def take_unanswered(ledger: Connections, session: str, unrefused: Iterable[str] = ()) -> list[Call]:
+def take_unanswered(
+    ledger: Connections, session: str, unrefused: Iterable[str] = ()
+) -> list[RunningCall]:
     """The calls that were put to the user and have not run.
 
     `unrefused` are the host's ids of calls that may have started. They are never taken, even later.
@@ -92,7 +96,7 @@ def log_stray(ledger: Connections, agent: str, tool: str, reason: str, session: 
 
 def _calls(
     transaction: Transaction, session: str, test: str = "", *values: str
-) -> list[tuple[int, str, str, Call]]:
+) -> list[tuple[int, str, str, RunningCall]]:
     sql = f"SELECT number, name, input, record FROM capgate_running WHERE session = ? {test}"
     rows = transaction.query(f"{sql} ORDER BY 1", (transaction.salted(key_of(session)), *values))
-    return [(row[0], row[1], row[2], Call(*json.loads(row[3]))) for row in rows]
+    return [(row[0], row[1], row[2], RunningCall(*json.loads(row[3]))) for row in rows]

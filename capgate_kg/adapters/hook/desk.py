@@ -67,7 +67,7 @@ class Desk(NamedTuple):
             return self._refusal(refused, unprompted)
         if self.follows and notice.get("session"):
             ids = [(str(outcome.id), outcome.awaits_record) for outcome in admitted]
-            call = running.Call(ids, asked is not None, notice.get("subagent", False))
+            call = running.RunningCall(ids, asked is not None, notice.get("subagent", False))
             running.add(self.gate.ledger, *sequels.names_in(notice), call)
         if asked is None:
             return Reply()

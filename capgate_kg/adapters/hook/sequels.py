@@ -38,7 +38,7 @@ def follow(gate: Gate, agent: str, notice: Notice) -> str:
     return ""
 
 
-def _release(gate: Gate, call: running.Call | None) -> None:
+def _release(gate: Gate, call: running.RunningCall | None) -> None:
     for admit_id, _ in call.admits if call else ():
         with suppress(AlreadyEnded, UnknownId):
             gate.release(admit_id)
