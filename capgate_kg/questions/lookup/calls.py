@@ -25,7 +25,7 @@ _MAX_WORDS = 4
 _STRANGER = "urn:capgate:no-such-key"
 
 
-class Call(TypedDict):
+class ValueProbe(TypedDict):
     """The answer for a call that holds one `key`, at `path`, and nothing else."""
 
     capability: str
@@ -46,11 +46,11 @@ class NamedCalls:
         self._phrases = list(islice(dict.fromkeys(_phrases(query)), _MAX_PHRASES))
         self._keys: dict[Entity, list[Scalar]] = {}
 
-    def to(self, names: Iterable[str]) -> list[Call]:
+    def to(self, names: Iterable[str]) -> list[ValueProbe]:
         exact = (name for name in sorted(names) if "*" not in name)
         return list(islice((call for name in exact for call in self._calls(name)), MAX_CALLS))
 
-    def _calls(self, name: str) -> Iterator[Call]:
+    def _calls(self, name: str) -> Iterator[ValueProbe]:
         asker = self._asker.within(self._asker.setting)
         asker.capability = name
         if (graph := asker.setting.graph) is None:
@@ -79,7 +79,7 @@ class NamedCalls:
         }
 
 
-def sentence_for(call: Call) -> str:
+def sentence_for(call: ValueProbe) -> str:
     asked = f"{shorten(call['capability'])} with only {shorten(call['path'])} = {show(call['key'])}"
     if call["decision"] != "escalate":
         return f"Verdict on {asked}: {call['decision']}."

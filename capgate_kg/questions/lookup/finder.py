@@ -13,7 +13,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.graph.sparql import select
 from capgate_kg.questions.entities import Entities
-from capgate_kg.questions.lookup.calls import Call, NamedCalls
+from capgate_kg.questions.lookup.calls import NamedCalls, ValueProbe
 from capgate_kg.questions.lookup.descriptions import read_descriptions, with_topics
 from capgate_kg.questions.lookup.embeddings import Embed, Embeddings
 from capgate_kg.questions.lookup.index import WordIndex
@@ -30,7 +30,7 @@ class Hit(TypedDict):
     text: str
     score: float
     iris: list[str]
-    calls: NotRequired[list[Call]]
+    calls: NotRequired[list[ValueProbe]]
 
 
 class Finder:

@@ -13,7 +13,7 @@ from capgate_kg.decision.roster import Roster
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select, solutions
 from capgate_kg.policy.vocabulary import CG
-from capgate_kg.questions.lookup.calls import Call, sentence_for
+from capgate_kg.questions.lookup.calls import ValueProbe, sentence_for
 from capgate_kg.questions.lookup.descriptions import Description
 from capgate_kg.questions.names import Named, Restrictions, common_name
 from capgate_kg.questions.peers import Peers
@@ -62,7 +62,7 @@ class Passages:
         iri: str,
         said: Description,
         own: Mapping[str, Any] | None,
-        calls: list[Call],
+        calls: list[ValueProbe],
         prose: Prose,
         now: Moment,
     ) -> tuple[str, list[str]]:
