@@ -17,7 +17,7 @@ from capgate_kg.policy.validation.blocked import (
 )
 from capgate_kg.policy.validation.literals import is_text
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term
-from capgate_kg.policy.validation.stances import Calls, Stance, operands
+from capgate_kg.policy.validation.stances import CoveredNames, Stance, operands
 from capgate_kg.syntax.paths import Path
 from capgate_kg.syntax.spelling import as_drawn
 from capgate_kg.syntax.subjects import COMMAND, FILE, MAIL, URL, is_relative, last_word, subject_of
@@ -61,7 +61,7 @@ class _Slip(NamedTuple):
     hint: str
     meant: str | None = None
     """A value that gets past. A rule that stops it some other way has made no slip."""
-    only_in: Calls | None = None
+    only_in: CoveredNames | None = None
 
 
 def faults(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
@@ -87,7 +87,7 @@ def faults(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
         for operand in graph.values(stance.node, test):
             node, key = (operand, "member") if isinstance(operand, URIRef) else (stance.node, test)
             for value, (message, hint, meant, only_in) in slips_in(stance.path, test, operand):
-                applies = only_in is None or Calls(graph, [stance.rule]).meet(only_in)
+                applies = only_in is None or CoveredNames(graph, [stance.rule]).meet(only_in)
                 if applies and (meant is None or not lists.blocked_by(stance.rule)(meant)):
                     yield Fault(message, node, key, value, hint)
 
@@ -178,17 +178,19 @@ class _Lists:
         if rules := self._allowed_in_any_case.get((path, text.casefold())):
             message = "elsewhere the policy allows this in any case"
             hint = "add cg:ignoreCase true here too"
-            yield _Slip(message, hint, text.swapcase(), Calls(self._graph, rules))
+            yield _Slip(message, hint, text.swapcase(), CoveredNames(self._graph, rules))
         allowed = self._allowed.get((path, _loosely(text)), {}) if test in _EXACT else {}
         for meant, rules in () if text in allowed else allowed.items():
             message = "elsewhere the policy allows this, spelt another way"
-            yield _Slip(message, f"did you mean {quoted(meant)}?", meant, Calls(self._graph, rules))
+            yield _Slip(
+                message, f"did you mean {quoted(meant)}?", meant, CoveredNames(self._graph, rules)
+            )
 
     def _texts(self, stance: Stance, test: str) -> list[str]:
         return [str(value) for value in operands(self._graph, stance.node, test)]
 
     @cached_property
-    def _in_folders(self) -> dict[Path | None, Calls]:
+    def _in_folders(self) -> dict[Path | None, CoveredNames]:
         """The calls in which some rule takes each value for an absolute path."""
         found = defaultdict(list)
         for stance, test in self._tests:
@@ -197,7 +199,7 @@ class _Lists:
                 is_allowed and all(text[:1] == "/" for text in self._texts(stance, test))
             ):
                 found[stance.path].append(stance.rule)
-        return {path: Calls(self._graph, rules) for path, rules in found.items()}
+        return {path: CoveredNames(self._graph, rules) for path, rules in found.items()}
 
     @cached_property
     def _allowed_in_any_case(self) -> dict[tuple[Path | None, str], list[URIRef]]:

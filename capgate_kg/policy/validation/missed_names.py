@@ -12,7 +12,7 @@ from capgate_kg.policy.validation.literals import text_of
 from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.ontology import SELECTORS
 from capgate_kg.policy.validation.parsed import Fault, Parsed
-from capgate_kg.policy.validation.stances import Calls, Stance, paths_of
+from capgate_kg.policy.validation.stances import CoveredNames, Stance, paths_of
 from capgate_kg.syntax.near_misses import Names
 from capgate_kg.syntax.paths import Path, Step
 from capgate_kg.syntax.patterns import PatternSet
@@ -116,11 +116,11 @@ def _arguments(graph: Parsed, stances: Sequence[Stance]) -> Iterator[Fault]:
     tested = {(stance.rule, trail) for stance in stances for trail in _read(graph, stance)}
     names = cache(lambda parent: Names(steps[parent], exact_case=True))
     resembling = cache(lambda trail: list(dict.fromkeys(names(trail[:-1]).resembling(trail[-1]))))
-    read_in = cache(lambda trail: Calls(graph, readers[trail]))
-    surely_in = cache(lambda trail: Calls(graph, sure_readers[trail]))
+    read_in = cache(lambda trail: CoveredNames(graph, readers[trail]))
+    surely_in = cache(lambda trail: CoveredNames(graph, sure_readers[trail]))
 
     def misses(rule: URIRef, trail: _Trail, other: _Trail) -> bool:
-        calls = Calls(graph, [rule])
+        calls = CoveredNames(graph, [rule])
         if (rule, other) in tested or calls.meet(surely_in(trail)):
             return False
         # A rule that allows for absence too says less: "path" and "paths" may each have one.

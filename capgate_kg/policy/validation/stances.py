@@ -181,7 +181,7 @@ def operands(graph: Parsed, node: URIRef, test: str) -> list[Literal]:
     return [value for value in values if isinstance(value, Literal)]
 
 
-class Calls:
+class CoveredNames:
     """The names that some rules are about."""
 
     def __init__(self, graph: Parsed, rules: Iterable[URIRef]) -> None:
@@ -196,12 +196,12 @@ class Calls:
         self._matches = PatternSet(self._names).matches
         self._is_wild = any("*" in name for name in self._names)
 
-    def meet(self, other: "Calls") -> bool:
+    def meet(self, other: "CoveredNames") -> bool:
         """Whether some name is among both. Call it on the smaller of the two."""
         if any(map(other._matches, self._names)):
             return True
         return self._is_wild and any(map(self._matches, other._names))
 
-    def share_a_name(self, other: "Calls") -> bool:
+    def share_a_name(self, other: "CoveredNames") -> bool:
         """Whether both spell out the same name or pattern."""
         return not self._names.isdisjoint(other._names)
