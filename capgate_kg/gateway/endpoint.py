@@ -29,7 +29,7 @@ IDLE_SECONDS = 1800
 MAX_CLIENTS = 10_000
 
 
-class Endpoint:
+class McpEndpoint:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._clients: dict[object, Client] = {}  # The longest unseen comes first.

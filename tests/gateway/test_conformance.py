@@ -11,7 +11,7 @@ import pytest
 
 from capgate_kg.adapters.proxy.pins import Pins
 from capgate_kg.gate.live import LiveGate
-from capgate_kg.gateway.endpoint import Endpoint
+from capgate_kg.gateway.endpoint import McpEndpoint
 from capgate_kg.gateway.gateway import Gateway
 from capgate_kg.gateway.servers_file import read_servers
 from capgate_kg.ledger import Ledger, tokens
@@ -40,7 +40,9 @@ def signed_in_gateway(office):
         # A process's first admit is slow, and a slow answer becomes a stream, whose status is 200.
         live.current.admit("bot", "warm_up", args={"text": "anything"})
         app, ready = create_app(live, Ledger(office.ledger)), Event()
-        Endpoint(Gateway(app.state.service, read_servers(str(office.file)), Pins(), ())).mount(app)
+        McpEndpoint(Gateway(app.state.service, read_servers(str(office.file)), Pins(), ())).mount(
+            app
+        )
 
         def signing(app):
             async def sign(scope, receive, send):

@@ -150,7 +150,7 @@ def serve(
             (record := Record(observing)).check()
             lines.append(warning(record.path))
         if mcp is not None:
-            from capgate_kg.gateway.endpoint import Endpoint
+            from capgate_kg.gateway.endpoint import McpEndpoint
             from capgate_kg.gateway.gateway import Gateway
             from capgate_kg.gateway.servers_file import read_servers
 
@@ -159,7 +159,7 @@ def serve(
             entries, pinned = read_servers(mcp), pins_in_force(pins, sources)
             keys += [str(path) for path in (pinned.path, *(e.env_file for e in entries)) if path]
             gateway = Gateway(application.state.service, entries, pinned, ask_user or ())
-            Endpoint(gateway).mount(application)
+            McpEndpoint(gateway).mount(application)
             lines.append(f"MCP at /mcp, for {', '.join(gateway.servers)}")
             if not pinned.are_used():
                 lines.append(
