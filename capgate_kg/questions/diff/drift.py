@@ -43,7 +43,7 @@ class Shift:
         yield from self.probe(caller)
 
 
-class Drift:
+class GraphChange:
     """From the graph `here` to the graph `there`. With no `surplus`, they cannot be compared."""
 
     def __init__(

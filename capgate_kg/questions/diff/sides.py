@@ -11,7 +11,7 @@ from capgate_kg.conditions.tree import CALLER, REQUESTER
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.engine import Engine
 from capgate_kg.questions.asking import Decide
-from capgate_kg.questions.diff.drift import Drift, Shift, anchors_of
+from capgate_kg.questions.diff.drift import GraphChange, Shift, anchors_of
 from capgate_kg.questions.diff.holders import Holder, Memo, limit_as_rule
 from capgate_kg.questions.diff.triples import surpluses
 from capgate_kg.questions.names import Restrictions
@@ -49,7 +49,7 @@ class ComparedPolicy:
         self.on_requester = set[str]().union(*map(self.patterns_of, asking))
         """The patterns of the rules that read `cg:Requester`."""
         self.shifts_of = cache(self._read_shifts)
-        self._drift: Drift | None = None
+        self._drift: GraphChange | None = None
         self.shifts: dict[str, frozenset[Shift]] = {}
         self._renamed: set[str] = set()
         self._memos: dict[object, Memo] = {}
@@ -80,7 +80,7 @@ class ComparedPolicy:
         rule = self.graph_rules[iri]
         return rule.covers if isinstance(rule, Capability) else rule.patterns
 
-    def face(self, other: "ComparedPolicy", drift: Drift | None) -> None:
+    def face(self, other: "ComparedPolicy", drift: GraphChange | None) -> None:
         """Tells apart the principals for whom the graph reads otherwise than in `other`."""
         self._drift = drift
         shifts_among = cache(lambda iris: set[Shift]().union(*map(self.shifts_of, iris)))
@@ -128,13 +128,16 @@ class ComparedPolicy:
 def versions(old: Side, new: Side) -> tuple[ComparedPolicy, ComparedPolicy]:
     numbers: dict[object, int] = {}
     before, after = ComparedPolicy(old, numbers), ComparedPolicy(new, numbers)
-    drifts: list[Drift | None] = [None, None]
+    drifts: list[GraphChange | None] = [None, None]
     reads = Reads.of_all([*before.reads.values(), *after.reads.values()])
     if reads.graph:
         surplus = surpluses(old.engine, new.engine, reads)
         if surplus is None or any(surplus):
             graphs = old.engine.knowledge, new.engine.knowledge
-            drifts = [Drift(*graphs, surplus), Drift(*graphs[::-1], surplus and surplus[::-1])]
+            drifts = [
+                GraphChange(*graphs, surplus),
+                GraphChange(*graphs[::-1], surplus and surplus[::-1]),
+            ]
     before.face(after, drifts[0])
     after.face(before, drifts[1])
     return before, after
