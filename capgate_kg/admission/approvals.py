@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from capgate_kg.admission.costs import has_amount, must_state, why_uncharged
 from capgate_kg.admission.inbox import Inbox
 from capgate_kg.admission.records import HeldRequest
-from capgate_kg.admission.views import OpenCall, view
+from capgate_kg.admission.views import LiveCall, view
 from capgate_kg.decision.budgets import key_of
 from capgate_kg.decision.findings import describe_quorum
 from capgate_kg.decision.request import Amount, checked_amount, checked_name
@@ -99,7 +99,7 @@ class Approvals:
             call = self._open(transaction, request_id, answer)
             body = call.body(transaction)
             self._check(transaction, call, body, answer)
-            needed = OpenCall(engine, transaction, call, body).needed()
+            needed = LiveCall(engine, transaction, call, body).needed()
         # A mask may hide what their rules read. They are judged again when the approval is used.
         read = sorted(engine.values_read(body.request, name)) if body.policy is None else None
         with self._ledger.writing() as transaction:
@@ -135,7 +135,7 @@ class Approvals:
         """Give a call the status that its votes now come to."""
         if answer.kind == "rejection":
             return call.moved(transaction, "rejected", call.votes[-1].lasts)
-        count = OpenCall(self._engine, transaction, call, body).count
+        count = LiveCall(self._engine, transaction, call, body).count
         votes = [yes.vote for yes in count.standing]
         if answer.kind != "withdrawal" and not count.has(answer.name):
             why = next(why for vote, why in count.void if vote.approver == answer.name)
@@ -160,13 +160,13 @@ class Approvals:
         return call
 
     def _check(self, transaction: Transaction, call: HeldCall, body: Body, answer: _Answer) -> None:
-        judged, name = OpenCall(self._engine, transaction, call, body), answer.name
+        judged, name = LiveCall(self._engine, transaction, call, body), answer.name
         if why := self._objection(judged, body, answer):
             raise NotAnApprover(f"{shorten(name)} cannot answer request {call.id}: {why}")
         if answer.kind in ("approval", "asked") and not judged.can_approve(name):
             raise AlreadyEnded(f"request {call.id} has {name}'s yes already: it needs another's")
 
-    def _objection(self, judged: OpenCall, body: Body, answer: _Answer) -> str | None:
+    def _objection(self, judged: LiveCall, body: Body, answer: _Answer) -> str | None:
         request, name = body.request, answer.name
         if answer.kind == "withdrawal":
             return None if judged.can_withdraw(name) else "it has no yes of theirs to take back"

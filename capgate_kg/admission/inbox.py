@@ -8,7 +8,7 @@ from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage
 from capgate_kg.admission.search import Search
-from capgate_kg.admission.views import OpenCall, view
+from capgate_kg.admission.views import LiveCall, view
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
@@ -141,7 +141,7 @@ class Inbox:
     ) -> bool:
         if self._engine is None:
             return False
-        judged = OpenCall(self._engine, transaction, call, body, books)
+        judged = LiveCall(self._engine, transaction, call, body, books)
         return judged.can_approve(name) if call.status == "held" else judged.can_withdraw(name)
 
     def _has(self, agent: str, owner: str) -> bool:

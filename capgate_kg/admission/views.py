@@ -21,7 +21,7 @@ from capgate_kg.syntax import json_text
 _FROM_THE_LEDGER = ("over-budget", "suspended")
 
 
-class OpenCall:
+class LiveCall:
     """A call that is held or approved, judged by the policy and the ledger as they are."""
 
     def __init__(
@@ -135,7 +135,7 @@ def view(
 
         record["before"] = overview(transaction, engine, body.request.session)
     if body is not None and engine is not None:
-        judged = OpenCall(engine, transaction, call, body, books)
+        judged = LiveCall(engine, transaction, call, body, books)
         record.update(judged.fields(viewer))  # type: ignore[typeddict-item]
         for yes in record["votes"]:
             yes["counts"] = judged.count.has(yes["approver"])

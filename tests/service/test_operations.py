@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from capgate_kg import Gate
-from capgate_kg.admission.views import OpenCall
+from capgate_kg.admission.views import LiveCall
 from capgate_kg.ledger import Ledger, tokens
 from capgate_kg.service import lanes
 from tests.service.support import hold, refund, refused
@@ -146,14 +146,14 @@ def test_a_locked_ledger_admits_nothing_and_stalls_no_question(policy, tmp_path,
 
 def test_a_long_listing_keeps_no_verdict_from_the_ledger(service, agent, monkeypatch):
     hold(agent)
-    reading, done, view = threading.Event(), threading.Event(), OpenCall.fields
+    reading, done, view = threading.Event(), threading.Event(), LiveCall.fields
 
     def slowly(*arguments):
         reading.set()
         done.wait(60)
         return view(*arguments)
 
-    monkeypatch.setattr(OpenCall, "fields", slowly)
+    monkeypatch.setattr(LiveCall, "fields", slowly)
     with ThreadPoolExecutor() as pool:
         listing = pool.submit(agent.get, "/v1/requests")
         assert reading.wait(60)
