@@ -16,7 +16,7 @@ from capgate_kg.errors import GateError
 _SHORTEST_KEY = 24
 
 
-class Failure(NamedTuple):
+class FailedPost(NamedTuple):
     cause: str
     retry_after: float = 0  # How many seconds the receiver wants to be left alone.
 
@@ -40,14 +40,14 @@ def signing_keys() -> list[bytes]:
     return keys
 
 
-def post(url: str, message: object, timeout: float, name: str | None = None) -> Failure | None:
+def post(url: str, message: object, timeout: float, name: str | None = None) -> FailedPost | None:
     """It is signed if it has a `name`, which stays the same for every attempt."""
     body, headers = json.dumps(message).encode(), {"Content-Type": "application/json"}
     try:
         headers |= {} if name is None else _signed(name, body)
     except GateError as error:
-        return Failure(str(error))
-    outcome: list[Failure | None] = [Failure(f"no answer after {timeout:g} s")]
+        return FailedPost(str(error))
+    outcome: list[FailedPost | None] = [FailedPost(f"no answer after {timeout:g} s")]
     # In a thread, since a socket's timeout covers neither DNS nor an answer that trickles in.
     sending = Thread(
         target=lambda: outcome.append(_send(url.strip(), body, headers, timeout)), daemon=True
@@ -66,16 +66,18 @@ def _signed(name: str, body: bytes) -> dict[str, str]:
     return headers
 
 
-def _send(url: str, body: bytes, headers: dict[str, str], timeout: float) -> Failure | None:
+def _send(url: str, body: bytes, headers: dict[str, str], timeout: float) -> FailedPost | None:
     if not url.lower().startswith(("http://", "https://")):
-        return Failure("its URL must start with https:// or http://")
+        return FailedPost("its URL must start with https:// or http://")
     try:
         build_opener(_NoRedirects).open(Request(url, body, headers), timeout=timeout).close()
     except HTTPError as error:
         error.close()
-        return Failure(f"it answered {error.code}", _seconds(error.headers.get("Retry-After", "")))
+        return FailedPost(
+            f"it answered {error.code}", _seconds(error.headers.get("Retry-After", ""))
+        )
     except Exception as error:  # noqa: BLE001 - the text of any of these can hold the URL.
-        return Failure(type(error.reason if isinstance(error, URLError) else error).__name__)
+        return FailedPost(type(error.reason if isinstance(error, URLError) else error).__name__)
     return None
 
 
