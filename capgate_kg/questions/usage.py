@@ -27,14 +27,16 @@ class AlwaysApproved(TypedDict):
     approvers: list[str]
 
 
-class Usage(TypedDict):
+class RuleUse(TypedDict):
     calls: int
     first: str | None
     unused_grants: list[UnusedGrant]
     always_approved: list[AlwaysApproved]
 
 
-def usage(authority: Authority, log: Iterable[Entry], is_ours: Callable[[str, str], bool]) -> Usage:
+def usage(
+    authority: Authority, log: Iterable[Entry], is_ours: Callable[[str, str], bool]
+) -> RuleUse:
     """`is_ours` takes an entry's agent and owner, since policies can share a ledger."""
     calls, first = 0, None
     used: set[str] = set()
@@ -71,7 +73,7 @@ def usage(authority: Authority, log: Iterable[Entry], is_ours: Callable[[str, st
         if len(given) >= LEAST_APPROVALS and all(answer == "yes" for answer, _ in given)
     ]
     unused = _unused(authority, used) if calls else []
-    return Usage(calls=calls, first=first, unused_grants=unused, always_approved=approved)
+    return RuleUse(calls=calls, first=first, unused_grants=unused, always_approved=approved)
 
 
 def _drawn_on(authority: Authority, entry: Entry) -> set[str]:

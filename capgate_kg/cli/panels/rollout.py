@@ -18,7 +18,7 @@ from capgate_kg.cli.loading import load_gate
 from capgate_kg.cli.output import counted, print_json, say, wants_json, warn
 from capgate_kg.ledger.audit import entries
 from capgate_kg.ledger.observations import private
-from capgate_kg.questions.usage import LEAST_APPROVALS, Usage, usage
+from capgate_kg.questions.usage import LEAST_APPROVALS, RuleUse, usage
 from capgate_kg.questions.words import some_of
 
 _SHOWN = 10
@@ -105,7 +105,7 @@ def _drafted(records: list[str], output: str | None) -> dict[str, Any]:
     return {"policy": policy, "allowed": allowed, "left_out": reasons, "blocked": traffic.blocked}
 
 
-def _in_words(found: Usage) -> Iterator[str]:
+def _in_words(found: RuleUse) -> Iterator[str]:
     if not found["calls"]:
         yield "The log has no call under this policy."
         return
