@@ -7,7 +7,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.questions.drawing import View
 from capgate_kg.questions.drawing.bearing import PRINCIPALS, Bearing, Bearings
-from capgate_kg.questions.drawing.view import DrawnNode, Edge
+from capgate_kg.questions.drawing.view import DrawnEdge, DrawnNode
 from capgate_kg.service.records import Graph
 from capgate_kg.text import quoted
 
@@ -79,7 +79,7 @@ def _focused(gate: Gate, whole: View, focus: str, tool: str | None) -> tuple[Vie
     view = _only(whole, shown)
     if not any(edge["source"] == focus and edge["kind"] == "appliesTo" for edge in view["edges"]):
         view["edges"] += [
-            Edge(source=focus, target=each["id"], kind="appliesTo", label="applies to")
+            DrawnEdge(source=focus, target=each["id"], kind="appliesTo", label="applies to")
             for each in bearing["principals"]
             if each["status"] == "bound"
         ]

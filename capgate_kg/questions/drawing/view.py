@@ -45,7 +45,7 @@ class DrawnNode(TypedDict):
     details: list[str]  # Safe to print.
 
 
-class Edge(TypedDict):
+class DrawnEdge(TypedDict):
     source: str
     target: str
     kind: str  # The local name of the property.
@@ -54,7 +54,7 @@ class Edge(TypedDict):
 
 class View(TypedDict):
     nodes: list[DrawnNode]
-    edges: list[Edge]
+    edges: list[DrawnEdge]
 
 
 def view_of(authority: Authority, agent: str | None) -> View:
@@ -79,7 +79,7 @@ def view_of(authority: Authority, agent: str | None) -> View:
     nodes += sorted(definitions, key=lambda node: (node["kind"], node["name"], node["id"]))
     place = {node["id"]: number for number, node in enumerate(nodes)}
     shown = {(a, key, b) for a, key, b in links if a in place and b in place}
-    edges: list[Edge] = [
+    edges: list[DrawnEdge] = [
         {"source": a, "target": b, "kind": key, "label": _LABELS[key]}
         for a, key, b in sorted(shown, key=lambda link: (place[link[0]], place[link[2]], link[1]))
     ]
