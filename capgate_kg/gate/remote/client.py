@@ -262,12 +262,14 @@ class RemoteGate(GateInterface):
         self, role: str, to: str, seconds: float, by: str | None = None, reason: str | None = None
     ) -> "LoanRecord":
         reply = self._post_as(by, "/v1/grants", role=role, to=to, seconds=seconds, reason=reason)
-        return cast("Grant", reply)
+        return cast("LoanRecord", reply)
 
     def revoke_grant(
         self, id: str, by: str | None = None, reason: str | None = None
     ) -> "LoanRecord":
-        return cast("Grant", self._post_as(by, f"/v1/grants/{_in_path(id)}/revoke", reason=reason))
+        return cast(
+            "LoanRecord", self._post_as(by, f"/v1/grants/{_in_path(id)}/revoke", reason=reason)
+        )
 
     def grants(self) -> "list[LoanRecord]":
         return self._list(self._link.get("/v1/grants"), "grants")
