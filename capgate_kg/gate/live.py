@@ -23,6 +23,7 @@ STILLNESS = 5.0
 
 _REST_PER_READ = 20  # Watching a huge policy takes at most a twentieth of a core.
 _KEPT = "POLICY NOT RELOADED. The last good one stays in force"
+_HEEDED = f"{_KEPT}, less what the new data takes away"
 
 
 def _to_stderr(text: str) -> None:
@@ -145,8 +146,10 @@ class LiveGate:
     def _is_still(self) -> bool:
         return monotonic() - self._still_since >= self._stillness
 
-    def _gate(self, seen: _Seen, ledger: LedgerSource) -> Gate:
-        return Gate(load_policy(*seen.policy, data=data_from(seen.data, self._endpoints)), ledger)
+    def _gate(self, seen: _Seen, ledger: LedgerSource, has_fitted: bool = False) -> Gate:
+        if data := data_from(seen.data, self._endpoints):
+            data.has_fitted = has_fitted
+        return Gate(load_policy(*seen.policy, data=data), ledger)
 
     def _load(self, seen: _Seen) -> bool:
         policy = self._settled.policy
@@ -162,7 +165,8 @@ class LiveGate:
         try:
             gate = self._gate(seen, self.current.ledger)
         except PolicyError as error:
-            self._fail(_describe(error))
+            is_heeded = seen.digests[0] == in_force.digests[0] and self._heed_data(seen)
+            self._fail(_describe(error), _HEEDED if is_heeded else _KEPT)
             return False
         lost = losses(self._settled, gate)
         if is_still or not lost:
@@ -170,6 +174,14 @@ class LiveGate:
         self._waiting, self.error = (gate, lost), None
         self.current = stricter_of(self._settled, gate)
         self._say(f"the edit may allow more, so it waits for {self._stillness:g} s of stillness")
+        return False
+
+    def _heed_data(self, seen: _Seen) -> bool:
+        """Data that has lost the last use of a property may be broken, or be a revocation."""
+        with suppress(PolicyError):
+            gate = self._gate(seen, self.current.ledger, has_fitted=True)
+            self.current = stricter_of(self._settled, gate)
+            return True
         return False
 
     def _heed_drift(self, seen: _Seen) -> None:

@@ -28,7 +28,8 @@ class Data:
     def __init__(self, documents: Iterable[Document], endpoints: Iterable[Endpoint] = ()) -> None:
         self.documents, self.endpoints = tuple(documents), tuple(endpoints)
         self.answers: dict[Question, frozenset[tuple[Any, Any]]] = {}
-        self._is_known_to_fit = False
+        self.has_fitted = False
+        """An earlier state had the policy's terms. So none that has gone since is misspelt."""
 
     @cached_property
     def digest(self) -> str:
@@ -68,7 +69,7 @@ class Data:
     def mentions(self, iri: str) -> bool:
         """Whether some triple uses or declares a class or property."""
         term = ox.NamedNode(iri)
-        if self._is_known_to_fit or _has(self.store, term):
+        if _has(self.store, term):
             return True
         return any(each.mentions(term) for each in self.endpoints)
 
@@ -81,7 +82,7 @@ class Data:
         """The same sources, with the endpoints asked again what they told the mappings."""
         fresh = Data(self.documents, self.endpoints)
         fresh.store, fresh.digest = self.store, self.digest
-        fresh._is_known_to_fit = True  # A property is not misspelt because its last use has gone.
+        fresh.has_fitted = True
         for question in self.answers:
             fresh._asked(*question)
         return fresh

@@ -83,7 +83,8 @@ def load_policy(*sources: Source, data: "Data | None" = None, use_stamp: bool = 
 
         if violations := validate([*documents, *derived], data):
             raise PolicyError(violation.problem for violation in violations)
-        write_stamp(checked)
+        if not (data and data.has_fitted):
+            write_stamp(checked)
     return Policy(documents, digest, data, derived)
 
 

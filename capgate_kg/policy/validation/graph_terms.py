@@ -134,7 +134,7 @@ class _Terms:
     def _is_known(self, term: URIRef) -> bool:
         if is_ours(term) or term in self._in_policy:
             return True
-        return self._data is not None and self._data.mentions(str(term))
+        return self._data is not None and (self._data.has_fitted or self._data.mentions(str(term)))
 
     def _problem(self, term: URIRef, what: str) -> tuple[str, str | None] | None:
         graph = self._graph
