@@ -139,16 +139,20 @@ PANELS = (
     ),
 )
 COMMANDS = {name: panel for panel in PANELS for name in panel.summaries}
+_OWN_MODULES = {"init": "drafting", "diff": "diffing", "pins": "pinning", "token": "tokens"}
+"""Commands that are too large to share their panel's module."""
 
 
 def load_command(name: str, rest: Sequence[str] = ()) -> Any:
-    """The real command. In its panel's module it is a function, or a `typer.Typer` for a group."""
+    """The real command. In its module it is a function, or a `typer.Typer` for a group."""
     if name == "hook" and rest and rest[0] in plain.HOOK_COMMANDS:
         found = import_module(f"{__package__}.panels.hooks").hook
     elif name in plain.COMMANDS:
         found = plain.function_of(name)
     else:
-        module = import_module(f"{__package__}.panels.{COMMANDS[name].module}")
+        module = import_module(
+            f"{__package__}.panels.{_OWN_MODULES.get(name, COMMANDS[name].module)}"
+        )
         found = getattr(module, name.replace("-", "_"))
     command: Any
     if isinstance(found, typer.Typer):

@@ -22,7 +22,6 @@ from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.loading import data_sources, ledger_location, policy_sources
 from capgate_kg.cli.observing import checked, watched
 from capgate_kg.cli.panels.pinning import Command, remote_server
-from capgate_kg.cli.panels.pinning import pins as pins
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.gate import Gate

@@ -1,34 +1,35 @@
-"""Commands that run the service, and let callers in."""
+"""The command that runs the service."""
 
 import logging
 import os
-import re
 import signal
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from capgate_kg.adapters.proxy.pins import pins_in_force
 from capgate_kg.cli import options, sign_in_options
 from capgate_kg.cli.exits import UsageError
-from capgate_kg.cli.ledger_options import to_the_second
-from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
+from capgate_kg.cli.loading import data_sources, ledger_location, policy_sources
 from capgate_kg.cli.observing import checked
-from capgate_kg.cli.output import print_json, print_table, say, wants_json, warn
-from capgate_kg.errors import RequestError
+from capgate_kg.cli.output import warn
+from capgate_kg.cli.principals import check_principal
 from capgate_kg.gate.live import LiveGate
 from capgate_kg.gate.observer import warning
 from capgate_kg.gate.own_files import own_files
 from capgate_kg.gate.remote.facts import facts_service
-from capgate_kg.graph.authority import Authority
-from capgate_kg.ledger import Ledger, tokens
+from capgate_kg.ledger import Ledger, notifier, tokens, webhooks
 from capgate_kg.ledger.observations import Record
-from capgate_kg.ledger.records import TokenKind, TokenRecord
-from capgate_kg.syntax.times import SECOND
-from capgate_kg.text import did_you_mean, quoted
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
+_NO_TOKENS = (
+    "nobody can sign in yet: run capgate-kg token create NAME, with the same policy and ledger"
+)
 
 
 def serve(
@@ -85,7 +86,6 @@ def serve(
     observing: options.Observing = None,
 ) -> None:
     """Run the HTTP service and its web console. Edits to the policy take effect as it runs."""
-    from capgate_kg.ledger import notifier, webhooks
     from capgate_kg.service.workers import spread
 
     if tls_key is not None and tls_cert is None:
@@ -112,7 +112,6 @@ def serve(
     worker = spread(host, port, workers)  # First: no thread or connection may cross a fork.
     from capgate_kg.service.app import create_app
     from capgate_kg.service.decision_log import log_decisions
-    from capgate_kg.service.edge import LOOPBACK_NAMES, host_name
     from capgate_kg.service.server import Server
 
     if decision_log:
@@ -126,14 +125,8 @@ def serve(
         opened.check()
         lines = [f"policy {live.current.policy.digest}", opened.name]
         if not company and not any(token["status"] == "active" for token in tokens.listing(opened)):
-            lines.append(
-                "nobody can sign in yet: run capgate-kg token create NAME, "
-                "with the same policy and ledger"
-            )
-        if host in _EVERY_ADDRESS and not allow_host:
-            lines.append("only loopback names are answered: add others with --allow-host")
-        if tls_cert is None and host_name(host) not in LOOPBACK_NAMES:
-            lines.append("this is plain http: give --tls-cert, or put a TLS proxy in front")
+            lines.append(_NO_TOKENS)
+        lines += _address_warnings(host, allow_host, tls_cert)
 
         def announce(url: str) -> None:
             worker.is_ready()
@@ -150,21 +143,9 @@ def serve(
             (record := Record(observing)).check()
             lines.append(warning(record.path))
         if mcp is not None:
-            from capgate_kg.gateway.endpoint import McpEndpoint
-            from capgate_kg.gateway.gateway import Gateway
-            from capgate_kg.gateway.servers_file import read_servers
-
-            for agent in ask_user or ():
-                _kind_of(agent, live.current.authority)
-            entries, pinned = read_servers(mcp), pins_in_force(pins, sources)
-            keys += [str(path) for path in (pinned.path, *(e.env_file for e in entries)) if path]
-            gateway = Gateway(application.state.service, entries, pinned, ask_user or ())
-            McpEndpoint(gateway).mount(application)
-            lines.append(f"MCP at /mcp, for {', '.join(gateway.servers)}")
-            if not pinned.are_used():
-                lines.append(
-                    "no tool is pinned, so none is held if it changes: see capgate-kg pins"
-                )
+            gateway_files, notes = _mount_gateway(application, mcp, pins, sources, ask_user or ())
+            keys += gateway_files  # `files` reads this list each time that it is called.
+            lines += notes
         server = Server(application, worker.listener, host, tls, announce)
         if company is not None:
             application.state.service.trust(company)
@@ -180,175 +161,32 @@ def serve(
         server.listen()
 
 
-token = typer.Typer()
+def _address_warnings(
+    host: str, allow_host: list[str] | None, tls_cert: str | None
+) -> Iterator[str]:
+    from capgate_kg.service.edge import LOOPBACK_NAMES, host_name
 
-Id = Annotated[str, typer.Argument(metavar="ID|NAME", help="An id, a name, or the token itself.")]
-# Taken by every command here, so that one set of options serves them all.
-UnusedPolicy = Annotated[list[str] | None, typer.Option("--policy", "-p", hidden=True)]
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-@token.command()
-def create(
-    name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="An agent or a human of the policy.")
-    ] = None,
-    host: Annotated[
-        str | None,
-        typer.Option(
-            "--host", metavar="LABEL", help="For a trusted program that asks for any principal."
-        ),
-    ] = None,
-    acting_for: Annotated[
-        str | None,
-        typer.Option(
-            "--acting-for", metavar="USER", help="Tie an agent's token to the user that it serves."
-        ),
-    ] = None,
-    machine: Annotated[
-        str | None,
-        typer.Option(
-            "--machine",
-            metavar="NAME",
-            help="With --acting-for: let that machine's hook supply its facts and sessions, and "
-            "prompt that user.",
-        ),
-    ] = None,
-    expires: Annotated[
-        str | None,
-        typer.Option(
-            "--expires",
-            metavar="SPAN",
-            help="Such as 12h, 90d or never. Default: 30d for a human, else never.",
-        ),
-    ] = None,
-    policy: options.Policy = None,
-    data: options.Data = None,
-    ledger: options.Ledger = None,
-    format: Annotated[
-        Literal["text", "json"], typer.Option("--format", help="Text is the token alone.")
-    ] = "text",
-) -> None:
-    """Print a new token. Only its hash is kept, so it is shown this once."""
-    if (name is None) == (host is None):
-        raise UsageError("give either a principal's NAME or --host LABEL")
-    lifetime = None if expires in (None, "never") else _span(expires or "")
-    kind: TokenKind = "host"
-    iri = None
-    if name is not None:
-        authority = load_gate(policy, data=data).authority
-        kind = _kind_of(name, authority)
-        iri = _lasting_iri(name, authority)
-        if kind == "human" and expires is None:
-            lifetime = tokens.HUMAN_DAYS * _SECONDS["d"] * SECOND
-        if acting_for is not None:
-            _kind_of(acting_for, authority)
-    with Ledger(ledger_location(ledger)) as opened:
-        secret, token = tokens.create(
-            opened, kind, name or host or "", lifetime, acting_for, iri, machine
-        )
-    shown = token.to_dict(token.created)
-    if format == "json":
-        print_json({"token": secret, **shown})
-        return
-    until = f"until {to_the_second(shown['expires_at'])}" if lifetime else "until it is revoked"
-    warn(f"Token {token.id}, for {token.owner}, works {until}.")
-    say(secret)
+    if host in _EVERY_ADDRESS and not allow_host:
+        yield "only loopback names are answered: add others with --allow-host"
+    if tls_cert is None and host_name(host) not in LOOPBACK_NAMES:
+        yield "this is plain http: give --tls-cert, or put a TLS proxy in front"
 
 
-@token.command("list")
-def listing(
-    policy: UnusedPolicy = None,
-    data: options.UnusedData = None,
-    ledger: options.Ledger = None,
-    format: options.Format = None,
-) -> None:
-    """List the tokens, without their secrets."""
-    with Ledger(ledger_location(ledger)) as opened:
-        found = tokens.listing(opened)
-    if wants_json(format):
-        print_json(found)
-    elif found:
-        _print(found)
-    else:
-        say(f"No tokens in {opened.name}.")
+def _mount_gateway(
+    application: "FastAPI", mcp: str, pins: str | None, sources: list[str], asking: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Returns the files that the gateway reads, and what to tell the operator."""
+    from capgate_kg.gateway.endpoint import McpEndpoint
+    from capgate_kg.gateway.gateway import Gateway
+    from capgate_kg.gateway.servers_file import read_servers
 
-
-@token.command()
-def expire(
-    id: Id,
-    after: Annotated[
-        str | None, typer.Option("--in", metavar="SPAN", help="Such as 10m. Default: now.")
-    ] = None,
-    policy: UnusedPolicy = None,
-    data: options.UnusedData = None,
-    ledger: options.Ledger = None,
-    format: options.Format = None,
-) -> None:
-    """Bring a token's expiry forward, to leave time to roll out its successor."""
-    _end(id, 0 if after is None else _span(after), ledger, format)
-
-
-@token.command()
-def revoke(
-    id: Id,
-    policy: UnusedPolicy = None,
-    data: options.UnusedData = None,
-    ledger: options.Ledger = None,
-    format: options.Format = None,
-) -> None:
-    """End a token for good, on every replica. A name ends all of that principal's or host's."""
-    _end(id, None, ledger, format)
-
-
-def _end(id: str, after: int | None, ledger: str | None, format: str | None) -> None:
-    with Ledger(ledger_location(ledger)) as opened:
-        ended = tokens.end(opened, id, after)
-    if wants_json(format):
-        is_by_name = ended[0]["name"] == id.strip()
-        print_json(ended if is_by_name else ended[0])
-    else:
-        _print(ended)
-
-
-def _kind_of(name: str, authority: Authority) -> TokenKind:
-    principal = authority.principal(name)
-    if principal is None:
-        hint = did_you_mean(name, authority.principal_names())
-        words = f"the policy has no principal named {quoted(name)}"
-        raise RequestError(f"{words} ({hint})" if hint else words)
-    return "human" if principal.is_human else "agent"
-
-
-def _span(text: str) -> int:
-    match = re.fullmatch(r"([1-9][0-9]{0,4}) ?([smhd])", text.strip())
-    if match is None:
-        raise UsageError(f"{quoted(text)} is not a span of time, such as 30s, 10m, 12h or 90d")
-    return int(match[1]) * _SECONDS[match[2]] * SECOND
-
-
-def _print(found: list[TokenRecord]) -> None:
-    rows = (
-        (
-            token["id"],
-            token["kind"],
-            " for ".join(filter(None, (token["name"], token["acting_for"])))
-            + (f" on {token['machine']}" if token.get("machine") else ""),
-            token["status"],
-            to_the_second(token["created_at"]),
-            to_the_second(token["expires_at"]) or "never",
-        )
-        for token in found
-    )
-    print_table(rows, ("Id", "Kind", "Name", "Status", "Created", "Expires"))
-
-
-def _lasting_iri(name: str, authority: Authority) -> str | None:
-    """None for a blank node or a relative IRI, which an edit can change."""
-    from capgate_kg.policy.documents import RELATIVE_ROOT
-    from capgate_kg.policy.store import UNNAMED
-
-    principal = authority.principal(name)
-    assert principal is not None
-    return None if principal.iri.startswith((UNNAMED, RELATIVE_ROOT)) else principal.iri
+    service = application.state.service
+    for agent in asking:
+        check_principal(service.live.current, agent)
+    entries, pinned = read_servers(mcp), pins_in_force(pins, sources)
+    gateway = Gateway(service, entries, pinned, asking)
+    McpEndpoint(gateway).mount(application)
+    notes = [f"MCP at /mcp, for {', '.join(gateway.servers)}"]
+    if not pinned.are_used():
+        notes.append("no tool is pinned, so none is held if it changes: see capgate-kg pins")
+    return [str(path) for path in (pinned.path, *(e.env_file for e in entries)) if path], notes
