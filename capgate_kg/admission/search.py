@@ -5,14 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from capgate_kg.ledger import Ledger
-from capgate_kg.ledger.held import PADDING
 from capgate_kg.ledger.waiting import Shelf, Waiting
 
 _BYTES_AT_ONCE = 2**20  # Read in one transaction, so that a search holds nobody up.
-_CALLS = (
-    f"SELECT seq, record, substr(body, {len(PADDING) + 1}) FROM capgate_requests "
-    "JOIN capgate_arguments USING (seq) WHERE seq >= ? AND seq <= ? AND status = ?"
-)
 _NAMES = ("id", "agent", "capability", "acting_for", "target", "amount", "unit")
 
 
@@ -28,9 +23,8 @@ class Search(NamedTuple):
         words, found = self.words.casefold().split(), set()
         for first, last in _runs(waiting):
             with ledger.reading() as transaction:
-                rows = transaction.query(_CALLS, (first, last, shelf.status))
-            for seq, record, body in rows:
-                subject = json.loads(record)[0]
+                rows = shelf.stored(transaction, first, last)
+            for seq, subject, body in rows:
                 if self.capability in (None, subject["capability"]):
                     text = _text_of(subject, body) if words else ""
                     if all(word in text for word in words):

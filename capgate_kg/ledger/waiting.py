@@ -1,11 +1,11 @@
-"""Counting and listing the calls that wait, from indexes alone."""
+"""The calls that wait. Counting and listing them reads indexes alone."""
 
 import json
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from capgate_kg.ledger.database import Parameters
-from capgate_kg.ledger.held import OpenStatus
+from capgate_kg.ledger.held import PADDING, OpenStatus
 from capgate_kg.ledger.transaction import Transaction, encode
 
 _ROWS_AT_ONCE = 256
@@ -71,6 +71,17 @@ class Shelf(NamedTuple):
             for seq, agent, owner, size in rows:
                 yield Waiting(seq, json.loads(agent), json.loads(owner), size)
             after = rows[-1][0]
+
+    def stored(
+        self, transaction: Transaction, first: int, last: int
+    ) -> Iterator[tuple[int, dict[str, str], str]]:
+        """The seq, subject and body's JSON of anybody's calls in a range. Read at once."""
+        rows = transaction.query(
+            f"SELECT seq, record, substr(body, {len(PADDING) + 1}) FROM capgate_requests "
+            "JOIN capgate_arguments USING (seq) WHERE seq >= ? AND seq <= ? AND status = ?",
+            (first, last, self.status),
+        )
+        return ((seq, json.loads(record)[0], body) for seq, record, body in rows)
 
     def _where(self, transaction: Transaction) -> tuple[str, Parameters]:
         given = {"agent": self.agent, "acting_for": self.acting_for}
