@@ -13,6 +13,7 @@ from capgate_kg.conditions.kinds import KINDS
 from capgate_kg.conditions.tree import Anchor, Anchored, Constant, Constraint, Entity, Rule
 from capgate_kg.syntax.numbers import as_number
 from capgate_kg.syntax.paths import Path, Step
+from capgate_kg.syntax.patterns import caseless
 
 Focus: TypeAlias = tuple[Anchor | None, ...]
 """Each `cg:about` around a condition, outermost first. None is a value that is being tested."""
@@ -113,7 +114,7 @@ class Claimant(NamedTuple):
             return Anchored(self.by_value(place.about), self.by_value(place.path))
         if not isinstance(place, Path) or (recall := place.recall) is None:
             return place
-        patterns = frozenset(pattern.strip().casefold() for pattern in recall.patterns)
+        patterns = frozenset(caseless(pattern) for pattern in recall.patterns)
         when = self._either_way([each.tree for each in recall.when])
         return Recalled(place.steps[1:], patterns, when, recall.window, place.plural)
 

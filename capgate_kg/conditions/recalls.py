@@ -6,7 +6,7 @@ from functools import cached_property
 from capgate_kg.conditions.condition import Condition, junction
 from capgate_kg.conditions.reads import Reads
 from capgate_kg.syntax.paths import EACH, Path, parse_path
-from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.syntax.patterns import PatternSet, caseless
 
 
 class Recall:
@@ -21,7 +21,7 @@ class Recall:
         self.iri, self.name, self.when, self.window = iri, name, tuple(when), window
         self.patterns = frozenset(patterns)
         self.test = junction([condition.test for condition in when], settles=False)
-        self._matches = PatternSet(each.strip().casefold() for each in self.patterns).matches
+        self._matches = PatternSet(caseless(each) for each in self.patterns).matches
         own = Reads.of_all(condition.reads for condition in when)
         self.is_fixed = not (own.own or own.graph or own.varies) and all(
             path.root == "focus" for path in own.paths
@@ -34,7 +34,7 @@ class Recall:
 
     def names(self, capability: str) -> bool:
         """Matched as `cg:forbids` is."""
-        return self._matches(capability.strip().casefold())
+        return self._matches(caseless(capability))
 
     @cached_property
     def join(self) -> tuple[Path, Path] | None:

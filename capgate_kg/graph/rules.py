@@ -26,7 +26,7 @@ from capgate_kg.rules import (
 from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.numbers import Number, as_number
 from capgate_kg.syntax.paths import Path
-from capgate_kg.syntax.patterns import PatternIndex, PatternSet
+from capgate_kg.syntax.patterns import PatternIndex, PatternSet, caseless
 from capgate_kg.syntax.times import SECOND, parse_duration, parse_instant
 
 if TYPE_CHECKING:
@@ -97,12 +97,12 @@ class Rulebook:
 
     def restrictions_on(self, name: str) -> list[str]:
         """The prohibitions and guardrails that name a call, ignoring case and outer space."""
-        return self._restricted_names.find(name.strip().casefold())
+        return self._restricted_names.find(caseless(name))
 
     @cached_property
     def _restricted_names(self) -> PatternIndex[str]:
         rows = select(self._store, "restrictions")
-        return PatternIndex((text.value.strip().casefold(), rule.value) for rule, text in rows)
+        return PatternIndex((caseless(text.value), rule.value) for rule, text in rows)
 
     def _read_patterns(self, capabilities: tuple[str, ...]) -> None:
         unread = [NamedNode(iri) for iri in capabilities if iri not in self._patterns]

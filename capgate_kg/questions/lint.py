@@ -17,7 +17,7 @@ from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.definitions import recalls_in
 from capgate_kg.questions.holdings import Group, Holdings
 from capgate_kg.questions.leaks import leaks
-from capgate_kg.questions.names import Named, Restrictions, folded, loosely
+from capgate_kg.questions.names import Named, Restrictions, loosely
 from capgate_kg.questions.profiles import Profiles
 from capgate_kg.questions.reach import Reach, is_usable
 from capgate_kg.questions.staffing import understaffed
@@ -25,6 +25,7 @@ from capgate_kg.questions.weak_patterns import weak_patterns
 from capgate_kg.questions.words import some_of
 from capgate_kg.rules import Capability, Principal, Restriction
 from capgate_kg.rules.within import bounds_of, is_personal, voided_bounds
+from capgate_kg.syntax.patterns import caseless
 from capgate_kg.syntax.times import format_instant
 from capgate_kg.text import did_you_mean, quoted, shorten
 
@@ -196,7 +197,7 @@ def _idle_recalls(
             message = f"no rule reads recall {shorten(recall.name)}"
             yield Lint("unread-recall", message, recall.iri, hint)
         for pattern in recall.patterns:
-            if not covered.overlapping(folded(pattern)):
+            if not covered.overlapping(caseless(pattern)):
                 sought = f"recall {shorten(recall.name)} looks for {quoted(pattern)}"
                 message = f"{sought}, which no capability covers"
                 hint = did_you_mean(pattern, names) or "correct the name, or delete it"
@@ -232,7 +233,7 @@ def _unheld(
         lent = lent_to_all(holdings.authority, lendable)
         held.update(lent.capabilities_of(lent.principal_at(holdings.groups[0].principal.iri)))
     # A capability may only declare that a restricted name is meant.
-    restricted = {name.strip().casefold() for rule in restrictions for name in rule.patterns}
+    restricted = {caseless(name) for rule in restrictions for name in rule.patterns}
     for rule in capabilities:
         if rule.iri not in held and not restricted.issuperset(map(str.casefold, rule.covers)):
             message = f"no principal holds {shorten(rule.name)}"

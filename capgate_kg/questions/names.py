@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from capgate_kg.rules import Restriction
-from capgate_kg.syntax.patterns import PatternIndex, PatternSet
+from capgate_kg.syntax.patterns import PatternIndex, PatternSet, caseless
 
 Item = TypeVar("Item")
 
@@ -25,15 +25,10 @@ def common_name(one: str, other: str) -> str | None:
     return None
 
 
-def folded(pattern: str) -> str:
-    """A name or pattern as prohibitions and guardrails read it."""
-    return pattern.strip().casefold()
-
-
 def loosely(pattern: str) -> str:
     """A pattern that matches the folded form of every name that `pattern` matches."""
     # Where a `*` stands for nothing, a space beside it ends up outside and is trimmed.
-    return re.sub(r"\s", "*", folded(pattern)) if "*" in pattern else folded(pattern)
+    return re.sub(r"\s", "*", caseless(pattern)) if "*" in pattern else caseless(pattern)
 
 
 class Named(Generic[Item]):
@@ -74,7 +69,7 @@ class Restrictions:
     """Prohibitions and guardrails, found by a capability's pattern."""
 
     def __init__(self, rules: Iterable[Restriction]) -> None:
-        self.by_folded = Named(rules, lambda rule: map(folded, rule.patterns))
+        self.by_folded = Named(rules, lambda rule: map(caseless, rule.patterns))
         self.items = self.by_folded.items
         self._stopped: dict[tuple[str, bool], bool] = {}
 
@@ -92,7 +87,7 @@ class Restrictions:
 
     def _on_all(self, pattern: str) -> list[Restriction]:
         """Those that are sure to name every one of the calls."""
-        found = self.by_folded.including(folded(pattern))
+        found = self.by_folded.including(caseless(pattern))
         if "*" not in pattern:
             return found
         widest = self.by_folded.including(loosely(pattern))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from capgate_kg.syntax.patterns import PatternIndex, PatternSet
+from capgate_kg.syntax.patterns import PatternIndex, PatternSet, caseless
 from capgate_kg.syntax.spelling import Vocabulary, singular, words_of
 
 _SERVER = re.compile(r"__|[.:/]")
@@ -58,7 +58,7 @@ class Names:
             yield from (name for name in found if "*" not in name and not matches(self._fold(name)))
 
     def _fold(self, name: str) -> str:
-        return name if self._exact_case else name.strip().casefold()
+        return name if self._exact_case else caseless(name)
 
     def _candidates(self, pattern: str) -> Iterator[str]:
         words = words_of(pattern)

@@ -15,6 +15,11 @@ _FEW = 8
 """Up to this many wildcard patterns, trying each is quicker than an index."""
 
 
+def caseless(name: str) -> str:
+    """A name or pattern as prohibitions, guardrails and recalls read it."""
+    return name.strip().casefold()
+
+
 class PatternSet:
     """Answers whether any of its patterns matches."""
 

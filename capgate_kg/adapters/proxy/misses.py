@@ -13,7 +13,7 @@ from capgate_kg.adapters.proxy.vetting import folded
 from capgate_kg.decision.values import MAX_NAME_LENGTH
 from capgate_kg.syntax.near_misses import Names, near_miss
 from capgate_kg.syntax.paths import Step, parse_path
-from capgate_kg.syntax.patterns import PatternIndex
+from capgate_kg.syntax.patterns import PatternIndex, caseless
 from capgate_kg.text import quoted
 
 
@@ -45,7 +45,7 @@ class Misses:
         self._real = Names(tools)
         self._restrictions = [rule for rule in rules if rule.restricts]
         self._index = PatternIndex(
-            (pattern.strip().casefold(), rule) for rule in rules for pattern in rule.patterns
+            (caseless(pattern), rule) for rule in rules for pattern in rule.patterns
         )
         self._rules_on = lru_cache(1024)(self._find_rules)
         self._name_miss = lru_cache(1024)(self._find_name_miss)
@@ -64,7 +64,7 @@ class Misses:
         return self._name_miss(tool) or next(in_arguments, None)
 
     def _find_rules(self, tool: str) -> Sequence[_Naming]:
-        return self._index.find(tool.strip().casefold())
+        return self._index.find(caseless(tool))
 
     def _find_name_miss(self, tool: str) -> Miss | None:
         # With exact_case, "read" is not taken for "resources/read" less the name of a server.

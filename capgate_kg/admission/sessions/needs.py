@@ -17,7 +17,7 @@ from capgate_kg.ledger.credentials import masked
 from capgate_kg.rules import Capability, Restriction
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.paths import UNKNOWN, Path
-from capgate_kg.syntax.patterns import PatternIndex
+from capgate_kg.syntax.patterns import PatternIndex, caseless
 
 MAX_KEPT_BYTES = 256 * 1024
 """Of what rules read in one call's arguments, in one result or in one message, as JSON."""
@@ -45,7 +45,7 @@ class SessionNeeds:
         """Each name pattern in the policy, its rule's IRI, and what compiles that rule."""
         kinds = ("covers", self._rules.capability), ("restrictions", self._rules.restriction)
         return [
-            (text.value.strip().casefold(), iri.value, partial(rule, iri.value))
+            (caseless(text.value), iri.value, partial(rule, iri.value))
             for query, rule in (kinds if self._reads_history else ())
             for iri, text in select(self._policy.store, query)
         ]
@@ -63,7 +63,7 @@ class SessionNeeds:
 
     def _consults(self, capability: str) -> bool:
         """Whether anybody's rule for this call reads the session."""
-        return any(rule().reads.history for rule in self._index.find(capability.strip().casefold()))
+        return any(rule().reads.history for rule in self._index.find(caseless(capability)))
 
     def awaits(self, capability: str) -> bool:
         """Whether a rule reads how such a call ends."""

@@ -11,7 +11,7 @@ from capgate_kg.policy.validation.nodes import covered_names
 from capgate_kg.policy.validation.parsed import Fault, Parsed, Term, is_blank
 from capgate_kg.rules.within import Needs, needs_no_more
 from capgate_kg.syntax.iris import local_name
-from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.syntax.patterns import PatternSet, caseless
 from capgate_kg.text import quoted
 
 _SAFEGUARDS = ("limit", "check", "budget")
@@ -93,31 +93,33 @@ def _misnamed_restrictions(graph: Parsed) -> Iterator[Fault]:
     by_spelling: dict[str, list[URIRef]] = defaultdict(list)
     real_names: set[str] = set()
     for node in graph.instances("Capability"):
-        real_names.update(map(_fold, covered_names(graph, node)))
+        real_names.update(map(caseless, covered_names(graph, node)))
         for spelling in () if is_blank(node) else (str(node), local_name(str(node))):
-            by_spelling[_fold(spelling)].append(node)
+            by_spelling[caseless(spelling)].append(node)
 
     @cache
     def meet(rule: URIRef, key: str, capability: URIRef) -> bool:
         """Whether the rule names something that the capability covers."""
-        restricted = [_fold(text) for text in graph.texts(rule, key)]
-        covered = [_fold(name) for name in covered_names(graph, capability)]
+        restricted = [caseless(text) for text in graph.texts(rule, key)]
+        covered = [caseless(name) for name in covered_names(graph, capability)]
         if any(map(PatternSet(restricted).matches, covered)):
             return True
         # A "*" covers the text "ex:Everything" too, but no tool is called that.
         specific = PatternSet(name for name in covered if name.strip("*"))
         anything = PatternSet(covered)
-        own_iri = _fold(str(capability))
+        own_iri = caseless(str(capability))
         return any(
-            (specific if _fold(_as_iri(graph, text)) == own_iri else anything).matches(_fold(text))
+            (specific if caseless(_as_iri(graph, text)) == own_iri else anything).matches(
+                caseless(text)
+            )
             for text in graph.texts(rule, key)
         )
 
     for rule, key, value in rules:
         text = text_of(value)
-        if text is None or _fold(text) in real_names:
+        if text is None or caseless(text) in real_names:
             continue
-        named = by_spelling.get(_fold(_as_iri(graph, text)), ())
+        named = by_spelling.get(caseless(_as_iri(graph, text)), ())
         if named and not any(meet(rule, key, capability) for capability in named):
             message = "this is a capability's IRI, and no request asks for it by that name"
             hint = f"did you mean {quoted(covered_names(graph, named[0])[0])}?"
@@ -140,7 +142,3 @@ def _as_iri(graph: Parsed, text: str) -> str:
     """The IRI that a text would be without its quotes."""
     prefix, colon, rest = text.strip().strip("<>").partition(":")
     return graph.prefixes.get(prefix, prefix + colon) + rest if colon else prefix
-
-
-def _fold(name: str) -> str:
-    return name.strip().casefold()

@@ -15,7 +15,7 @@ from capgate_kg.policy.validation.parsed import Fault, Parsed
 from capgate_kg.policy.validation.stances import CoveredNames, Stance, paths_of
 from capgate_kg.syntax.near_misses import Names
 from capgate_kg.syntax.paths import Path, Step
-from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.syntax.patterns import PatternSet, caseless
 from capgate_kg.syntax.spelling import as_drawn, singular
 from capgate_kg.text import quoted
 
@@ -50,7 +50,7 @@ def _tools(graph: Parsed) -> Iterator[Fault]:
 
     @cache
     def restricted(rule: URIRef, key: str) -> PatternSet:
-        return PatternSet(text.strip().casefold() for text in graph.texts(rule, key))
+        return PatternSet(caseless(text) for text in graph.texts(rule, key))
 
     for rule, key, value in rules:
         pattern = (text_of(value) or "").strip()

@@ -12,7 +12,7 @@ from capgate_kg.policy.validation.ontology import COMBINATORS, COMPARISONS, SELE
 from capgate_kg.policy.validation.parsed import Parsed, Term
 from capgate_kg.syntax.iris import local_name
 from capgate_kg.syntax.paths import EACH, Path, parse_path
-from capgate_kg.syntax.patterns import PatternSet
+from capgate_kg.syntax.patterns import PatternSet, caseless
 
 _UNREADABLE = Path("@", "focus", (), False)
 
@@ -186,7 +186,7 @@ class CoveredNames:
 
     def __init__(self, graph: Parsed, rules: Iterable[URIRef]) -> None:
         self._names = {
-            name.strip().casefold()
+            caseless(name)
             for rule in rules
             for name in graph.texts(rule, "forbids")
             or graph.texts(rule, "guards")

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from capgate_kg.conditions.proofs import implies
 from capgate_kg.questions.diff.holders import Holder, Holding
-from capgate_kg.questions.names import Named, common_name, folded, loosely
+from capgate_kg.questions.names import Named, common_name, loosely
 from capgate_kg.rules import Restriction
 from capgate_kg.rules.within import (
     has_room,
@@ -15,6 +15,7 @@ from capgate_kg.rules.within import (
     takes_arguments,
     takes_as_few,
 )
+from capgate_kg.syntax.patterns import caseless
 
 
 class Doubt(NamedTuple):
@@ -102,7 +103,7 @@ def _can_allow(link: Holder, held: Holding, pattern: str) -> bool:
 def _lifted(new: Holder, old: Holder) -> Iterator[tuple[Restriction, str]]:
     """Each old restriction and pattern for which no new one is sure to fire in its place."""
     for rule in old.reach.restrictions.items:
-        for pattern in sorted(map(folded, rule.patterns)):
+        for pattern in sorted(map(caseless, rule.patterns)):
             if not any(
                 (rule.is_guardrail or not heir.is_guardrail)
                 and implies(new.silent[heir.iri], old.silent[rule.iri])
