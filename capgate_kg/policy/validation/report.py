@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyoxigraph as ox
 
 from capgate_kg.errors import Problem
+from capgate_kg.policy.turtle import declarations
 from capgate_kg.policy.vocabulary import CG
 
 SHAPES = "https://w3id.org/capgate/shapes#"
@@ -27,8 +28,7 @@ def report_turtle(violations: Sequence[Violation]) -> str:
     lines = ["[] a sh:ValidationReport", f"sh:conforms {'false' if violations else 'true'}"]
     lines += [f"sh:result [\n        {_result(violation)}\n    ]" for violation in violations]
     prefixes = {"cg": CG, "sh": "http://www.w3.org/ns/shacl#", "shape": SHAPES}
-    head = "".join(f"@prefix {prefix}: <{iri}> .\n" for prefix, iri in prefixes.items())
-    return f"{head}\n" + " ;\n    ".join(lines) + " .\n"
+    return f"{declarations(prefixes)}\n" + " ;\n    ".join(lines) + " .\n"
 
 
 def _result(violation: Violation) -> str:
