@@ -1,7 +1,7 @@
 """How judging every human grows with a company: `python -m benchmarks.growth [SHAPE ...]`.
 
-Times are CPU seconds of this process, which runs the service too. Each gate has done its work once
-before it is timed, except in the last table.
+Times are CPU seconds of this process, which runs the service too. Each is the least of four runs,
+but for `release` and in the last table.
 """
 
 import asyncio
@@ -81,7 +81,10 @@ class Company:
         self.ledger = Ledger(stem / "ledger.db")
         self.gate = Gate.load(self.path, ledger=self.ledger)
         for n in range(0, humans, 5) if shape == "budgets" else ():  # One in five has spent.
-            assert self.gate.admit(f"human{n}", f"tool{n % ROLES}", 1 + n % 4000)
+            if n % ROLES <= tools:  # Otherwise they hold no tool.
+                assert self.gate.admit(
+                    f"human{n}", f"tool{min(n % ROLES, tools - 1)}", 1 + n % 4000
+                )
 
     def call(self, n, amount):
         call = {"agent": f"agent{n % self.agents}", "capability": f"tool{n * 7 % self.tools}"}
@@ -129,7 +132,7 @@ class Company:
 
 def cpu(work, warm=True):
     if warm:
-        work()
+        return min(cpu(work, warm=False) for _ in range(4))
     began = process_time()
     work()
     return process_time() - began
@@ -159,9 +162,13 @@ def inbox(folder, shape):
 
 
 def first(folder, shape):
+    """In the plan, every step is for one tool, so that its approvers are followed to the end."""
+    company = Company(folder, shape, 500, 200, 1)
+    steps = [company.call(n, 101 + n * 13 % 800) for n in range(1000)]
+    times = [cpu(partial(Gate(company.gate.policy, company.ledger).plan, steps), warm=False)]
     company = Company(folder, shape, 10_000, 1, ROLES)
-    gate, call = company.gate, company.call(0, 500)
-    times = [cpu(lambda: gate.approvers(gate.authorize(**call)), warm=False)]
+    gate, call = Gate(company.gate.policy, company.ledger), company.call(0, 500)
+    times.append(cpu(lambda: gate.approvers(gate.authorize(**call)), warm=False))
     gate = Gate(gate.policy, company.ledger)
     times.append(cpu(partial(gate.lookup, "tool0 for s0", "agent0"), warm=False))
     return [shape, *(f"{each:.2f}" for each in times)]
@@ -176,7 +183,10 @@ TABLES = {
         "A page of the inbox, from 50 humans and 100 held calls to 500 and 10,000",
         ["GET /v1/requests", "with approver", "long poll"],
     ),
-    first: ("A new gate, with 5,000 possible approvers", ["escalation", "lookup"]),
+    first: (
+        "A new gate's first answer",
+        ["plan of 1,000 steps, 500 humans", "escalation, 5,000 holders", "lookup, 5,000 holders"],
+    ),
 }
 
 

@@ -8,7 +8,7 @@ from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage
 from capgate_kg.admission.search import Search
-from capgate_kg.admission.views import LiveCall, view
+from capgate_kg.admission.views import LiveCall, Shared, view
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
@@ -70,10 +70,11 @@ class Inbox:
         found: list[HeldRequest] = []
         size, following = 0, None
         with self._ledger.reading() as transaction:
-            books, tallies = OpenBooks(transaction), self._ours(shelf.tallies(transaction))
+            shared = Shared(OpenBooks(transaction), {})
+            tallies = self._ours(shelf.tallies(transaction))
             if matches is None:
                 total = sum(each.calls for each in tallies)
-                likely = self._likely(approver, shelf, transaction, books)
+                likely = self._likely(approver, shelf, transaction, shared.books)
                 listed: Iterable[Waiting] = shelf.calls(transaction, start, likely)
             else:
                 listed = self._ours(it for it in shelf.calls(transaction) if it.seq in matches)
@@ -88,8 +89,8 @@ class Inbox:
                 call = held.by_seq(transaction, each.seq)
                 assert call is not None
                 body = call.body(transaction)
-                if approver is None or self._is_for(approver, transaction, call, body, books):
-                    found.append(view(transaction, call, self._engine, self._viewer, body, books))
+                if approver is None or self._is_for(approver, transaction, call, body, shared):
+                    found.append(view(transaction, call, self._engine, self._viewer, body, shared))
                     size += each.size
         version = self.version(tallies)  # Of all, so that a long poll needs no search.
         return {"requests": found, "next": following, "total": total, "version": version}
@@ -137,11 +138,11 @@ class Inbox:
         return UnknownId(f"no held request{whose} has the id {quoted(str(request_id))} in {name}")
 
     def _is_for(
-        self, name: str, transaction: Transaction, call: HeldCall, body: Body, books: OpenBooks
+        self, name: str, transaction: Transaction, call: HeldCall, body: Body, shared: Shared
     ) -> bool:
         if self._engine is None:
             return False
-        judged = LiveCall(self._engine, transaction, call, body, books)
+        judged = LiveCall(self._engine, transaction, call, body, shared)
         return judged.can_approve(name) if call.status == "held" else judged.can_withdraw(name)
 
     def _has(self, agent: str, owner: str) -> bool:

@@ -16,7 +16,7 @@ from capgate_kg.decision.given_history import UNNAMED_SESSION, history_from
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.roster import Roster, roster_of
 from capgate_kg.graph.engine import Engine
-from capgate_kg.graph.peers import split
+from capgate_kg.graph.peers import Lists, split
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.digests import digest_of
@@ -191,9 +191,12 @@ def judge_plan(engine: Engine, ledger: Ledger, listed: list[tuple[Request, Any]]
     recorded = _Recorded(engine.books)
     run = _Run(engine, recorded)
     reports: list[dict[str, Any]] = []
+    made: Lists = {}
     for step in steps:
         decision, charges = run.judge(step)
-        reports.append({**decision.to_dict(), "approvers": engine.approvers(decision, run.books)})
+        reports.append(
+            {**decision.to_dict(), "approvers": engine.approvers(decision, run.books, made)}
+        )
         run.ran(step, decision, charges)
     candidates: list[Any] = next(
         (r["approvers"] for r in reports if r["decision"] == "escalate"), []
@@ -202,7 +205,7 @@ def judge_plan(engine: Engine, ledger: Ledger, listed: list[tuple[Request, Any]]
     return {
         "decision": max((report["decision"] for report in reports), key=SEVERITY.__getitem__),
         "steps": reports,
-        "approvers": [human for human in candidates if human["name"] in able],
+        "approvers": [human.copy() for human in candidates if human["name"] in able],
         "policy": engine.policy.digest,
     }
 

@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from capgate_kg.admission.costs import costs, must_state
 from capgate_kg.admission.open_books import OpenBooks
@@ -11,6 +11,7 @@ from capgate_kg.admission.records import GivenYes, HeldRequest
 from capgate_kg.admission.votes import Count, Panel
 from capgate_kg.decision.decision import Decision
 from capgate_kg.graph.engine import Engine
+from capgate_kg.graph.peers import Lists
 from capgate_kg.ledger import held
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.held import Body, HeldCall, Vote
@@ -19,6 +20,13 @@ from capgate_kg.policy.vocabulary import CG
 from capgate_kg.syntax import json_text
 
 _FROM_THE_LEDGER = ("over-budget", "suspended")
+
+
+class Shared(NamedTuple):
+    """What the calls on one page have in common."""
+
+    books: OpenBooks
+    lists: Lists
 
 
 class LiveCall:
@@ -30,10 +38,10 @@ class LiveCall:
         transaction: Transaction,
         call: HeldCall,
         body: Body,
-        books: OpenBooks | None = None,
+        shared: Shared | None = None,
     ) -> None:
         self._engine, self._clock, self._call, self._body = engine, transaction.clock, call, body
-        self._books = books or OpenBooks(transaction)
+        self._books, self._lists = shared or Shared(OpenBooks(transaction), {})
         self.panel = Panel(engine, body.request, self._books, body)
 
     @cached_property
@@ -78,7 +86,7 @@ class LiveCall:
     def fields(self, viewer: str | None) -> dict[str, Any]:
         """Those of a `HeldRequest` that take a policy."""
         panel, count, now = self.panel, self.count, self.now
-        approvers = panel.approvers()
+        approvers = panel.approvers(self._lists)
         may = viewer is not None and self.can_approve(viewer)
         voice = panel.voice(viewer) if may and viewer is not None else None
         own = list(voice.ways.values())[:1] if voice else []
@@ -125,9 +133,9 @@ def view(
     engine: Engine | None,
     viewer: str | None = None,
     body: Body | None = None,
-    books: OpenBooks | None = None,
+    shared: Shared | None = None,
 ) -> HeldRequest:
-    """`viewer` is the human who asks, if one does. `body` and `books` save reading again."""
+    """`viewer` is the human who asks, if one does. `body` saves reading it again."""
     body = (body or call.body(transaction)) if call.status in held.TRANSITIONS else None
     record = _as_stored(transaction, call, body)
     if body is not None and body.request.session is not None:
@@ -135,7 +143,7 @@ def view(
 
         record["before"] = overview(transaction, engine, body.request.session)
     if body is not None and engine is not None:
-        judged = LiveCall(engine, transaction, call, body, books)
+        judged = LiveCall(engine, transaction, call, body, shared)
         record.update(judged.fields(viewer))  # type: ignore[typeddict-item]
         for yes in record["votes"]:
             yes["counts"] = judged.count.has(yes["approver"])

@@ -13,7 +13,7 @@ from capgate_kg.decision.request import Request
 from capgate_kg.decision.roster import roster_of
 from capgate_kg.graph.cohorts import Cohort, Poll
 from capgate_kg.graph.engine import Approver, Engine, Voice
-from capgate_kg.graph.peers import split
+from capgate_kg.graph.peers import Lists, split
 from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.held import Body, Vote
 from capgate_kg.rules import ALONE, Quorum
@@ -66,8 +66,8 @@ class Panel:
             cohorts = [Cohort(part, voice) for part in parts if (voice := self.voice(part[0]))]
         return [cohort for cohort in cohorts if cohort.voice.ways]
 
-    def approvers(self) -> list[Approver]:
-        return self._poll.ranked(self.able)
+    def approvers(self, made: Lists) -> list[Approver]:
+        return self._poll.ranked(self.able, made)
 
     @cached_property
     def _poll(self) -> Poll:

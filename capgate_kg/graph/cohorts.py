@@ -1,7 +1,7 @@
 """Judging every human for one call: once for each set of them that the call cannot tell apart."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from capgate_kg.conditions.context import Context
@@ -12,7 +12,7 @@ from capgate_kg.decision.fold import amount_of
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.roster import roster_of
 from capgate_kg.graph.bounds import Bound, has_own_limit
-from capgate_kg.graph.peers import Humans, Peers, split
+from capgate_kg.graph.peers import Humans, Lists, Peers, split
 from capgate_kg.rules import Budget, Capability
 from capgate_kg.syntax.numbers import Number
 
@@ -57,9 +57,10 @@ class Poll:
                 self._traced(parts, peers) if peers.reads.has(CALLER) else self._judged(parts)
             )
 
-    def ranked(self, cohorts: Collection[Cohort]) -> "list[Approver]":
+    def ranked(self, cohorts: Iterable[Cohort], made: "Lists | None" = None) -> "list[Approver]":
         """Those whose yes would count, lowest level first, and then by name."""
-        return self._humans.ranked(it.names for it in cohorts if it.voice.ways)
+        able = (it.names for it in cohorts if it.voice.ways)
+        return self._humans.ranked(able, {} if made is None else made)
 
     def _apart(self) -> set[str]:
         """Those with a part in the call, and the suspended."""
@@ -161,7 +162,8 @@ class Poll:
         if spenders is None:
             return split(names, room)
         rest = next((room(name) for name in names if name not in spenders), None)
-        return split(names, lambda name: room(name) if name in spenders else rest)
+        unlike = {name: it for name in names if name in spenders and (it := room(name)) != rest}
+        return split(names, unlike.get) if unlike else [names]
 
 
 def _without(names: list[str], apart: set[str]) -> _Parts:

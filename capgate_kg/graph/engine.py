@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
     from capgate_kg.graph.cohorts import Poll
     from capgate_kg.graph.knowledge import Knowledge
+    from capgate_kg.graph.peers import Lists
 
 _Result = TypeVar("_Result")
 
@@ -154,12 +155,14 @@ class Engine:
         last = chain[-1].principal
         return principal_node(last.iri) if last is not None and last.is_human else None
 
-    def approvers(self, decision: Decision, books: Books | None = None) -> list[Approver]:
+    def approvers(
+        self, decision: Decision, books: Books | None = None, made: "Lists | None" = None
+    ) -> list[Approver]:
         """The humans who could approve an escalation, lowest level first. Otherwise none."""
         if decision.verdict != "escalate":
             return []
         poll = self.poll(decision.request, self.books if books is None else books)
-        return poll.ranked(list(poll.cohorts()))
+        return poll.ranked(poll.cohorts(), made)
 
     def poll(self, request: Request, books: Books) -> "Poll":
         """The way to judge many humans for one call."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from capgate_kg.conditions.reads import Reads
 from capgate_kg.graph.bounds import Bound, bounds_in, without_bounds
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _Item = TypeVar("_Item")
 _MEMO_SIZE = 4096
+
+Lists: TypeAlias = "dict[Hashable, list[Approver]]"
+"""The lists of approvers made for one plan or page, so that equal ones can share their entries."""
 
 
 def split(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
@@ -82,9 +85,12 @@ class Humans:
     def _listed(self) -> "list[Approver]":
         return [{"name": name, "level": human.level.name} for name, human in self.by_name.items()]
 
-    def ranked(self, parts: Iterable[list[str]]) -> "list[Approver]":
+    def ranked(self, parts: Iterable[list[str]], made: Lists) -> "list[Approver]":
         """Lowest level first, and then by name."""
-        return [each.copy() for each in self._in_order(tuple(map(tuple, parts)))]
+        names = tuple(map(tuple, parts))
+        if (found := made.get((self, names))) is None:
+            found = made[self, names] = [each.copy() for each in self._in_order(names)]
+        return found.copy()
 
     def _sorted(self, parts: tuple[tuple[str, ...], ...]) -> "list[Approver]":
         names = set[str]().union(*parts)

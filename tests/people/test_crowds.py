@@ -67,7 +67,7 @@ def call(rng, agent):
     return {"agent": agent, "capability": "pay", "amount": size, "args": args, "acting_for": user}
 
 
-def approvers_singly(engine, decision, books):
+def approvers_singly(engine, decision, books, made=None):
     voices = {name: engine.voice(decision.request, name, books) for name in HUMANS}
     able = [name for name, voice in voices.items() if voice and voice.ways]
     return [{"name": it, "level": "Public"} for it in able if decision.verdict == "escalate"]
