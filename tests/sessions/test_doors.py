@@ -155,6 +155,18 @@ def test_an_agents_token_has_one_session_which_it_cannot_steer(host, service):
         assert "secret plan" not in seen and "blog.example.net" not in seen
 
 
+def test_an_agents_token_cannot_replace_its_ended_session(host, service, tmp_path):
+    renew = "sessions", "renew", "--agent", "clerk", "--ledger", tmp_path / "ledger.db"
+    with Gate.connect(service.url, service.token("clerk")) as agent:
+        own = agent.join_session("clerk")
+        assert agent.admit(**FETCH)
+        assert "no shared session that has ended" in run_cli(*renew).stderr
+        host.end_session(own)
+        assert agent.join_session("clerk") == agent.shared_session("clerk", None, True) == own
+        fresh = json.loads(run_cli(*renew).stdout)["session"]
+        assert agent.join_session("clerk") == fresh != own
+
+
 def test_the_command_line(tmp_path):
     options = "-p", write_policy(tmp_path, SHOP), "--ledger", tmp_path / "ledger.db"
 

@@ -148,3 +148,21 @@ def end(
     with opened:
         overview.end(opened, name)
     _done(format, f"Ended {name}, and erased its values.", session=name, status="ended")
+
+
+@sessions.command()
+def renew(
+    agent: Annotated[str, typer.Option("--agent", metavar="NAME", help="Whose session it is.")],
+    acting_for: Annotated[
+        str | None, typer.Option("--acting-for", metavar="NAME", help="The user whom it serves.")
+    ] = None,
+    policy: options.Policy = None,
+    data: options.Data = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
+) -> None:
+    """Replace an agent's shared session that has ended. First start the agent afresh."""
+    opened, _ = open_ledger(policy, ledger, data)
+    with opened:
+        name = overview.renew(opened, agent, acting_for)
+    _done(format, f"Started {name}.", session=name, status="active")

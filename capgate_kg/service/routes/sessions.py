@@ -48,13 +48,15 @@ async def record(visit: Visit) -> Response:
 async def join(visit: Visit) -> Response:
     """The session that an agent and its user share. With `renew`, one that has ended is replaced.
 
-    Send `renew` only as the agent starts, with nothing of the last session in its context.
+    Send `renew` only as the agent starts, with nothing of the last session in its context. From
+    an agent's token it has no effect, since the agent could then wipe its own history.
     """
 
     def work() -> object:
         fields = _fields(visit.caller.as_call(visit.parsed()), bodies.JOINING)
         who = fields["agent"], fields.get("acting_for")
-        return {"session": visit.gate.shared_session(*who, fields.get("renew", False))}
+        renew = fields.get("renew", False) and visit.caller.kind != "agent"
+        return {"session": visit.gate.shared_session(*who, renew)}
 
     return await visit.answer(visit.service.writes, work)
 
