@@ -169,6 +169,7 @@ class Me(TypedDict):
     level: str | None
     expires_at: str | None
     policy: str
+    hears: bool  # Whether a rule reads the user's words.
     reload_error: str | None
     own_files: OwnFiles
 

@@ -124,6 +124,21 @@ def test_a_host_does_it_all_over_http(host, service):
     assert sent.status_code == 400
 
 
+@pytest.mark.parametrize(("policy", "sent"), [(SHOP, KIM), (PLAIN + NO_LEAK, None)], ids=["", "no"])
+def test_words_travel_only_if_a_rule_reads_them(tmp_path, monkeypatch, policy, sent):
+    heard = []
+    monkeypatch.setattr(Gate, "tell", lambda _, session, text: heard.append(text))
+    with running(write_policy(tmp_path, policy), str(tmp_path / "ledger.db")) as service:
+        token = service.token(host="app")
+        with Gate.connect(service.url, token) as host:
+            host.tell("s", KIM)
+        said = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": KIM}
+        hook = "hook", "--agent", "clerk", "--server", service.url
+        monkeypatch.setenv("CAPGATE_TOKEN", token)
+        run_cli(*hook, input=json.dumps(said))
+    assert heard == [sent, sent]
+
+
 def test_an_agents_token_has_one_session_which_it_cannot_steer(host, service):
     with Gate.connect(service.url, service.token("clerk")) as agent:
         own = agent.join_session("clerk")

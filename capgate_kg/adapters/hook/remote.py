@@ -35,7 +35,8 @@ def reporter(
         raise RequestError("--facts needs a host's token")
 
     def ask(notice: Notice) -> Reply:
-        if len(json_text.dumps(notice.get("content"))) > _MAX_CONTENT_BYTES:
+        is_unread = notice["moment"] == "said" and not me.get("hears")
+        if is_unread or len(json_text.dumps(notice.get("content"))) > _MAX_CONTENT_BYTES:
             del notice["content"]
         reply = link.post("/v1/hook", {**notice, **who})
         decision, reason = reply.get("decision"), reply.get("reason")

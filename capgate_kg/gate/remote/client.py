@@ -212,7 +212,8 @@ class RemoteGate(GateInterface):
         return self._kind == "host"
 
     def tell(self, session: str, text: str | None) -> None:
-        if isinstance(text, str) and not _can_send(text):
+        """Words that no rule reads stay here, and the service learns only that some were said."""
+        if isinstance(text, str) and not (_can_send(text) and self.me()["hears"]):
             text = None
         self._link.post("/v1/tell", {"session": checked_name("session", session), "text": text})
 
@@ -225,7 +226,7 @@ class RemoteGate(GateInterface):
         self._link.post("/v1/record", {"id": str(id), "failed": failed, **ending})
 
     def hears(self) -> bool:
-        """The service's policy can change at any time, so it is left to the service to tell."""
+        """The service's policy can change at any time, so `tell` asks each time."""
         return self.takes_sessions()
 
     def awaits(self, admission: Admission) -> bool:

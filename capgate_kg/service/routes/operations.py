@@ -77,6 +77,7 @@ async def me(visit: Visit) -> Response:
             "level": None if principal is None else principal.level.name,
             "expires_at": None if caller.expires is None else stamp(caller.expires),
             "policy": visit.gate.policy.digest,
+            "hears": visit.gate.hears(),
             "reload_error": None if caller.kind == "agent" else visit.service.live.error,
             "own_files": visit.service.own_files(),
         }
