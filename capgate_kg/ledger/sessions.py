@@ -5,6 +5,7 @@ A session that has ended keeps its row, so that its name never passes for a fres
 
 import json
 import os
+import re
 from hashlib import sha256
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
@@ -31,6 +32,9 @@ TABLES = (
 _EVENTS = "SELECT number, nonce, kind, seq, at, head, body FROM capgate_events"
 _SWEPT_AT_ONCE = 20
 _LATEST = 2**63 - 1
+_SECOND = 10**9
+_WARY_AFTER_RESTORE = 24 * 3600 * _SECOND
+_SHARED = r"-[0-9a-f]{12}#([0-9]{1,18})$"
 
 
 class SessionEvent(NamedTuple):
@@ -60,7 +64,18 @@ def find(transaction: "Transaction", name: str) -> SessionRow | None:
 
 def has_ended(transaction: "Transaction", name: str) -> bool:
     session = find(transaction, name)
-    return session is not None and session.expires is None
+    return _may_be_lost(transaction, name) if session is None else session.expires is None
+
+
+def _may_be_lost(transaction: "Transaction", name: str) -> bool:
+    """Whether it may be a shared session that began after the backup which was just restored.
+
+    Those that begin after a restore are numbered from its time on.
+    """
+    if transaction.clock.wall > transaction.restored + _WARY_AFTER_RESTORE:
+        return False
+    shared = re.search(_SHARED, name)
+    return shared is not None and int(shared[1]) < transaction.restored // _SECOND
 
 
 def live(transaction: "Transaction") -> list[SessionRow]:
@@ -104,7 +119,7 @@ def add(
     With no seq, it is about the last entry in the log.
     """
     if has_ended(transaction, name):
-        if transaction.next_idle <= transaction.now:
+        if transaction.next_idle <= transaction.now or _may_be_lost(transaction, name):
             end(transaction, name)  # It misses this event, so no clock may bring it back.
         # Its agent is still at work, so what came after it is not clean either.
         family = name.rpartition("#")[0]
@@ -146,10 +161,11 @@ def renewed(transaction: "Transaction", family: str) -> str:
     """As `current`, but if that has ended, the next one starts."""
     while has_ended(transaction, name := current(transaction, family)):
         end(transaction, name)  # For good, even if the clock is then set back.
+        number = max(int(name.rpartition("#")[2]) + 1, transaction.restored // _SECOND)
         transaction.execute(
             "INSERT INTO capgate_generations VALUES (?, ?) "
             "ON CONFLICT (family) DO UPDATE SET number = excluded.number",
-            (key_of(family), int(name.rpartition("#")[2]) + 1),
+            (key_of(family), number),
         )
     return name
 

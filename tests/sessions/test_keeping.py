@@ -164,6 +164,24 @@ def test_a_restored_ledger_ends_the_sessions_that_it_may_have_lost_part_of(make_
         assert restored.session("s")["status"] == "ended" and not may_send(restored)
 
 
+@pytest.mark.parametrize("renewals", [0, 1])
+def test_a_shared_session_that_a_restore_lost_is_not_fresh(make_gate, tmp_path, renewals):
+    gate = make_gate(PLAIN + NO_LEAK)
+    assert call(gate, "get_order")
+    gate.ledger.backup(tmp_path / "backup.db")
+    for _ in range(renewals):
+        taint(gate, first := gate.shared_session("clerk", None))
+        gate.end_session(first)
+    taint(gate, lost := gate.shared_session("clerk", None, renew=True))
+    with Ledger(tmp_path / "restored.db") as ledger:
+        ledger.restore(tmp_path / "backup.db")
+        restored = Gate.load(write_policy(tmp_path, PLAIN + NO_LEAK), ledger=ledger)
+        assert not may_send(restored, restored.shared_session("clerk", None))
+        assert may_send(restored, restored.shared_session("clerk", None, renew=True))
+        assert call(restored, "get_order", lost) and not may_send(restored, lost)
+        assert restored.session(lost)["status"] == "ended"
+
+
 def test_what_was_rolled_back_is_not_remembered(gate):
     gate.tell("s", "Hello")
     with pytest.raises(InterruptedError), gate.ledger.writing() as transaction:
