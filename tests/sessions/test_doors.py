@@ -182,6 +182,18 @@ def test_an_agents_token_cannot_replace_its_ended_session(host, service, tmp_pat
         assert agent.join_session("clerk") == fresh != own
 
 
+@pytest.mark.parametrize("source", ["startup", "resume", "fork"])
+def test_the_hook_takes_no_unseen_past_for_none(tmp_path, source):
+    policy, ledger = write_policy(tmp_path, PLAIN + NO_LEAK), tmp_path / "ledger.db"
+    with Gate.load(policy, ledger=ledger) as gate:
+        assert call(gate, "get_order", "seen")
+        for session in ("seen", "unseen"):
+            start = {"hook_event_name": "SessionStart", "session_id": session, "source": source}
+            hook = "hook", "-p", policy, "--ledger", ledger, "--agent", "clerk"
+            assert run_cli(*hook, input=json.dumps(start)).returncode == 0
+        assert may_send(gate, "seen") and may_send(gate, "unseen") == (source == "startup")
+
+
 def test_the_command_line(tmp_path):
     options = "-p", write_policy(tmp_path, SHOP), "--ledger", tmp_path / "ledger.db"
 

@@ -29,6 +29,10 @@ def follow(gate: Gate, agent: str, notice: Notice) -> str:
         # If the host was killed, a call may have run with no word of it. Its charge stands.
         if notice.get("content") != "compact":
             running.take_unanswered(ledger, session)
+        if notice.get("content") in ("resume", "fork", "compact"):
+            from capgate_kg.enforce.conversation import Conversation
+
+            Conversation(session, has_past=True).enter(gate, session)
     elif not notice.get("subagent"):
         # No event says that the user answered no. But the turn is over, and the call has not run.
         for call in running.take_unanswered(ledger, session, notice.get("unrefused", ())):
