@@ -1,15 +1,30 @@
-"""The gate around function tools of the OpenAI Agents SDK, which pauses with `needs_approval`."""
+"""One gated tool: when it pauses, and whether each of its calls runs."""
 
 import copy
 import inspect
 import json
-from collections.abc import Collection
-from contextvars import ContextVar
-from functools import partial, wraps
-from itertools import pairwise, takewhile
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
+import agents.agent_tool_state as nested_runs
+from agents import (
+    Agent,
+    FunctionTool,
+    RunContextWrapper,
+)
+from agents.function_schema import function_schema
+from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
+from agents.tool_context import ToolContext
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from capgate_kg.adapters.openai_agents.reach import RUNNING, Gating, address_of, require_gated
+from capgate_kg.adapters.openai_agents.runs import (
+    conversation_at_turn,
+    current_conversation,
+    run_tool,
+)
 from capgate_kg.adapters.tool_calls import (
     Ungated,
     malformed,
@@ -20,188 +35,26 @@ from capgate_kg.adapters.tool_calls import (
 )
 from capgate_kg.decision.request import parse_fields
 from capgate_kg.enforce.arguments import as_json
-from capgate_kg.enforce.binding import Binding, Invocation, Options, finished
-from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint, Values
-from capgate_kg.enforce.conversation import Proxied
+from capgate_kg.enforce.binding import Binding, Invocation
+from capgate_kg.enforce.checkpoint import Checkpoint, Values
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.enforce.recent import Recent
-from capgate_kg.errors import MissingExtra, RequestError, SetupError
+from capgate_kg.errors import RequestError, SetupError
 
 if TYPE_CHECKING:
     from capgate_kg.gate import Gate
 
-try:
-    import agents.agent_tool_state as nested_runs
-    from agents import (
-        Agent,
-        FunctionTool,
-        Handoff,
-        RunContextWrapper,
-        RunState,
-        ToolApprovalItem,
-        ToolSearchTool,
-    )
-    from agents.function_schema import function_schema
-    from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, ProgrammaticToolCallingTool
-    from agents.tool_context import ToolContext
-    from pydantic import ValidationError
-    from pydantic_core import to_jsonable_python
-
-    from capgate_kg.adapters.openai_runs import conversation_at_turn, current_conversation, run_tool
-except ImportError as error:
-    raise MissingExtra("openai-agents") from error
-
 _LOG_PAGE = 1000
-_RUNNING: ContextVar[tuple[Ungated, list[SetupError]] | None] = ContextVar("tool", default=None)
-"""While a gated tool runs: what its gate exempts, and the agents that it was refused."""
 
 
-class ToolGate:
-    """Makes gated copies of function tools: `Agent(tools=tool_gate.wrap(refund, send_mail))`.
-
-    A run raises SetupError if an agent with such a tool can reach any tool that is not gated.
-    """
-
-    def __init__(
-        self,
-        gate: AnyGate,
-        agent: str,
-        *,
-        ungated: Collection[str] = (),
-        **options: Unpack[Options],
-    ) -> None:
-        self._binding, self._ungated = Binding(gate, agent, options), Ungated(ungated)
-
-    def wrap(self, *tools: Any) -> list[Any]:
-        """Raises TypeError for any other kind of tool, since its calls do not pass through here."""
-        for tool in tools:
-            if not isinstance(tool, FunctionTool):
-                raise SetupError(f"only function tools can be gated, not {type(tool).__name__}")
-        return [_Gated(tool, self._binding, self._ungated).copy() for tool in tools]
-
-    def question(self, item: ToolApprovalItem, context: Any = None) -> str | None:
-        """What to show the approver. None if it is not the gate that asks."""
-        return cast("str | None", finished(self.question_async(item, context)))
-
-    async def question_async(self, item: ToolApprovalItem, context: Any = None) -> str | None:
-        if (gated := _asker(item)) is None:
-            return None
-        outcome = await gated.preview(context, item.arguments or "")
-        return outcome.question if outcome.may_ask else None
-
-    def reject(
-        self,
-        state: RunState[Any, Any],
-        item: ToolApprovalItem,
-        reason: str | None = None,
-        context: Any = None,
-    ) -> None:
-        """`state.reject`, but recorded in the ledger, which then refuses the same call again."""
-        finished(self.reject_async(state, item, reason, context))
-
-    async def reject_async(
-        self,
-        state: RunState[Any, Any],
-        item: ToolApprovalItem,
-        reason: str | None = None,
-        context: Any = None,
-    ) -> None:
-        state.reject(item, rejection_message=reason)  # First, as this must hold whatever fails.
-        gated, text = _asker(item), item.arguments or ""
-        if gated is not None and (await gated.preview(context, text)).may_ask:
-            state.reject(item, rejection_message=await gated.reject(context, text, reason))
-
-
-def _asker(item: ToolApprovalItem) -> "_Gated | None":
-    tools = (each for each in item.agent.tools if isinstance(each, FunctionTool))
-    named = [each for each in tools if each.qualified_name == item.qualified_name]
-    return _gate_of(named[-1]) if named else None  # Of two with one name, the SDK calls the last.
-
-
-def _gate_of(tool: FunctionTool) -> "_Gated | None":
-    owner = getattr(tool.on_invoke_tool, "__self__", None)
-    return owner if isinstance(owner, _Gated) else None
-
-
-def _require_gated(agent: Any, ungated: Ungated, seen: set[int]) -> None:
-    """Every tool that the agent can reach, through hand-offs and agents as tools too."""
-    if id(agent) in seen:
-        return
-    seen.add(id(agent))
-    for server in agent.mcp_servers:
-        if (proxy := _proxy_of(server)) is None:
-            ungated.require(server.name, f"the MCP server {server.name} is not behind the proxy")
-        elif (conversation := current_conversation()) and conversation.beside is None:
-            conversation.beside = proxy
-    for tool in agent.tools:
-        name = getattr(tool, "qualified_name", tool.name)
-        if name in ungated or isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):
-            continue  # These two only lead to other tools.
-        if not isinstance(tool, FunctionTool) or _gate_of(tool) is None:
-            ungated.require(name, f"the tool {name} of {agent.name} is not wrapped by a ToolGate")
-        elif tool._agent_instance is not None:
-            _require_gated(tool._agent_instance, ungated, seen)
-    for handoff in agent.handoffs:
-        name, other = getattr(handoff, "agent_name", None) or handoff.name, handoff
-        if isinstance(handoff, Handoff):
-            other = handoff._agent_ref and handoff._agent_ref()
-        if other is None:
-            ungated.require(name, f"the gate cannot see the tools behind the hand-off to {name}")
-        elif name not in ungated:
-            _require_gated(other, ungated, seen)
-
-
-def _watch_sub_agents(get_all_tools: Any) -> Any:
-    """The SDK has no hook that hears of an agent which a tool's body starts."""
-
-    @wraps(get_all_tools)
-    async def watched(agent: Any, *args: Any, **kwargs: Any) -> Any:
-        tools = (each for each in agent.tools if isinstance(each, FunctionTool))
-        if (running := _RUNNING.get()) and not any(map(_gate_of, tools)):  # Else its own gate asks.
-            ungated, refused = running
-            try:
-                _require_gated(agent, ungated, set())
-            except SetupError as error:
-                refused.append(error)
-                raise
-        return await get_all_tools(agent, *args, **kwargs)
-
-    return watched
-
-
-Agent.get_all_tools = _watch_sub_agents(Agent.get_all_tools)  # type: ignore[method-assign]
-
-
-def _address(server: object) -> dict[str, Any]:
-    return dict(getattr(server, "params", ()))
-
-
-def _proxy_of(server: object) -> Proxied | None:
-    address = _address(server)
-    words = [address.get("command", ""), *address.get("args", ())]
-    if not any(
-        program.removesuffix(".exe").endswith(("capgate-kg", "capgate_kg")) and command == "proxy"
-        for program, command in pairwise(words)
-    ):
-        return None
-    own = takewhile("--".__ne__, words)
-    after = dict(pairwise(part for word in own for part in _option_parts(word)))
-    named = after.get("--session") or (address.get("env") or {}).get("CAPGATE_SESSION") or None
-    return Proxied(named, after.get("--agent"), after.get("--acting-for"))
-
-
-def _option_parts(word: str) -> list[str]:
-    return word.split("=", 1) if word.startswith("--") else [word]
-
-
-class _Gated:
+class Gated(Gating):
     def __init__(self, tool: FunctionTool, binding: Binding, ungated: Ungated) -> None:
         self._tool, self._name = tool, tool.qualified_name
         self._binding, self._ungated = binding, ungated
         self._asked_at = Recent[int]()
         self._server = None
         if server := cast("Any", tool._mcp_server_ref and tool._mcp_server_ref()):
-            self._server = server_named(server.name, _address(server))
+            self._server = server_named(server.name, address_of(server))
         self._model: Any = None
         if (function := getattr(tool, "__wrapped__", None)) is not None:
             self._model = function_schema(
@@ -240,7 +93,7 @@ class _Gated:
     async def _is_enabled(self, run: RunContextWrapper[Any], agent: Any) -> bool:
         """The SDK asks this before each turn, so it sees tools that were added during the run."""
         if isinstance(agent, Agent):
-            _require_gated(agent, self._ungated, set())
+            require_gated(agent, self._ungated, set())
         await self._binding.hear_async(run.context, conversation_at_turn(run))
         return await _own_answer(self._tool.is_enabled, run, agent)
 
@@ -277,12 +130,12 @@ class _Gated:
             return self._refuse(run, outcome, json.loads(text or "{}"))
         refused: list[SetupError] = []
         # What `as_tool` can reach was checked before the turn.
-        token = _RUNNING.set(None if self._tool._is_agent_tool else (self._ungated, refused))
+        token = RUNNING.set(None if self._tool._is_agent_tool else (self._ungated, refused))
         try:
             invoke, is_paused = self._tool.on_invoke_tool, partial(self._resumes_an_agent, run)
             result = await run_tool(invoke, self._binding, outcome, run, passed, is_paused)
         finally:
-            _RUNNING.reset(token)
+            RUNNING.reset(token)
         if refused:  # The SDK has turned it into words for the model.
             raise refused[0]
         return result
