@@ -8,8 +8,8 @@ from decimal import Decimal, InvalidOperation
 from hashlib import sha256
 from typing import Any
 
-from capgate_kg.enforce.checkpoint import Values, with_reasons
-from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.gatekeeper import Values
+from capgate_kg.enforce.outcome import Outcome, with_reasons
 from capgate_kg.errors import RequestError, SetupError
 
 _LOG = logging.getLogger("capgate_kg")

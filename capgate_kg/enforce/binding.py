@@ -10,8 +10,9 @@ from threading import Lock
 from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar
 
 from capgate_kg.enforce.arguments import result_as_json
-from capgate_kg.enforce.checkpoint import AnyGate, Checkpoint, Values
+from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.enforce.conversation import Conversation, is_read, surrounding_session
+from capgate_kg.enforce.gatekeeper import AnyGate, Values
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.errors import RequestError
 from capgate_kg.syntax.paths import UNKNOWN

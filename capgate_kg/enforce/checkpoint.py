@@ -11,65 +11,25 @@ A host that pauses and comes back later keeps `outcome.id`, and calls `resume` o
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
-from capgate_kg.decision.admission import Admission
-from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.values import snapshot
-from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.gatekeeper import AnyGate, Gatekeeper, Values
+from capgate_kg.enforce.outcome import Outcome, with_reasons
+from capgate_kg.enforce.witness import Witness
 from capgate_kg.errors import AlreadyEnded, ApprovalError, RequestError, UnknownId
 from capgate_kg.text import shorten
 
-Values: TypeAlias = Mapping[str, Any]
 Facts: TypeAlias = Values | Callable[[str, Values], Values | None] | None
 
 _PREVIEWS = {"allow": "allowed", "escalate": "escalated", "deny": "denied", "observed": "observed"}
 _REASON_LENGTH = 1000
 _SHOWN_BEFORE = 10
-_MAX_UNTOLD = 10_000
 _AMOUNT_UNREAD = {"amount-missing", "amount-invalid", "unit-mismatch"}
 _identity = attrgetter("agent", "capability", "args", "acting_for", "target", "session")
 
 
-class Gatekeeper(Protocol):
-    """What a checkpoint needs of a gate, local or remote."""
-
-    is_local: bool
-
-    def authorize(
-        self,
-        agent: str,
-        capability: str,
-        amount: Any = None,
-        *,
-        args: Values | None,
-        facts: Values | None,
-        acting_for: str | None,
-        target: str | None,
-    ) -> Decision: ...
-
-    def admit(
-        self,
-        agent: str,
-        capability: str,
-        amount: Any = None,
-        *,
-        args: Values | None,
-        facts: Values | None,
-        acting_for: str | None,
-        target: str | None,
-    ) -> Admission: ...
-
-    def approvers(self, decision: Any, /) -> Sequence[Mapping[str, Any]]:
-        """Given one of this gate's own answers: who could approve it, each with a "name"."""
-
-    def release(self, id: str, /) -> object: ...
-
-
-AnyGate: TypeAlias = Gatekeeper | Callable[[], Gatekeeper]
-
-
-class Checkpoint:
+class Checkpoint(Witness):
     """A gate, bound to what the host knows and the model cannot change.
 
     No step raises an `Exception`: a failure gives a false `Outcome` that carries it as `error`.
@@ -99,51 +59,14 @@ class Checkpoint:
         `session` names the conversation, and may be a function that gives the name. A host that
         never calls `record` sets `will_record` to false. `incidentals` are for `Gate.admit`.
         """
-        self._gate = gate
+        super().__init__(gate, session, will_record)
         self.agent = agent
         self.acting_for = acting_for
         self.facts = facts
         self.approver = approver
         self.amount = amount
         self.target = target
-        self._session = session
-        self._will_record = will_record
         self._incidentals = {"incidentals": incidentals} if incidentals else {}
-        self._untold: dict[str, None] = {}  # The sessions that have missed some of their words.
-
-    @property
-    def gate(self) -> Gatekeeper:
-        return self._gate() if callable(self._gate) else self._gate
-
-    @property
-    def session(self) -> str | None:
-        return self._session() if callable(self._session) else self._session
-
-    def tell(self, text: str) -> bool:
-        """Pass on the user's own words. False if they were not stored, and so are unknown."""
-        with suppress(Exception):
-            if (session := self.session) is not None:
-                was_behind = session in self._untold
-                self._untold[session] = None
-                if len(self._untold) > _MAX_UNTOLD:
-                    del self._untold[next(iter(self._untold))]
-                gate: Any = self.gate
-                if gate.hears():
-                    if was_behind:
-                        gate.tell(session, None)
-                    gate.tell(session, text)
-                    self._untold.pop(session, None)
-                    return True
-        return False
-
-    def record(self, outcome: Outcome, result: Any = None, *, failed: bool = False) -> bool:
-        """Say how a call that was admitted has ended. False if that was not stored."""
-        with suppress(Exception):
-            gate: Any = self.gate
-            if outcome.awaits_record:
-                gate.record(outcome.id, result, failed=failed)
-                return True
-        return False
 
     def admit(self, tool: str, args: Values) -> Outcome:
         """Decide a call that is about to run. If the outcome is true, it has been charged."""
@@ -248,15 +171,6 @@ class Checkpoint:
     def _answering(self, gate: Gatekeeper) -> tuple[Any, str] | None:
         return (gate, self.approver) if gate.is_local and self.approver is not None else None
 
-    def _in_session(self, gate: Any, admits: bool) -> dict[str, Any]:
-        """The options that put a call in its session, which first learns of words it missed."""
-        if (session := self.session) is None or not gate.takes_sessions():
-            return {}
-        if admits and session in self._untold and gate.hears():
-            gate.tell(session, None)
-            self._untold.pop(session, None)
-        return {"session": session} | ({"will_record": self._will_record} if admits else {})
-
     def _judge(self, tool: str, args: Values, facts: Facts, record: bool) -> Outcome:
         try:
             if not isinstance(args, Mapping):
@@ -292,7 +206,3 @@ class Checkpoint:
         except Exception as error:  # noqa: BLE001
             return Outcome(tool, "failed", error=error)
         return outcome
-
-
-def with_reasons(decision: Decision, *reasons: str) -> Decision:
-    return decision.from_dict({**decision.received, "reasons": list(reasons)}, decision.request)

@@ -123,3 +123,7 @@ def session_rows(overview: Mapping[str, Any] | None) -> list[tuple[str, str]]:
         ending = " ".join(filter(None, (call["status"], call["result"])))
         rows.append(("earlier", f"{line}: {ending}" if ending else line))
     return rows
+
+
+def with_reasons(decision: Decision, *reasons: str) -> Decision:
+    return decision.from_dict({**decision.received, "reasons": list(reasons)}, decision.request)

@@ -11,7 +11,7 @@ from capgate_kg.adapters.langchain.attempt import Attempt, Result
 from capgate_kg.adapters.langchain.runs import Run, current_run
 from capgate_kg.adapters.tool_calls import Ungated
 from capgate_kg.enforce.binding import Binding, Options
-from capgate_kg.enforce.checkpoint import AnyGate
+from capgate_kg.enforce.gatekeeper import AnyGate
 
 _SCHEMA_KEYS = ("function", "parameters", "input_schema", "properties")
 """A tool given as a dict with one of these is called through the agent, like any other."""

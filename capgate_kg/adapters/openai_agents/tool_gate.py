@@ -15,7 +15,7 @@ from capgate_kg.adapters.tool_calls import (
     Ungated,
 )
 from capgate_kg.enforce.binding import Binding, Options, finished
-from capgate_kg.enforce.checkpoint import AnyGate
+from capgate_kg.enforce.gatekeeper import AnyGate
 from capgate_kg.errors import SetupError
 
 
