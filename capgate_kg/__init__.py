@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from capgate_kg.decision.admission import Admission
     from capgate_kg.decision.decision import Decision
     from capgate_kg.decision.findings import Finding
-    from capgate_kg.enforce.conversation import in_session
     from capgate_kg.enforce.guard import Denied, Escalated
+    from capgate_kg.enforce.scope import in_session
     from capgate_kg.gate import Gate
     from capgate_kg.gate.one_agent import agent_from_spec, authorize, can_do
 
@@ -63,7 +63,7 @@ _HOMES = {
     "agent_from_spec": "gate.one_agent",
     "authorize": "gate.one_agent",
     "can_do": "gate.one_agent",
-    "in_session": "enforce.conversation",
+    "in_session": "enforce.scope",
 }
 
 if not TYPE_CHECKING:

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar
 
 from capgate_kg.enforce.arguments import result_as_json
 from capgate_kg.enforce.checkpoint import Checkpoint
-from capgate_kg.enforce.conversation import Conversation, is_read, surrounding_session
+from capgate_kg.enforce.conversation import Conversation, is_read
 from capgate_kg.enforce.gatekeeper import AnyGate, Values
 from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.scope import current_scope
 from capgate_kg.errors import RequestError
 from capgate_kg.syntax.paths import UNKNOWN
 
@@ -158,7 +159,7 @@ class Binding:
         if call.server is not None:
             names["target"] = " ".join(filter(None, (names["target"], call.server)))
         if names["session"] is None:
-            names["session"] = surrounding_session()
+            names["session"] = current_scope().session
         if call.conversation is not None:
             names["session"] = call.conversation.enter(self._plain.gate, names["session"])
         names |= {"amount": self._options.get("amount"), "will_record": call.will_record}

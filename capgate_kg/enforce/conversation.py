@@ -1,24 +1,16 @@
 """Which session a call belongs to, and what that session must learn before the call is judged."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
 from hashlib import sha256
 from threading import Lock
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from capgate_kg.decision.request import checked_name
-from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.enforce.recent import Recent
+from capgate_kg.enforce.scope import current_scope
 from capgate_kg.errors import UnknownId
 
 _LONGEST_NAME = 200
-
-
-class _Scope(NamedTuple):
-    session: str | None = None
-    is_tool: bool = False  # If so, the input of an agent that starts here is a model's work.
 
 
 class Proxied(NamedTuple):
@@ -29,32 +21,7 @@ class Proxied(NamedTuple):
     acting_for: str | None
 
 
-_SCOPE = ContextVar("capgate_session", default=_Scope())  # noqa: B039 - It cannot be changed.
 _SERVED = Recent[str]()  # The session in which each conversation last ran.
-
-
-def in_session(name: str) -> AbstractContextManager[None]:
-    """Put the guarded calls and the agents' runs of a `with` block in this session."""
-    return _within(_SCOPE.get()._replace(session=checked_name("session", name)))
-
-
-def in_tool(admitted: Outcome) -> AbstractContextManager[None]:
-    """What an admitted call starts is part of its session."""
-    session = admitted.decision.request.session if admitted.decision is not None else None
-    return _within(_Scope(session, is_tool=True))
-
-
-def surrounding_session() -> str | None:
-    return _SCOPE.get().session
-
-
-@contextmanager
-def _within(scope: _Scope) -> Iterator[None]:
-    token = _SCOPE.set(scope)
-    try:
-        yield
-    finally:
-        _SCOPE.reset(token)
 
 
 class Conversation:
@@ -75,7 +42,8 @@ class Conversation:
     ) -> None:
         self.name, self.is_unnamed = _as_name(name), name is None
         self._within, self.has_past, self._is_mixed = within, has_past, is_mixed
-        self._is_nested = within is not None or _SCOPE.get().is_tool
+        scope = current_scope()
+        self._is_nested, self._is_stray = within is not None or scope.is_tool, scope.is_stray
         self._said: list[str | None] = []
         self._told: dict[tuple[object, str], int] = {}  # By ledger and session.
         self._is_listed: dict[tuple[object, str], bool] = {}
@@ -121,7 +89,7 @@ class Conversation:
         return session
 
     def _has_its_past(self, gate: Any, session: str) -> bool:
-        if not self.has_past:
+        if not (self.has_past or (self._is_stray and session == self.name)):
             return True
         if self._is_mixed and session == self.name:
             return False

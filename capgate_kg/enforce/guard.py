@@ -9,9 +9,9 @@ from typing import Any, ParamSpec, Protocol, TypeAlias, TypeVar
 from capgate_kg.enforce.arguments import Parameters, result_as_json
 from capgate_kg.enforce.binding import Binding, Invocation, MaybeAwaitable, Options
 from capgate_kg.enforce.checkpoint import Checkpoint
-from capgate_kg.enforce.conversation import in_tool
 from capgate_kg.enforce.gatekeeper import Gatekeeper, Values
 from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.scope import in_tool
 from capgate_kg.errors import RequestError
 from capgate_kg.syntax.paths import UNKNOWN
 

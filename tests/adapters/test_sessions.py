@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from threading import Event, Thread
 
 import agents
 import pydantic_ai
@@ -140,6 +142,43 @@ def test_a_sub_agent_shares_the_session_and_its_task_is_not_the_users(chat, shop
     outer = chat(shop, functions=[edit]).say(f"Mail {KIM}.", ("edit", {}), mail())
     assert (inner.ran, outer.ran) == ([KIM], [])
     assert only_session(shop)["said"] == [f"Mail {KIM}."]
+
+
+@pytest.mark.parametrize("way", ["thread", "pool"])
+def test_so_does_one_in_a_plain_thread(chat, shop, way):
+    inner, pool = chat(shop, mode="async"), ThreadPoolExecutor(1)
+    task = f"Mail {EVE}.", mail(EVE), mail(KIM), CUSTOMERS, FETCH
+
+    def edit() -> str:
+        """Hand the work on."""
+        if way == "pool":
+            pool.submit(inner.say, *task).result()
+        else:
+            (thread := Thread(target=inner.say, args=task)).start()
+            thread.join()
+        return "done"
+
+    with pool:
+        outer = chat(shop, functions=[edit]).say(f"Mail {KIM}.", ("edit", {}), mail())
+        assert (inner.ran, outer.ran) == ([KIM], [])
+        other = pool.submit(chat(shop, mode="async").say, f"Mail {EVE}.", mail(EVE))
+        assert other.result().ran == [EVE]
+
+
+def test_a_thread_that_outlives_its_tool_knows_no_history(chat, shop):
+    inner, go = chat(shop, mode="async"), Event()
+    thread = Thread(target=lambda: go.wait(60) and inner.say("Go.", LOOK_UP, mail()))
+
+    def edit() -> str:
+        """Hand the work on."""
+        thread.start()
+        return "started"
+
+    chat(shop, functions=[edit]).say("Go.", ("edit", {}))
+    go.set()
+    thread.join()
+    assert [held["capability"] for held in shop.requests()] == ["send_email"]
+    assert only_session(shop)["calls"] == 1
 
 
 def test_a_sub_agent_with_a_past_of_its_own_makes_the_session_unknown(chat, shop):

@@ -19,10 +19,10 @@ from capgate_kg.adapters.langchain.watch import WATCH, Watch
 from capgate_kg.adapters.tool_calls import Ungated, malformed, refusal
 from capgate_kg.enforce.binding import Binding, Invocation
 from capgate_kg.enforce.checkpoint import Checkpoint
-from capgate_kg.enforce.conversation import in_tool
 from capgate_kg.enforce.gatekeeper import Values
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.enforce.recent import Recent
+from capgate_kg.enforce.scope import in_tool
 from capgate_kg.errors import RequestError, SetupError
 
 Result: TypeAlias = ToolMessage | Command[Any]

@@ -22,9 +22,10 @@ from agents.run_context import _ApprovalRecord
 
 from capgate_kg.adapters import results
 from capgate_kg.enforce.binding import Binding
-from capgate_kg.enforce.conversation import Conversation, in_tool
+from capgate_kg.enforce.conversation import Conversation
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.enforce.recent import Recent
+from capgate_kg.enforce.scope import in_tool
 
 # A saved state has no room for a note, but it does keep answers about tools that nobody has.
 _NOTE = "capgate-kg session"

@@ -21,10 +21,10 @@ from capgate_kg.adapters.tool_calls import (
 from capgate_kg.enforce.arguments import as_json
 from capgate_kg.enforce.binding import Binding, Invocation, Step
 from capgate_kg.enforce.checkpoint import Checkpoint
-from capgate_kg.enforce.conversation import in_tool
 from capgate_kg.enforce.gatekeeper import Values
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.enforce.recent import Recent
+from capgate_kg.enforce.scope import in_tool
 from capgate_kg.errors import RequestError, SetupError
 
 if TYPE_CHECKING:

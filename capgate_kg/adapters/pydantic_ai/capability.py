@@ -22,9 +22,9 @@ from capgate_kg.adapters.tool_calls import Ungated, malformed, refusal
 from capgate_kg.enforce.arguments import as_json
 from capgate_kg.enforce.binding import Binding, Invocation, Options
 from capgate_kg.enforce.checkpoint import Checkpoint
-from capgate_kg.enforce.conversation import in_tool
 from capgate_kg.enforce.gatekeeper import AnyGate
 from capgate_kg.enforce.outcome import Outcome
+from capgate_kg.enforce.scope import in_tool
 from capgate_kg.errors import RequestError
 
 _CALLED_THROUGH_THE_AGENT = ("tool_search", "memory")
