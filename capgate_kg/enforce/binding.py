@@ -82,6 +82,12 @@ class Binding:
         except Exception as error:  # noqa: BLE001
             return Outcome(call.tool, "failed", error=error)
 
+    def is_read(self) -> bool:
+        """Whether a rule may read sessions. If the gate cannot say, one may."""
+        with suppress(Exception):
+            return is_read(self._plain.gate)
+        return True
+
     def hear(self, context: Any, conversation: Conversation | None) -> None:
         """Pass on the user's words, as a turn may make no call. On failure, a call tries again."""
         with suppress(Exception):

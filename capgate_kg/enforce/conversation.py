@@ -40,7 +40,7 @@ class Conversation:
         within: "Conversation | None" = None,
         is_mixed: bool = False,
     ) -> None:
-        self.name, self.is_unnamed = _as_name(name), name is None
+        self.rename(name)
         self._within, self.has_past, self._is_mixed = within, has_past, is_mixed
         scope = current_scope()
         self._is_nested, self._is_stray = within is not None or scope.is_tool, scope.is_stray
@@ -51,6 +51,9 @@ class Conversation:
         self.was_entered = False
         self.beside: Proxied | None = None
         self.add(said)
+
+    def rename(self, name: object) -> None:
+        self.name, self.is_unnamed = _as_name(name), name is None
 
     def add(self, said: Iterable[str | None]) -> None:
         if not self._is_nested:

@@ -4,9 +4,12 @@ import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from json import dumps
 from threading import Event, Thread
 
 import agents
+import httpx2
+import openai
 import pydantic_ai
 import pytest
 from agents.mcp import MCPServerStdio
@@ -318,6 +321,37 @@ def test_openai_does_not_take_a_past_at_the_provider_for_none(shop):
     talk.build([[mail(KIM)]])
     assert talk.ask(f"Mail {KIM}.", conversation_id="conv_1").ran == [KIM]
     assert shop.session("conv_1")["calls"] == 1
+
+
+def provider(items, status=200):
+    """OpenAI's API, with one conversation, and a model that mails a colleague and then stops."""
+    name, args = mail()
+    outputs = [[{"type": "function_call", "call_id": "1", "name": name, "arguments": dumps(args)}]]
+
+    def answer(request):
+        if request.url.path.endswith("/responses"):
+            done = [assistant_message("done").model_dump()]
+            output = outputs.pop() if outputs else done
+            return httpx2.Response(200, json={"id": "resp_1", "output": output})
+        return httpx2.Response(status, json={"id": "conv_made", "data": items, "has_more": False})
+
+    mock = httpx2.AsyncClient(transport=httpx2.MockTransport(answer))
+    return openai.AsyncOpenAI(api_key="none", http_client=mock, max_retries=0)
+
+
+@pytest.mark.parametrize(("items", "status", "mails"), [(0, 200, 1), (1, 200, 0), (0, 503, 0)])
+def test_openai_is_asked_whether_a_conversation_is_new(shop, items, status, mails):
+    talk, client = OpenAIChat(shop), provider([{"type": "message", "id": "1"}] * items, status)
+    talk.build([])
+    talk.agent.model = agents.OpenAIResponsesModel("model", client)
+    assert len(talk.ask("Send.", conversation_id=f"conv_{talk.name}").ran) == mails
+
+
+def test_openai_names_a_session_that_has_no_id_until_it_is_read(shop):
+    talk = OpenAIChat(shop)
+    talk.memory = agents.OpenAIConversationsSession(openai_client=provider([]))
+    assert talk.say(f"Mail {KIM}.", mail(KIM)).ran == [KIM]
+    assert only_session(shop)["session"] == "conv_made"
 
 
 def test_openai_hears_the_user_and_not_a_hand_offs_filter_or_an_agents_task(shop):

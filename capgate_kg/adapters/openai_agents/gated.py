@@ -95,7 +95,8 @@ class Gated(Gating):
         """The SDK asks this before each turn, so it sees tools that were added during the run."""
         if isinstance(agent, Agent):
             require_gated(agent, self._ungated, set())
-        await self._binding.hear_async(run.context, conversation_at_turn(run))
+        conversation = await conversation_at_turn(run, agent, self._binding)
+        await self._binding.hear_async(run.context, conversation)
         return await _own_answer(self._tool.is_enabled, run, agent)
 
     async def _needs_approval(

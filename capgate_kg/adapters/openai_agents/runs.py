@@ -21,6 +21,7 @@ from agents.run import AgentRunner
 from agents.run_context import _ApprovalRecord
 
 from capgate_kg.adapters import results
+from capgate_kg.adapters.openai_agents.memories import Memory
 from capgate_kg.enforce.binding import Binding
 from capgate_kg.enforce.conversation import Conversation
 from capgate_kg.enforce.outcome import Outcome
@@ -33,6 +34,7 @@ _REMEMBERED = 10_000
 _ALIKE = 100
 
 _CURRENT: ContextVar[Conversation | None] = ContextVar("capgate_run", default=None)
+_MEMORY: ContextVar[Memory | None] = ContextVar("capgate_memory", default=None)
 _MCP_RESULTS: ContextVar[list[Any] | None] = ContextVar("capgate_mcp", default=None)
 _CLAIMING = Lock()
 
@@ -49,12 +51,18 @@ def current_conversation() -> Conversation | None:
     return _CURRENT.get()
 
 
-def conversation_at_turn(run: Any) -> Conversation | None:
-    """Only now has the SDK put the earlier items of its session before the input."""
-    conversation = _CURRENT.get()
-    if conversation and not (conversation.was_entered or conversation.is_unnamed):
+async def conversation_at_turn(run: Any, agent: Any, binding: Binding) -> Conversation | None:
+    """Only now has the SDK opened its session, and put the earlier items before the input."""
+    conversation, memory = _CURRENT.get(), _MEMORY.get()
+    if conversation is None or memory is None or conversation.was_entered:
+        return conversation
+    if conversation.is_unnamed and memory.name is not None:
+        conversation.rename(memory.name)
+    if not conversation.is_unnamed:
         kinds = (str(item.get("type")) for item in run.turn_input if isinstance(item, Mapping))
         conversation.has_past |= any(kind.endswith(("_output", "compaction")) for kind in kinds)
+    if not conversation.has_past and binding.is_read():
+        conversation.has_past = await memory.has_past_at_provider(agent)
     return conversation
 
 
@@ -97,7 +105,7 @@ async def run_tool(
 
 def _conversation_of(given: Any, options: Mapping[str, Any]) -> Conversation:
     within = _CURRENT.get()
-    name = getattr(options.get("session"), "session_id", None) or options.get("conversation_id")
+    name = Memory(options).name
     if isinstance(given, RunState):
         note = given._context and given._context._approvals.get(_NOTE)
         name = note.rejected[0] if note else name or given._conversation_id
@@ -108,7 +116,7 @@ def _conversation_of(given: Any, options: Mapping[str, Any]) -> Conversation:
     new = list(takewhile(_is_from_the_host, items[::-1]))[::-1]
     said = [_text_of(item["content"]) for item in new if item["role"] == "user"]
     earlier, previous = items[: len(items) - len(new)], options.get("previous_response_id")
-    if within and name is None and previous is None:
+    if within and name is None and previous is None and options.get("session") is None:
         return within
     if within:  # What the provider remembers for a sub-agent cannot be seen from here.
         has_past = bool(earlier or previous or options.get("conversation_id"))
@@ -165,11 +173,12 @@ def _note_end(conversation: Conversation, result: Any) -> None:
 @contextmanager
 def _following(given: Any, options: Mapping[str, Any]) -> Iterator[Conversation]:
     conversation = _conversation_of(given, options)
-    token = _CURRENT.set(conversation)
+    token, memory = _CURRENT.set(conversation), _MEMORY.set(Memory(options))
     try:
         yield conversation
     finally:
         _CURRENT.reset(token)
+        _MEMORY.reset(memory)
 
 
 def _follow_runs(runner: Any, mcp: Any) -> None:
