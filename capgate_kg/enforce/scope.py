@@ -68,7 +68,8 @@ def _follow_threads() -> None:
     """Python gives a thread no context, so an agent there would take its task for a user's."""
     from concurrent.futures import ThreadPoolExecutor
 
-    start, submit = Thread.start, ThreadPoolExecutor.submit
+    start = Thread.start
+    submit: Any = ThreadPoolExecutor.submit
 
     @wraps(start)
     def started(thread: Any) -> None:
@@ -84,4 +85,4 @@ def _follow_threads() -> None:
             return submit(pool, _run_lent, scope, work, *args, **kwargs)
 
     Thread.start = started  # type: ignore[method-assign, assignment]
-    ThreadPoolExecutor.submit = submitted  # type: ignore[method-assign, assignment]
+    ThreadPoolExecutor.submit = submitted  # type: ignore[method-assign]
