@@ -163,7 +163,9 @@ def python(code):
 
 
 def test_the_gate_and_the_hook_import_nothing_heavy():
-    done = python("import sys, capgate_kg.cli.plain.hook; print(*sys.modules)")
+    done = python(
+        "import sys, capgate_kg.cli.plain.hook, capgate_kg.gate.gate; print(*sys.modules)"
+    )
     heavy = {"langchain", "langgraph", "agents", "pydantic_ai", "pydantic", "asyncio", "typer"}
     assert "capgate_kg.gate.gate" in done.stdout.split()
     assert heavy.isdisjoint(done.stdout.split())
