@@ -4,12 +4,14 @@ from typing import Literal
 
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.decision.budgets import Books
+from capgate_kg.decision.fold import judge
 from capgate_kg.decision.request import Request, checked_name
 from capgate_kg.errors import NotAnApprover, RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, suspensions
 from capgate_kg.ledger.records import Suspension
-from capgate_kg.rules import Principal
+from capgate_kg.rules import Principal, Standing
+from capgate_kg.syntax.patterns import PatternSet
 from capgate_kg.text import did_you_mean, quoted, shorten
 
 Verb = Literal["suspend", "resume"]
@@ -34,9 +36,27 @@ def why_not(engine: Engine, books: Books, verb: Verb, name: str, by: str) -> str
     decision = engine.decide(Request(by, f"capgate:{verb}", args=args), books)
     is_barred = decision.codes & {"suspended", "agent-inactive", "prohibited"}
     is_theirs = args["kind"] == "agent" and by in engine.parties(Request(name, verb))
-    if decision or (verb == "suspend" and is_theirs and not is_barred):
+    if verb == "suspend" and args["kind"] == "agent" and (decision or is_theirs) and not is_barred:
         return None
-    return "; ".join(decision.reasons)
+    if not decision:
+        return "; ".join(decision.reasons)
+    if all(
+        _is_granted_by_name(each.standing, decision.request, books) for each in decision.rulings
+    ):
+        return None
+    return f'that takes a capability that covers "capgate:{verb}" or "capgate:*", and not just "*"'
+
+
+def _is_granted_by_name(standing: Standing, request: Request, books: Books) -> bool:
+    """A wildcard that was written for tools must not undo a suspension, or lock people out."""
+    grants = tuple(
+        grant
+        for grant in standing.grants
+        if PatternSet(it for it in grant.capability.covers if it.startswith("capgate:")).matches(
+            request.capability
+        )
+    )
+    return judge(standing._replace(grants=grants, scopes=None), request, books).verdict == "allow"
 
 
 def change(

@@ -108,3 +108,20 @@ def test_it_stops_an_approved_call_on_another_replica_while_the_policy_is_broken
         assert names(json.loads(cli("suspensions", "--ledger", location).out)) == ["bot"]
         assert cli("resume", "bot", "-p", policy, "--ledger", location).code == 0
         assert bot.post("/v1/admit", json=REFUND).json()["status"] == "held"
+
+
+@pytest.mark.parametrize("covers", ['"*"', '"c*"', '"*", "capgate:other"'])
+def test_a_wildcard_for_tools_stops_an_agent_and_no_more(make_gate, covers):
+    gate = make_gate(f"""{TEAM}
+        ex:ann cg:hasCapability ex:All . ex:boss cg:hasCapability ex:All .
+        ex:All a cg:Capability ; cg:covers {covers} ; cg:authorizationLevel cg:Public .""")
+    gate.suspend("bot", "ann")
+    for act, name, by in [
+        (gate.resume, "bot", "ann"),
+        (gate.suspend, "boss", "ann"),
+        (gate.suspend, "ann", "boss"),  # His own capability is for agents alone.
+    ]:
+        with pytest.raises(NotAnApprover, match="and not just"):
+            act(name, by)
+    gate.resume("bot", "boss")
+    assert gate.suspensions() == []
