@@ -27,8 +27,8 @@ def record(
             for role in roles
             for group in role.groups & groups
         }
-        for stored in loans.running(transaction):
-            if stored.borrower != member.iri or not stored.lender.startswith(GROUP):
+        for stored in loans.running(transaction, [member.iri]):
+            if not stored.lender.startswith(GROUP):
                 continue
             key = stored.role, stored.lender
             left = stored.given.wall + stored.lasts - transaction.clock.wall

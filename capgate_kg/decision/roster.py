@@ -1,9 +1,10 @@
 """What the ledger says of people: who is suspended, and which roles are on loan."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from capgate_kg.decision.budgets import Books
-from capgate_kg.rules import Principal
+from capgate_kg.rules import Principal, Standing
 
 REMEMBERED_SECONDS = 0.05
 """How long questions may rest on one reading. Whoever changes the roster waits this out before
@@ -30,8 +31,25 @@ class Roster(NamedTuple):
     def suspends(self, principal: Principal) -> bool:
         return principal.name in self.suspended or principal.iri in self.suspended
 
+    def narrowed(self, chain: Sequence[Standing]) -> "Roster":
+        if not self.loans:
+            return self
+        iris = iris_in(chain)
+        return Roster(self.suspended, tuple(each for each in self.loans if each.borrower in iris))
+
+
+def iris_in(chain: Sequence[Standing]) -> set[str]:
+    return {link.principal.iri for link in chain if link.principal is not None}
+
 
 def roster_of(books: Books) -> Roster | None:
     """None if nobody is suspended and nothing is lent, as in books with no ledger behind them."""
     read = getattr(books, "roster", None)
     return None if read is None else read()
+
+
+def roster_for(books: Books, chain: Sequence[Standing]) -> Roster | None:
+    """As `roster_of`, with only the loans to those in one call's chain."""
+    read = getattr(books, "roster_for", None)
+    roster: Roster | None = roster_of(books) if read is None else read(chain)
+    return roster if roster is None or read is not None else roster.narrowed(chain)

@@ -50,7 +50,8 @@ class Authority:
 
     def _start(self, store: Store, rules: Rulebook) -> None:
         self.store, self.rules = store, rules
-        self.lent: dict[object, Authority] = {}  # The memo of `lending`.
+        self.lent: dict[object, Authority] = {}  # The memos of `lending`.
+        self.lent_to_chains: dict[object, Authority] = {}
         self._chains: dict[str, dict[str, Chain]] = {}  # By name, and then by agent.
         self._chains_kept = 0
         self._other_chains: dict[tuple[str, str], Chain] = {}

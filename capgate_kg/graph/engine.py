@@ -10,7 +10,7 @@ from capgate_kg.decision.budgets import UNSPENT, Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import fold, fold_with
 from capgate_kg.decision.request import NO_SETTING, Request
-from capgate_kg.decision.roster import Roster, roster_of
+from capgate_kg.decision.roster import roster_for, roster_of
 from capgate_kg.graph.authority import Authority, Chain
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy import Policy
@@ -67,21 +67,25 @@ class Engine:
         """Judge a checked request against the spending in `books`."""
         if not self._is_plain:
             request = self.situated(request, books)
-        roster = roster_of(books)
-        authority = self.authority if roster is None else self._lent(roster, request.at)
-        chain = authority.chain(request.agent, request.capability)
-        if request.acting_for is not None:
-            chain = _joined(chain, authority.chain(request.acting_for, request.capability))
-        if roster is None:
+        chain = _chain_of(request, self.authority)
+        if (roster := roster_for(books, chain)) is None:
             verdict, rulings = fold(chain, request, books)
         else:
+            if roster.loans:
+                from capgate_kg.graph.lending import for_one_chain
+
+                chain = _chain_of(request, for_one_chain(self.authority, roster, request.at))
             verdict, rulings = fold_with(roster, chain, request, books)
         return Decision(verdict, rulings, request, self.policy.digest)
 
     def authority_at(self, at: int, books: Books) -> Authority:
         """`authority`, with the roles that are on loan at some time."""
         roster = roster_of(books) if self.authority.rules.lendable else None
-        return self.authority if roster is None else self._lent(roster, at)
+        if roster is None or not roster.loans:
+            return self.authority
+        from capgate_kg.graph.lending import with_loans
+
+        return with_loans(self.authority, roster, at)
 
     @property
     def widest(self) -> Authority:
@@ -91,13 +95,6 @@ class Engine:
         from capgate_kg.graph.lending import lent_to_all
 
         return lent_to_all(self.authority, self.authority.rules.lendable)
-
-    def _lent(self, roster: Roster, at: int) -> Authority:
-        if not roster.loans:
-            return self.authority
-        from capgate_kg.graph.lending import with_loans
-
-        return with_loans(self.authority, roster, at)
 
     def values_read(self, request: Request, approver: str | None = None) -> set[str]:
         """Digests of what the caller's rules, or an approver's, read from the graph."""
@@ -196,8 +193,12 @@ class Engine:
         return {link.name for name in names for link in chain(name, request.capability)}
 
 
-def _joined(chain: Chain, theirs: Chain) -> Chain:
+def _chain_of(request: Request, authority: Authority) -> Chain:
     """The caller's chain, and then its user's."""
+    chain = authority.chain(request.agent, request.capability)
+    if request.acting_for is None:
+        return chain
+    theirs = authority.chain(request.acting_for, request.capability)
     if theirs[-1].name == chain[-1].name:  # Chains that meet end alike. Judge each once.
         judged = {standing.name for standing in chain}
         theirs = tuple(standing for standing in theirs if standing.name not in judged)

@@ -17,6 +17,8 @@ EVERYONE = ""
 """In place of a borrower's IRI."""
 
 _MEMO_SIZE = 8
+_CHAINS_MEMO_SIZE = 1024
+_Loans = frozenset[tuple[str, str]]  # Each is a borrower's IRI and a role's.
 
 
 def why_not_lend(role: Lendable, lender: Principal, roster: Roster, at: int) -> str | None:
@@ -51,17 +53,33 @@ def why_void(authority: Authority, loan: Loan, roster: Roster, at: int) -> str |
 
 
 def with_loans(authority: Authority, roster: Roster, at: int) -> Authority:
+    return lent(authority, _counting(authority, roster, at))
+
+
+def for_one_chain(authority: Authority, roster: Roster, at: int) -> Authority:
+    """With the loans of one call's chain, so that nobody else's loan empties its memos."""
+    loans = _counting(authority, roster, at)
+    return _remembered(authority, loans, authority.lent_to_chains, _CHAINS_MEMO_SIZE)
+
+
+def lent(authority: Authority, loans: _Loans) -> Authority:
+    return _remembered(authority, loans, authority.lent, _MEMO_SIZE)
+
+
+def _counting(authority: Authority, roster: Roster, at: int) -> _Loans:
     counting = (each for each in roster.loans if why_void(authority, each, roster, at) is None)
-    loans = frozenset((each.borrower, each.role) for each in counting)
-    return lent(authority, loans) if loans else authority
+    return frozenset((each.borrower, each.role) for each in counting)
 
 
-def lent(authority: Authority, loans: frozenset[tuple[str, str]]) -> Authority:
-    """With roles on loan, each as a borrower's IRI and a role's."""
-    if (found := authority.lent.get(loans)) is None:
-        if len(authority.lent) >= _MEMO_SIZE:
-            authority.lent.clear()
-        found = authority.lent[loans] = LentAuthority(authority, loans)
+def _remembered(
+    authority: Authority, loans: _Loans, memo: dict[object, Authority], size: int
+) -> Authority:
+    if not loans:
+        return authority
+    if (found := memo.get(loans)) is None:
+        if len(memo) >= size:
+            memo.clear()
+        found = memo[loans] = LentAuthority(authority, loans)
     return found
 
 

@@ -1,13 +1,14 @@
 """Roles on loan. The policy decides whether one counts: the ledger knows only when it ends."""
 
 import json
+from collections.abc import Collection
 from time import time_ns
 from typing import NamedTuple
 
 from capgate_kg.decision.roster import Loan
 from capgate_kg.ledger import held
 from capgate_kg.ledger.clock import Reading
-from capgate_kg.ledger.transaction import Transaction, encode, seq_of
+from capgate_kg.ledger.transaction import Transaction, encode, hash_of, seq_of
 
 
 class StoredLoan(NamedTuple):
@@ -27,18 +28,20 @@ class StoredLoan(NamedTuple):
 
     def insert(self, transaction: Transaction) -> None:
         transaction.execute("DELETE FROM capgate_loans WHERE expires <= ?", (transaction.now,))
-        row = seq_of(self.id), held.expiry(transaction, self.lasts), encode(self)
-        transaction.execute("INSERT INTO capgate_loans VALUES (?, ?, ?)", row)
+        row = seq_of(self.id), held.expiry(transaction, self.lasts), hash_of(self.borrower)
+        transaction.execute("INSERT INTO capgate_loans VALUES (?, ?, ?, ?)", (*row, encode(self)))
 
     def delete(self, transaction: Transaction) -> None:
         transaction.execute("DELETE FROM capgate_loans WHERE seq = ?", (seq_of(self.id),))
 
 
-def running(transaction: Transaction) -> list[StoredLoan]:
-    """Those whose time is not up, oldest first."""
-    if transaction.loans_end <= transaction.now:
+def running(transaction: Transaction, to: Collection[str] | None = None) -> list[StoredLoan]:
+    """Those whose time is not up, oldest first. `to` keeps those of some borrowers, by IRI."""
+    if transaction.loans_end <= transaction.now or (to is not None and not to):
         return []
-    rows = transaction.query("SELECT record FROM capgate_loans ORDER BY seq")
+    keys = sorted(map(hash_of, to or ()))
+    where = f"WHERE borrower IN ({', '.join('?' * len(keys))})" if keys else ""
+    rows = transaction.query(f"SELECT record FROM capgate_loans {where} ORDER BY seq", keys)
     stored = (StoredLoan(*json.loads(record)) for (record,) in rows)
     found = (each._replace(given=Reading(*each.given)) for each in stored)
     return [each for each in found if held.time_left(transaction.clock, each.given, each.lasts) > 0]

@@ -37,7 +37,10 @@ _PEOPLE = (
     "ALTER TABLE capgate_requests ADD COLUMN changed BIGINT NOT NULL DEFAULT 0",
     "CREATE TABLE capgate_suspensions (seq {key} PRIMARY KEY, record TEXT NOT NULL)",
     """CREATE TABLE capgate_loans (
-        seq {key} PRIMARY KEY, expires BIGINT NOT NULL, record TEXT NOT NULL)""",
+        seq {key} PRIMARY KEY, expires BIGINT NOT NULL, borrower TEXT NOT NULL,
+        record TEXT NOT NULL)""",
+    "CREATE INDEX capgate_loans_by_borrower ON capgate_loans (borrower)",
+    "CREATE INDEX capgate_loans_by_expiry ON capgate_loans (expires)",
 )
 _RUNNING = (
     """CREATE TABLE capgate_running (

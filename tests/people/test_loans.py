@@ -3,6 +3,7 @@ import time
 import pytest
 
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError, UnknownId
+from capgate_kg.ledger.loans import StoredLoan
 from tests.ledger.support import HOUR
 from tests.people.support import TEAM, edited, lend, names, refund
 
@@ -154,3 +155,14 @@ def test_the_review_tools_see_it(gate):
     assert "on loan, by: ann" in gate.lookup("restart")[0]["text"]
     route = ["ann", "OnCall", "Operator", "restart"]
     assert gate.granted_through(gate.authorize("ann", "restart")) == [route]
+
+
+def test_an_admit_reads_only_the_loans_of_its_chain(gate, monkeypatch):
+    for name in ("bot", "bob", "cy", "coder", "ann"):
+        lend(gate, name)
+    read, loan = [], StoredLoan.loan
+    monkeypatch.setattr(StoredLoan, "loan", lambda it, at: read.append(it.to) or loan(it, at))
+    assert gate.admit("coder", "restart", acting_for="cy")
+    assert set(read) == {"coder", "ann", "cy"}
+    assert gate.admit("coder", "restart", acting_for="guest").verdict == "deny"
+    assert gate.admit("stranger", "restart").codes == {"unknown-agent"}
