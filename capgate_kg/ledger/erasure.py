@@ -26,6 +26,7 @@ def erase_overdue(transaction: Transaction) -> None:
             _blank(transaction, seq, length)
             entry = json.loads(body)
             _erase_from_held_call(transaction, entry["id"])
+            _erase_from_roster(transaction, entry)
             for charge in entry.get("charges", ()) if "clock" in entry else ():
                 if not transaction.query(_CHARGED_SINCE, (charge["pot"], int(entry["clock"]))):
                     _erase_key(transaction, charge["pot"])
@@ -41,6 +42,7 @@ def erase(transaction: Transaction, entries: list[dict[str, Any]]) -> int:
             _blank(transaction, entry["seq"], length)
             erased.append(entry["seq"])
         _erase_from_held_call(transaction, entry["id"])
+        _erase_from_roster(transaction, entry)
         if (session := sessions.of_call(transaction, entry["seq"])[0]) is not None:
             sessions.end(transaction, session)
         for charge in entry.get("charges", ()):
@@ -64,6 +66,18 @@ def _erase_from_held_call(transaction: Transaction, call_id: str) -> None:
         subject = {key: value for key, value in call.subject.items() if key != "target"}
         votes = [vote._replace(reason=None, per=None) for vote in call.votes]
         call._replace(subject=subject, votes=votes).saved(transaction)
+
+
+def _erase_from_roster(transaction: Transaction, entry: dict[str, Any]) -> None:
+    """A suspension or a loan has a copy of its entry's reason. Each goes on without it."""
+    if entry["event"] == "suspension":
+        from capgate_kg.ledger import suspensions
+
+        suspensions.erase_reason(transaction, entry["seq"])
+    elif entry["event"] == "grant":
+        from capgate_kg.ledger import loans
+
+        loans.erase_reason(transaction, entry["seq"])
 
 
 def _erase_key(transaction: Transaction, pot: str) -> None:

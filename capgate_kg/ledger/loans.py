@@ -45,3 +45,9 @@ def running(transaction: Transaction, to: Collection[str] | None = None) -> list
     stored = (StoredLoan(*json.loads(record)) for (record,) in rows)
     found = (each._replace(given=Reading(*each.given)) for each in stored)
     return [each for each in found if held.time_left(transaction.clock, each.given, each.lasts) > 0]
+
+
+def erase_reason(transaction: Transaction, seq: int) -> None:
+    for (record,) in transaction.query("SELECT record FROM capgate_loans WHERE seq = ?", (seq,)):
+        bare = encode(StoredLoan(*json.loads(record))._replace(reason=None))
+        transaction.execute("UPDATE capgate_loans SET record = ? WHERE seq = ?", (bare, seq))

@@ -72,6 +72,15 @@ def resume(
     return found[0].record
 
 
+def erase_reason(transaction: Transaction, seq: int) -> None:
+    for each in standing(transaction):
+        if each.seq == seq:
+            bare = encode([each.iri, {**each.record, "reason": None}])
+            transaction.execute(
+                "UPDATE capgate_suspensions SET record = ? WHERE seq = ?", (bare, seq)
+            )
+
+
 def _of(transaction: Transaction, name: str, iri: str | None) -> list[Stored]:
     stored = standing(transaction)
     return [each for each in stored if each.record["name"] == name or (iri and each.iri == iri)]

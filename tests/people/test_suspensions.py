@@ -5,7 +5,8 @@ import pytest
 from capgate_kg import Gate
 from capgate_kg.errors import AlreadyEnded, LedgerError, NotAnApprover, RequestError
 from tests.cli.conftest import cli  # noqa: F401
-from tests.people.support import TEAM, approved, edited, names, refund
+from tests.ledger.support import HOUR
+from tests.people.support import TEAM, approved, edited, lend, names, refund
 from tests.support import write_policy
 from tests.support.service import reload, running
 
@@ -125,3 +126,18 @@ def test_a_wildcard_for_tools_stops_an_agent_and_no_more(make_gate, covers):
             act(name, by)
     gate.resume("bot", "boss")
     assert gate.suspensions() == []
+
+
+@pytest.mark.parametrize("is_overdue", [False, True])
+def test_reasons_are_erased_with_their_entries(make_gate, clocks, is_overdue):
+    gate = make_gate(edited("PT8H", "P60D"))
+    gate.suspend("coder", reason="a private matter")
+    lend(gate, hours=50 * 24)
+    if is_overdue:
+        clocks.advance(31 * 24 * HOUR)
+        refund(gate, 1)
+    else:
+        assert gate.ledger.erase() == 2
+    assert [each["reason"] for each in (*gate.suspensions(), *gate.grants())] == [None, None]
+    assert gate.admit("coder", "merge").codes == {"suspended"}
+    assert gate.admit("bot", "restart")
