@@ -133,3 +133,11 @@ def test_tokens_are_revoked_by_name_and_a_humans_expire(run):
     assert names(json.loads(run("token revoke ann").out)) == ["ann", "ann"]
     statuses = [each["status"] for each in json.loads(run("token list").out)]
     assert statuses == ["revoked", "revoked", "active", "active"]
+
+
+def test_the_operator_is_told_when_somebody_may_not_be_stopped(run, monkeypatch):
+    run("admit --agent bot --capability refund")
+    monkeypatch.delenv("CAPGATE_POLICY")
+    assert "misspelt" in run("suspend Bot").err
+    assert run("suspend bot").err == ""
+    assert "later suspensions" in run("restore --accept").err

@@ -20,9 +20,10 @@ from capgate_kg.cli.ledger_options import (
 from capgate_kg.cli.loading import ledger_location, load_gate
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
 from capgate_kg.errors import GateError
-from capgate_kg.ledger import Ledger
+from capgate_kg.ledger import Ledger, audit
 from capgate_kg.ledger import suspensions as stored
 from capgate_kg.ledger.entries import OPERATOR
+from capgate_kg.text import quoted
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="An agent's or a human's name.")]
 By = Annotated[str | None, typer.Option("--as", metavar="NAME", help="Your name, for the log.")]
@@ -46,12 +47,21 @@ def suspend(
     with Ledger(ledger_location(ledger)) as opened:
         if not opened.has_history():
             sys.stderr.write(f"No gate has used {opened.name} yet. Is it the right one?\n")
+        elif iri is None and not _is_in_the_log(opened, name):
+            sys.stderr.write(
+                f"{quoted(name)} has made no call and given no answer. Is it misspelt?\n"
+            )
         with stored.changing(opened) as transaction:
             record = stored.suspend(transaction, name, by, reason, iri)
     if wants_json(format):
         print_json(record)
     else:
         say(f"{name} is suspended, since {to_the_second(record['suspended_at'])}.")
+
+
+def _is_in_the_log(ledger: Ledger, name: str) -> bool:
+    called = audit.page(ledger, 1, event="admit", agent=name)
+    return bool(called or audit.page(ledger, 1, approver=name))
 
 
 def _iri_of(name: str, policy: list[str] | None, data: list[str] | None) -> str | None:

@@ -253,4 +253,5 @@ def restore(
     else:
         say(f"Gates can use {opened.name} again. Its unused approvals have ended.")
     warn("Later spending, sessions, rejections, erasures and revoked tokens are forgotten.")
-    warn("Start agents afresh, and check token list.")
+    warn("So are later suspensions: whoever was suspended since can act again. All loans end.")
+    warn("Start agents afresh, and check suspensions and token list.")
