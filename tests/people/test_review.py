@@ -97,3 +97,18 @@ def test_the_terms_are_put_into_words():
     remedy = gate.remedy(gate.authorize("bot", "refund", args={"amount": 5000}))
     assert "get the approval of 2 humans" in remedy["text"]
     assert remedy["turtle"] is None
+
+
+@pytest.mark.parametrize(
+    ("agent", "typed", "advice"),
+    [
+        ("bot", "refind", 'call "refund"'),
+        ("bot", "rfnd", 'call "refund"'),
+        ("coder", "marge", 'call "merge"'),
+        ("coder", "refnd", 'call "refund"'),
+        ("bot", "deploy", "give bot a new capability"),
+    ],
+)
+def test_a_remedy_does_not_grant_a_typo(make_gate, agent, typed, advice):
+    gate = make_gate(TEAM)
+    assert gate.remedy(gate.authorize(agent, typed))["text"].startswith(advice)

@@ -21,6 +21,7 @@ from capgate_kg.decision.findings import (
 from capgate_kg.decision.fold import Ruling
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
+from capgate_kg.graph.sparql import select
 from capgate_kg.questions.definitions import describe_recall, entities_in, recalls_in
 from capgate_kg.questions.remedy.retries import Change
 from capgate_kg.questions.words import title_of
@@ -33,11 +34,11 @@ FINAL = ("unknown-agent", "agent-inactive", "no-requester", "prohibited", "needs
 """The faults that no grant gets past, or should."""
 
 _MAX_QUOTED = 160  # Of a rule's words. The findings have them in full.
-_LEAST_LIKENESS = 0.85
+_LEAST_LIKENESS = 0.8  # One wrong letter in five.
 
 
 def misspelling(authority: Authority, rulings: Sequence[Ruling], request: Request) -> Change | None:
-    """The name that was probably meant, if no rule knows this one and the caller holds that."""
+    """The name that was probably meant, if no rule knows this one. The caller's come first."""
     name, (_, principal, grants, *_) = request.capability, rulings[0].standing
     rules = authority.rules
     if principal is None or grants:
@@ -47,11 +48,17 @@ def misspelling(authority: Authority, rulings: Sequence[Ruling], request: Reques
     held = list(map(rules.capability, authority.capabilities_of(principal)))
     names = {each for rule in held for each in rule.covers if "*" not in each}
     own = [each for rule in held if rule.name == name for each in sorted(rule.covers & names)]
-    meant = own[0] if own else nearest_name(name, names)
-    if meant is None or not (own or _likeness(name, meant) >= _LEAST_LIKENESS):
+    known = {pattern.value for _, pattern in select(authority.store, "covers")}
+    meant = own[0] if own else _slip_for(name, names) or _slip_for(name, known)
+    if meant is None:
         return None
     text = f"call {quoted(meant)}: no capability names {quoted(name)}"
     return _obstacle(text, "undeclared", None, principal.name)
+
+
+def _slip_for(name: str, known: set[str]) -> str | None:
+    nearest = nearest_name(name, (each for each in known if "*" not in each))
+    return nearest if nearest and _likeness(name, nearest) >= _LEAST_LIKENESS else None
 
 
 def _likeness(one: str, other: str) -> float:
