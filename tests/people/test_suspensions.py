@@ -134,7 +134,7 @@ def test_reasons_are_erased_with_their_entries(make_gate, clocks, is_overdue):
     gate.suspend("coder", reason="a private matter")
     lend(gate, hours=50 * 24)
     if is_overdue:
-        clocks.advance(31 * 24 * HOUR)
+        clocks.wait(31 * 24 * HOUR)
         refund(gate, 1)
     else:
         assert gate.ledger.erase() == 2

@@ -45,14 +45,14 @@ def suspend(
     """
     iri = _iri_of(name, policy, data)
     with Ledger(ledger_location(ledger)) as opened:
-        if not opened.has_history():
-            sys.stderr.write(f"No gate has used {opened.name} yet. Is it the right one?\n")
-        elif iri is None and not _is_in_the_log(opened, name):
-            sys.stderr.write(
-                f"{quoted(name)} has made no call and given no answer. Is it misspelt?\n"
-            )
+        is_used = opened.has_history()
         with stored.changing(opened) as transaction:
             record = stored.suspend(transaction, name, by, reason, iri)
+        if not is_used:
+            sys.stderr.write(f"No gate has used {opened.name} yet. Is it the right one?\n")
+        elif iri is None and not _is_in_the_log(opened, name):  # Last, as a long log is slow.
+            unseen = f"{quoted(name)} has made no call and given no answer"
+            sys.stderr.write(f"{unseen}. Is it misspelt?\n")
     if wants_json(format):
         print_json(record)
     else:
