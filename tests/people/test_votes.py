@@ -149,6 +149,24 @@ def test_a_prompt_stands_for_neither(make_gate, agent, tool, args):
     assert Checkpoint(gate, agent, approver="chief").admit(tool, args).may_ask
 
 
+def test_another_finding_never_lowers_the_yeses_needed(make_gate):
+    gate = make_gate(TEAM + "ex:dee a cg:Human ; cg:hasRole ex:Staff .")
+    approved(gate, amount=9000)
+    assert refund(gate, 9000)
+    held = refund(gate, 4000)
+    assert held.codes == {"over-budget"}
+    assert not gate.may_prompt(held, "cy")
+    assert progress(gate.approve(held.id, "cy")) == ("held", 1, 2)
+    assert not refund(gate, 4000)
+    gate.approve(held.id, "dee")
+    assert refund(gate, 4000)
+
+    unpriced = gate.admit("bot", "refund")
+    assert unpriced.codes == {"amount-missing"}
+    with pytest.raises(NotAnApprover, match="the amount belongs at"):
+        gate.approve(unpriced.id, "cy", amount=600)
+
+
 def test_a_presumed_yes_does_not_outlive_the_right_to_act_alone(make_gate):
     gate = make_gate(TEAM + CHIEF)
     gate.approve(refund(gate).id, "chief", presumed=True)

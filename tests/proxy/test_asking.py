@@ -6,7 +6,7 @@ import pytest
 
 from capgate_kg.adapters.proxy import tickets
 from capgate_kg.adapters.proxy.judging import ANSWER_KEY, MAX_QUESTION_LENGTH
-from tests.proxy.support import MODERN, NO_REFUNDS, POLICY, eventually, refusal
+from tests.proxy.support import MODERN, NO_REFUNDS, POLICY, Wire, eventually, refusal
 from tests.support import write_policy
 
 ACCEPT = {"action": "accept", "content": {"note": "as agreed"}}
@@ -82,6 +82,26 @@ def test_who_is_not_asked(wire):
     assert "too long to show" in refusal(wire.call("refund", long))
     assert wire.calls() == []
     assert len(wire.gate().requests()) == 3
+
+
+@pytest.mark.parametrize("term", ["cg:approvals 2", "cg:independent true"])
+def test_a_prompt_stands_for_neither_two_people_nor_a_colleague(tmp_path, term):
+    policy = write_policy(tmp_path, f"{POLICY} ex:Lead-Refund {term} .")
+    with Wire(tmp_path, "-p", policy, "--agent", "bot", "--approver", "lead") as wire:
+        wire.initialize(elicitation={})
+        assert "held as request" in refusal(wire.call("refund", BIG))
+        assert "held as request" in refusal(retry(wire, None))
+        assert wire.calls() == []
+        assert [each["votes"] for each in wire.gate().requests()] == [[]]
+
+
+def test_a_suspension_outranks_an_open_prompt(wire):
+    wire.initialize(elicitation={})
+    question = wire.call("refund", BIG)
+    wire.gate().suspend("bot")
+    wire.send(id=question["id"], result=ACCEPT)
+    assert "suspended" in refusal(wire.receive())
+    assert wire.calls() == []
 
 
 def test_the_question_shows_the_whole_call(wire):
