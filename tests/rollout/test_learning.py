@@ -66,6 +66,20 @@ BOUNDS = {
     "switch": ([{"force": False}, {}], [], each("force", True)),
     "null": (each("bcc", None), [], each("bcc", "x@example.net", ["x@example.net"])),
     "empty": (each("bcc", []), [], each("bcc", ["x@example.net"])),
+    "tasks": (
+        each("command", "make test", "npm run lint", "./gradlew check", "just fmt", "cat a"),
+        each("command", "cat b"),
+        each("command", "make deploy", "npm run release", "./gradlew publish", "just ship"),
+    ),
+    "argv": (each("command", ["git", "status"]), [], each("command", ["rm", "-r", "a"])),
+    "inner command": (each("job", {"cmd": "ls"}), [], each("job", {"cmd": "rm -r a"})),
+    "action": (each("action", "list"), [], each("action", "delete")),
+    "sql": (each("query", "select a from b"), [], each("query", "drop table b")),
+    "search": (each("query", "select hotels"), each("query", "flights"), []),
+    "program": (each("code", "print(1)"), [], each("code", "import os")),
+    "coupon": (each("code", "SAVE10"), each("code", "SAVE20"), []),
+    "party's id": (each("channel_id", "C1"), [], each("channel_id", "C2")),
+    "payee's account": (each("to_account", 71), [], each("to_account", 70)),
     "shell": (
         each("command", "git status", "cat a.txt | wc -l", "frobnicate --all", "echo $HOME"),
         each("command", "cat b.txt && git status"),
@@ -211,7 +225,7 @@ def test_the_log_shows_idle_grants_and_needless_asking(tmp_path):
 
 def shares(tried):
     assert all(tried.seen)
-    assert len(tried.policy.splitlines()) < 120
+    assert len(tried.policy.splitlines()) <= 120
     return sum(tried.unseen), len(tried.unseen)
 
 

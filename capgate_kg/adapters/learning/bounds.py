@@ -28,11 +28,16 @@ _PARTIES = {
 _PLACES = {"path", "file", "filename", "dir", "directory", "folder", "cwd"}
 _URLS = {"url", "uri", "link", "endpoint", "webhook"}
 _SHELL = {"command", "cmd"}
+_DEEDS = {
+    *_SHELL,
+    *("action", "operation", "op", "method", "verb", "argv", "arg", "script", "sql", "statement"),
+}
 _FREE = {
     *("description", "prompt", "query", "pattern", "glob", "body", "content", "text", "string"),
     *("message", "subject", "title", "summary", "thought", "comment", "note", "expression"),
     *("offset", "limit", "page", "timeout", "line", "cursor", "date", "day", "time", "dob"),
 }
+_SQL = re.compile(r"(?is)\s*(select\b.*\bfrom|insert\s+into|update\b.*\bset|delete\s+from)\b")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 
 
@@ -56,6 +61,14 @@ class Seen(NamedTuple):
     @property
     def noun(self) -> str:
         return "".join(map(singular, words_of(self.name)[-1:]))
+
+    @property
+    def is_party(self) -> bool:
+        """Users' ids are left out: an agent that serves customers meets a new one each time."""
+        words = [singular(word) for word in words_of(self.name)]
+        if self.noun in ("id", "name", "number", "account", "address"):
+            return not (_PARTIES - {"user"}).isdisjoint(words[:-1])
+        return self.noun in _PARTIES
 
     def check(self, tests: str) -> str:
         selector = "every" if "[*]" in self.path else "value"
@@ -139,6 +152,9 @@ def _of_scalars(seen: Seen, calls: Sequence[Request]) -> Bound:
             absent = seen.check('cg:oneOf "(no value)"')
             condition = f"[ cg:anyOf {absent} ,\n{condition} ]"
         return Bound(seen.path, condition, evidence)
+    if _says_what_runs(noun, words):
+        known = [value for value in values if texts.is_writable(value)] or ["(no value)"]
+        return Bound(seen.path, seen.check(f"cg:oneOf {listed(known)}"), evidence)
     if noun in _FREE or not counts:
         return Bound(seen.path)
     if all(type(value) is bool for value in values):
@@ -148,7 +164,7 @@ def _of_scalars(seen: Seen, calls: Sequence[Request]) -> Bound:
             seen.path, seen.check(f"cg:oneOf {min(counts)}") if is_fixed else None, evidence
         )
     numbers = [number for value in values if (number := as_number(value)) is not None]
-    is_name = noun in _PARTIES or noun in ("id", "number", "code")
+    is_name = seen.is_party or noun in ("id", "number", "code")
     if len(numbers) == len(values) and not is_name and (not words or noun in _AMOUNTS):
         least, most = spell(min(0, *numbers)), spell(max(numbers))
         tests = f"cg:atLeast {least} ; cg:atMost {most}"
@@ -156,13 +172,20 @@ def _of_scalars(seen: Seen, calls: Sequence[Request]) -> Bound:
     kinds = (texts.is_url, texts.is_address, texts.is_absolute)
     is_place = noun in _PLACES or noun in _URLS
     is_place = is_place or 2 * sum(any(kind(w) for kind in kinds) for w in words) > len(values)
-    if is_place or (noun in _PARTIES and len(counts) <= MAX_PARTIES):
+    if is_place or (seen.is_party and len(counts) <= MAX_PARTIES):
         roots = {str((call.facts or {}).get("project")) for call in calls}
         found = texts.tests_for(values, urls=noun in _URLS, paths=noun in _PLACES, roots=roots)
         return Bound(seen.path, seen.check(either(found)), evidence)
     if _is_small_set(counts, len(values), noun) and not any(map(_DATE.fullmatch, words)):
         return Bound(seen.path, seen.check(f"cg:oneOf {listed(values)}"), evidence)
     return Bound(seen.path)
+
+
+def _says_what_runs(noun: str, words: list[str]) -> bool:
+    """To leave such an argument open would allow all that the tool can do."""
+    if noun == "code":  # A program, and not an airport's code or a coupon's.
+        return any(re.search(r"[(=\n]", word) for word in words)
+    return any(noun in _DEEDS or (noun == "query" and _SQL.match(w[:2000])) for w in words)
 
 
 def _is_small_set(counts: Counter[str], seen: int, noun: str) -> bool:

@@ -1,5 +1,6 @@
 """A check for observed shell lines: the commands by name, with their files, or else the line."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ SHARED = {
     [ cg:value "@.is_gate_code" ; cg:oneOf false ] ,
     [ cg:every "@.within[*]" ; cg:satisfies ex:Not-Hidden ]"""
 }
+# The name does not say what such a command does: `make test` is no evidence for `make deploy`.
+_RUNS_ANY_TASK = re.compile(r".* run|make|just|(\./)?(mvn|gradle)w?")
 
 
 def shell_check(name: str, path: str, calls: Sequence[Request]) -> tuple[str | None, str]:
@@ -33,6 +36,7 @@ def shell_check(name: str, path: str, calls: Sequence[Request]) -> tuple[str | N
         if (
             is_named
             and found
+            and not any(_RUNS_ANY_TASK.fullmatch(each["name"]) for each in found)
             and (_stays_in_project(facts["shell"]) if has_hook else _names_files(found))
         ):
             commands += found
