@@ -18,7 +18,8 @@ _PLAIN_NAME = re.compile(r"(?i)(?<![a-z])(id|name|model|version|region|host|buck
 _RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w+=-]{20,}")
 _SCHEME = re.compile(r"(?i)(bearer|basic|token|api-?key) +")
 _USER = re.compile(r"://([^/@:\s]*):?([^/\s]*)@")
-_PARAMETER = re.compile(r"[?&; ]([\w.-]+)=([^&;#\s]+)")
+_PARAMETER = re.compile(r"(?:^|[?&; ])([\w.-]+)=([^&;#\s]+)")
+_JSON_MEMBER = re.compile(r'"([^"]+)"\s*:\s*"([^"]+)"')
 
 
 class Secrets:
@@ -49,8 +50,8 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
     for user, password in _USER.findall(value):
         yield from (password or user, unquote(password or user))
         yield b64encode(unquote(f"{user}:{password}").encode()).decode()
-    for key, text in _PARAMETER.findall(value):
-        yield from _secrets_in(key, unquote(text))
+    for key, text in (*_PARAMETER.findall(value), *_JSON_MEMBER.findall(value)):
+        yield from _secrets_in("secret" if name.lower() == "cookie" else key, unquote(text))
     if scheme := _SCHEME.match(value):
         yield value[scheme.end() :]
     elif "://" in value:
