@@ -24,7 +24,7 @@ from mcp_types import PROTOCOL_VERSION_META_KEY, jsonrpc_message_adapter
 from capgate_kg.adapters.proxy.methods import TOOL_CALL
 from capgate_kg.adapters.proxy.stdio import log
 from capgate_kg.adapters.proxy.vetting import Unfit
-from capgate_kg.adapters.proxy.wire import Id, Json, member
+from capgate_kg.adapters.proxy.wire import INTERNAL_ERROR, Id, Json, member
 from capgate_kg.errors import GateError
 from capgate_kg.gateway.servers_file import Entry
 
@@ -37,6 +37,17 @@ Fault: TypeAlias = Literal["unreachable", "session lost"]
 _NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout)
 _FLOAT_DIGITS = 17
 _REQUEST: ContextVar[Id | None] = ContextVar("request", default=None)
+_IS_CALL = ContextVar("is_call", default=False)
+# How the SDK begins an error of its own, for a request that was sent and never answered.
+_UNANSWERED = (
+    "SSE stream",
+    "HTTP request failed",
+    "Server returned an error response",
+    "Failed to parse JSON response",
+    "Failed to parse SSE message",
+    "Failed to send a response",
+    "Unexpected content type",
+)
 
 
 class Unavailable(GateError):
@@ -100,6 +111,7 @@ class Link:
         typed = jsonrpc_message_adapter.validate_python(message, by_name=False)
         metadata = ClientMessageMetadata(headers=self._headers(message)) if self._http else None
         _REQUEST.set(message.get("id") if "method" in message else None)
+        _IS_CALL.set(message.get("method") == TOOL_CALL)
         try:
             await self._writer.result().send(SessionMessage(typed, metadata))
         except (anyio.BrokenResourceError, anyio.ClosedResourceError):
@@ -116,7 +128,10 @@ class Link:
                     self._writer.set_result(writer)
                     async for item in reader:
                         if isinstance(item, SessionMessage):
-                            self._take(item, getattr(reader, "last_context", None))
+                            # Only Streamable HTTP has a stream for each request. The one of SSE
+                            # has the context of whichever call happened to open it.
+                            context = getattr(reader, "last_context", None)
+                            self._take(item, context if self._http else None)
         except Exception as error:  # noqa: BLE001 - One server's failure is no other's.
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
@@ -173,6 +188,11 @@ class Link:
             # The same cause ends an attempt to resume a stream, whose request did arrive.
             is_first = message["error"]["message"].startswith("HTTP request failed")
             fault = "unreachable" if is_first else None
+        words = member(message, "error", "message") or ""
+        if not fault and context and context.get(_IS_CALL) and words.startswith(_UNANSWERED):
+            cause = words.partition(":")[0]  # The rest can quote half of a credential.
+            words = f"capgate-kg: the server gave no answer ({cause}), so the call may have run"
+            message["error"] = {"code": INTERNAL_ERROR, "message": words}
         self._hear(Heard(message, context and context.get(_REQUEST), fault))
 
     def _headers(self, message: Json) -> dict[str, str]:
