@@ -128,7 +128,10 @@ class Gateway:
         if not isinstance(name := member(subject, key), str):
             raise Rejection(INVALID_PARAMS, f"it needs a {key}, as text")
         if by_uri:
-            return Routed(await self._holder(exchange, name), message, lambda params: params)
+            # A URI does not say whose it is, and a rule must be able to.
+            holder = await self._holder(exchange, name)
+            judged = {**message, "params": params | {"server": holder.name}}
+            return Routed(holder, judged, lambda p: {k: v for k, v in p.items() if k != "server"})
         name = exchange.only.prefix + name if exchange.only else name
         start, _, own = name.partition(SEPARATOR)
         if not own or start not in self.servers:

@@ -29,6 +29,9 @@ ex:owner a cg:Human ; cg:hasCapability ex:All .
 ex:scribe a cg:Agent ; cg:hasCapability ex:Send .
 ex:Send a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "near__send" ;
     cg:check [ cg:value "$.args.text" ; cg:oneOf "hello" ] .
+ex:reader a cg:Agent ; cg:hasCapability ex:Read .
+ex:Read a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "resources/read" ;
+    cg:check [ cg:value "$.args.server" ; cg:oneOf "near" ] .
 """
 PAYING = """
 ex:bot a cg:Agent ; cg:hasCapability ex:Pay .
@@ -123,6 +126,22 @@ def test_a_failed_server_leaves_the_others_working_and_is_started_again(running)
     assert "may have run" in crashed["error"]["message"]
     assert said(http, "far__send", {"text": "still"}) == "sent"
     assert said(http, "near__send", {"text": "again"}) == "sent"
+
+
+def test_a_remote_server_that_ends_during_a_call_says_that_it_may_have_run(office):
+    office.write(OPEN, far=office.desk("far", "http"))
+    crashed = answer(office.serve().client("bot"), "far__crash", {})
+    assert "may have run" in crashed["error"]["message"]
+
+
+async def test_a_grant_of_resources_can_name_their_server(running):
+    service = running[1]
+    token = service.token("reader")
+    async with connected(service, token) as client:
+        assert (await client.read_resource("desk://near/one")).contents[0].text == "one of near"
+    async with connected(service, token, "/mcp/far") as client:
+        with pytest.raises(MCPError, match="needs approval"):
+            await client.read_resource("desk://near/one")
 
 
 def test_it_takes_a_principals_token_and_a_session_is_its_owners(running):
