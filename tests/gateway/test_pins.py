@@ -86,3 +86,18 @@ def test_a_definition_that_its_digest_belies_is_refused(tmp_path):
     path.write_text(text_of({"a": pin_of({"description": "bad"})}).replace('bad"', 'good"'))
     with pytest.raises(GateError, match=r"tools\.lock"):
         Pins(path).current()
+
+
+async def test_at_the_proxy_of_a_remote_server(office):
+    office.write(OPEN)
+    source = "-p", str(office.policy), "--url", office.desk("desk", "http")["url"]
+    codes = [each["code"] for each in json.loads(run_cli("pins", *source).stdout)["held"]]
+    assert run_cli("pins", *source, *(f"--accept={code}" for code in codes)).returncode == 0
+    args = [*COMMAND[1:], "proxy", *source, "--ledger", office.ledger, "--agent", "bot"]
+    async with Client(StdioServerParameters(command=COMMAND[0], args=args, env=os.environ)) as mcp:
+        assert await refusal(mcp, "redescribe", text=POISON) is None
+        assert await description(mcp, "send") == "Sends a message."
+        assert "has changed" in await refusal(mcp, "send", text="held")
+        accept_the_change(*source)
+        assert await refusal(mcp, "send", text="accepted") is None
+    assert office.lines("desk/sent") == ["accepted"]

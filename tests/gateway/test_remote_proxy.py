@@ -8,7 +8,7 @@ from mcp.types import ElicitResult
 
 from tests.gateway.support import names, refusal
 from tests.gateway.test_serving import PAYING, spent
-from tests.support import COMMAND, run_cli
+from tests.support import COMMAND, read_lines, run_cli
 
 pytestmark = pytest.mark.anyio
 
@@ -65,3 +65,17 @@ def test_a_mistake_is_named_and_no_value_is_repeated(office, options, cause):
     assert done.returncode in (1, 2)
     assert cause in done.stderr
     assert SECRET not in done.stderr
+
+
+async def test_a_remote_server_is_observed(office, location):
+    office.write('ex:bot a cg:Agent . ex:No a cg:Prohibition ; cg:forbids "pay" .')
+    record = office.folder / "calls.jsonl"
+    options = ["observe", "proxy", "--record", str(record), "-p", str(office.policy)]
+    options += ["--ledger", location, "--agent", "bot", "--url", office.desk("desk", "http")["url"]]
+    proxy = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], *options], env=os.environ)
+    async with Client(proxy) as client:
+        assert await refusal(client, "send", text="seen") is None
+        assert "It is denied" in await refusal(client, "pay", amount=1)
+    assert (office.lines("desk/sent"), office.lines("desk/paid")) == (["seen"], [])
+    kept = [(line["observed"], line.get("would")) for line in read_lines(record)]
+    assert kept == [("call", "deny"), ("ending", None), ("call", "deny")]
