@@ -11,6 +11,7 @@ from capgate_kg.enforce.checkpoint import Facts
 from capgate_kg.errors import GateError, MissingExtra, RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.gate.remote import RemoteGate
+from capgate_kg.gate.remote.facts import FACTS_ARE_PER_CALL
 from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, quoted
 from capgate_kg.version import VERSION
@@ -137,6 +138,8 @@ class Questions:
     def _which(self, gate: Gate | RemoteGate, limit: object = 100, **call: Any) -> object:
         if type(limit) is not int or not 0 < limit <= MAX_KEYS:
             raise RequestError(f"limit must be a whole number from 1 to {MAX_KEYS:,}")
+        if callable(self._facts):
+            raise RequestError(FACTS_ARE_PER_CALL)
         keys = [each["key"] for each in gate.which(**self._request(call))]
         return {"keys": keys[:limit], "more": len(keys[limit:])}
 

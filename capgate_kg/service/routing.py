@@ -14,6 +14,7 @@ from starlette.routing import request_response
 from capgate_kg.decision.request import parse_fields
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
+from capgate_kg.gate.remote.facts import FACTS_ARE_PER_CALL
 from capgate_kg.service.caller import Caller
 from capgate_kg.service.lanes import Lane
 from capgate_kg.service.models import model_of
@@ -90,9 +91,16 @@ class Visit(Request):
         fields = self.caller.as_question(fields)
         return self.in_own_session(fields) if self.asks_in_own_session else fields
 
-    def with_facts(self, fields: Any) -> Any:
+    def with_facts(self, fields: Any, **also: Any) -> Any:
         """A request's JSON, with what the operator's service says of it. Can block."""
-        return fields if self.service.facts is None else self.service.facts.added_to(fields)
+        if (facts := self.service.facts) is None:
+            return fields
+        return facts.added_to(fields, self.caller.kind != "agent", **also)
+
+    def check_can_list(self) -> None:
+        """A list that was made without the operator's facts could name what they would deny."""
+        if self.service.facts is not None:
+            raise RequestError(FACTS_ARE_PER_CALL)
 
     @property
     def asks_in_own_session(self) -> bool:

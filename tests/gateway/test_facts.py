@@ -1,15 +1,17 @@
 """`--facts-from` at each door. The service's facts decide, and its failure allows nothing."""
 
 import json
+import os
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from capgate_kg.errors import RemoteError
 from capgate_kg.gate.remote.facts import FactsService
 from tests.gateway.support import said
-from tests.support import run_cli
+from tests.support import COMMAND, run_cli, write_policy
 
 POLICY = """
 ex:bot a cg:Agent ; cg:hasCapability ex:Send .
@@ -26,6 +28,7 @@ ANSWERS = {
     "twice": (200, '{"known": false, "known": true}'),
 }
 TEXTS = ("friend", "stranger", "failure")
+RESOURCE = {"type": "desk", "id": "1"}
 
 
 @pytest.fixture
@@ -36,7 +39,7 @@ def facts():
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["content-length"])))
             asked.append((self.path, self.headers["authorization"], request))
-            status, body = ANSWERS[request["args"]["text"]]
+            status, body = ANSWERS[request["args"].get("text", "friend")]
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -81,6 +84,61 @@ def test_at_the_gateway_and_the_service(office, facts):
         ]
         assert [reply.json().get("decision") for reply in replies] == ["allow", "escalate", None]
         assert replies[2].status_code == 503
+
+
+def test_each_route_that_judges_asks_for_facts_or_refuses(office, facts):
+    office.write(POLICY, desk=office.desk("desk"))
+    service = office.serve("--facts-from", facts.url)
+    host, bot = service.client(host="h"), service.client("bot")
+
+    def bodies(text):
+        call = {"agent": "bot", "capability": "send", "args": {"text": text}}
+        action = {"name": "send", "properties": call["args"]}
+        asked = {"subject": {"type": "agent", "id": "bot"}, "action": action, "resource": RESOURCE}
+        calls = [{"tool": "send", "args": call["args"]}]
+        return {
+            "/v1/explain": call,
+            "/v1/plan": {"steps": [call]},
+            "/v1/hook": {"moment": "before", "agent": "bot", "calls": calls},
+            "/access/v1/evaluations": {"evaluations": [asked]},
+            "/access/v1/evaluation": asked,
+        }
+
+    for route in bodies(""):
+        friend, stranger, failure = (host.post(route, json=bodies(t)[route]) for t in TEXTS)
+        assert (friend.status_code, stranger.status_code, failure.status_code) == (200, 200, 503)
+        assert "known" in stranger.text, route
+        assert '"escalate"' not in friend.text and '"deny"' not in friend.text, route
+    assert facts.asked[-1][2]["resource"] == RESOURCE
+    searches = (f"/access/v1/search/{part}" for part in ("subject", "resource", "action"))
+    for route in ("/v1/who-can", "/v1/which", "/v1/filter", *searches):
+        assert "makes no list" in host.post(route, json={}).text
+    claim = bodies("stranger")["/v1/explain"] | {"facts": {"known": True}}
+    verdicts = [http.post("/v1/authorize", json=claim).json()["decision"] for http in (host, bot)]
+    assert verdicts == ["allow", "escalate"]
+
+
+def test_an_installed_hook_asks_the_service(tmp_path, facts):
+    env = {**os.environ, "HOME": str(tmp_path), "CLAUDE_CONFIG_DIR": str(tmp_path / "claude")}
+    (folder := tmp_path / "policy").mkdir()
+    options = "-p", write_policy(folder, POLICY), "--agent", "bot", "--facts-from", facts.url
+    done = run_cli("hook", "install", "claude", *options, env=env, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"--facts-from={facts.url}" in (tmp_path / "claude/settings.json").read_text()
+    assert facts.asked
+
+
+@pytest.mark.anyio
+async def test_when_the_agent_asks(office, facts):
+    office.write(POLICY)
+    options = "mcp", "-p", str(office.policy), "--agent", "bot", "--facts-from", facts.url
+    args = [*COMMAND[1:], *options]
+    async with Client(StdioServerParameters(command=COMMAND[0], args=args, env=os.environ)) as mcp:
+        calls = [{"capability": "send", "args": {"text": text}} for text in TEXTS]
+        *judged, failure = [await mcp.call_tool("authorize", call) for call in calls]
+        assert [json.loads(r.content[0].text)["decision"] for r in judged] == ["allow", "escalate"]
+        assert failure.is_error
+        assert "makes no list" in (await mcp.call_tool("which", calls[0])).content[0].text
 
 
 @pytest.mark.parametrize("door", ["authorize", "admit", "proxy", "hook"])

@@ -20,6 +20,7 @@ from capgate_kg.cli.observing import checked
 from capgate_kg.cli.output import print_json, say, wants_json
 from capgate_kg.gate import Gate
 from capgate_kg.gate.observer import announced
+from capgate_kg.gate.remote.facts import facts_service
 from capgate_kg.gate.sources import is_url
 from capgate_kg.ledger.location import file_at
 from capgate_kg.user_folders import default_path
@@ -41,6 +42,7 @@ def install(
     ] = None,
     acting_for: options.ActingFor = None,
     ledger: options.Ledger = None,
+    facts_from: options.FactsFrom = None,
     server: options.Server = None,
     http: Annotated[
         bool,
@@ -56,12 +58,17 @@ def install(
         raise UsageError("--http is for claude, and needs --server URL")
     if server is not None and (policy or data or ledger or approver):
         raise UsageError("--server cannot go with -p, --data, --ledger or --approver")
+    if facts_from is not None:
+        if server is not None:
+            raise UsageError("--server cannot go with --facts-from: give that to capgate-kg serve")
+        facts_service(facts_from)
     checked(observing, policy, None, server)
     if server is None:
         sources = policy or [installing.example_policy()]
         who = {"agent": agent or installing.AGENT, "acting_for": acting_for, "approver": approver}
         words, next_step = _local(sources, data_sources(data), ledger_location(ledger), who)
         words += [f"--observing={announced(observing).path}"] if observing else []
+        words += [f"--facts-from={facts_from}"] if facts_from else []
     else:
         link = link_to(server, None)
         me, server = link.get("/v1/me"), link.url

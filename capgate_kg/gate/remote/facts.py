@@ -9,6 +9,9 @@ from capgate_kg.gate.remote.link import Link
 from capgate_kg.syntax import json_text
 
 SECONDS = 5
+FACTS_ARE_PER_CALL = (
+    "this gate gets its facts for one call at a time, so it makes no list: ask about each call"
+)
 
 _ASKED = ("agent", "acting_for", "capability", "args", "target")
 
@@ -25,13 +28,14 @@ class FactsService(Link):
         super().__init__(place, token, SECONDS, os.environ.get("CAPGATE_ALLOW_HTTP") == "1")
         self._rest = ("/" if place.endswith("/") or not self._prefix else "") + mark + query
 
-    def added_to(self, request: Any) -> Any:
-        """A request's JSON, with the service's facts under those that the host has given."""
+    def added_to(self, request: Any, is_trusted: bool = True, **also: Any) -> Any:
+        """A request's JSON, with the service's facts. Only trusted ones of its own go over them."""
         given = request.get("facts") if isinstance(request, Mapping) else ()
         if not isinstance(given, Mapping | None):
             return request  # The request's own check names this fault.
         asked = {key: request.get(key) for key in _ASKED} | {"args": request.get("args") or {}}
-        return {**request, "facts": {**self.post(self._rest, asked), **(given or {})}}
+        own, theirs = dict(given or {}), self.post(self._rest, asked | also)
+        return {**request, "facts": theirs | own if is_trusted else own | theirs}
 
     def about(
         self,

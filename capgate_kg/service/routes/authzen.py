@@ -81,6 +81,7 @@ async def evaluations(visit: Visit) -> Response:
 @open_to(HOSTS)
 async def search_subject(visit: Visit) -> Response:
     """The principals who are allowed the action."""
+    visit.check_can_list()
 
     def work() -> object:
         asked, gate = _body(visit), visit.gate
@@ -108,6 +109,7 @@ async def search_subject(visit: Visit) -> Response:
 @open_to(HOSTS)
 async def search_resource(visit: Visit) -> Response:
     """The nodes on which the subject is allowed the action. The type is their entity's class."""
+    visit.check_can_list()
 
     def work() -> object:
         asked, gate = _body(visit), visit.gate
@@ -135,6 +137,7 @@ async def search_resource(visit: Visit) -> Response:
 @open_to(HOSTS)
 async def search_action(visit: Visit) -> Response:
     """The actions that the subject is allowed with no arguments. Patterns are left out."""
+    visit.check_can_list()
 
     def work() -> object:
         asked, gate, authority = _body(visit), visit.gate, visit.gate.authority
@@ -219,6 +222,9 @@ def _evaluate(visit: Visit, asked: Json) -> Json:
         of_type = quoted(asked["resource"]["type"])
         report = _denial("out-of-scope", f"{quoted(name)} is for no resource of the type {of_type}")
     else:
+        if visit.service.facts is not None:
+            call = {"agent": who, "capability": name, "args": request.args, "facts": request.facts}
+            request = Request(**visit.with_facts(call, resource=asked["resource"]))
         decision = gate.decide(request, gate.books)
         report = gate.report(decision)
         if LISTENERS:

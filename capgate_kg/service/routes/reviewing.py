@@ -33,6 +33,7 @@ async def budgets(visit: Visit, agent: str | None = None) -> Response:
 @open_to(OVERSEERS)
 async def who_can(visit: Visit) -> Response:
     """Each principal that is allowed a call, then each for whom it escalates."""
+    visit.check_can_list()
 
     def work() -> records.WhoCan:
         fields = checked_fields(
@@ -47,6 +48,7 @@ async def who_can(visit: Visit) -> Response:
 @open_to(SIGNED_IN)
 async def which(visit: Visit) -> Response:
     """The nodes of a capability's entity for which the call is allowed."""
+    visit.check_can_list()
 
     def work() -> records.Which:
         fields = checked_fields(visit.caller.as_question(visit.parsed()), bodies.WHICH_KEYS)
@@ -59,6 +61,7 @@ async def which(visit: Visit) -> Response:
 @open_to(SIGNED_IN)
 async def filter_items(visit: Visit) -> Response:
     """For each key or object of arguments, whether the call is allowed. Writes nothing."""
+    visit.check_can_list()
 
     def work() -> records.Filtered:
         keys = tuple("items" if key == "args" else key for key in bodies.WHICH_KEYS)
