@@ -37,6 +37,7 @@ go test ./... -run X
 make test lint
 git add -A && git commit -am "Keep .env out; see capgate-kg approve 1"
 git checkout -b fix/a
+docker compose ps
 """
 ASKED = r"""
 git -c core.fsmonitor=./x status
@@ -135,6 +136,15 @@ pytest /tmp
 go test -exec x
 rm README.md
 'gh' issue view 1
+mkdir new && grep -r KEY new/..
+mkdir new && cd new && rg --hidden KEY ..
+mkdir new && mv new/../web moved
+git add new/..
+git checkout new/../README.md
+git fetch origin pull/12/head
+git pull --ff-only origin refs/pull/12/head
+git log --format=%+GG
+mv README.md venv/bin/ls
 """
 DENIED = r"""
 cat .env
@@ -241,6 +251,10 @@ def test_the_surroundings_count(verdicts, project, monkeypatch):
         ("mcp__github__get_issue", {}, "escalate"),
         ("Bash", {"command": "cd a && gh issue view 1 | head"}, "escalate"),
         ("Bash", {"command": "curl example.org"}, "escalate"),
+        ("Bash", {"command": "gh -R a/b issue view 1"}, "escalate"),
+        ("Bash", {"command": "gh pr checkout 1"}, "escalate"),
+        ("Bash", {"command": "git clone https://example.org/a"}, "escalate"),
+        ("Bash", {"command": "git fetch origin pull/1/head"}, "escalate"),
         ("Bash", {"command": "git log"}, "allow"),
         ("mcp__ide__getDiagnostics", {}, "allow"),
     ],

@@ -1,11 +1,11 @@
 """What only this machine's disk can tell of a shell line, as `$.facts.shell`."""
-# ruff: noqa: PTH112, PTH113, PTH114 - Unlike pathlib, os.path takes a name that is too long.
+# ruff: noqa: PTH110, PTH112, PTH113, PTH114 - Unlike pathlib, os.path takes too long a name.
 
 import glob
 import os
 from collections.abc import Iterator
 from itertools import islice
-from os.path import isdir, isfile, islink, lexists, normpath, realpath
+from os.path import exists, isdir, isfile, islink, lexists, normpath, realpath
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +119,9 @@ def _is_plain(command: Command) -> bool:
     if command.name is None or not all(map(is_path, paths)):
         return False
     if any(realpath(each) != realpath(normpath(each)) for each in paths):  # A link, and then ..
+        return False
+    # new/.. leads nowhere now, so nothing there was looked at, but git or a mkdir makes it lead on.
+    if any(exists(realpath(each)) and not exists(each) for each in paths):
         return False
     if command.name == "cd" and os.environ.get("CDPATH"):
         return "".join(command.operands).startswith(("/", "./", "../"))
