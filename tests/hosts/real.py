@@ -36,7 +36,7 @@ VARIABLES = {
 }
 # Each host's own prompts are off, so that nothing but the gate stops a call.
 OPTIONS = {
-    "claude": ["--allowedTools", "Bash,Read,Write,Edit", "-p"],
+    "claude": ["--allowedTools", "Bash,Read,Write,Edit,Grep", "-p"],
     "codex": [
         "exec",
         "--skip-git-repo-check",

@@ -84,6 +84,16 @@ def test_allow_deny_and_hold_from_a_subfolder(host, site):
     assert site.gate.audit(event="mismatch") == []
 
 
+@pytest.mark.parametrize("host", ["claude"])
+def test_a_search_of_the_project_does_not_read_an_ignored_secret(site):
+    (site.project / ".gitignore").write_text(".env\n")
+    (site.project / "src/app.py").write_text("swordfish-in-the-source")
+    search = {"pattern": "swordfish", "path": str(site.project), "output_mode": "content"}
+    heard = site.run(["Grep", search], ["Grep", {**search, "glob": "*"}])
+    assert ("swordfish-in-the-source" in heard, SECRET in heard) == (True, False)
+    assert len(site.gate.requests()) == 1
+
+
 @pytest.mark.parametrize("host", WRITE)
 def test_a_hook_that_dies_blocks(host, site):
     # It lets the prompt through, and dies without a word at the first call.

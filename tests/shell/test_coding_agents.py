@@ -231,6 +231,42 @@ def test_here_documents(verdicts):
         assert verdicts(line) == "escalate escalate escalate"
 
 
+@pytest.mark.parametrize(
+    ("files", "wanted"),
+    [
+        ({".gitignore": ".env"}, "allow"),
+        ({".gitignore": "# Keys!\r\n.env*\r\n!.env.example\r\n"}, "allow"),
+        ({".gitignore": "/.env\nkeys/", "web/keys/a.pem": ""}, "allow"),
+        ({".gitignore": "/.env", "web/.env": ""}, "escalate"),
+        ({".gitignore": ".env/"}, "escalate"),
+        ({".gitignore": ".ENV"}, "escalate"),
+        ({".gitignore": ".env\n!.e*"}, "escalate"),
+        ({".gitignore": ".env\n!.{env,a}"}, "escalate"),
+        ({".gitignore": ".env", ".ignore": "!.env"}, "escalate"),
+        ({".gitignore": ".env", "../.rgignore": "!.env"}, "escalate"),
+        ({".gitignore": ".env", "web/.gitignore": "!.env", "web/.env": ""}, "escalate"),
+        ({".gitignore": ".env", "web/.git/HEAD": "", "web/.env": ""}, "escalate"),
+        ({".gitignore": "", "../.gitignore": ".env"}, "escalate"),
+    ],
+)
+def test_a_search_passes_over_what_is_surely_ignored(gate, project, verdicts, files, wanted):
+    for name, text in files.items():
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text(text)
+    assert judge(gate, AGENTS[0], project, "Grep", {"pattern": "KEY"}).verdict == wanted
+    assert verdicts("rg --hidden KEY").split() == [wanted] * 3
+
+
+def test_a_search_that_does_not_obey_gitignore_is_asked_about(gate, project, verdicts):
+    (project / ".gitignore").write_text(".env")
+    lines = ("grep -r KEY .", "git grep KEY", "rg -g '*' KEY", "echo '!.env' >> .gitignore && rg KEY")
+    assert set(map(verdicts, lines)) == {"escalate escalate escalate"}
+    globs = ("*", "*.py .env", "*.py,.e*", "*.{py,}", "!*.py", "tests/**/*.py", "test_*.{py,pyi}")
+    calls = ({"pattern": "KEY", "glob": glob} for glob in globs)
+    allowed = [a["glob"] for a in calls if judge(gate, AGENTS[0], project, "Grep", a)]
+    assert allowed == list(globs[-2:])
+
+
 def test_the_surroundings_count(verdicts, project, monkeypatch):
     lines = ("cd web", "git remote -v", "grep -r a .", "git diff . web")
     (project / ".env").unlink()

@@ -36,5 +36,7 @@ def facts_of(
     elif event.tool == "Grep" and not target["is_file"]:
         glob, kind = event.args.get("glob"), event.args.get("type")
         endings = endings_of("only", str(glob)) if glob else endings_of("type", str(kind))
-        target["reads_are_allowed"] = inspector.allows_search(target, endings)
+        # A glob outranks .gitignore, and another host may search with plain grep.
+        ignoring = event.host == "Claude Code" and not glob
+        target["reads_are_allowed"] = inspector.allows_search(target, endings, ignoring)
     return facts

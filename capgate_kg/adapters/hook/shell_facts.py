@@ -67,9 +67,16 @@ def _files(line: Line, inspector: Inspector) -> Iterator[dict[str, Any]]:
                 )
             elif line.is_understood and _is_searched(role, path, command):
                 endings = [end for each in command.filters for end in endings_of(*each)]
-                allows = inspector.allows_search(file, tuple(endings) or ANY_ENDING)
+                ignoring = not writers and _obeys_gitignore(command)
+                allows = inspector.allows_search(file, tuple(endings) or ANY_ENDING, ignoring)
                 file["reads_are_allowed"] = allows
             yield file
+
+
+def _obeys_gitignore(command: Command) -> bool:
+    """A glob outranks it, and git searches a tracked file even if it is ignored."""
+    has_glob = any(role == "only" for role, _ in command.filters)
+    return command.name == "rg" and not has_glob
 
 
 def _is_searched(role: str, path: str, command: Command) -> bool:
