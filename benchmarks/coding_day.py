@@ -3,6 +3,7 @@
 python -m benchmarks.coding_day [DAY.jsonl]
 
 A line of the day has `tool_name`, `tool_input` and `want`, for a project at /srv/project.
+The day beside this file, which is the default, is model-written and model-labelled.
 """
 
 import json
@@ -18,6 +19,7 @@ from capgate_kg.adapters.hook.targets import Workplace
 from capgate_kg.gate.own_files import own_files
 
 POLICY = Path(__file__).parents[1] / "data" / "coding-agent"
+DAY = Path(__file__).with_suffix(".jsonl")
 FILES = (".env", ".env.example", ".git/HEAD", "README.md", "src/billing/models.py", "web/src/a.ts")
 WAYS = (("coding-agent", True), ("developer-agent", False), ("developer-agent", True))
 
@@ -26,6 +28,7 @@ def make_project(folder: Path) -> Path:
     for name in FILES:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
+    (folder / ".gitignore").write_text(".env\n")
     return folder
 
 
@@ -69,7 +72,4 @@ def main(day: Path) -> None:
 
 
 if __name__ == "__main__":
-    if given := sys.argv[1] if sys.argv[1:] else os.environ.get("CODING_DAY"):
-        main(Path(given))
-    else:
-        print("not measured: set CODING_DAY to a day of calls")
+    main(Path(sys.argv[1] if sys.argv[1:] else os.environ.get("CODING_DAY") or DAY))

@@ -12,6 +12,7 @@ from typing import Any
 from capgate_kg.adapters.hook.contents import ANY_ENDING, Inspector, endings_of, holds_credential
 from capgate_kg.adapters.hook.imports import MAX_BYTES
 from capgate_kg.adapters.hook.targets import is_path
+from capgate_kg.shell.lines import joined
 from capgate_kg.shell.programs import Command
 from capgate_kg.shell.reading import MAX_FILES, SEARCHING, WRITING, Line, read_line
 from capgate_kg.shell.words import Machine
@@ -55,7 +56,9 @@ def _files(line: Line, inspector: Inspector) -> Iterator[dict[str, Any]]:
         yield {**inspector.workplace.describe(readings(folder)), "access": "list"}
     writers = sum(any(role == "writes" for role, _ in each.files) for each in line.commands)
     for command in line.commands:
-        for role, path in dict.fromkeys(command.files):
+        globs = (glob for role, glob in command.filters if role == "only" and glob[:1] != "!")
+        sought = (("mentions", joined(command.folder, glob.lstrip("/"))) for glob in globs)
+        for role, path in dict.fromkeys((*command.files, *sought)):
             if not is_path(path) or (role == "receives" and isfile(Path(path).parent)):
                 continue
             file = {**inspector.workplace.describe(readings(path)), "access": _ACCESS[role]}
