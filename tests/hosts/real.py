@@ -64,7 +64,7 @@ def settle_in(home):
         (home / folder).mkdir(parents=True)
     (home / ".codex/config.toml").write_text(CODEX_CONFIG)
     auth = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
-    (home / ".gemini/settings.json").write_text(json.dumps(auth))
+    (home / ".gemini/settings.json").write_text(f"// Mine\n{json.dumps(auth)} /* Too */")
 
 
 def isolated(home, calls, *command):

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 from types import SimpleNamespace
 
 import pytest
 
+from capgate_kg.adapters.hook.setup import settings
 from tests.hosts.support import POLICY
 from tests.support import ROOT, run_cli, write_policy
 from tests.support.service import running
@@ -58,6 +60,24 @@ def test_settings_that_cannot_be_read_are_left_alone(site, text):
     path = site.put(site.home / FILES["claude"], text)
     done = site.hook("install", "claude")
     assert (done.returncode, path.read_text(), "unexpected" in done.stderr) == (1, text, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// One\n{"url": "https://a/*b*/", /* Two */ "n": [1,2] // Three\n} // Four',
+        '{\r\n"hooks": {\r\n// One\r\n"BeforeTool": [ /* Two */ {"hooks": []}]}, "a": "\\"//"}',
+        '{"hooks": { // One "\n}}',
+        "// One",
+    ],
+)
+def test_geminis_comments_stay(site, text):
+    path = site.put(site.home / FILES["gemini"], text)
+    theirs, comments = settings.read(path, "gemini"), re.findall("One|Two|Three|Four", text)
+    for command in ("install", "uninstall"):
+        assert site.hook(command, "gemini").returncode == 0
+        assert re.findall(r"\b(?:One|Two|Three|Four)\b", path.read_text()) == comments
+    assert {"hooks": {}} | settings.read(path, "gemini") == {"hooks": {}} | theirs
 
 
 def test_no_password_is_written_into_the_settings(site):

@@ -101,7 +101,7 @@ def _settings(host: str) -> tuple[dict[Path, Json], list[str]]:
     files, problems = {}, []
     for path in dict.fromkeys(paths):
         try:
-            files[path] = settings.read(path)
+            files[path] = settings.read(path, host)
         except GateError as error:
             problems.append(f"{error}.")
     return files, problems
@@ -120,7 +120,7 @@ def _switched_off(host: str, files: dict[Path, Json], handler: Json) -> Iterator
             yield f"hooksConfig in {path} turns the hook off."
     own = settings_file(host)
     if host == "gemini":
-        rules = settings.read(path := own.with_name("trustedFolders.json"))
+        rules = settings.read(path := own.with_name("trustedFolders.json"), host)
         nearest = max(filter(Path.cwd().is_relative_to, rules), key=len, default="")
         if rules.get(nearest) == "DO_NOT_TRUST":
             yield f"{path} marks this folder as untrusted, so Gemini runs no hooks here."

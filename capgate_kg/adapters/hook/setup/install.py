@@ -65,11 +65,11 @@ def install_http(server: str, who: dict[str, str | None]) -> Path:
 def uninstall(host: str) -> Path | None:
     """The file that held the hook, if it did. The policy and the ledger stay."""
     path = settings_file(host)
-    found = settings.read(path)
+    found = settings.read(path, host)
     if not settings.remove(found, host):
         return None
     _save(host, path, found)
-    if found.keys() <= {"version"} and not path.is_symlink():
+    if found.keys() <= {"version"} and not (path.is_symlink() or settings.has_comments(path)):
         path.unlink()
     token_file(host).unlink(missing_ok=True)
     return path
@@ -77,7 +77,7 @@ def uninstall(host: str) -> Path | None:
 
 def _install(host: str, handler_for: Callable[[str], Json]) -> Path:
     path = settings_file(host)
-    found = settings.read(path)
+    found = settings.read(path, host)
     settings.add(found, host, handler_for)
     _save(host, path, found)
     return path
@@ -85,6 +85,6 @@ def _install(host: str, handler_for: Callable[[str], Json]) -> Path:
 
 def _save(host: str, path: Path, new: Json) -> None:
     if host == "codex":
-        hashes = (codex_trust.hashes(path, each) for each in (settings.read(path), new))
+        hashes = (codex_trust.hashes(path, each) for each in (settings.read(path, host), new))
         settings.write(*codex_trust.trusting(path, *hashes))
     settings.save(path, new)

@@ -9,6 +9,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any, TypeAlias
 
 from capgate_kg.adapters.hook.events import CLAUDE_EVENTS, EVENT, GEMINI_EVENTS
+from capgate_kg.adapters.hook.setup.comments import laid_out_as, without_comments
 from capgate_kg.errors import GateError
 from capgate_kg.syntax import json_text
 
@@ -24,23 +25,31 @@ EVENTS = {
 HTTP_PATH = "/hooks/claude-code"
 
 _SECONDS = 60
+_TAKE_COMMENTS = ("gemini", "copilot")
 _OURS = re.compile(r"capgate[-_]kg['\"]? (observe )?hook ")
 # Codex blocks on exit code 2 only if some words come with it.
 _OR_BLOCK = " || sh -c 'echo Blocked by capgate-kg. >&2; exit 2'"
 
 
-def read(path: Path) -> Json:
+def read(path: Path, host: str) -> Json:
     """Empty for a file that is absent or blank. Raises GateError."""
-    if not path.exists() or not (data := path.read_bytes()).strip():
-        return {}
     try:
-        settings = json_text.loads(data)
+        text = without_comments(_text(path)) if host in _TAKE_COMMENTS else _text(path)
+        settings = json_text.loads(text if text.strip() else "{}")
     except ValueError as error:
-        raise GateError(f"{path}: {error}. It must be plain JSON, with no comments") from None
+        raise GateError(f"{path} is not JSON that {host} can read: {error}") from None
     events = settings.get("hooks", {}) if isinstance(settings, dict) else None
     if not isinstance(events, dict):
         raise GateError(f'{path}: the settings and their "hooks" must be JSON objects')
     return dict(settings)
+
+
+def _text(path: Path) -> str:
+    return path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+
+
+def has_comments(path: Path) -> bool:
+    return without_comments(text := _text(path)) != text
 
 
 def write(path: Path, text: str) -> None:
@@ -55,7 +64,8 @@ def write(path: Path, text: str) -> None:
 
 
 def save(path: Path, settings: Json) -> None:
-    write(path, json.dumps(settings, indent=2, ensure_ascii=False, default=float) + "\n")
+    text = json.dumps(settings, indent=2, ensure_ascii=False, default=float) + "\n"
+    write(path, laid_out_as(_text(path), text) if has_comments(path) else text)
 
 
 def command_of(handler: Mapping[str, Any]) -> str:
