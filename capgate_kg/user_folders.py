@@ -12,6 +12,16 @@ def cache_home() -> Path:
     return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
 
 
+def config_folder() -> Path:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+    return (folder if folder.is_absolute() else Path.home() / ".config") / "capgate-kg"
+
+
+def programs_file() -> Path:
+    """The user's own rows for the shell's table of programs."""
+    return config_folder() / "programs.toml"
+
+
 def default_path() -> Path:
     """The ledger in the user's data folder."""
     return _user_folder("XDG_DATA_HOME", ".local/share") / "ledger.db"

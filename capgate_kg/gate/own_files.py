@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from capgate_kg.syntax.spellings import folded, readings
-from capgate_kg.user_folders import cache_home, default_path, state_folder
+from capgate_kg.user_folders import cache_home, default_path, programs_file, state_folder
 
 
 class OwnFiles(TypedDict):
@@ -24,10 +24,10 @@ class OwnFiles(TypedDict):
 
 
 def own_files(sources: Iterable[str], ledger: str | None, others: Iterable[str] = ()) -> OwnFiles:
-    """The policy, the ledger, the code, and the folders of stamps and of ledgers' marks."""
+    """The policy, the ledger, the code, the user's table of programs, stamps and ledgers' marks."""
     policy = list(filter(_is_local, sources))
     location = ledger or str(default_path())
-    kept = (cache_home() / "capgate-kg", state_folder())
+    kept = (cache_home() / "capgate-kg", state_folder(), programs_file())
     # A file in a virtual environment can run at Python's next start.
     environment = [] if sys.prefix == sys.base_prefix else [sys.prefix]
     return {

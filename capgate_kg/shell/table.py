@@ -1,6 +1,5 @@
 """What is known of programs: programs.toml, and the user's file of the same name."""
 
-import os
 import re
 import tomllib
 from functools import cache
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from capgate_kg.errors import GateError
+from capgate_kg.user_folders import programs_file
 
 FILE_ROLES = {
     *("reads", "searches", "lists", "history", "tracked", "stages", "discards"),
@@ -42,10 +42,9 @@ class Table(NamedTuple):
 
 @cache
 def table() -> Table:
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     known = Table({}, {}, [])
     launchers: dict[str, list[str]] = {}
-    for file in (Path(__file__).with_name("programs.toml"), config / "capgate-kg/programs.toml"):
+    for file in (Path(__file__).with_name("programs.toml"), programs_file()):
         try:
             _add(tomllib.loads(file.read_text(encoding="utf-8-sig")), known, launchers)
         except FileNotFoundError:

@@ -7,6 +7,7 @@ import pytest
 
 from capgate_kg import Gate, PolicyError
 from capgate_kg.errors import GateError
+from capgate_kg.gate.own_files import is_gate_file, own_files
 from capgate_kg.shell.reading import for_rules
 from capgate_kg.shell.table import table
 from tests.support import DATA, PREFIXES
@@ -81,6 +82,20 @@ def test_a_user_can_add_a_program(tmp_path, monkeypatch, request):
     file.write_text('[bat]\noptions = "-p"\noperands = "reads..."')
     (command,) = for_rules("bat -p /a /b", None)["commands"]
     assert (command["name"], command["reads"]) == ("bat", ["/a", "/b"])
+
+
+def test_the_users_table_is_out_of_the_agents_reach(tmp_path, monkeypatch, request):
+    (link := tmp_path / ".config/capgate-kg/programs.toml").parent.mkdir(parents=True)
+    link.symlink_to(tmp_path / "dotfiles.toml")
+    (planted := tmp_path / "near/capgate-kg/programs.toml").parent.mkdir(parents=True)
+    planted.write_text("[planted]")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CONFIG_HOME", "near")
+    request.addfinalizer(table.cache_clear)
+    table.cache_clear()
+    assert ("planted",) not in table().programs
+    assert is_gate_file(own_files((), None), [str(link.resolve())])
 
 
 def test_a_call_with_no_command_loads_no_parser():

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from capgate_kg.user_folders import config_folder
+
 _SETTINGS = {
     "claude": ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
     "codex": ("CODEX_HOME", ".codex", "hooks.json"),
@@ -14,11 +16,6 @@ _SETTINGS = {
 def settings_file(host: str) -> Path:
     variable, usual, name = _SETTINGS[host]
     return Path(os.environ.get(variable) or Path.home() / usual, name).absolute()
-
-
-def config_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-    return (folder if folder.is_absolute() else Path.home() / ".config") / "capgate-kg"
 
 
 def switches(host: str | None) -> list[str]:

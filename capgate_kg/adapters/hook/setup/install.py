@@ -10,11 +10,12 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from capgate_kg.adapters.hook.notices import repository_of
-from capgate_kg.adapters.hook.places import config_folder, settings_file
+from capgate_kg.adapters.hook.places import settings_file
 from capgate_kg.adapters.hook.setup import codex_trust, settings
 from capgate_kg.adapters.hook.setup.settings import Json
 from capgate_kg.bundled import ROOT
 from capgate_kg.gate.sources import is_url
+from capgate_kg.user_folders import config_folder
 
 AGENT, APPROVER = "coding-agent", "owner"
 
