@@ -297,7 +297,12 @@ def test_a_search_passes_over_what_is_surely_ignored(gate, project, verdicts, fi
 
 def test_a_search_that_does_not_obey_gitignore_is_asked_about(gate, project, verdicts):
     (project / ".gitignore").write_text(".env")
-    lines = ("grep -r KEY .", "git grep KEY", "rg -g '*' KEY", "echo '!.env' >> .gitignore && rg KEY")
+    lines = (
+        "grep -r KEY .",
+        "git grep KEY",
+        "rg -g '*' KEY",
+        "echo '!.env' >> .gitignore && rg KEY",
+    )
     assert set(map(verdicts, lines)) == {"escalate escalate escalate"}
     globs = ("*", "*.py .env", "*.py,.e*", "*.{py,}", "!*.py", "tests/**/*.py", "test_*.{py,pyi}")
     calls = ({"pattern": "KEY", "glob": glob} for glob in globs)

@@ -32,7 +32,9 @@ class Inspector(NamedTuple):
         except UnknownImports:
             return False
 
-    def allows_search(self, target: dict[str, Any], endings: tuple[str, ...], ignoring: bool) -> bool:
+    def allows_search(
+        self, target: dict[str, Any], endings: tuple[str, ...], ignoring: bool
+    ) -> bool:
         """`ignoring` says that the search obeys .gitignore."""
         if not target["in_project"] or target["is_gate_file"]:
             return False
