@@ -32,7 +32,8 @@ class Ignored(NamedTuple):
     def entering(self, folder: Path) -> "Ignored":
         """What holds in a folder directly below this one."""
         anywhere = [] if os.path.lexists(folder / ".git") else list(self.anywhere)
-        here, exceptions = [], list(self.exceptions)
+        here: list[str] = []
+        exceptions = list(self.exceptions)
         if any(os.path.lexists(folder / name) for name in (".ignore", ".rgignore")):
             exceptions.append("*")  # For ripgrep, these outrank every .gitignore.
         for line in _lines(folder / ".gitignore"):
