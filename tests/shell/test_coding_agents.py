@@ -310,6 +310,12 @@ def test_a_search_that_does_not_obey_gitignore_is_asked_about(gate, project, ver
     assert allowed == list(globs[-2:])
 
 
+def test_git_diff_reads_any_file_once_a_path_leaves_the_repository(verdicts, project):
+    (project / "web/.git").touch()
+    assert verdicts("cd web && git diff main src") == "allow allow allow"
+    assert verdicts("cd web && git diff src ..") == "escalate escalate escalate"
+
+
 def test_the_surroundings_count(verdicts, project, monkeypatch):
     lines = ("cd web", "git remote -v", "grep -r a .", "git diff . web")
     (project / ".env").unlink()

@@ -83,9 +83,14 @@ def _obeys_gitignore(command: Command) -> bool:
 
 
 def _is_searched(role: str, path: str, command: Command) -> bool:
-    # Outside a repository, git diff compares two folders as diff -r does.
-    compares = role == "history" and len(command.operands) > 1 and _top(command.folder) is None
-    return (role in SEARCHING or compares) and isdir(path)
+    return (role in SEARCHING or (role == "history" and _compares_folders(command))) and isdir(path)
+
+
+def _compares_folders(command: Command) -> bool:
+    """If either of its two paths is outside the repository, git diff works as diff -r does."""
+    top = _top(command.folder)
+    paths = (Path(realpath(path)) for role, path in command.files if role == "history")
+    return len(command.operands) > 1 and not (top and all(p.is_relative_to(top) for p in paths))
 
 
 def _content(command: Command, path: str) -> str | None:
