@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from capgate_kg.admission.calls import counted
 from capgate_kg.decision.admission import Admission
-from capgate_kg.decision.findings import quantity
+from capgate_kg.decision.phrases import quantity
 from capgate_kg.errors import GateError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, notifier

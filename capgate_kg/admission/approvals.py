@@ -8,7 +8,7 @@ from capgate_kg.admission.inbox import Inbox
 from capgate_kg.admission.records import HeldRequest
 from capgate_kg.admission.views import LiveCall, view
 from capgate_kg.decision.budgets import key_of
-from capgate_kg.decision.findings import describe_quorum
+from capgate_kg.decision.phrases import describe_quorum
 from capgate_kg.decision.request import Amount, checked_amount, checked_name
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError
 from capgate_kg.graph.engine import Engine

@@ -10,7 +10,7 @@ from pyoxigraph import QuerySolutions
 from capgate_kg.admission.records import Meter, Release
 from capgate_kg.admission.sessions.writing import allowed_call, note_release
 from capgate_kg.decision.budgets import Usage
-from capgate_kg.decision.findings import describe_budget, describe_limit
+from capgate_kg.decision.phrases import describe_budget, describe_limit
 from capgate_kg.errors import AlreadyEnded, RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held

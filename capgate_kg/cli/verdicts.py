@@ -7,7 +7,8 @@ from typing import Any
 from capgate_kg.cli.output import print_table, say
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import quantity, wants_stated_amount
+from capgate_kg.decision.findings import wants_stated_amount
+from capgate_kg.decision.phrases import quantity
 from capgate_kg.gate import Gate
 
 

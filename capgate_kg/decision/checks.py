@@ -10,8 +10,9 @@ from capgate_kg.conditions import Context
 from capgate_kg.conditions.limits import lowest
 from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import describe_budget, describe_dates, findings_of, quantity
+from capgate_kg.decision.fault_words import findings_of
 from capgate_kg.decision.fold import Ruling
+from capgate_kg.decision.phrases import describe_budget, describe_dates, quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.rules import Budget, Capability, Principal
 from capgate_kg.text import printable

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple, Self
 
 from capgate_kg.conditions.context import Setting
 from capgate_kg.decision.budgets import Charge, Pot, pot_of
-from capgate_kg.decision.findings import Finding, findings_of, quantity, report_for_agent
+from capgate_kg.decision.fault_words import findings_of
+from capgate_kg.decision.findings import Finding, report_for_agent
 from capgate_kg.decision.fold import SEVERITY, Ruling, Verdict
+from capgate_kg.decision.phrases import quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.text import printable
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import describe_quorum, quantity
+from capgate_kg.decision.phrases import describe_quorum, quantity
 from capgate_kg.graph.engine import Engine
 from capgate_kg.rules import Capability
 from capgate_kg.syntax.iris import local_name

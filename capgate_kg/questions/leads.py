@@ -13,7 +13,7 @@ from capgate_kg.conditions.context import Graph
 from capgate_kg.conditions.kinds.nodes import resolved
 from capgate_kg.conditions.members import equal_key
 from capgate_kg.conditions.tree import Anchor, Entity
-from capgate_kg.decision.findings import context_of
+from capgate_kg.decision.fault_words import context_of
 from capgate_kg.decision.request import Request
 from capgate_kg.policy.vocabulary import RDF, RDFS
 from capgate_kg.questions.reach import is_usable

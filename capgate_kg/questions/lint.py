@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyoxigraph import NamedNode
 
 from capgate_kg.conditions.reads import of_test
-from capgate_kg.decision.findings import describe_limit, quantity
+from capgate_kg.decision.phrases import describe_limit, quantity
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.lending import lent_to_all
 from capgate_kg.graph.sparql import select

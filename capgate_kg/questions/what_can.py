@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args
 
-from capgate_kg.decision.findings import describe_dates
+from capgate_kg.decision.phrases import describe_dates
 from capgate_kg.decision.request import Request
 from capgate_kg.decision.roster import Roster
 from capgate_kg.graph.authority import Authority

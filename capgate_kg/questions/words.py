@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from capgate_kg.conditions.condition import Condition
 from capgate_kg.conditions.wording import describe_operands
-from capgate_kg.decision.findings import (
+from capgate_kg.decision.phrases import (
     describe_budget,
     describe_dates,
     describe_limit,

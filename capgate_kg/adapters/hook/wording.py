@@ -7,7 +7,7 @@ from typing import Any
 
 from capgate_kg.conditions.condition import Condition
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import context_of, findings_of
+from capgate_kg.decision.fault_words import context_of, findings_of
 from capgate_kg.enforce.outcome import Outcome, session_rows, with_reasons
 from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, shorten

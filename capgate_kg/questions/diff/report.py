@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from capgate_kg.conditions.tree import CALLER, REQUESTER
-from capgate_kg.decision.findings import describe_budget
+from capgate_kg.decision.phrases import describe_budget
 from capgate_kg.questions.asking import Progress, tracked
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
 from capgate_kg.questions.diff.doubts import needs_fewer

@@ -6,7 +6,7 @@ from typing import Any
 from capgate_kg.conditions.claims import Claimant, tests_in
 from capgate_kg.conditions.condition import Condition
 from capgate_kg.conditions.wording import show
-from capgate_kg.decision.findings import describe_budget, describe_dates, describe_limit
+from capgate_kg.decision.phrases import describe_budget, describe_dates, describe_limit
 from capgate_kg.questions.definitions import describe_entity, entities_in, recalls_in
 from capgate_kg.questions.diff.chains import Comparison, Suspicion
 from capgate_kg.questions.diff.holders import Holder, Holding

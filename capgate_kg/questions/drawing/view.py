@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypedDict
 from urllib.parse import quote
 
-from capgate_kg.decision.findings import describe_budget, describe_dates
+from capgate_kg.decision.phrases import describe_budget, describe_dates
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy.store import UNNAMED

@@ -10,15 +10,10 @@ from capgate_kg.conditions.reads import Reads, of_test
 from capgate_kg.conditions.tree import REQUESTER
 from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.budgets import Shortfall, UnknownLimit
+from capgate_kg.decision.fault_words import context_of, findings_of
 from capgate_kg.decision.faults import Fault
-from capgate_kg.decision.findings import (
-    context_of,
-    describe_limit,
-    describe_quorum,
-    findings_of,
-    quantity,
-)
 from capgate_kg.decision.fold import Ruling
+from capgate_kg.decision.phrases import describe_limit, describe_quorum, quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select

@@ -7,8 +7,8 @@ from math import inf
 from typing import Any, NamedTuple
 
 from capgate_kg.decision.budgets import Books, Charge, Pot, Shortfall, UnknownLimit, Usage
-from capgate_kg.decision.findings import quantity
 from capgate_kg.decision.fold import Ruling, fold, in_scope, weigh
+from capgate_kg.decision.phrases import quantity
 from capgate_kg.decision.request import Request
 from capgate_kg.rules import Budget, Standing
 from capgate_kg.syntax.numbers import EXACT, Number, as_number, spell

@@ -5,8 +5,8 @@ from typing import TypedDict
 
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
-from capgate_kg.decision.findings import describe_limit
 from capgate_kg.decision.fold import Ruling, firing, judge
+from capgate_kg.decision.phrases import describe_limit
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.lending import LentAuthority
