@@ -1,24 +1,32 @@
 """The OpenID AuthZEN Authorization API 1.0. It asks, as `authorize` does, and writes nothing."""
 
-import json
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import cache
-from hashlib import sha256
-from itertools import islice
 from typing import Any
 
 from fastapi import Response
 
 from capgate_kg.decision.findings import Finding
-from capgate_kg.decision.request import Request, by_anybody, checked_name
+from capgate_kg.decision.request import Request, by_anybody
 from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.gate.listeners import LISTENERS, tell_listeners
 from capgate_kg.questions.entities import with_key
 from capgate_kg.rules import Principal
 from capgate_kg.service import bodies, records, resources
-from capgate_kg.service.bodies import MAX_EVALUATIONS, MAX_PAGE, SEMANTICS, body
+from capgate_kg.service.authzen_requests import (
+    PARTS,
+    Json,
+    action_of,
+    as_object,
+    facts_of,
+    optional,
+    page_of,
+    part_of,
+    request_of,
+    subject_named,
+)
+from capgate_kg.service.bodies import MAX_EVALUATIONS, SEMANTICS, body
 from capgate_kg.service.replies import Refusal, reply
 from capgate_kg.service.routing import ANYONE, HOSTS, Visit, new_router, open_to
 from capgate_kg.syntax import json_text
@@ -29,9 +37,6 @@ MAX_EXPANDED_BYTES = 16 * 2**20
 
 router = new_router("AuthZEN")
 
-Json = dict[str, Any]
-
-_PARTS = ("subject", "action", "resource", "context")
 _ENDPOINTS = {
     "access_evaluation_endpoint": "/access/v1/evaluation",
     "access_evaluations_endpoint": "/access/v1/evaluations",
@@ -59,7 +64,7 @@ async def authzen_configuration(visit: Visit) -> Response:
 @open_to(HOSTS)
 async def evaluation(visit: Visit) -> Response:
     """True only for allow. The context holds the verdict, the findings and the approvers."""
-    return await visit.answer(visit.service.decisions, lambda: _evaluate(visit, _body(visit)))
+    return await visit.answer(visit.service.decisions, lambda: _evaluate(visit, request_of(visit)))
 
 
 @router.post(
@@ -70,7 +75,9 @@ async def evaluation(visit: Visit) -> Response:
 @open_to(HOSTS)
 async def evaluations(visit: Visit) -> Response:
     """Several evaluations, in order and under one policy. The top-level parts are defaults."""
-    return await visit.answer(visit.service.decisions, lambda: _evaluate_all(visit, _body(visit)))
+    return await visit.answer(
+        visit.service.decisions, lambda: _evaluate_all(visit, request_of(visit))
+    )
 
 
 @router.post(
@@ -84,10 +91,10 @@ async def search_subject(visit: Visit) -> Response:
     visit.check_can_list()
 
     def work() -> object:
-        asked, gate = _body(visit), visit.gate
-        kind = _part(asked, "subject", "type")["type"]
-        name, args = _action(asked)
-        call = _about(gate, by_anybody(name, None, None, args, _facts(asked, "id")))
+        asked, gate = request_of(visit), visit.gate
+        kind = part_of(asked, "subject", "type")["type"]
+        name, args = action_of(asked)
+        call = _about(gate, by_anybody(name, None, None, args, facts_of(asked, "id")))
         holders = gate.authority.holders(name) if call else ()
 
         def allowed(who: str) -> object:
@@ -95,7 +102,7 @@ async def search_subject(visit: Visit) -> Response:
                 call and _subject(gate, kind, who) and gate.decide(call.asked_by(who), gate.books)
             )
 
-        names, page = _page(asked, holders, allowed)
+        names, page = page_of(asked, holders, allowed)
         return {"results": [{"type": kind, "id": name} for name in names], "page": page}
 
     return await visit.answer(visit.service.reviews, work)
@@ -112,8 +119,8 @@ async def search_resource(visit: Visit) -> Response:
     visit.check_can_list()
 
     def work() -> object:
-        asked, gate = _body(visit), visit.gate
-        (kind, who), (name, args), facts = _subject_named(asked), _action(asked), _facts(asked)
+        asked, gate = request_of(visit), visit.gate
+        (kind, who), (name, args), facts = subject_named(asked), action_of(asked), facts_of(asked)
         of_type = facts["resource"]["type"]
         open_call = gate.open_call(Request(who, name, args=args, facts=facts))
         naming = gate.entities.of_name(name)
@@ -123,7 +130,7 @@ async def search_resource(visit: Visit) -> Response:
             call = _about(gate, with_key(open_call.call, resources.ID, id))
             return call and open_call.allows(call)
 
-        found, page = _page(asked, ids, allowed)
+        found, page = page_of(asked, ids, allowed)
         return {"results": [{"type": of_type, "id": id} for id in found], "page": page}
 
     return await visit.answer(visit.service.reviews, work)
@@ -140,8 +147,8 @@ async def search_action(visit: Visit) -> Response:
     visit.check_can_list()
 
     def work() -> object:
-        asked, gate, authority = _body(visit), visit.gate, visit.gate.authority
-        (kind, who), facts = _subject_named(asked), _facts(asked, "id")
+        asked, gate, authority = request_of(visit), visit.gate, visit.gate.authority
+        (kind, who), facts = subject_named(asked), facts_of(asked, "id")
         principal = _subject(gate, kind, who)
         held = authority.capabilities_of(principal) if principal else []
         covered = {name for iri in held for name in authority.rules.capability(iri).covers}
@@ -156,52 +163,10 @@ async def search_action(visit: Visit) -> Response:
                 return False
             return call and gate.decide(call, gate.books)
 
-        names, page = _page(asked, exact, allowed)
+        names, page = page_of(asked, exact, allowed)
         return {"results": [{"name": name} for name in names], "page": page}
 
     return await visit.answer(visit.service.reviews, work)
-
-
-def _body(visit: Visit) -> Json:
-    if visit.media_type != "application/json":
-        raise RequestError("the Content-Type must be application/json")
-    return _object(visit.parsed(), "the request")
-
-
-def _object(value: object, name: str) -> Json:
-    if not isinstance(value, dict):
-        raise RequestError(f"{name} must be a JSON object")
-    return value
-
-
-def _optional(holder: Json, key: str) -> Json:
-    return {} if holder.get(key) is None else _object(holder[key], key)
-
-
-def _part(asked: Json, key: str, *names: str) -> Json:
-    if key not in asked:
-        raise RequestError(f'the request has no "{key}"')
-    part = _object(asked[key], key)
-    _optional(part, "properties")
-    for name in names:
-        if not isinstance(part.get(name), str):
-            raise RequestError(f"{key}.{name} is required, and must be text")
-    return part
-
-
-def _subject_named(asked: Json) -> tuple[str, str]:
-    subject = _part(asked, "subject", "type", "id")
-    return subject["type"], checked_name("subject.id", subject["id"])
-
-
-def _action(asked: Json) -> tuple[str, Json]:
-    action = _part(asked, "action", "name")
-    return checked_name("action.name", action["name"]), _optional(action, "properties")
-
-
-def _facts(asked: Json, *needed: str) -> Json:
-    resource = _part(asked, "resource", "type", *needed)
-    return {"resource": resource, "context": _optional(asked, "context")}
 
 
 def _about(gate: Gate, call: Request) -> Request | None:
@@ -211,8 +176,8 @@ def _about(gate: Gate, call: Request) -> Request | None:
 
 
 def _evaluate(visit: Visit, asked: Json) -> Json:
-    gate, (kind, who), (name, args) = visit.gate, _subject_named(asked), _action(asked)
-    request = _about(gate, Request(who, name, args=args, facts=_facts(asked, "id")))
+    gate, (kind, who), (name, args) = visit.gate, subject_named(asked), action_of(asked)
+    request = _about(gate, Request(who, name, args=args, facts=facts_of(asked, "id")))
     report: Mapping[str, Any]
     if _subject(gate, kind, who) is None:
         words = f"the policy has no subject of the type {quoted(kind)} named {quoted(who)}"
@@ -249,7 +214,7 @@ def _subject(gate: Gate, kind: str, name: str) -> Principal | None:
 
 def _evaluate_all(visit: Visit, asked: Json) -> Json:
     items = asked.get("evaluations")
-    semantic = _optional(asked, "options").get("evaluations_semantic", SEMANTICS[0])
+    semantic = optional(asked, "options").get("evaluations_semantic", SEMANTICS[0])
     if semantic not in SEMANTICS:
         raise RequestError(f"evaluations_semantic must be one of {', '.join(SEMANTICS)}")
     if items is None or items == []:
@@ -258,7 +223,7 @@ def _evaluate_all(visit: Visit, asked: Json) -> Json:
         raise RequestError("evaluations must be a list")
     if len(items) > MAX_EVALUATIONS:
         raise Refusal(413, "too-large", f"a batch may have at most {MAX_EVALUATIONS:,} evaluations")
-    defaults = {key: asked[key] for key in _PARTS if key in asked}
+    defaults = {key: asked[key] for key in PARTS if key in asked}
     if len(json_text.dumps(defaults)) * len(items) > MAX_EXPANDED_BYTES:
         most = f"{MAX_EXPANDED_BYTES >> 20} MiB"
         raise Refusal(413, "too-large", f"the defaults, once for each item, come to over {most}")
@@ -266,37 +231,10 @@ def _evaluate_all(visit: Visit, asked: Json) -> Json:
     answers = []
     for item in items:
         try:
-            answers.append(_evaluate(visit, {**defaults, **_object(item, "an evaluation")}))
+            answers.append(_evaluate(visit, {**defaults, **as_object(item, "an evaluation")}))
         except RequestError as error:
             fault = {"status": 400, "message": str(error)}
             answers.append({"decision": False, "context": {"error": fault}})
         if answers[-1]["decision"] is last:
             break
     return {"evaluations": answers}
-
-
-def _page(
-    asked: Json, candidates: Iterable[str], allowed: Callable[[str], object]
-) -> tuple[list[str], Json]:
-    """A token holds the last name given, so any replica can carry on from it."""
-    page = _optional(asked, "page")
-    limit = page.get("limit", MAX_PAGE)
-    if type(limit) is not int or limit < 0:
-        raise RequestError("page.limit must be a whole number that is not negative")
-    limit = min(limit or MAX_PAGE, MAX_PAGE)
-    search = json.dumps([asked.get(key) for key in _PARTS], sort_keys=True, default=str)
-    seal = sha256(search.encode()).hexdigest()[:16]
-    later = sorted(candidates)
-    if token := page.get("token"):
-        after = _last_given(token, seal)
-        later = [name for name in later if name > after]
-    names = list(islice(filter(allowed, later), limit + 1))
-    token = seal + names[limit - 1].encode().hex() if len(names) > limit else ""
-    return names[:limit], {"next_token": token, "count": len(names[:limit])}
-
-
-def _last_given(token: object, seal: str) -> str:
-    if isinstance(token, str) and token.startswith(seal):
-        with suppress(ValueError):
-            return bytes.fromhex(token.removeprefix(seal)).decode()
-    raise RequestError("page.token is not one that this service gave for this search")
