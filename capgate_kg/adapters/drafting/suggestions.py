@@ -9,10 +9,10 @@ from capgate_kg.adapters.drafting.tools import Tool
 from capgate_kg.questions.lookup.tokens import words_of
 from capgate_kg.syntax import json_text
 
-_AMOUNTS = {"amount", "price", "cost", "total", "fee"}
-_PLACES = {"path", "file", "filename", "dir", "directory", "folder", "cwd"}
+AMOUNTS = {"amount", "price", "cost", "total", "fee"}
+PLACES = {"path", "file", "filename", "dir", "directory", "folder", "cwd"}
 _ENDS = {"source", "destination", "src", "dest"}  # Places, if the tool is about files.
-_URLS = {"url", "uri", "link", "endpoint", "webhook"}
+URLS = {"url", "uri", "link", "endpoint", "webhook"}
 _MAIL = {"email", "cc", "bcc"}
 _PARTIES = {"to", "recipient", "payee", "iban", "participant", "attendee"}
 
@@ -29,7 +29,7 @@ def suggestions(tool: Tool) -> Iterator[str]:
         plain = name.isascii() and name.isidentifier()
         path = f"$.args.{name}" if plain else f"$.args[{json_text.dumps(name)}]"
         path += "[*]" if "array" in types else ""
-        if (noun in _AMOUNTS or "amount" in words) and types & {"number", "integer"}:
+        if (noun in AMOUNTS or "amount" in words) and types & {"number", "integer"}:
             if not has_amount:
                 yield f"cg:amountFrom {Literal(path)} ; cg:limit 100 ;"
             has_amount = True
@@ -47,7 +47,7 @@ def takes_a_url(tool: Tool) -> bool:
 
 
 def _is_url(noun: str, schema: dict[str, Any]) -> bool:
-    return noun in _URLS or schema.get("format") in ("uri", "url")
+    return noun in URLS or schema.get("format") in ("uri", "url")
 
 
 def _test(noun: str, schema: dict[str, Any], about: set[str]) -> str | None:
@@ -59,7 +59,7 @@ def _test(noun: str, schema: dict[str, Any], about: set[str]) -> str | None:
         return 'cg:mailDomain "example.com"'
     if noun in _PARTIES:
         return 'cg:oneOf "a-known-recipient"'
-    if noun in _PLACES or (noun in _ENDS and about & _PLACES):
+    if noun in PLACES or (noun in _ENDS and about & PLACES):
         return 'cg:under "/path/to/folder"'
     return None
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from capgate_kg.adapters.drafting.suggestions import AMOUNTS, PLACES, URLS
 from capgate_kg.adapters.drafting.tools import flaw_in
 from capgate_kg.adapters.learning import texts
 from capgate_kg.adapters.learning.shell import shell_check
@@ -19,14 +20,11 @@ MAX_PARTIES = 100
 MAX_DEPTH = 4
 MAX_MEMBERS = 20  # An object with more keys than this is a table, whose keys are data.
 
-_AMOUNTS = {"amount", "price", "cost", "total", "fee"}
 _PARTIES = {
     *("to", "cc", "bcc", "recipient", "payee", "iban", "participant", "attendee", "email"),
     *("user", "username", "assignee", "channel", "owner", "org", "repo", "repository", "host"),
     *("bucket", "database", "namespace", "cluster", "environment", "env", "role", "permission"),
 }
-_PLACES = {"path", "file", "filename", "dir", "directory", "folder", "cwd"}
-_URLS = {"url", "uri", "link", "endpoint", "webhook"}
 _SHELL = {"command", "cmd"}
 _DEEDS = {
     *_SHELL,
@@ -86,7 +84,7 @@ def limit_of(calls: Sequence[Request]) -> tuple[str | None, str]:
     amounts, path = [call.amount for call in calls], None
     for seen in arguments_in(calls):
         numbers = list(map(as_number, seen.values))
-        is_amount = seen.noun in _AMOUNTS or "amount" in words_of(seen.name)
+        is_amount = seen.noun in AMOUNTS or "amount" in words_of(seen.name)
         if is_amount and not seen.is_optional and all(n is not None and n >= 0 for n in numbers):
             amounts, path = [*filter(None, amounts), *numbers], seen.path
             break
@@ -165,16 +163,16 @@ def _of_scalars(seen: Seen, calls: Sequence[Request]) -> Bound:
         )
     numbers = [number for value in values if (number := as_number(value)) is not None]
     is_name = seen.is_party or noun in ("id", "number", "code")
-    if len(numbers) == len(values) and not is_name and (not words or noun in _AMOUNTS):
+    if len(numbers) == len(values) and not is_name and (not words or noun in AMOUNTS):
         least, most = spell(min(0, *numbers)), spell(max(numbers))
         tests = f"cg:atLeast {least} ; cg:atMost {most}"
         return Bound(seen.path, seen.check(tests), f"at most {most} in {len(values):,}")
     kinds = (texts.is_url, texts.is_address, texts.is_absolute)
-    is_place = noun in _PLACES or noun in _URLS
+    is_place = noun in PLACES or noun in URLS
     is_place = is_place or 2 * sum(any(kind(w) for kind in kinds) for w in words) > len(values)
     if is_place or (seen.is_party and len(counts) <= MAX_PARTIES):
         roots = {str((call.facts or {}).get("project")) for call in calls}
-        found = texts.tests_for(values, urls=noun in _URLS, paths=noun in _PLACES, roots=roots)
+        found = texts.tests_for(values, urls=noun in URLS, paths=noun in PLACES, roots=roots)
         return Bound(seen.path, seen.check(either(found)), evidence)
     if _is_small_set(counts, len(values), noun) and not any(map(_DATE.fullmatch, words)):
         return Bound(seen.path, seen.check(f"cg:oneOf {listed(values)}"), evidence)
