@@ -15,7 +15,7 @@ from typing import NamedTuple
 from benchmarks.coding_day import POLICY, judge, make_project
 from capgate_kg import Gate
 from capgate_kg.adapters.learning.draft import learn
-from capgate_kg.adapters.learning.traffic import Call
+from capgate_kg.adapters.learning.traffic import SeenCall
 from capgate_kg.decision.budgets import UNSPENT
 from capgate_kg.decision.request import Request
 from capgate_kg.policy import Document
@@ -28,7 +28,7 @@ class Trial(NamedTuple):
 
 
 def trial(seen: list[Request], unseen: list[Request]) -> Trial:
-    policy = learn([Call(str(number), each) for number, each in enumerate(seen)]).policy
+    policy = learn([SeenCall(str(number), each) for number, each in enumerate(seen)]).policy
     gate = Gate.load(Document("learnt.ttl", policy.encode()))
     return Trial(policy, *([bool(gate.decide(r, UNSPENT)) for r in rs] for rs in (seen, unseen)))
 

@@ -8,14 +8,14 @@ import pytest
 from benchmarks import learning
 from capgate_kg import Gate
 from capgate_kg.adapters.learning.draft import learn
-from capgate_kg.adapters.learning.traffic import Call
+from capgate_kg.adapters.learning.traffic import SeenCall
 from capgate_kg.decision.request import Request
 from capgate_kg.policy import Document
 from tests.support import outside_data, run_cli, write_policy
 
 
 def drafted(requests):
-    policy, left_out = learn([Call(str(n), each) for n, each in enumerate(requests)])
+    policy, left_out = learn([SeenCall(str(n), each) for n, each in enumerate(requests)])
     return Gate.load(Document("learnt.ttl", policy.encode())), policy, left_out
 
 

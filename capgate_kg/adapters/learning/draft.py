@@ -11,7 +11,7 @@ from capgate_kg.adapters.drafting.tools import flaw_in
 from capgate_kg.adapters.learning import shell, texts
 from capgate_kg.adapters.learning.bounds import arguments_in, bounds_of, limit_of
 from capgate_kg.adapters.learning.texts import is_writable, listed, literal
-from capgate_kg.adapters.learning.traffic import Call
+from capgate_kg.adapters.learning.traffic import SeenCall
 from capgate_kg.decision.budgets import UNSPENT
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import RequestError
@@ -59,7 +59,7 @@ class _Names:
         return iri
 
 
-def learn(calls: Sequence[Call]) -> Learnt:
+def learn(calls: Sequence[SeenCall]) -> Learnt:
     """Raises RequestError if no call can be covered."""
     left_out = {call.place: why for call in calls if (why := _unnameable(call.request))}
     requests = [call.request for call in calls if call.place not in left_out]

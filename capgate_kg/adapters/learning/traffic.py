@@ -12,7 +12,7 @@ from capgate_kg.ledger.observations import read_lines
 from capgate_kg.text import printable
 
 
-class Call(NamedTuple):
+class SeenCall(NamedTuple):
     place: str  # Its file and line.
     request: Request
 
@@ -20,7 +20,7 @@ class Call(NamedTuple):
 class Traffic(NamedTuple):
     """`blocked` counts the calls that did not go ahead, which teach nothing."""
 
-    calls: list[Call]
+    calls: list[SeenCall]
     blocked: int
     torn: list[str]
 
@@ -40,7 +40,7 @@ def read_traffic(paths: Iterable[str]) -> Traffic:
                     elif line.fields.get("blocked") or not _is_wanted(line.fields.get("expect")):
                         blocked += 1
                     elif line.kind == "call":
-                        calls.append(Call(place, Request(**line.request)))
+                        calls.append(SeenCall(place, Request(**line.request)))
                 except RequestError as error:
                     raise RequestError(f"{place}: {error}") from None
     if not calls:
