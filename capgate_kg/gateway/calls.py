@@ -39,7 +39,7 @@ class Routed(NamedTuple):
     own_names: Callable[[Json], Json]
 
 
-class Calls:
+class ToolCalls:
     def __init__(
         self, service: Service, servers: Collection[Upstream], pins: Pins, asking: Collection[str]
     ) -> None:

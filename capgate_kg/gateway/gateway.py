@@ -14,7 +14,7 @@ from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.methods import RETRY_KEYS, TOOL_CALL
 from capgate_kg.adapters.proxy.pins import Pins
 from capgate_kg.adapters.proxy.wire import Json, member
-from capgate_kg.gateway.calls import Calls, Routed
+from capgate_kg.gateway.calls import Routed, ToolCalls
 from capgate_kg.gateway.clients import Exchange
 from capgate_kg.gateway.link import Unavailable
 from capgate_kg.gateway.servers_file import SEPARATOR, Entry
@@ -43,7 +43,7 @@ class Gateway:
     ) -> None:
         self.service, self.pins = service, pins
         self.servers = {entry.name: Upstream(entry) for entry in entries}
-        self.calls = Calls(service, self.servers.values(), pins, asking)
+        self.calls = ToolCalls(service, self.servers.values(), pins, asking)
         self._started = monotonic()
 
     def start(self) -> None:
