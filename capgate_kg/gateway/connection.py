@@ -21,7 +21,7 @@ from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
-from capgate_kg.gateway.link import Heard, Link, Unavailable
+from capgate_kg.gateway.link import Heard, Transport, Unavailable
 from capgate_kg.gateway.servers_file import Entry
 from capgate_kg.text import shorten
 from capgate_kg.version import VERSION
@@ -72,7 +72,7 @@ class Connection:
     def __init__(
         self, entry: Entry, http: httpx2.AsyncClient | None, notify: Callable[[Json], object]
     ) -> None:
-        self.link = Link(entry, http, self._hear)
+        self.link = Transport(entry, http, self._hear)
         self.is_modern = True
         self.is_closed = False
         self.capabilities: object = None

@@ -89,7 +89,7 @@ def http_client(entry: Entry) -> httpx2.AsyncClient:
     )
 
 
-class Link:
+class Transport:
     """`ended` gets the reason, once the transport has closed and any process is gone."""
 
     def __init__(

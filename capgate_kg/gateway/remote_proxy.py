@@ -17,7 +17,7 @@ from capgate_kg.adapters.proxy.vetting import MAX_LINE_BYTES, Unfit, read_messag
 from capgate_kg.adapters.proxy.wire import Json
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.errors import GateError
-from capgate_kg.gateway.link import Heard, Link, Unavailable, as_carried, http_client
+from capgate_kg.gateway.link import Heard, Transport, Unavailable, as_carried, http_client
 from capgate_kg.gateway.servers_file import Entry
 from capgate_kg.syntax.json_lines import numbered_lines
 
@@ -53,7 +53,7 @@ class RemoteProxy:
             signal.signal(number, lambda *_: self._stop())
         self._session.look_for_changes()
         async with http_client(self._entry) as http:
-            self._link = Link(
+            self._link = Transport(
                 self._entry, http, lambda heard: self._hearing.submit(self._hear, heard)
             )
             self._link.ended.add_done_callback(lambda task: self._stop("the connection ended"))

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from capgate_kg.gateway.link import Link
+from capgate_kg.gateway.link import Transport
 from capgate_kg.gateway.secrecy import Secrets
 from capgate_kg.gateway.servers_file import Entry
 
@@ -14,7 +14,7 @@ async def test_a_shared_stream_does_not_belong_to_the_request_that_reopened_it(o
     entry = Entry("desk", "sse", Secrets([]), url=office.desk("desk", "sse")["url"])
     heard = asyncio.Queue()
     for _ in range(2):
-        link = Link(entry, None, heard.put_nowait)
+        link = Transport(entry, None, heard.put_nowait)
         await link.send({"jsonrpc": "2.0", "id": 7, "method": "ping"})
         during = (await heard.get()).during
         link.close()
