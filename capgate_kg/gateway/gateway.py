@@ -18,7 +18,7 @@ from capgate_kg.gateway.calls import Routed, ToolCalls
 from capgate_kg.gateway.clients import Exchange
 from capgate_kg.gateway.link import Unavailable
 from capgate_kg.gateway.servers_file import SEPARATOR, Entry
-from capgate_kg.gateway.upstream import PROMPTS, RESOURCES, TEMPLATES, TOOLS, Kind, Upstream
+from capgate_kg.gateway.upstream import PROMPTS, RESOURCES, TEMPLATES, TOOLS, Listable, Upstream
 from capgate_kg.service.state import Service
 from capgate_kg.text import quoted
 
@@ -56,7 +56,7 @@ class Gateway:
     def reached_by(self, exchange: Exchange) -> Collection[Upstream]:
         return [exchange.only] if exchange.only else self.servers.values()
 
-    async def listing(self, exchange: Exchange, kind: Kind) -> list[Json]:
+    async def listing(self, exchange: Exchange, kind: Listable) -> list[Json]:
         """A server that is down keeps its last list, so that a call to it is told why it fails."""
         servers, owner, only = self.reached_by(exchange), exchange.client.owner, exchange.only
         await self._refresh(servers, kind, 0)
@@ -160,7 +160,7 @@ class Gateway:
             raise Rejection(INVALID_PARAMS, "Resource not found", {"uri": uri})
         return best[0]
 
-    async def _refresh(self, servers: Collection[Upstream], kind: Kind, max_age: float) -> None:
+    async def _refresh(self, servers: Collection[Upstream], kind: Listable, max_age: float) -> None:
         for began, task in [server.fetch(kind, max_age) for server in servers]:
             if not task.done():
                 deadline = max(began + LIST_SECONDS, self._started + START_SECONDS)

@@ -24,7 +24,7 @@ RETRY_SECONDS = 1
 STOP_SECONDS = 8
 
 
-class Kind(NamedTuple):
+class Listable(NamedTuple):
     """Something that servers list."""
 
     method: str
@@ -34,10 +34,10 @@ class Kind(NamedTuple):
     used_by: str
 
 
-TOOLS = Kind("tools/list", "tools", "tools", "name", "tools/call")
-PROMPTS = Kind("prompts/list", "prompts", "prompts", "name", "prompts/get")
-RESOURCES = Kind("resources/list", "resources", "resources", "uri", "resources/read")
-TEMPLATES = Kind(
+TOOLS = Listable("tools/list", "tools", "tools", "name", "tools/call")
+PROMPTS = Listable("prompts/list", "prompts", "prompts", "name", "prompts/get")
+RESOURCES = Listable("resources/list", "resources", "resources", "uri", "resources/read")
+TEMPLATES = Listable(
     "resources/templates/list", "resourceTemplates", "resources", "uriTemplate", "resources/read"
 )
 KINDS = {kind.method: kind for kind in (TOOLS, PROMPTS, RESOURCES, TEMPLATES)}
@@ -49,7 +49,7 @@ class Upstream:
 
     def __init__(self, entry: Entry, patience: float = ANSWER_SECONDS) -> None:
         self.entry, self.name, self.prefix = entry, entry.name, entry.name + SEPARATOR
-        self.known: dict[Kind, dict[str, Json]] = {kind: {} for kind in KINDS.values()}
+        self.known: dict[Listable, dict[str, Json]] = {kind: {} for kind in KINDS.values()}
         self.changes = Counter[str]()
         self.on_notification: Callable[[Json], object] = lambda _: None
         self._patience = patience
@@ -57,7 +57,7 @@ class Upstream:
         self._shared: asyncio.Task[Connection] | None = None
         self._failed_at = -inf
         self._failure = ""
-        self._fetches: dict[Kind, tuple[float, asyncio.Task[dict[str, Json]]]] = {}
+        self._fetches: dict[Listable, tuple[float, asyncio.Task[dict[str, Json]]]] = {}
         self._open: set[Connection] = set()
         self._is_stopped = False
 
@@ -81,7 +81,7 @@ class Upstream:
         connection.close()
         return None
 
-    def fetch(self, kind: Kind, max_age: float) -> tuple[float, asyncio.Task[dict[str, Json]]]:
+    def fetch(self, kind: Listable, max_age: float) -> tuple[float, asyncio.Task[dict[str, Json]]]:
         """When a fresh enough listing began, and its task, which can raise Unavailable."""
         began, task = self._fetches.get(kind, (-inf, None))
         if task is None or (task.done() and (task.exception() or monotonic() - began >= max_age)):
@@ -149,7 +149,7 @@ class Upstream:
             self._fetches.clear()
             await asyncio.sleep(5 * RETRY_SECONDS)
 
-    async def _list(self, kind: Kind) -> dict[str, Json]:
+    async def _list(self, kind: Listable) -> dict[str, Json]:
         try:
             connection = await self.shared()
             async with asyncio.timeout(self._patience):
@@ -173,7 +173,7 @@ def is_spent(task: asyncio.Task[Any]) -> bool:
     return task.done() and bool(task.exception() or getattr(task.result(), "is_closed", False))
 
 
-async def _pages(connection: Connection, kind: Kind) -> list[Any]:
+async def _pages(connection: Connection, kind: Listable) -> list[Any]:
     items: list[Any] = []
     params: Json = {}
     if kind is not TOOLS and member(connection.capabilities, kind.capability) is None:
