@@ -22,7 +22,7 @@ from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
 from capgate_kg.gateway.link import Heard, Transport, Unavailable
-from capgate_kg.gateway.servers_file import Entry
+from capgate_kg.gateway.servers_file import ServerEntry
 from capgate_kg.text import shorten
 from capgate_kg.version import VERSION
 
@@ -70,7 +70,7 @@ class Connection:
     """`notify` takes the notifications that belong to no request."""
 
     def __init__(
-        self, entry: Entry, http: httpx2.AsyncClient | None, notify: Callable[[Json], object]
+        self, entry: ServerEntry, http: httpx2.AsyncClient | None, notify: Callable[[Json], object]
     ) -> None:
         self.link = Transport(entry, http, self._hear)
         self.is_modern = True

@@ -17,7 +17,7 @@ from capgate_kg.adapters.proxy.wire import Json, member
 from capgate_kg.gateway.calls import Routed, ToolCalls
 from capgate_kg.gateway.clients import Exchange
 from capgate_kg.gateway.link import Unavailable
-from capgate_kg.gateway.servers_file import SEPARATOR, Entry
+from capgate_kg.gateway.servers_file import SEPARATOR, ServerEntry
 from capgate_kg.gateway.upstream import PROMPTS, RESOURCES, TEMPLATES, TOOLS, Listable, Upstream
 from capgate_kg.service.state import Service
 from capgate_kg.text import quoted
@@ -39,7 +39,7 @@ class Rejection(Exception):
 
 class Gateway:
     def __init__(
-        self, service: Service, entries: Sequence[Entry], pins: Pins, asking: Collection[str]
+        self, service: Service, entries: Sequence[ServerEntry], pins: Pins, asking: Collection[str]
     ) -> None:
         self.service, self.pins = service, pins
         self.servers = {entry.name: Upstream(entry) for entry in entries}

@@ -26,7 +26,7 @@ from capgate_kg.adapters.proxy.stdio import log
 from capgate_kg.adapters.proxy.vetting import Unfit
 from capgate_kg.adapters.proxy.wire import INTERNAL_ERROR, Id, Json, member
 from capgate_kg.errors import GateError
-from capgate_kg.gateway.servers_file import Entry
+from capgate_kg.gateway.servers_file import ServerEntry
 
 CONNECT_SECONDS = 10
 MAX_EVENT_BYTES = 64 * 2**20
@@ -80,7 +80,7 @@ def as_carried(line: bytes, message: Json) -> Json:
     return carried
 
 
-def http_client(entry: Entry) -> httpx2.AsyncClient:
+def http_client(entry: ServerEntry) -> httpx2.AsyncClient:
     return httpx2.AsyncClient(
         headers=dict(entry.headers),
         timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
@@ -93,7 +93,7 @@ class Transport:
     """`ended` gets the reason, once the transport has closed and any process is gone."""
 
     def __init__(
-        self, entry: Entry, http: httpx2.AsyncClient | None, hear: Callable[[Heard], object]
+        self, entry: ServerEntry, http: httpx2.AsyncClient | None, hear: Callable[[Heard], object]
     ) -> None:
         self._entry, self._http, self._hear = entry, http, hear
         self._writer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()

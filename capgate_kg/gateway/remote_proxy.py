@@ -18,14 +18,14 @@ from capgate_kg.adapters.proxy.wire import Json
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.errors import GateError
 from capgate_kg.gateway.link import Heard, Transport, Unavailable, as_carried, http_client
-from capgate_kg.gateway.servers_file import Entry
+from capgate_kg.gateway.servers_file import ServerEntry
 from capgate_kg.syntax.json_lines import numbered_lines
 
 
 class RemoteProxy:
     def __init__(
         self,
-        entry: Entry,
+        entry: ServerEntry,
         checkpoint: Checkpoint,
         is_hidden: Callable[[str], bool],
         is_off_limits: Callable[[object], bool],

@@ -35,7 +35,7 @@ _TYPES = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "ss
 
 
 @dataclass(frozen=True, repr=False)
-class Entry:
+class ServerEntry:
     """How to reach one server. `transport` is "stdio", "http" or "sse"."""
 
     name: str
@@ -53,13 +53,13 @@ class Entry:
         return not self.url or bool(LOOPBACK.fullmatch(urlsplit(self.url).hostname or ""))
 
 
-def read_servers(path: str) -> list[Entry]:
+def read_servers(path: str) -> list[ServerEntry]:
     """Raises GateError and OSError."""
     with Path(path).open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     folder = Path(path).absolute().parent
     workspace = folder.parent if folder.name in (".vscode", ".cursor") else folder
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ServerEntry] = {}
     place = printable(path)
     try:
         for name, fields in _servers_in(data).items():
@@ -75,7 +75,7 @@ def read_servers(path: str) -> list[Entry]:
     return list(entries.values())
 
 
-def remote_entry(url: str, headers: Sequence[str]) -> Entry:
+def remote_entry(url: str, headers: Sequence[str]) -> ServerEntry:
     """From `--url` and `--header`. Raises GateError."""
     if not all(":" in header for header in headers):
         raise GateError("--header takes NAME: VALUE")
@@ -109,7 +109,7 @@ def _servers_in(data: bytes) -> dict[str, Any]:
     raise ValueError('expected an object of servers, by name, under "mcpServers" or "servers"')
 
 
-def _entry(name: str, fields: Any, workspace: Path) -> Entry | None:
+def _entry(name: str, fields: Any, workspace: Path) -> ServerEntry | None:
     if not isinstance(fields, dict):
         raise ValueError("expected an object")
     fields = {key: value for key, value in fields.items() if value is not None}
@@ -139,10 +139,10 @@ def _entry(name: str, fields: Any, workspace: Path) -> Entry | None:
     url, headers = values.text(ways[0]).strip(), values.table("headers")
     headers = {key.strip(): value.strip() for key, value in headers.items()}
     secrets = Secrets([*values.used, ("url", url), *headers.items()])
-    return _checked(Entry(plain, transport, secrets, url=url, headers=headers))
+    return _checked(ServerEntry(plain, transport, secrets, url=url, headers=headers))
 
 
-def _local(name: str, values: "_Values", workspace: Path) -> Entry:
+def _local(name: str, values: "_Values", workspace: Path) -> ServerEntry:
     command, env, env_file = [values.text("command"), *values.words("args")], {}, None
     if given := values.text("envFile"):
         env_file = str(workspace / Path(given).expanduser())
@@ -154,10 +154,10 @@ def _local(name: str, values: "_Values", workspace: Path) -> Entry:
     options += [(pair[0], pair[1]) for pair in joined if len(pair) == 2]
     secrets = Secrets([*values.used, *env.items(), *options])
     cwd = str(workspace / Path(values.text("cwd")).expanduser())
-    return Entry(name, "stdio", secrets, command, env, cwd, env_file=env_file)
+    return ServerEntry(name, "stdio", secrets, command, env, cwd, env_file=env_file)
 
 
-def _checked(entry: Entry) -> Entry:
+def _checked(entry: ServerEntry) -> ServerEntry:
     try:
         parts = urlsplit(entry.url)
         is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -16,7 +16,7 @@ from capgate_kg.adapters.proxy.stdio import log
 from capgate_kg.adapters.proxy.wire import Json, member
 from capgate_kg.gateway.connection import Connection, SessionLost, in_background
 from capgate_kg.gateway.link import Unavailable, http_client
-from capgate_kg.gateway.servers_file import SEPARATOR, Entry
+from capgate_kg.gateway.servers_file import SEPARATOR, ServerEntry
 from capgate_kg.text import shorten
 
 ANSWER_SECONDS = 60  # To start, or to give a list.
@@ -47,7 +47,7 @@ CHANGES = {f"notifications/{k.capability}/list_changed": k.capability for k in K
 class Upstream:
     """`known` has the last lists, by name. `changes` counts how often each may have changed."""
 
-    def __init__(self, entry: Entry, patience: float = ANSWER_SECONDS) -> None:
+    def __init__(self, entry: ServerEntry, patience: float = ANSWER_SECONDS) -> None:
         self.entry, self.name, self.prefix = entry, entry.name, entry.name + SEPARATOR
         self.known: dict[Listable, dict[str, Json]] = {kind: {} for kind in KINDS.values()}
         self.changes = Counter[str]()
@@ -193,7 +193,7 @@ async def _pages(connection: Connection, kind: Listable) -> list[Any]:
 
 
 def list_tools(
-    entries: list[Entry], patience: float, prefixed: bool = True, needs_all: bool = True
+    entries: list[ServerEntry], patience: float, prefixed: bool = True, needs_all: bool = True
 ) -> list[Json]:
     """Start the servers, take their tools' definitions and stop them. Raises Unavailable."""
 

@@ -6,12 +6,12 @@ import pytest
 
 from capgate_kg.gateway.link import Transport
 from capgate_kg.gateway.secrecy import Secrets
-from capgate_kg.gateway.servers_file import Entry
+from capgate_kg.gateway.servers_file import ServerEntry
 
 
 @pytest.mark.anyio
 async def test_a_shared_stream_does_not_belong_to_the_request_that_reopened_it(office):
-    entry = Entry("desk", "sse", Secrets([]), url=office.desk("desk", "sse")["url"])
+    entry = ServerEntry("desk", "sse", Secrets([]), url=office.desk("desk", "sse")["url"])
     heard = asyncio.Queue()
     for _ in range(2):
         link = Transport(entry, None, heard.put_nowait)

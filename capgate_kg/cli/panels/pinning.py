@@ -11,7 +11,7 @@ from capgate_kg.cli.loading import policy_sources
 from capgate_kg.cli.output import counted, print_json, say, wants_json, warn
 
 if TYPE_CHECKING:
-    from capgate_kg.gateway.servers_file import Entry
+    from capgate_kg.gateway.servers_file import ServerEntry
 
 _LIST_SECONDS = 60
 
@@ -20,7 +20,7 @@ Command = Annotated[
 ]
 
 
-def remote_server(url: str | None, headers: list[str] | None) -> "Entry | None":
+def remote_server(url: str | None, headers: list[str] | None) -> "ServerEntry | None":
     if url is None:
         if headers:
             raise UsageError("--header needs --url")
@@ -79,7 +79,7 @@ def pins(
     return EXIT_CODES["escalate"] if held else 0
 
 
-def _listed(command: list[str] | None, file: str | None, entry: "Entry | None") -> list[Any]:
+def _listed(command: list[str] | None, file: str | None, entry: "ServerEntry | None") -> list[Any]:
     if command:
         from capgate_kg.adapters.drafting.server import list_tools
 
