@@ -16,7 +16,7 @@ from capgate_kg.ledger.transaction import Transaction, encode, stamp
 from capgate_kg.text import did_you_mean, quoted
 
 
-class Stored(NamedTuple):
+class SuspensionRow(NamedTuple):
     seq: int
     iri: str | None  # Where it was known, so that a new name does not lift the suspension.
     record: Suspension
@@ -30,12 +30,12 @@ def changing(ledger: Connections) -> Iterator[Transaction]:
     sleep(REMEMBERED_SECONDS)
 
 
-def standing(transaction: Transaction) -> list[Stored]:
+def standing(transaction: Transaction) -> list[SuspensionRow]:
     """Oldest first."""
     if not transaction.has_suspensions:
         return []
     rows = transaction.query("SELECT seq, record FROM capgate_suspensions ORDER BY seq")
-    return [Stored(seq, *json.loads(record)) for seq, record in rows]
+    return [SuspensionRow(seq, *json.loads(record)) for seq, record in rows]
 
 
 def listing(ledger: Connections) -> list[Suspension]:
@@ -81,7 +81,7 @@ def erase_reason(transaction: Transaction, seq: int) -> None:
             )
 
 
-def _of(transaction: Transaction, name: str, iri: str | None) -> list[Stored]:
+def _of(transaction: Transaction, name: str, iri: str | None) -> list[SuspensionRow]:
     stored = standing(transaction)
     return [each for each in stored if each.record["name"] == name or (iri and each.iri == iri)]
 
