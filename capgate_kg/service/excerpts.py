@@ -8,13 +8,13 @@ from capgate_kg.gate import Gate
 from capgate_kg.questions.drawing import View
 from capgate_kg.questions.drawing.bearing import PRINCIPALS, Bearing, Bearings
 from capgate_kg.questions.drawing.view import DrawnEdge, DrawnNode
-from capgate_kg.service.records import Graph
+from capgate_kg.service.records import DrawnGraph
 from capgate_kg.text import quoted
 
 _views: WeakKeyDictionary[Gate, View] = WeakKeyDictionary()
 
 
-def excerpt(gate: Gate, search: str, focus: str | None, tool: str | None, limit: int) -> Graph:
+def excerpt(gate: Gate, search: str, focus: str | None, tool: str | None, limit: int) -> DrawnGraph:
     """With `focus`, all that bears on one node. With `search`, the matches and their neighbours."""
     if gate not in _views:
         _views[gate] = gate.graph_view()

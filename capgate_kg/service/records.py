@@ -151,7 +151,7 @@ class Lookup(TypedDict):
     hits: list[Hit]
 
 
-class Graph(View):
+class DrawnGraph(View):
     matches: list[str]
     exact: list[str]
     tools: list[str]

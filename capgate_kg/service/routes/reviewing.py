@@ -136,7 +136,7 @@ def _user(visit: Visit, acting_for: str | None) -> str | None:
     return user
 
 
-@router.get("/v1/graph", response_model=records.Graph)
+@router.get("/v1/graph", response_model=records.DrawnGraph)
 @open_to(OVERSEERS)
 async def graph(
     visit: Visit,
