@@ -226,3 +226,14 @@ def test_replicas_share_prompts_sessions_and_broken_streams(office, location):
     assert (office.lines("desk/paid"), spent(office)) == (["500.0", "7.0"], 507)
     assert "paid" in said(two, "desk__pay", slow)
     assert spent(office) == 514
+
+
+async def test_a_suspension_stops_a_client_that_is_connected(running):
+    _, service = running
+    async with connected(service, service.token("scribe")) as client:
+        assert await refusal(client, "near__send", text="hello") is None
+        service.ledger.suspend("scribe")
+        try:
+            assert "scribe is suspended" in await refusal(client, "near__send", text="hello")
+        finally:
+            service.ledger.resume("scribe")

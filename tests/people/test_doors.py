@@ -69,6 +69,15 @@ def test_the_policy_says_who_may_suspend_whom(service, human, name, suspends, re
     assert client.post("/v1/resume", json={"name": name}).status_code == resumes
 
 
+def test_authzen_sees_a_suspension(service):
+    host, action = service.client(host="app"), {"name": "refund", "properties": {"amount": 5}}
+    asked = {"subject": {"type": "agent", "id": "bot"}, "action": action}
+    asked["resource"] = {"type": "order", "id": "1"}
+    assert host.post("/access/v1/evaluation", json=asked).json()["decision"] is True
+    service.ledger.suspend("bot")
+    assert host.post("/access/v1/evaluation", json=asked).json()["decision"] is False
+
+
 def test_a_suspended_human_changes_nothing(service, remote):
     boss = remote("boss")
     service.ledger.suspend("boss")
