@@ -4,16 +4,18 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import sleep
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from capgate_kg.decision.request import checked_name
 from capgate_kg.decision.roster import REMEMBERED_SECONDS
 from capgate_kg.errors import AlreadyEnded
-from capgate_kg.ledger.connections import Connections
 from capgate_kg.ledger.details import checked_reason
 from capgate_kg.ledger.records import Suspension
 from capgate_kg.ledger.transaction import Transaction, encode, stamp
 from capgate_kg.text import did_you_mean, quoted
+
+if TYPE_CHECKING:
+    from capgate_kg.ledger.connections import Connections
 
 
 class SuspensionRow(NamedTuple):
@@ -23,7 +25,7 @@ class SuspensionRow(NamedTuple):
 
 
 @contextmanager
-def changing(ledger: Connections) -> Iterator[Transaction]:
+def changing(ledger: "Connections") -> Iterator[Transaction]:
     """A write to the roster. Once the block has ended, every gate goes by it."""
     with ledger.writing() as transaction:
         yield transaction
@@ -38,7 +40,7 @@ def standing(transaction: Transaction) -> list[SuspensionRow]:
     return [SuspensionRow(seq, *json.loads(record)) for seq, record in rows]
 
 
-def listing(ledger: Connections) -> list[Suspension]:
+def listing(ledger: "Connections") -> list[Suspension]:
     with ledger.reading() as transaction:
         return [each.record for each in standing(transaction)]
 
