@@ -1,6 +1,7 @@
 """Who may call, what they see, and what happens when a server or a stream fails."""
 
 import json
+import subprocess
 import sys
 
 import pytest
@@ -111,7 +112,8 @@ def test_credentials_go_to_their_server_and_nowhere_else(running):
     assert (VARIABLE in far, HEADER in far) == (False, True)
     assert token not in near + far
     until(lambda: "purple" in "".join(service.log))
-    stored = b"".join(path.read_bytes() for path in office.folder.glob("ledger.db*"))
+    # To close one of these files here would drop this process's locks on the open ledger.
+    stored = subprocess.check_output(["cat", *office.folder.glob("ledger.db*")])
     everything = answers + "".join(service.log) + stored.decode("latin-1")
     assert "purple" in answers
     assert VARIABLE not in everything
