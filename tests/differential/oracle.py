@@ -55,26 +55,52 @@ def decide(policy, request, spending=(), approver=None, people=NOBODY):
 
 def approvers(policy, request, spending=(), people=NOBODY):
     """(name, level) of each human whose yes would count, given that the request escalates."""
-    parties = {h.id for key in ("agent", "acting_for") for h in _chain(policy, request.get(key))}
-
-    def can(human):
-        is_apart = parties.isdisjoint(each.id for each in _chain(policy, human.called))
-        joint = [
-            rule.id
-            for rule in policy.capabilities.values()
-            if (is_apart if rule.independent else rule.approvals)
-        ]
-        tries = (people._replace(counting=each) for each in (None, *joint))
-        return any(
-            decide(policy, request, spending, human.called, it)[0] == "allow" for it in tries
-        )
-
     able = [
         (human.called, _level(policy, _borrowing(policy, request, human, people)))
         for human in policy.principals
-        if human.kind == "Human" and human.called != request["agent"] and can(human)
+        if human.kind == "Human" and ways(policy, request, spending, human.called, people)
     ]
     return sorted(able, key=lambda pair: (policy.rank(pair[1]), pair[0]))
+
+
+def ways(policy, request, spending, human, people):
+    """A human's allows, by the capability that a yes would count toward. None is for outright."""
+    is_apart = parties(policy, request).isdisjoint(each.id for each in _chain(policy, human))
+    joint = [
+        rule.id
+        for rule in policy.capabilities.values()
+        if (is_apart if rule.independent else rule.approvals)
+    ]
+    found = {}
+    for way in (None, *joint) if human != request["agent"] else ():
+        answer = decide(policy, request, spending, human, people._replace(counting=way))
+        if answer.verdict == "allow" and None not in found:
+            found[way] = answer
+    return found
+
+
+def parties(policy, request):
+    return {each.id for key in ("agent", "acting_for") for each in _chain(policy, request.get(key))}
+
+
+def holds(policy, request, name, people):
+    """Whether that principal has any capability for the request's name."""
+    return bool(
+        _covering(policy, request, _borrowing(policy, request, _chain(policy, name)[0], people))
+    )
+
+
+def counts(policy, request, loan, people):
+    role, borrower, lender = (policy.holders[each] for each in loan[:3])
+    age, hours = loan[3:]
+    return (
+        age < min(hours, role.max_hours or 0)
+        and lender.kind == "Human"
+        and lender.called not in people.suspended
+        and _in_date(lender, request)
+        and any(each.id in role.grantable_by for each in _with_roles(policy, lender))
+        and lender not in _chain(policy, borrower.called)
+    )
 
 
 def scene_of(policy, request):
@@ -84,19 +110,8 @@ def scene_of(policy, request):
 
 
 def _borrowing(policy, request, principal, people):
-    lent = []
-    for role, borrower, lender, age, hours in people.loans:
-        role, lender = policy.holders[role], policy.holders[lender]
-        if (
-            borrower == principal.id
-            and age < min(hours, role.max_hours or 0)
-            and lender.kind == "Human"
-            and lender.called not in people.suspended
-            and _in_date(lender, request)
-            and any(each.id in role.grantable_by for each in _with_roles(policy, lender))
-            and lender not in _chain(policy, principal.called)
-        ):
-            lent.append(role.id)
+    own = [loan for loan in people.loans if loan[1] == principal.id]
+    lent = [loan[0] for loan in own if counts(policy, request, loan, people)]
     return replace(principal, roles=principal.roles + lent) if lent else principal
 
 
@@ -145,6 +160,15 @@ def _fires(kind, scene):
     )
 
 
+def _covering(policy, request, principal):
+    held = {name for holder in _with_roles(policy, principal) for name in holder.capabilities}
+    return [
+        capability
+        for capability in map(policy.capabilities.get, sorted(held))
+        if any(matches(pattern, request["capability"]) for pattern in capability.patterns)
+    ]
+
+
 def _judge(scene, spending, people):
     policy, request, principal, *_ = scene
     if principal.called in people.suspended:
@@ -155,12 +179,7 @@ def _judge(scene, spending, people):
         return _deny("no-requester")
     if _fires("Prohibition", scene):
         return _deny("prohibited")
-    held = {name for holder in _with_roles(policy, principal) for name in holder.capabilities}
-    covering = [
-        capability
-        for capability in map(policy.capabilities.get, sorted(held))
-        if any(matches(pattern, request["capability"]) for pattern in capability.patterns)
-    ]
+    covering = _covering(policy, request, principal)
     if not covering:
         return _deny("undeclared")
     candidates = [

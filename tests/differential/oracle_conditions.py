@@ -206,4 +206,4 @@ def _recalled(recall, calls, scene):
             continue
         belongs = all_of(truth(each, scene._replace(focus=call)) for each in recall.when)
         if belongs is not False:
-            yield call if belongs else UNKNOWN
+            yield call if belongs and "released" not in call else UNKNOWN

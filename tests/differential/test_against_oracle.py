@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -83,11 +84,11 @@ def test_every_term_of_the_ontology_is_used():
 
 
 def test_a_soak_counts_its_decisions(tmp_path, capsys):
-    assert soak.soak(30, 0, tmp_path) == 0
+    assert soak.soak(30, 0, partial(soak.on_policy, folder=tmp_path)) == 0
     assert re.fullmatch(r"30 decisions .*: 0 disagreements\n", capsys.readouterr().out)
 
 
 def test_a_soak_names_the_seed_of_a_disagreement(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(oracle, "decide", lambda *_: oracle.Answer("deny", set(), {}))
-    assert soak.soak(1, 7, tmp_path) == 1
+    assert soak.soak(1, 7, partial(soak.on_policy, folder=tmp_path)) == 1
     assert capsys.readouterr().out.startswith("seed 7, request 0: ")

@@ -9,10 +9,9 @@ from contextlib import nullcontext
 from importlib import import_module
 from tempfile import TemporaryDirectory
 
-from tests.fuzz.target import TARGETS, as_bytes
+from tests.fuzz.target import MODULES, TARGETS, as_bytes
 from tests.support import ROOT
 
-_MODULES = ("operands", "peers", "scalars", "surroundings", "policies", "proxy")
 _FOLDER = ROOT / "build" / "fuzz"
 
 
@@ -23,7 +22,7 @@ def main():
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     with _instrumenting() if options.inside else nullcontext():
-        for module in _MODULES:
+        for module in (*MODULES, "peers"):
             import_module(f"tests.fuzz.{module}")
     if unknown := set(options.names) - TARGETS.keys():
         parser.error(f"no target is called {unknown.pop()}; there are {', '.join(TARGETS)}")
@@ -46,7 +45,8 @@ def _supervise(name, seconds):
         run = subprocess.run(command, env=environment, capture_output=True, check=False)
     output = (run.stdout + run.stderr).decode(errors="replace")
     if run.returncode:
-        print(f"{name}: FAILED", *output.splitlines()[-30:], sep="\n", flush=True)
+        lines = run.stdout.replace(b"\1", b"").decode(errors="replace").splitlines()
+        print(f"{name}: FAILED", *lines, *output.splitlines()[-30:], sep="\n", flush=True)
         return 1
     inputs = int(re.findall(r"Done (\d+) runs", output)[-1])
     accepted = run.stdout.count(b"\1")

@@ -4,12 +4,10 @@ from importlib import import_module
 
 import pytest
 
-from tests.fuzz.target import TARGETS
+from tests.fuzz.target import MODULES, TARGETS
 
-_MODULES = [
-    import_module(f"tests.fuzz.{m}")
-    for m in ("operands", "scalars", "surroundings", "policies", "proxy")
-]
+for module in MODULES:
+    import_module(f"tests.fuzz.{module}")
 
 
 @pytest.mark.parametrize("name", TARGETS)

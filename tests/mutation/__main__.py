@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.mutation.targets import TARGETS
+from tests.mutation.targets import chosen
 from tests.support import ROOT
 
 
@@ -17,13 +17,17 @@ def main(parts):
         for folder in ("capgate_kg", "ontology", "shapes", "data", "tests", "benchmarks"):
             shutil.copytree(ROOT / folder, Path(copy, folder))
         shutil.copy(ROOT / "pyproject.toml", copy)
-        folders = {f"tests/{prefix.split('/')[0]}" for each in TARGETS for prefix in each.tests}
-        command = [sys.executable, "-m", "pytest", "-qq", "-s", "--assert=plain", *sorted(folders)]
+        prefixes = {prefix for each in chosen(parts) for prefix in each.tests}
+        if not prefixes:
+            return f"no module in targets.py has {' or '.join(parts)} in its name"
+        files = {path for each in prefixes for path in Path(copy).glob(f"tests/{each}*.py")}
+        command = [sys.executable, "-m", "pytest", "-qq", "-s", "--assert=plain", *sorted(files)]
         command += ["-p", "tests.mutation.plugin", "-W", "ignore::pytest.PytestConfigWarning"]
         command += ["-p", "no:threadexception", "-p", "no:unraisableexception"]
         command += ["-o", f"cache_dir={ROOT / '.pytest_cache'}"]
         command += [f"--mutate={part}" for part in parts]
         environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}
+        environment["PYTHONPATH"] = os.pathsep.join([copy, os.environ.get("PYTHONPATH", copy)])
         return subprocess.run(command, cwd=copy, env=environment, check=False).returncode
 
 

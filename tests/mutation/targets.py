@@ -9,31 +9,67 @@ class Target(NamedTuple):
     wording: tuple[str, ...] = ()  # Functions that only make words or forecasts: left alone.
 
 
-_FOLD = ("decision/", "ledger/test_budgets", "ledger/test_records")
-_CONDITIONS = tuple(f"conditions/test_{name}" for name in ("operands", "outcomes", "reading"))
-_TOPICS = ("approval", "belonging", "budget", "clock", "costs", "inbox", "pots", "records")
-_LEDGER = tuple(f"ledger/test_{name}" for name in _TOPICS)
+def _files(folder, names):
+    return tuple(f"{folder}/test_{name}" for name in names.split())
 
+
+_PEOPLE = _files("people", "votes loans suspensions answering")
+_CONDITIONS = _files("conditions", "operands outcomes reading surroundings time_and_text")
+_SESSIONS = (*_CONDITIONS, "sessions/test_keeping", "differential/test_memory")
+_LEDGER = _files("ledger", "approval belonging budget clock costs inbox pots records")
+_FOLD = (
+    *_files("decision", "amounts approvers chains findings fold nearest pots requester"),
+    *_files("conditions", "surroundings time_and_text"),
+    *_files("people", "votes suspensions"),
+    "ledger/test_budgets",
+)
+_REVIEWING = ("_implies", "_samples", "_comparable", "_near", "_through_the_week", "_ages")
+
+# Those nearest to a wrong allow come first.
 TARGETS = [
     Target("decision.fold", _FOLD),
-    Target("decision.budgets", _FOLD),
+    Target("conditions.limits", _CONDITIONS),
+    Target("admission.votes", (*_PEOPLE, "ledger/test_approvals"), ("nearest",)),
+    Target("decision.roster", _PEOPLE),
+    Target("graph.lending", _PEOPLE, ("lent_to_all",)),
+    Target("ledger.loans", _PEOPLE),
+    Target("conditions.selectors", _CONDITIONS),
+    Target("conditions.kinds.nodes", _CONDITIONS),
+    Target("conditions.kinds.mentions", _CONDITIONS),
+    Target(
+        "conditions.kinds.times",
+        _CONDITIONS,
+        (*_REVIEWING, "_order_implies", "_during_implies", "_kind"),
+    ),
+    Target("conditions.recalls", _SESSIONS, ("__repr__",)),
+    Target("conditions.history", _SESSIONS),
+    Target("conditions.keeping", _SESSIONS),
+    Target("admission.admit", (*_LEDGER, *_PEOPLE, "sessions/test_keeping")),
+    Target("admission.calls", (*_LEDGER, *_PEOPLE)),
+    Target("admission.approvals", (*_LEDGER, *_PEOPLE)),
+    Target("admission.grants", _PEOPLE, ("listing", "lendable_by")),
+    Target("admission.suspending", _PEOPLE),
+    Target("ledger.suspensions", _PEOPLE, ("listing",)),
+    Target("decision.budgets", (*_FOLD, "ledger/test_records")),
     Target(
         "decision.decision",
-        _FOLD,
-        ("__repr__", "findings", "reasons", "_reasons", "_on_behalf", "_granted"),
+        (*_FOLD, "decision/test_requests", "ledger/test_records"),
+        ("__repr__", "findings", "reasons", "_reasons", "_put_into_words", "_granted"),
     ),
     Target("rules.scopes", ("conditions/test_scope", "conditions/test_operands")),
     Target("conditions.logic", _CONDITIONS),
     Target("conditions.operands", _CONDITIONS),
-    Target("conditions.kinds.equality", _CONDITIONS),
-    Target("conditions.kinds.bounds", _CONDITIONS),
-    Target("conditions.kinds.text", _CONDITIONS),
-    Target("conditions.selectors", _CONDITIONS),
+    Target("conditions.kinds.equality", _CONDITIONS, (*_REVIEWING, "_kind")),
+    Target("conditions.kinds.bounds", _CONDITIONS, (*_REVIEWING, "_bounds", "_kind")),
+    Target("conditions.kinds.text", _CONDITIONS, ("by_inclusion", "_as_values", "_has_parents_of")),
     Target("conditions.members", _CONDITIONS),
     Target(
         "conditions.condition",
         _CONDITIONS,
-        ("describe", "explain", "_evidence", "_observe", "_all_messages", "_joined", "_sentence"),
+        (
+            *("describe", "explain", "summary", "_evidence", "_observe", "_all_messages"),
+            *("_joined", "_sentence"),
+        ),
     ),
     Target("syntax.paths", ("syntax/test_path", *_CONDITIONS)),
     Target("syntax.patterns", ("syntax/test_pattern",)),
@@ -41,8 +77,6 @@ TARGETS = [
     Target("syntax.mail", ("syntax/test_host", "syntax/test_mail")),
     Target("syntax.folders", ("syntax/test_folder",)),
     Target("syntax.commands", ("syntax/test_command",), ("_cause",)),
-    Target("admission.admit", _LEDGER, ("_counted",)),
-    Target("admission.approvals", _LEDGER),
     Target("admission.costs", _LEDGER),
     Target("admission.budgets", _LEDGER, ("meters", "_holders_by_budget", "_counts", "_meter")),
     Target("ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first")),
@@ -51,9 +85,17 @@ TARGETS = [
     Target("ledger.digests", ("ledger/test_digests",)),
 ]
 
+
+def chosen(parts):
+    return [each for each in TARGETS if any(part in each.module for part in parts or [""])]
+
+
 LEFT_OUT = (
     "postgres",
     "test_scale.py",
+    "raced_from_8_processes",
+    "by_the_real_clock",
+    "on_another_replica",
     "test_isolation.py",
     "args is too large",
     "test_rdflib_gives_the_same_rows",
