@@ -49,7 +49,9 @@ def play(policies, tmp_path, request):
             locations = iter(request.getfixturevalue("server").new_schema, None)
         else:
             locations = (str(tmp_path / f"{number}.db") for number in count())
-        return sum((interleave(it, STEPS, policies, next(locations)) for it in SEEDS[database]), Counter())
+        return sum(
+            (interleave(it, STEPS, policies, next(locations)) for it in SEEDS[database]), Counter()
+        )
 
     return on
 

@@ -75,7 +75,9 @@ def patches(text):
         return False
     headers = ("*** Add File", "*** Delete File", "*** Update File", "*** Move to")
     lines = (line.strip().partition(": ") for line in text.split("\n"))
-    assert list(filter(None, judged)) == [path.strip() for verb, _, path in lines if verb in headers]
+    assert list(filter(None, judged)) == [
+        path.strip() for verb, _, path in lines if verb in headers
+    ]
     return True
 
 
