@@ -1,4 +1,4 @@
-"""`cg:mustActFor`, and what a chain comes to when it is empty or one of its links is stopped."""
+"""Whom a call is by and for, and a chain that is empty or has a suspended link."""
 
 import pytest
 
@@ -9,9 +9,12 @@ from capgate_kg.decision.request import Request
 POLICY = """
 ex:read a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Reads .
 ex:Reads a cg:Budget ; cg:maxCalls 5 .
-ex:kim a cg:Human ; cg:hasCapability ex:read .
+ex:kim a cg:Human ; cg:hasCapability ex:read, ex:enter .
+ex:enter a cg:Capability ; cg:authorizationLevel cg:Public ;
+    cg:when [ cg:about ex:office ; cg:some ex:keyHolder ; cg:is cg:Caller ] .
+ex:office ex:keyHolder ex:kim .
 ex:shared a cg:Agent ; cg:mustActFor true ; cg:hasCapability ex:read .
-ex:other a cg:Agent ; cg:hasCapability ex:read .
+ex:other a cg:Agent ; cg:hasCapability ex:read, ex:enter .
 """
 
 
@@ -25,6 +28,10 @@ def test_it_is_denied_with_no_human(gate, acting_for):
     assert (decision.verdict, decision.codes) == ("deny", {"no-requester"})
     (finding,) = decision.to_dict()["findings"]
     assert finding["rule"].endswith("#shared")
+
+
+def test_a_scope_knows_who_is_calling(gate):
+    assert [gate.authorize(it, "enter").verdict for it in ("kim", "other")] == ["allow", "deny"]
 
 
 def test_the_other_links_are_judged_beside_a_suspended_one(gate):

@@ -7,15 +7,24 @@ from tests.differential.model import (
     Capability,
     From,
     Holder,
+    Node,
     Policy,
     Recall,
     Restriction,
     Selection,
+    ex,
 )
 
 AGENTS = ["bot", "bot", "sub", "aide"]
 HUMANS = ["ann", "bea", "cal", "lead", "boss"]
 CUSTOMERS = ["kim", "lou"]
+# The oracle ignores these, so they must change no answer.
+_ASIDES = [
+    (ex("look"), Node("cg:keepInLog"), "$.args.to"),
+    (ex("bea"), Node("cg:login"), "bea@example.org"),
+    (ex("bea"), Node("cg:slackUser"), "U012AB3CD"),
+    (ex("Signer"), Node("cg:group"), "signers"),
+]
 
 
 def edition(seed):
@@ -69,6 +78,7 @@ def edition(seed):
         human("boss", roles=pick([["Manager"], ["Manager"], []])),
     ]
     return Policy(
+        stated=_ASIDES,
         budgets=_by_id(budgets),
         capabilities=_by_id(capabilities),
         holders=_by_id(holders),

@@ -9,6 +9,7 @@ import pytest
 from tests.differential import oracle, oracle_values, soak
 from tests.differential.compare import policy_of, trials, vocabulary_of
 from tests.differential.conditions import TESTS
+from tests.differential.desk import edition
 from tests.differential.generate import to_turtle
 from tests.support import ROOT
 
@@ -78,7 +79,8 @@ def test_several_approvers_and_several_pots_are_reached(outcomes):
 def test_every_term_of_the_ontology_is_used():
     ontology = (ROOT / "ontology" / "capgate.ttl").read_text(encoding="utf-8")
     declared = set(re.findall(r"^cg:(\w+) a ", ontology, re.MULTILINE))
-    texts = (to_turtle(policy_of(seed, **vocabulary_of(seed))) for seed in SEEDS)
+    policies = [edition(0), *(policy_of(seed, **vocabulary_of(seed)) for seed in SEEDS)]
+    texts = map(to_turtle, policies)
     used = {term for text in texts for term in re.findall(r"cg:(\w+)", text)}
     assert used == declared - UNSTATED_CLASSES - ONLY_FOR_LINT
 

@@ -15,10 +15,11 @@ def _files(folder, names):
 
 _PEOPLE = _files("people", "votes loans suspensions answering")
 _CONDITIONS = _files("conditions", "operands outcomes reading surroundings time_and_text")
-_SESSIONS = (*_CONDITIONS, "sessions/test_keeping", "differential/test_memory")
+_NEWER = (*_CONDITIONS, "differential/test_each_condition")
+_SESSIONS = (*_NEWER, "sessions/test_keeping", "differential/test_memory")
 _LEDGER = _files("ledger", "approval belonging budget clock costs inbox pots records")
 _FOLD = (
-    *_files("decision", "amounts approvers chains findings fold nearest pots requester"),
+    *_files("decision", "amounts approvers chains findings fold nearest pots requester limits"),
     *_files("conditions", "surroundings time_and_text"),
     *_files("people", "votes suspensions"),
     "ledger/test_budgets",
@@ -28,14 +29,14 @@ _REVIEWING = ("_implies", "_samples", "_comparable", "_near", "_through_the_week
 # Those nearest to a wrong allow come first.
 TARGETS = [
     Target("decision.fold", _FOLD),
-    Target("conditions.limits", _CONDITIONS),
+    Target("conditions.limits", ("decision/test_limits",)),
     Target("admission.votes", (*_PEOPLE, "ledger/test_approvals"), ("nearest",)),
     Target("decision.roster", _PEOPLE),
     Target("graph.lending", _PEOPLE, ("lent_to_all",)),
     Target("ledger.loans", _PEOPLE),
-    Target("conditions.selectors", _CONDITIONS),
-    Target("conditions.kinds.nodes", _CONDITIONS),
-    Target("conditions.kinds.mentions", _CONDITIONS),
+    Target("conditions.selectors", _NEWER),
+    Target("conditions.kinds.nodes", _NEWER),
+    Target("conditions.kinds.mentions", _NEWER),
     Target(
         "conditions.kinds.times",
         _CONDITIONS,
