@@ -4,16 +4,14 @@ import pytest
 
 POLICY = """
 ex:bot a cg:Agent ; ex:allowance 50 ;
-    cg:hasCapability ex:given, ex:own, ex:graph, ex:pooled, ex:own_pool, ex:graph_pool, ex:cents .
-ex:given a cg:Capability ; cg:authorizationLevel cg:Public ; cg:limit [ cg:from "$.facts.most[*]" ] .
-ex:own a cg:Capability ; cg:authorizationLevel cg:Public ; cg:limit [ cg:own ex:allowance ] .
+    cg:hasCapability ex:given, ex:graph, ex:pooled, ex:graph_pool, ex:cents .
+ex:given a cg:Capability ; cg:authorizationLevel cg:Public ;
+    cg:limit [ cg:from "$.facts.most[*]" ] .
 ex:graph a cg:Capability ; cg:authorizationLevel cg:Public ;
     cg:limit [ cg:about cg:Caller ; cg:from ex:allowance ] .
 ex:pooled a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Given .
-ex:own_pool a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Own .
 ex:graph_pool a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Graph .
 ex:Given a cg:Budget ; cg:limit [ cg:from "$.facts.most[*]" ] .
-ex:Own a cg:Budget ; cg:limit [ cg:own ex:allowance ] .
 ex:Graph a cg:Budget ; cg:limit [ cg:about cg:Caller ; cg:from ex:allowance ] .
 ex:cents a cg:Capability ; cg:authorizationLevel cg:Public ; cg:limit 5 ; cg:unit "USD" ;
     cg:amountFrom "$.args.n" ; cg:amountScale 0.01 ; cg:unitFrom "$.args.unit" .
@@ -28,8 +26,8 @@ def codes(gate, *call, **parts):
 @pytest.mark.parametrize(
     ("name", "code"),
     [
-        *((name, "over-limit") for name in ("given", "own", "graph")),
-        *((name, "over-budget") for name in ("pooled", "own_pool", "graph_pool")),
+        *((name, "over-limit") for name in ("given", "graph")),
+        *((name, "over-budget") for name in ("pooled", "graph_pool")),
     ],
 )
 def test_the_lowest_value_is_the_limit(gate, name, code):
@@ -52,6 +50,7 @@ def test_even_nothing_is_over_an_unknown_limit(gate, name, code, most):
         ({"n": 1, "unit": 840}, None, ["unit-mismatch"]),
         ({"n": 1}, None, ["unit-mismatch"]),
         ({"n": 1}, "USD", ["unit-mismatch"]),
+        ({"n": -1, "unit": "USD"}, None, ["amount-invalid"]),
         ({"n": 1, "unit": "USD"}, "EUR", ["unit-mismatch"]),
     ],
 )
