@@ -2,9 +2,11 @@
 
 import pytest
 
+from tests.differential.oracle_values import MAX_DIGITS
+
 POLICY = """
 ex:bot a cg:Agent ; ex:allowance 50 ;
-    cg:hasCapability ex:given, ex:graph, ex:pooled, ex:graph_pool, ex:cents .
+    cg:hasCapability ex:given, ex:graph, ex:pooled, ex:graph_pool, ex:cents, ex:thousands .
 ex:given a cg:Capability ; cg:authorizationLevel cg:Public ;
     cg:limit [ cg:from "$.facts.most[*]" ] .
 ex:graph a cg:Capability ; cg:authorizationLevel cg:Public ;
@@ -15,6 +17,8 @@ ex:Given a cg:Budget ; cg:limit [ cg:from "$.facts.most[*]" ] .
 ex:Graph a cg:Budget ; cg:limit [ cg:about cg:Caller ; cg:from ex:allowance ] .
 ex:cents a cg:Capability ; cg:authorizationLevel cg:Public ; cg:limit 5 ; cg:unit "USD" ;
     cg:amountFrom "$.args.n" ; cg:amountScale 0.01 ; cg:unitFrom "$.args.unit" .
+ex:thousands a cg:Capability ; cg:authorizationLevel cg:Public ; cg:unit "USD" ;
+    cg:amountFrom "$.args.n" ; cg:amountScale 1000 .
 """
 
 
@@ -61,3 +65,8 @@ def test_the_amount_is_scaled_and_every_unit_must_match(gate, args, unit, expect
 def test_only_a_bare_question_need_not_name_the_unit(gate):
     assert codes(gate, "cents", 5) == []
     assert codes(gate, "cents", 5, facts={}) == ["amount-missing", "unit-mismatch"]
+
+
+def test_an_amount_that_its_scale_makes_too_long_is_invalid(gate):
+    assert codes(gate, "thousands", args={"n": 1}, unit="USD") == []
+    assert codes(gate, "thousands", args={"n": 10 ** (MAX_DIGITS - 1)}) == ["amount-invalid"]

@@ -12,7 +12,10 @@ ex:Reads a cg:Budget ; cg:maxCalls 5 .
 ex:kim a cg:Human ; cg:hasCapability ex:read, ex:enter .
 ex:enter a cg:Capability ; cg:authorizationLevel cg:Public ;
     cg:when [ cg:about ex:office ; cg:some ex:keyHolder ; cg:is cg:Caller ] .
-ex:office ex:keyHolder ex:kim .
+ex:office ex:keyHolder ex:kim ; ex:barred ex:lou .
+ex:lou a cg:Human ; cg:hasCapability ex:read .
+ex:Barred a cg:Prohibition ; cg:forbids "read" ;
+    cg:when [ cg:about ex:office ; cg:some ex:barred ; cg:is cg:Caller ] .
 ex:shared a cg:Agent ; cg:mustActFor true ; cg:hasCapability ex:read .
 ex:other a cg:Agent ; cg:hasCapability ex:read, ex:enter .
 """
@@ -30,7 +33,8 @@ def test_it_is_denied_with_no_human(gate, acting_for):
     assert finding["rule"].endswith("#shared")
 
 
-def test_a_scope_knows_who_is_calling(gate):
+def test_a_scope_and_a_prohibition_know_who_is_calling(gate):
+    assert [gate.authorize(it, "read").verdict for it in ("kim", "lou")] == ["allow", "deny"]
     assert [gate.authorize(it, "enter").verdict for it in ("kim", "other")] == ["allow", "deny"]
 
 
