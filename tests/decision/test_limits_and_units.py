@@ -6,7 +6,10 @@ from tests.differential.oracle_values import MAX_DIGITS
 
 POLICY = """
 ex:bot a cg:Agent ; ex:allowance 50 ;
-    cg:hasCapability ex:given, ex:graph, ex:pooled, ex:graph_pool, ex:cents, ex:thousands .
+    cg:hasCapability ex:given, ex:graph, ex:pooled, ex:graph_pool, ex:cents, ex:thousands,
+        ex:Alone, ex:Jointly .
+ex:Alone a cg:Capability ; cg:covers "wire" ; cg:authorizationLevel cg:Public ; cg:limit 5 .
+ex:Jointly a cg:Capability ; cg:covers "wire" ; cg:authorizationLevel cg:Public ; cg:approvals 2 .
 ex:given a cg:Capability ; cg:authorizationLevel cg:Public ;
     cg:limit [ cg:from "$.facts.most[*]" ] .
 ex:graph a cg:Capability ; cg:authorizationLevel cg:Public ;
@@ -70,3 +73,7 @@ def test_only_a_bare_question_need_not_name_the_unit(gate):
 def test_an_amount_that_its_scale_makes_too_long_is_invalid(gate):
     assert codes(gate, "thousands", args={"n": 1}, unit="USD") == []
     assert codes(gate, "thousands", args={"n": 10 ** (MAX_DIGITS - 1)}) == ["amount-invalid"]
+
+
+def test_lacking_only_approvers_is_nearer_than_being_over_a_limit(gate):
+    assert codes(gate, "wire", 6) == ["needs-approvals"]
