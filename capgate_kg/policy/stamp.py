@@ -19,7 +19,7 @@ MAX_STAMPS = 1000
 _PACKAGE = Path(__file__).parents[1]
 # Validation may import only from these: the policy layer, and the layers below it.
 _CODE_FOLDERS = ("policy", "rules", "conditions", "shell", "syntax")
-_CODE_FILES = ("bundled.py", "errors.py", "text.py", "version.py")
+_CODE_FILES = ("bundled.py", "errors.py", "text.py", "user_folders.py", "version.py")
 
 
 def is_stamped(digest: str) -> bool:
