@@ -95,7 +95,7 @@ class Request:
         self.at = time_ns() if at is None else checked_time(at)
         self.target = None if target is None else checked_name("target", target)
         self.session = None if session is None else checked_name("session", session)
-        self.history = None if history is None else _checked_history(history)
+        self.history = None if history is None else checked_history(history)
         self.setting = NO_SETTING
 
     def asked_by(self, principal: str, acting_for: str | None = None) -> "Request":
@@ -150,7 +150,7 @@ def checked_fields(fields: object, keys: tuple[str, ...] = KEYS) -> Mapping[str,
     return fields
 
 
-def _checked_history(history: Values) -> dict[str, Any]:
+def checked_history(history: Values) -> dict[str, Any]:
     from capgate_kg.decision.given_history import history_from
 
     copy = snapshot("history", history)

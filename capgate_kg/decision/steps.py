@@ -2,9 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from time import time_ns
 from typing import Any
 
-from capgate_kg.decision.request import Request, Values, checked_fields
+from capgate_kg.decision.request import (
+    Request,
+    Values,
+    checked_fields,
+    checked_history,
+    checked_name,
+)
 from capgate_kg.errors import RequestError
 
 MAX_STEPS = 1000
@@ -19,7 +26,9 @@ def requests_of(
     listed = list(islice(steps, MAX_STEPS + 1))
     if not 0 < len(listed) <= MAX_STEPS:
         raise RequestError(f"a plan must have 1 to {MAX_STEPS:,} steps")
-    shared = Request("plan", "plan", session=session, history=history)
+    now = time_ns()
+    session = None if session is None else checked_name("session", session)
+    earlier = None if history is None else checked_history(history)
     requests = []
     for number, step in enumerate(listed, 1):
         try:
@@ -27,8 +36,8 @@ def requests_of(
         except RequestError as error:
             raise RequestError(f"step {number}: {error}") from None
         if step.get("at") is None:
-            request.at = shared.at
-        request.session = request.session or shared.session
-        request.history = shared.history if request.history is None else request.history
+            request.at = now
+        request.session = request.session or session
+        request.history = earlier if request.history is None else request.history
         requests.append((request, step.get("at")))
     return requests
