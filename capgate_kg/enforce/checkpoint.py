@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 from capgate_kg.decision.values import snapshot
 from capgate_kg.enforce.gatekeeper import AnyGate, Gatekeeper, Values
 from capgate_kg.enforce.outcome import Outcome, with_reasons
-from capgate_kg.enforce.witness import Witness
+from capgate_kg.enforce.witness import SessionWitness
 from capgate_kg.errors import AlreadyEnded, ApprovalError, RequestError, UnknownId
 from capgate_kg.text import shorten
 
@@ -29,7 +29,7 @@ _AMOUNT_UNREAD = {"amount-missing", "amount-invalid", "unit-mismatch"}
 _identity = attrgetter("agent", "capability", "args", "acting_for", "target", "session")
 
 
-class Checkpoint(Witness):
+class Checkpoint(SessionWitness):
     """A gate, bound to what the host knows and the model cannot change.
 
     No step raises an `Exception`: a failure gives a false `Outcome` that carries it as `error`.

@@ -10,7 +10,7 @@ from capgate_kg.enforce.outcome import Outcome
 _MAX_UNTOLD = 10_000
 
 
-class Witness:
+class SessionWitness:
     def __init__(
         self, gate: AnyGate, session: str | Callable[[], str | None] | None, will_record: bool
     ) -> None:
