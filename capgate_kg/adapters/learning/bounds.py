@@ -39,7 +39,7 @@ _SQL = re.compile(r"(?is)\s*(select\b.*\bfrom|insert\s+into|update\b.*\bset|dele
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 
 
-class Bound(NamedTuple):
+class LearntBound(NamedTuple):
     """A condition on the values at a path, or None if they are left open."""
 
     path: str
@@ -95,7 +95,7 @@ def limit_of(calls: Sequence[Request]) -> tuple[str | None, str]:
     return path, f"{source}cg:limit {spell(max(filter(None, amounts), default=0))}{unit}"
 
 
-def bounds_of(seen: Seen, calls: Sequence[Request]) -> Iterator[Bound]:
+def bounds_of(seen: Seen, calls: Sequence[Request]) -> Iterator[LearntBound]:
     lists = [value for value in seen.values if type(value) is list]
     objects = [value for value in seen.values if type(value) is dict]
     scalars = [value for value in seen.values if type(value) not in (list, dict)]
@@ -103,25 +103,27 @@ def bounds_of(seen: Seen, calls: Sequence[Request]) -> Iterator[Bound]:
     below = seen._replace(path=f"{seen.path}[*]", values=items, depth=seen.depth + 1)
     if not seen.values and seen.path.endswith("[*]"):
         absent = " ; cg:ifAbsent true" * seen.is_optional
-        yield Bound(seen.path, f"[ cg:count {literal(seen.path)}{absent} ; cg:atMost 0 ]", "empty")
+        yield LearntBound(
+            seen.path, f"[ cg:count {literal(seen.path)}{absent} ; cg:atMost 0 ]", "empty"
+        )
     elif not seen.values:
-        yield Bound(seen.path, seen.check('cg:oneOf "(no value)"'), "always null")
+        yield LearntBound(seen.path, seen.check('cg:oneOf "(no value)"'), "always null")
     elif seen.depth > MAX_DEPTH or None in scalars or (objects and (lists or scalars)):
-        yield Bound(seen.path)
+        yield LearntBound(seen.path)
     elif objects:
         members = list(_members(seen))
         for member in members if len(members) <= MAX_MEMBERS else ():
             # Within a list, an item that lacks a key fails every test of it.
             is_patchy = "[*]" in seen.path and len(member.values) < len(objects)
-            yield from [Bound(member.path)] if is_patchy else bounds_of(member, calls)
+            yield from [LearntBound(member.path)] if is_patchy else bounds_of(member, calls)
         if not 0 < len(members) <= MAX_MEMBERS:
-            yield Bound(seen.path)
+            yield LearntBound(seen.path)
     elif not scalars:
         yield from bounds_of(below, calls)
     elif not lists:
         yield _of_scalars(seen, calls)
     elif "[*]" in seen.path or any(item is None or type(item) in (list, dict) for item in items):
-        yield Bound(seen.path)
+        yield LearntBound(seen.path)
     else:  # One value in some calls, and a list of them in others.
         both = scalars + items
         one, many = (_of_scalars(each._replace(values=both), ()) for each in (seen, below))
@@ -139,7 +141,7 @@ def _members(parent: Seen) -> Iterator[Seen]:
             yield Seen(path, name, values, parent.is_optional or is_patchy, parent.depth + 1)
 
 
-def _of_scalars(seen: Seen, calls: Sequence[Request]) -> Bound:
+def _of_scalars(seen: Seen, calls: Sequence[Request]) -> LearntBound:
     noun, values = seen.noun, seen.values
     counts = Counter(literal(value) for value in values if texts.is_writable(value))
     evidence = f"{len(counts):,} distinct in {len(values):,}"
@@ -149,16 +151,16 @@ def _of_scalars(seen: Seen, calls: Sequence[Request]) -> Bound:
         if condition and seen.is_optional:
             absent = seen.check('cg:oneOf "(no value)"')
             condition = f"[ cg:anyOf {absent} ,\n{condition} ]"
-        return Bound(seen.path, condition, evidence)
+        return LearntBound(seen.path, condition, evidence)
     if _says_what_runs(noun, words):
         known = [value for value in values if texts.is_writable(value)] or ["(no value)"]
-        return Bound(seen.path, seen.check(f"cg:oneOf {listed(known)}"), evidence)
+        return LearntBound(seen.path, seen.check(f"cg:oneOf {listed(known)}"), evidence)
     if noun in _FREE or not counts:
-        return Bound(seen.path)
+        return LearntBound(seen.path)
     if all(type(value) is bool for value in values):
         # A switch that is sometimes on has been seen both ways.
         is_fixed = len(counts) == 1 and not (values[0] and seen.is_optional)
-        return Bound(
+        return LearntBound(
             seen.path, seen.check(f"cg:oneOf {min(counts)}") if is_fixed else None, evidence
         )
     numbers = [number for value in values if (number := as_number(value)) is not None]
@@ -166,17 +168,17 @@ def _of_scalars(seen: Seen, calls: Sequence[Request]) -> Bound:
     if len(numbers) == len(values) and not is_name and (not words or noun in AMOUNTS):
         least, most = spell(min(0, *numbers)), spell(max(numbers))
         tests = f"cg:atLeast {least} ; cg:atMost {most}"
-        return Bound(seen.path, seen.check(tests), f"at most {most} in {len(values):,}")
+        return LearntBound(seen.path, seen.check(tests), f"at most {most} in {len(values):,}")
     kinds = (texts.is_url, texts.is_address, texts.is_absolute)
     is_place = noun in PLACES or noun in URLS
     is_place = is_place or 2 * sum(any(kind(w) for kind in kinds) for w in words) > len(values)
     if is_place or (seen.is_party and len(counts) <= MAX_PARTIES):
         roots = {str((call.facts or {}).get("project")) for call in calls}
         found = texts.tests_for(values, urls=noun in URLS, paths=noun in PLACES, roots=roots)
-        return Bound(seen.path, seen.check(either(found)), evidence)
+        return LearntBound(seen.path, seen.check(either(found)), evidence)
     if _is_small_set(counts, len(values), noun) and not any(map(_DATE.fullmatch, words)):
-        return Bound(seen.path, seen.check(f"cg:oneOf {listed(values)}"), evidence)
-    return Bound(seen.path)
+        return LearntBound(seen.path, seen.check(f"cg:oneOf {listed(values)}"), evidence)
+    return LearntBound(seen.path)
 
 
 def _says_what_runs(noun: str, words: list[str]) -> bool:
