@@ -122,7 +122,7 @@ class Connections:
                 self._marks.recall()
             marks = self._marks.known()  # Before the snapshot, which cannot then be older.
             if exists:
-                database.begin(write, tentative)
+                database.begin(write and not tentative)
             else:
                 database.close()
             transaction = (_tentative() if tentative else Transaction)(

@@ -66,11 +66,8 @@ class Database(ABC):
         """Whether the ledger's tables exist. Refuses a database that cannot be a ledger."""
 
     @abstractmethod
-    def begin(self, write: bool, tentative: bool = False) -> None:
-        """Start a reader on a snapshot, or a writer that excludes every other writer.
-
-        A tentative writer, which only a distant database has, does not exclude them yet.
-        """
+    def begin(self, write: bool) -> None:
+        """Start a reader on a snapshot, or a writer that excludes every other writer."""
 
     @abstractmethod
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]: ...

@@ -105,16 +105,13 @@ class Postgres(Database):
             raise self.failure("it is damaged: the table capgate_head is missing")
         return bool(names)
 
-    def begin(self, write: bool, tentative: bool = False) -> None:
+    def begin(self, write: bool) -> None:
         level = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
         self.execute(f"BEGIN ISOLATION LEVEL {level}")
         if self._is_pooled:
             self._configure(for_transaction=True)
-        if write and not tentative:
-            self.exclude_writers()
-
-    def exclude_writers(self) -> None:
-        self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+        if write:
+            self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
 
     def execute(self, sql: str, parameters: Parameters = ()) -> None:
         self._queue.append((sql, parameters))

@@ -102,7 +102,7 @@ class Sqlite(Database):
             raise self.failure("this is another program's database, so it was left alone")
         return bool(names)
 
-    def begin(self, write: bool, tentative: bool = False) -> None:
+    def begin(self, write: bool) -> None:
         self._is_writing, started = write, monotonic()
         try:
             while write and not self._turn.take():

@@ -1,9 +1,10 @@
 """A transaction that takes PostgreSQL's lock only as it commits, so that no gate waits on another's
 round trips.
 
-It reads without the lock, and keeps its writes back. Then it sends everything at once: the lock,
-each read again with the rows that it gave, each write, and the commit. If a read gives other rows,
-the server undoes it all. So what commits is just what a writer with the lock would have done.
+It reads one snapshot, so that nothing it sees is later than its own time, and keeps its writes
+back. Then it sends everything at once: the lock, each read again with the rows that it gave, each
+write, and the commit. If a read gives other rows, the server undoes it all. So what commits is just
+what a writer with the lock would have done.
 """
 
 import json
@@ -13,8 +14,7 @@ from typing import Any
 from capgate_kg.ledger.database import Overtaken, Parameters, Row
 from capgate_kg.ledger.entries import COLUMNS, columns_of
 from capgate_kg.ledger.postgres import Postgres
-from capgate_kg.ledger.transaction import MOVING, Transaction, encode
-from capgate_kg.syntax.times import SECOND
+from capgate_kg.ledger.transaction import MAX_LATENESS, MOVING, Transaction, encode
 
 _MAX_ROWS = 100  # To send more back costs more than to hold the lock.
 
@@ -24,7 +24,7 @@ _SAME_ROWS = (
     _OR_UNDO + "WHERE (SELECT coalesce(jsonb_agg(jsonb_build_array({compared})), '[]') "
     "FROM ({sql}) AS again ({columns})) = ?::jsonb"
 )
-_STILL_NOW = f"{_OR_UNDO} WHERE {Postgres.time_sql} - ?::bigint BETWEEN 0 AND {SECOND}"
+_STILL_NOW = f"{_OR_UNDO} WHERE {Postgres.time_sql} - ?::bigint BETWEEN 0 AND {MAX_LATENESS}"
 # Neither the log's times nor the ledger's clock go back behind a gate that committed meanwhile.
 _LINK = f"""WITH place AS (
     SELECT seq + 1 AS seq, hash, '"' || seq + 1 || ?::text || '"' AS id,
@@ -76,7 +76,8 @@ class Tentative(Transaction):
         return f"{self.seq}{call_id}"
 
     def commit(self) -> None:
-        self._database.exclude_writers()
+        self._database.execute("COMMIT")
+        self._database.begin(write=True)
         for step in self._steps:
             self._database.execute(*step)
         self._database.execute("SELECT seq, hash FROM capgate_head")

@@ -19,6 +19,9 @@ from capgate_kg.syntax.times import SECOND
 encode = partial(json_text.dumps, compact=True)
 """Compact ASCII JSON, which both databases store whatever characters the text had."""
 
+MAX_LATENESS = SECOND
+"""How long after its own time a tentative transaction may commit."""
+
 _ID = lazy.pattern(r"([1-9][0-9]{0,17})-[0-9a-f]{8}")
 _LAST_SECOND = 253402300799  # Of the year 9999.
 _LATEST = 2**63 - 1

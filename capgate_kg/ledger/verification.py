@@ -16,7 +16,7 @@ from capgate_kg.ledger.entries import COLUMNS, columns_of
 from capgate_kg.ledger.records import Entry, LoggedCharge, Verification
 from capgate_kg.ledger.returns import rows_that_count
 from capgate_kg.ledger.schema import GENESIS
-from capgate_kg.ledger.transaction import Transaction, hash_of
+from capgate_kg.ledger.transaction import MAX_LATENESS, Transaction, hash_of
 from capgate_kg.syntax.numbers import Number, spell, total
 from capgate_kg.text import quoted, shorten
 
@@ -93,6 +93,9 @@ class _Table:
     def add_row(self, pot: str, at: int, spent: str, calls: int) -> None:
         self.digests[pot] = hash_of(f"{self.digests[pot]} {at} {spent} {calls}")
 
+    def calls(self, pot: str) -> int:
+        return self._totals.get(pot, (0, 0))[1]
+
     def add_charge(self, pot: str, at: int, amount: str) -> int:
         """Gives its number in the pot."""
         spent, calls = self._totals.get(pot, (0, 0))
@@ -105,7 +108,7 @@ class _Replay:
     """The spending that the log's entries add up to."""
 
     def __init__(self, transaction: Transaction) -> None:
-        self._until = transaction.written_at
+        self._last, self._until = transaction.seq, transaction.written_at - MAX_LATENESS
         # A release rewrites rows, so these are read whole, with the head.
         self._stored_releases = {
             *transaction.query("SELECT pot, at FROM capgate_released"),
@@ -156,9 +159,11 @@ class _Replay:
                     f"ORDER BY pot, at LIMIT {_PAGE}",
                     after,
                 )
-                for row in rows:
-                    if not self._until < row[1] <= transaction.written_at:
-                        table.add_row(*row)
+                for pot, at, spent, calls in rows:
+                    is_recent = self._until < at <= transaction.written_at
+                    is_unlogged = calls > self._charged.calls(pot)
+                    if not (transaction.seq > self._last and is_recent and is_unlogged):
+                        table.add_row(pot, at, spent, calls)  # Or else it came after we began.
             if len(rows) < _PAGE:
                 return table
             after = rows[-1][:2]

@@ -7,6 +7,7 @@ import pytest
 
 from capgate_kg import LedgerError
 from capgate_kg.ledger.tentative import Tentative
+from capgate_kg.ledger.verification import _Replay
 from capgate_kg.syntax.times import SECOND
 from tests.ledger.support import DESK, HOUR, refund, spent
 
@@ -126,3 +127,41 @@ def test_a_newer_format_that_arrives_meanwhile_stops_the_admit(make_gate, meanwh
     meanwhile(upgrade)
     with pytest.raises(LedgerError, match="upgrade"):
         refund(one, 1)
+
+
+def test_a_charge_made_just_after_the_clock_was_read_is_not_lost(make_gate, clocks, monkeypatch):
+    one, other, read_head = make_gate(), make_gate(), Tentative.read_head
+
+    def overtaken(transaction):
+        read_head(transaction)
+        monkeypatch.setattr(Tentative, "read_head", read_head)
+        clocks.wait(1)
+        assert refund(other, 300)
+
+    monkeypatch.setattr(Tentative, "read_head", overtaken)
+    assert refund(one, 400)
+    assert spent(one) == {("Daily", "bot"): "700"}
+    assert len(log(one)) == 2
+
+
+def test_a_late_commit_during_a_check_of_the_log_is_no_fault(make_gate, clocks, monkeypatch):
+    one, other, commit, problem = make_gate(), make_gate(), Tentative.commit, _Replay.problem
+    checks = []
+
+    def late(transaction):
+        def commit_first(replay, ledger):
+            commit(transaction)
+            return problem(replay, ledger)
+
+        monkeypatch.setattr(Tentative, "commit", commit)
+        clocks.wall += SECOND // 2
+        assert refund(other, 300, "peer")
+        with monkeypatch.context() as patch:
+            patch.setattr(_Replay, "problem", commit_first)
+            checks.append(other.audit_verify())
+
+    monkeypatch.setattr(Tentative, "commit", late)
+    monkeypatch.setattr("capgate_kg.ledger.tentative._STILL_NOW", "SELECT ?::bigint")
+    assert refund(one, 400)
+    assert [(check["entries"], check["problem"]) for check in checks] == [(1, None)]
+    assert len(log(one)) == 2
