@@ -30,7 +30,7 @@ _REVIEWING = ("_implies", "_samples", "_comparable", "_near", "_through_the_week
 TARGETS = [
     Target("decision.fold", _FOLD),
     Target("conditions.limits", ("decision/test_limits",)),
-    Target("admission.votes", (*_PEOPLE, "ledger/test_approvals"), ("nearest",)),
+    Target("admission.votes", (*_PEOPLE, *_LEDGER, "ledger/test_credentials"), ("nearest",)),
     Target("decision.roster", _PEOPLE),
     Target("graph.lending", _PEOPLE, ("lent_to_all",)),
     Target("ledger.loans", _PEOPLE),
