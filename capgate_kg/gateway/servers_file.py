@@ -145,7 +145,7 @@ def _entry(name: str, fields: Any, workspace: Path) -> ServerEntry | None:
 def _local(name: str, values: "_Values", workspace: Path) -> ServerEntry:
     command, env, env_file = [values.text("command"), *values.words("args")], {}, None
     if given := values.text("envFile"):
-        env_file = str(workspace / Path(given).expanduser())
+        env_file = str(workspace / os.path.expanduser(given))  # noqa: PTH111 - It cannot fail.
         text = Path(env_file).read_text(encoding="utf-8-sig")
         env = {key: "".join(forms) for key, *forms in _ASSIGNMENT.findall(text)}
     env |= values.table("env")
@@ -153,7 +153,7 @@ def _local(name: str, values: "_Values", workspace: Path) -> ServerEntry:
     joined = (re.split(r"=|: *(?!/)", word, maxsplit=1) for word in command)
     options += [(pair[0], pair[1]) for pair in joined if len(pair) == 2]
     secrets = Secrets([*values.used, *env.items(), *options])
-    cwd = str(workspace / Path(values.text("cwd")).expanduser())
+    cwd = str(workspace / os.path.expanduser(values.text("cwd")))  # noqa: PTH111
     return ServerEntry(name, "stdio", secrets, command, env, cwd, env_file=env_file)
 
 

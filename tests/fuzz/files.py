@@ -53,7 +53,7 @@ def servers_file(text):
     return True
 
 
-@target([chr(number) for number in range(len(_SERVERS))], ["\0"])
+@target([*map(chr, range(len(_SERVERS))), "\0\x09\x08"], ["\0"])
 def servers_values(text):
     """The same, with sound JSON around values of the wrong kind."""
     return servers_file(reshaped(_SERVERS, text))

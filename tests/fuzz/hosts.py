@@ -38,7 +38,8 @@ _EVENTS = [
 
 
 @target(
-    list(map(json.dumps, _EVENTS)), [*'{}[]",:', "null", "\\u0000", "\\ud800", "%00", "file://"]
+    [*map(json.dumps, _EVENTS), r'{"sessionId":"s","toolName":"view","toolArgs":"\ud800"}'],
+    [*'{}[]",:', "null", "\\u0000", "\\ud800", "%00", "file://"],
 )
 def events(text):
     """An event is refused, or gives a call to judge. Only Claude Code is trusted to prompt."""

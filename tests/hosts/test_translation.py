@@ -89,6 +89,7 @@ def test_gemini_names_an_mcp_tool_as_claude_does():
         ("codex", "apply_patch", patch("*** Add File: a", "\t*** Delete File: .env")),
         ("codex", "apply_patch", patch(*(f"*** Delete File: {n}" for n in range(201)))),
         ("gemini", "replace", {"file_path": "settings.json"}),
+        ("copilot", "grep", {"pattern": "a", "paths": [None]}),
     ],
 )
 def test_a_call_whose_files_are_in_doubt_is_refused(host, tool, args):

@@ -159,7 +159,11 @@ def _from_copilot(fields: Mapping[str, Any]) -> dict[str, Any]:
     signs = {"toolResult": "PostToolUse", "error": "PostToolUseFailure", "toolName": EVENT}
     args, result = fields.get("toolArgs"), fields.get("toolResult")
     if isinstance(args, str):
-        args = {"command": args} if args.lstrip().startswith("***") else _parsed(args.encode())
+        args = (
+            {"command": args}
+            if args.lstrip().startswith("***")
+            else _parsed(args.encode(errors="surrogatepass"))
+        )
     name = next((name for key, name in signs.items() if key in fields), "UserPromptSubmit")
     text = result.get("textResultForLlm") if isinstance(result, dict) else fields.get("error")
     own = {"session_id": fields["sessionId"], "tool_name": fields.get("toolName")}

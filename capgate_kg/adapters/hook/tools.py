@@ -90,6 +90,8 @@ def translated(event: Event) -> list[Event]:
         calls = list(spread(_renamed(event), event.args)) if spread else [_renamed(event)]
     else:
         return [event]
+    if not calls:
+        raise RequestError("the call names no path to judge")
     if len(calls) > MAX_CALLS:
         raise RequestError(f"one call may work on at most {MAX_CALLS} files: split it")
     return calls
