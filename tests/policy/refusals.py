@@ -203,14 +203,11 @@ BY_SHAPES = [
     (f"{CAP} ; cg:approvals 2, 3", "only one number of approvals"),
     (f'{CAP} ; cg:independent "true"', "true or false"),
     (f"{CAP} ; cg:independent true, false", "either is independent"),
-    ("ex:R a cg:Role ; cg:grantableBy ex:Staff", "needs cg:maxDuration"),
-    (f"ex:R a cg:Role ; cg:maxDuration {HOUR}", "needs cg:grantableBy"),
     (
         f"ex:R a cg:Role ; cg:grantableBy ex:bot ; cg:maxDuration {HOUR}",
         "not declared as a cg:Role",
     ),
     (f'{LENT} "4h"', "a duration is in days"),
-    (f'{LENT} "PT0S"^^xsd:dayTimeDuration', "for no time"),
     (f'{LENT} {HOUR}, "PT2H"^^xsd:dayTimeDuration', "only one duration"),
     ('ex:bot cg:mustActFor "true"', "true or false"),
     ("ex:bot cg:mustActFor true, false", "either must act"),
@@ -234,6 +231,9 @@ BY_SHAPES = [
 ]
 
 BY_CHECKS = [
+    ("ex:R a cg:Role ; cg:grantableBy ex:Staff", "needs cg:maxDuration"),
+    (f"ex:R a cg:Role ; cg:maxDuration {HOUR}", "needs cg:grantableBy"),
+    (f'{LENT} "PT0S"^^xsd:dayTimeDuration', "for no time"),
     (f"{CAP} ; cg:limt 5", "did you mean cg:limit?"),
     (f"{BAN} ; cg:wen {TRUE}", "did you mean cg:when?"),
     ("ex:P a cg:Prohibiton", "did you mean cg:Prohibition?"),
