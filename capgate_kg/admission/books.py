@@ -1,6 +1,7 @@
 """A gate's way to its ledger, which imports nothing until the ledger is needed."""
 
 import os
+from collections.abc import Sequence
 from math import inf
 from threading import Lock
 from time import monotonic, time_ns
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from capgate_kg.decision.budgets import Charge, Pot, Usage
 from capgate_kg.decision.roster import REMEMBERED_SECONDS, Roster
 from capgate_kg.graph.engine import Engine
-from capgate_kg.rules import Budget
+from capgate_kg.rules import Budget, Standing
 from capgate_kg.user_folders import default_path
 
 if TYPE_CHECKING:
@@ -61,6 +62,12 @@ class LedgerBooks:
                 return roster  # That clock can end a loan at any moment.
         self.remembered = now + REMEMBERED_SECONDS, roster
         return roster
+
+    def roster_for(self, chain: Sequence[Standing]) -> Roster | None:
+        until, roster = self.remembered
+        if monotonic() >= until:
+            roster = self.roster()
+        return roster and roster.narrowed(chain)
 
     def _is_absent(self) -> bool:
         """Whether it is a file that nobody has made yet, which takes no import to find out."""

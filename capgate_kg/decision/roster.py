@@ -50,6 +50,7 @@ def roster_of(books: Books) -> Roster | None:
 
 def roster_for(books: Books, chain: Sequence[Standing]) -> Roster | None:
     """As `roster_of`, with only the loans to those in one call's chain."""
-    read = getattr(books, "roster_for", None)
-    roster: Roster | None = roster_of(books) if read is None else read(chain)
-    return roster if roster is None or read is not None else roster.narrowed(chain)
+    if (read := getattr(books, "roster_for", None)) is not None:
+        roster: Roster | None = read(chain)
+        return roster
+    return (roster := roster_of(books)) and roster.narrowed(chain)

@@ -29,6 +29,7 @@ MEMO_SIZE = 1 << 18
 SMALL_MEMO_SIZE = 1 << 15
 
 _MET_BEFORE_READING_AHEAD, _BATCH = 16, 128
+_MISSES_PER_BATCH = 4  # A batch takes as long as 30 single reads, so most calls are spared one.
 _MOST_READ_AHEAD = 50_000  # In a larger policy, most would be read for nothing.
 _FEW_GRANTS = 4  # Up to here, trying each is quicker than an index.
 _HUMAN = NamedNode(f"{CG}Human")
@@ -56,6 +57,7 @@ class Authority:
         self._chains_kept = 0
         self._other_chains: dict[tuple[str, str], Chain] = {}
         self._principals: dict[str, Principal] = {}
+        self._misses = 0
         self._strangers: dict[str, None] = {}
         self._profiles: dict[tuple[frozenset[str], ...], _Profile] = {}
         self.principal_at = lru_cache(MEMO_SIZE)(self._read_principal_at)
@@ -139,7 +141,8 @@ class Authority:
 
     def _read_ahead(self, name: str) -> Principal | None:
         """Once a gate has met several principals it will meet more, and a batch costs less each."""
-        if len(self._principals) < _MET_BEFORE_READING_AHEAD:
+        self._misses += 1
+        if self._misses < _MET_BEFORE_READING_AHEAD or self._misses % _MISSES_PER_BATCH:
             return None
         if batch := list(islice(self._unread, _BATCH)):
             self._take_in(solutions(self.store, "principals-in-full", principal=batch))

@@ -67,7 +67,10 @@ class Engine:
         """Judge a checked request against the spending in `books`."""
         if not self._is_plain:
             request = self.situated(request, books)
-        chain = _chain_of(request, self.authority)
+        if request.acting_for is None:
+            chain = self.authority.chain(request.agent, request.capability)
+        else:
+            chain = _chain_of(request, self.authority)
         if (roster := roster_for(books, chain)) is None:
             verdict, rulings = fold(chain, request, books)
         else:

@@ -65,6 +65,12 @@ def spent(gate):
     return {(m["name"], m["holder"]): m["spent"] for m in gate.budgets() if m["calls"]}
 
 
+def drop_notices(ledger):
+    """Or its courier would go on posting to a port that a later test may take."""
+    with ledger, ledger.writing() as transaction:
+        transaction.execute("DELETE FROM capgate_notices")
+
+
 def is_postgres(location):
     return location.startswith("postgresql://")
 

@@ -6,7 +6,7 @@ from time import sleep
 import pytest
 
 from capgate_kg.ledger import notifier, webhooks
-from tests.ledger.support import refund
+from tests.ledger.support import drop_notices, refund
 from tests.support import DATA, run_cli
 from tests.support.service import serving
 from tests.support.slack import mock_slack
@@ -69,6 +69,7 @@ def test_a_bad_secret_sends_nothing_unsigned(make_gate, slack, monkeypatch, capl
     notifier.wait(60)
     assert slack.posts.empty()
     assert "must be whsec_" in caplog.text
+    drop_notices(gate.ledger)
     assert "must be whsec_" in run_cli("serve", "-p", DATA / "refunds", "--port", 0).stderr
 
 

@@ -5,8 +5,8 @@ from threading import Event, Thread
 
 import pytest
 
-from capgate_kg.ledger import notifier
-from tests.ledger.support import DESK, refund
+from capgate_kg.ledger import Ledger, notifier
+from tests.ledger.support import DESK, drop_notices, refund
 from tests.support import DATA, run_cli
 
 
@@ -73,6 +73,7 @@ def test_a_notice_outlives_its_command(monkeypatch):
             while received.readline().strip():
                 pass
             assert received.read(22) == b'{"text": "refund-agent'
+    drop_notices(Ledger())
 
 
 def test_a_name_stays_text(make_gate, hook):
@@ -107,3 +108,4 @@ def test_a_failure_loses_nothing_and_keeps_the_url_secret(
     assert "the webhook was not told" in caplog.text
     assert "SECRET" not in caplog.text
     assert len(hook.posts) == fault.isdigit()
+    drop_notices(gate.ledger)

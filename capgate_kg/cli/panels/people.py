@@ -80,6 +80,7 @@ def resume(
     by: By = None,
     reason: Why = None,
     policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
@@ -93,7 +94,10 @@ def resume(
 
 
 def suspensions(
-    policy: UnusedPolicy = None, ledger: options.Ledger = None, format: options.Format = None
+    policy: UnusedPolicy = None,
+    data: options.UnusedData = None,
+    ledger: options.Ledger = None,
+    format: options.Format = None,
 ) -> None:
     """List who is suspended, oldest first."""
     with Ledger(ledger_location(ledger)) as opened:

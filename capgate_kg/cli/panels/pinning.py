@@ -43,6 +43,7 @@ def pins(
         typer.Option("--accept", metavar="CODE", help="Accept what was shown with this code."),
     ] = None,
     policy: options.Policy = None,
+    data: options.UnusedData = None,
     pins: options.Pins = None,
     format: options.Format = None,
 ) -> int:
