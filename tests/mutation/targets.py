@@ -13,7 +13,7 @@ def _files(folder, names):
     return tuple(f"{folder}/test_{name}" for name in names.split())
 
 
-_PEOPLE = _files("people", "votes loans suspensions answering")
+_PEOPLE = _files("people", "votes loans suspensions answering masked_calls")
 _CONDITIONS = _files("conditions", "operands outcomes reading surroundings time_and_text")
 _NEWER = (*_CONDITIONS, "differential/test_each_condition")
 _SESSIONS = (*_NEWER, "sessions/test_keeping", "differential/test_memory")
@@ -30,7 +30,11 @@ _REVIEWING = ("_implies", "_samples", "_comparable", "_near", "_through_the_week
 TARGETS = [
     Target("decision.fold", _FOLD),
     Target("conditions.limits", ("decision/test_limits",)),
-    Target("admission.votes", (*_PEOPLE, *_LEDGER, "ledger/test_credentials"), ("nearest",)),
+    Target(
+        "admission.votes",
+        (*_PEOPLE, *_LEDGER, "ledger/test_credentials", "data/test_approv"),
+        ("nearest",),
+    ),
     Target("decision.roster", _PEOPLE),
     Target("graph.lending", _PEOPLE, ("lent_to_all",)),
     Target("ledger.loans", _PEOPLE),

@@ -2,12 +2,15 @@ import time
 
 import pytest
 
+from capgate_kg.decision.roster import GROUP, Loan, Roster
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError, UnknownId
+from capgate_kg.graph.lending import why_void
 from capgate_kg.ledger.loans import StoredLoan
 from tests.ledger.support import HOUR
 from tests.people.support import TEAM, edited, lend, names, refund
 
 LENDABLE = 'cg:grantableBy {} ; cg:maxDuration "PT8H"^^xsd:dayTimeDuration .'
+LONG_AGO = '"2020-01-01T00:00:00Z"^^xsd:dateTime'
 
 
 @pytest.fixture
@@ -98,6 +101,8 @@ def test_a_lent_role_cannot_be_lent_on(make_gate):
     [
         ("cg:grantableBy ex:Manager", "cg:grantableBy ex:Staff"),
         ("PT8H", "PT1H"),
+        (";\n    " + LENDABLE.format("ex:Manager"), "; cg:hasCapability ex:Merge ."),
+        ("ex:boss a cg:Human", f"ex:boss a cg:Human ; cg:validUntil {LONG_AGO}"),
         ("ex:boss a cg:Human ; cg:hasRole ex:Manager", "ex:boss a cg:Human"),
         ("ex:boss a cg:Human", "ex:boss a cg:Agent"),
         ("ex:bot a cg:Agent ;", 'ex:other a cg:Agent ; cg:name "bot" ;'),
@@ -166,3 +171,13 @@ def test_an_admit_reads_only_the_loans_of_its_chain(gate, monkeypatch):
     assert set(read) == {"coder", "ann", "cy"}
     assert gate.admit("coder", "restart", acting_for="guest").verdict == "deny"
     assert gate.admit("stranger", "restart").codes == {"unknown-agent"}
+
+
+def test_a_groups_loan_counts_while_the_role_has_that_group_and_up_to_its_end(make_gate):
+    authority = make_gate(TEAM + 'ex:OnCall cg:group "on-call" .').authority
+    (role,), ann = authority.rules.lendable, authority.principal("ann").iri
+
+    def counts(group, at):
+        return why_void(authority, Loan(role, ann, GROUP + group, 0, 10), Roster(), at) is None
+
+    assert [counts("on-call", 9), counts("on-call", 10), counts("sales", 9)] == [True, False, False]

@@ -1,0 +1,37 @@
+"""A mask hides part of a held call, so who could approve it was judged as it was held."""
+
+import pytest
+
+from capgate_kg.errors import NotAnApprover
+from tests.people.support import TEAM, approved, edited, lend, names, refund
+
+SECRET = {"password": "hunter2"}
+
+
+def test_an_approver_who_was_suspended_since_cannot_answer(make_gate):
+    gate = make_gate(TEAM)
+    held = refund(gate, **SECRET)
+    gate.suspend("ann")
+    shown = gate.request(held.id)
+    assert (shown["masked"], names(shown["approvers"])) == (True, ["bob", "cy"])
+    with pytest.raises(NotAnApprover):
+        gate.approve(held.id, "ann")
+
+
+def test_nor_can_one_whose_budget_has_filled_since(make_gate):
+    gate = make_gate(TEAM)
+    held = refund(gate, **SECRET)
+    approved(gate, amount=9000)
+    assert refund(gate, 9000)
+    assert names(gate.request(held.id)["approvers"]) == ["cy"]
+    with pytest.raises(NotAnApprover):
+        gate.approve(held.id, "ann")
+
+
+def test_one_who_has_borrowed_the_role_since_can(make_gate):
+    gate = make_gate(edited("cg:hasCapability ex:restart", "cg:hasCapability ex:restart, ex:Large"))
+    held = refund(gate, **SECRET)
+    lend(gate, "guest")
+    for name in ("guest", "ann"):
+        gate.approve(held.id, name)
+    assert refund(gate, **SECRET)
