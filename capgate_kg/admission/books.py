@@ -75,9 +75,12 @@ class LedgerBooks:
         if not (source is None or (isinstance(source, str) and "://" not in source)):
             return False
         try:
-            os.stat(source or default_path())  # noqa: PTH116
-        except (OSError, ValueError, RuntimeError) as error:  # The last is for no home folder.
-            return source is None or isinstance(error, FileNotFoundError)
+            os.stat(path := source or default_path())  # noqa: PTH116
+        except FileNotFoundError:
+            # One that has vanished leaves its mark, and may have held a suspension.
+            return not os.path.lexists(f"{os.path.realpath(path)}-mark")
+        except (OSError, ValueError, RuntimeError):  # The last is for no home folder.
+            return source is None
         return False
 
     def history(self, engine: Engine, session: str, capability: str) -> "History":

@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from capgate_kg import Gate
 from capgate_kg.errors import AlreadyEnded, LedgerError, NotAnApprover, RequestError
+from capgate_kg.user_folders import default_path
 from tests.cli.conftest import cli  # noqa: F401
 from tests.ledger.support import HOUR
 from tests.people.support import TEAM, approved, edited, lend, names, refund
@@ -141,3 +143,14 @@ def test_reasons_are_erased_with_their_entries(make_gate, clocks, is_overdue):
     assert [each["reason"] for each in (*gate.suspensions(), *gate.grants())] == [None, None]
     assert gate.admit("coder", "merge").codes == {"suspended"}
     assert gate.admit("bot", "restart")
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_deleting_the_ledger_lifts_no_suspension(tmp_path, is_named):
+    path = tmp_path / "ledger.db" if is_named else Path(default_path())
+    policy, ledger = write_policy(tmp_path, TEAM), path if is_named else None
+    with Gate.load(policy, ledger=ledger) as gate:
+        gate.suspend("bot")
+    path.unlink()
+    with pytest.raises(LedgerError, match="vanished"):
+        Gate.load(policy, ledger=ledger).authorize("bot", "refund", args={"amount": 1})
