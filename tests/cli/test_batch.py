@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import subprocess
@@ -118,6 +119,7 @@ def test_memory_does_not_grow_with_the_batch(cli, tmp_path, monkeypatch):
         )
         with (tmp_path / "out").open("w") as out, monkeypatch.context() as patch:
             patch.setattr(sys, "stdout", out)
+            gc.collect()  # Empties Python's lists of spare objects, whatever ran before.
             tracemalloc.start()
             try:
                 assert cli(*BATCH, "-").code == 0
@@ -126,4 +128,5 @@ def test_memory_does_not_grow_with_the_batch(cli, tmp_path, monkeypatch):
                 tracemalloc.stop()
 
     cli(*BATCH, tmp_path / "absent")  # Imports and validates, outside the measurement.
-    assert peak(5000) < peak(10) + 100_000
+    # Python keeps 2,000 spare tuples of a size, so the smaller batch must be longer than that.
+    assert peak(9000) < peak(3000) + 100_000
