@@ -27,6 +27,12 @@ def default_path() -> Path:
     return _user_folder("XDG_DATA_HOME", ".local/share") / "ledger.db"
 
 
+def is_in_a_closed_home(path: str | Path) -> bool:
+    """Whether it lies in a home folder that this process may not enter."""
+    home = Path.home()
+    return Path(path).is_relative_to(home) and not os.path.lexists(f"{home}/.")
+
+
 def state_folder() -> Path:
     return _user_folder("XDG_STATE_HOME", ".local/state")
 

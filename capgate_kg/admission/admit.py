@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from copy import copy
-from functools import partial
 from time import time_ns
 from typing import Any
 
@@ -10,7 +9,7 @@ from capgate_kg.admission.calls import Call, Calls
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.decision.admission import Admission
-from capgate_kg.decision.budgets import UNSPENT, Charge, spenders_of
+from capgate_kg.decision.budgets import Charge, EmptyBooks
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.engine import Engine
@@ -28,12 +27,11 @@ MAX_HELD_BYTES = 8 * 2**20
 """Of all the calls that one agent has waiting, as JSON."""
 
 
-class _Unspent:
+class _Unspent(EmptyBooks):
     """Books with their sessions, and with nothing spent, lent or suspended."""
 
     def __init__(self, books: Any) -> None:
-        self.usage, self.room_at, self.history = UNSPENT.usage, UNSPENT.room_at, books.history
-        self.spenders = partial(spenders_of, UNSPENT)
+        self.history = books.history
 
 
 class Admitter:

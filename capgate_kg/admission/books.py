@@ -11,11 +11,13 @@ from capgate_kg.decision.budgets import Charge, Pot, Usage
 from capgate_kg.decision.roster import REMEMBERED_SECONDS, Roster
 from capgate_kg.graph.engine import Engine
 from capgate_kg.rules import Budget, Standing
-from capgate_kg.user_folders import default_path
+from capgate_kg.user_folders import default_path, is_in_a_closed_home
 
 if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
     from capgate_kg.ledger import Ledger
+    from capgate_kg.ledger.spending import Spending
+    from capgate_kg.ledger.transaction import Transaction
 
 LedgerSource: TypeAlias = "str | os.PathLike[str] | Ledger | None"
 
@@ -49,10 +51,14 @@ class LedgerBooks:
         if not (self._source is None or isinstance(self._source, str)):
             self._source.close()
 
-    def roster(self) -> Roster | None:
+    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
         until, roster = self.remembered
-        if (now := monotonic()) < until:
-            return roster
+        if (now := monotonic()) >= until:
+            roster = self._read_roster(now + REMEMBERED_SECONDS)
+        return roster and roster.narrowed(chain)
+
+    def _read_roster(self, until: float) -> Roster | None:
+        roster = None
         if not self._is_absent():
             from capgate_kg.admission.open_books import OpenBooks
 
@@ -60,14 +66,8 @@ class LedgerBooks:
                 roster = OpenBooks(transaction).roster()
             if roster is not None and roster.loans and ledger.has_own_clock:
                 return roster  # That clock can end a loan at any moment.
-        self.remembered = now + REMEMBERED_SECONDS, roster
+        self.remembered = until, roster
         return roster
-
-    def roster_for(self, chain: Sequence[Standing]) -> Roster | None:
-        until, roster = self.remembered
-        if monotonic() >= until:
-            roster = self.roster()
-        return roster and roster.narrowed(chain)
 
     def _is_absent(self) -> bool:
         """Whether it is a file that nobody has made yet, which takes no import to find out."""
@@ -79,8 +79,11 @@ class LedgerBooks:
         except FileNotFoundError:
             # One that has vanished leaves its mark, and may have held a suspension.
             return not os.path.lexists(f"{os.path.realpath(path)}-mark")
-        except (OSError, ValueError, RuntimeError):  # The last is for no home folder.
+        except (NotADirectoryError, RuntimeError):  # The last is for no home folder.
             return source is None
+        except (OSError, ValueError):
+            # A container's home is often another user's. Any other closed folder may hide a ledger.
+            return source is None and is_in_a_closed_home(path)
         return False
 
     def history(self, engine: Engine, session: str, capability: str) -> "History":
@@ -90,23 +93,20 @@ class LedgerBooks:
             return OpenBooks(transaction).history(engine, session, capability)
 
     def usage(self, budget: Budget, pot: Pot, at: int, at_once: bool = False) -> Usage:
-        from capgate_kg.ledger.spending import Spending
-
-        # An earlier `at` widens the window, and a later one does not narrow it.
-        lag = max(time_ns() - at, 0)
         with self.ledger().reading(at_once) as transaction:
-            return Spending(transaction, lag).usage(budget, pot, at)
+            return _spending(transaction, at).usage(budget, pot, at)
 
     def spenders(self, budget: Budget, at: int) -> set[str] | None:
-        from capgate_kg.ledger.spending import Spending
-
-        lag = max(time_ns() - at, 0)
         with self.ledger().reading() as transaction:
-            return Spending(transaction, lag).spenders(budget, at)
+            return _spending(transaction, at).spenders(budget, at)
 
     def room_at(self, charge: Charge, at: int) -> int | None:
-        from capgate_kg.ledger.spending import Spending
-
-        lag = max(time_ns() - at, 0)
         with self.ledger().reading() as transaction:
-            return Spending(transaction, lag).room_at(charge, at)
+            return _spending(transaction, at).room_at(charge, at)
+
+
+def _spending(transaction: "Transaction", at: int) -> "Spending":
+    from capgate_kg.ledger.spending import Spending
+
+    # An earlier `at` widens the window, and a later one does not narrow it.
+    return Spending(transaction, lag=max(time_ns() - at, 0))

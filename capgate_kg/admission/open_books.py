@@ -18,14 +18,14 @@ class OpenBooks(Spending):
 
     _roster: Roster | None = None
 
-    def roster(self) -> Roster | None:
-        if self._roster is None:
-            self._roster = self._read_roster(None)
-        return self._roster
-
-    def roster_for(self, chain: Sequence[Standing]) -> Roster | None:
+    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
         """Hundreds may hold a role through a sign-in, and a call reads the loans of its chain."""
-        return self._read_roster(chain) if self._roster is None else self._roster.narrowed(chain)
+        if self._roster is not None:
+            return self._roster.narrowed(chain)
+        roster = self._read_roster(chain)
+        if chain is None:
+            self._roster = roster
+        return roster
 
     def _read_roster(self, chain: Sequence[Standing] | None) -> Roster | None:
         transaction = self._transaction

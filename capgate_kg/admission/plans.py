@@ -1,6 +1,6 @@
 """Steps judged together before any runs, each after those before it, as if they had run."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from time import time_ns
 from typing import Any, NamedTuple
 
@@ -9,12 +9,12 @@ from capgate_kg.admission.costs import approved_charges
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.records import Plan
 from capgate_kg.conditions.history import EarlierCall, History
-from capgate_kg.decision.budgets import Books, Charge, Pot, Usage, spenders_of
+from capgate_kg.decision.budgets import Books, Charge, Pot, Usage
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.given_history import UNNAMED_SESSION, history_from
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.roster import Roster, roster_of
+from capgate_kg.decision.roster import Roster
 from capgate_kg.graph.engine import Engine
 from capgate_kg.graph.peers import Lists, split
 from capgate_kg.ledger import Ledger
@@ -22,7 +22,7 @@ from capgate_kg.ledger.clock import Clock
 from capgate_kg.ledger.digests import digest_of
 from capgate_kg.ledger.held import HeldCall, Vote
 from capgate_kg.ledger.spending import id_of
-from capgate_kg.rules import Budget
+from capgate_kg.rules import Budget, Standing
 from capgate_kg.syntax.numbers import EXACT, total
 
 _NOTHING = Usage(0, 0)
@@ -39,7 +39,7 @@ class _Recorded:
 
     def __init__(self, books: Books) -> None:
         self._books, self._usage = books, dict[tuple[Pot, int], Usage]()
-        self.room_at, self.roster = books.room_at, roster_of(books)
+        self.room_at, self.roster = books.room_at, books.roster()
         self._spenders: dict[tuple[str, int], Collection[str] | None] = {}
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
@@ -49,7 +49,7 @@ class _Recorded:
 
     def spenders(self, budget: Budget, at: int) -> Collection[str] | None:
         if (budget.iri, at) not in self._spenders:
-            self._spenders[budget.iri, at] = spenders_of(self._books, budget, at)
+            self._spenders[budget.iri, at] = self._books.spenders(budget, at)
         return self._spenders[budget.iri, at]
 
 
@@ -63,8 +63,8 @@ class _Planned:
         self._roster = books.roster
         self.session = History.unknown(None)  # That of the step being judged.
 
-    def roster(self) -> Roster | None:
-        return self._roster
+    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
+        return self._roster and self._roster.narrowed(chain)
 
     def history(self, engine: Engine, session: str, capability: str | None) -> History:
         return self.session

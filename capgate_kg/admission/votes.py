@@ -10,7 +10,6 @@ from typing import NamedTuple
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.roster import roster_of
 from capgate_kg.graph.cohorts import Cohort, Poll
 from capgate_kg.graph.engine import Approver, Engine, Voice
 from capgate_kg.graph.peers import Lists, split
@@ -132,7 +131,7 @@ class Panel:
 
     @cached_property
     def _borrowers(self) -> set[str]:
-        roster = roster_of(self._books)
+        roster = self._books.roster()
         iris = {loan.borrower for loan in roster.loans} if roster else set()
         names: set[str] = set()
         for iri in iris:

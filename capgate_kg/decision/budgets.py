@@ -1,13 +1,14 @@
 """Which pot a call draws on, and whether the pot has room."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 from unicodedata import normalize
 
 from capgate_kg.conditions import Constraint, read
 from capgate_kg.decision.request import Request
-from capgate_kg.rules import Budget
+from capgate_kg.decision.roster import Roster
+from capgate_kg.rules import Budget, Standing
 from capgate_kg.syntax.numbers import Number, as_number, spell, total
 
 # Controls other than white space, and Unicode's format and default-ignorable characters.
@@ -56,31 +57,36 @@ class Shortfall(NamedTuple):
 
 
 class Books(Protocol):
-    """The fold's read-only view of spending. It raises LedgerError rather than guess."""
+    """A decision's read-only view of the ledger. It raises LedgerError rather than guess."""
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage: ...
 
     def room_at(self, charge: Charge, at: int) -> int | None: ...
 
+    def spenders(self, budget: Budget, at: int) -> Collection[str] | None:
+        """Every holder but these has spent the same of a budget. None if the books cannot say."""
 
-class _Unspent:
+    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
+        """None if nobody is suspended and nothing is lent. With a chain, only its own loans."""
+
+
+class EmptyBooks:
+    """Nothing spent, lent or suspended, so that a result does not depend on anybody's ledger."""
+
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
         return Usage(0, 0)
 
     def room_at(self, charge: Charge, at: int) -> int | None:
         return None
 
-    def spenders(self, budget: Budget, at: int) -> Collection[str]:
+    def spenders(self, budget: Budget, at: int) -> Collection[str] | None:
         return ()
 
+    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
+        return None
 
-UNSPENT: Books = _Unspent()
 
-
-def spenders_of(books: Books, budget: Budget, at: int) -> Collection[str] | None:
-    """Every holder but these has spent the same of a budget. None if the books cannot say."""
-    read = getattr(books, "spenders", None)
-    return None if read is None else read(budget, at)
+UNSPENT: Books = EmptyBooks()
 
 
 def fits(charge: Charge, usage: Usage) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from capgate_kg.decision.budgets import Books
 from capgate_kg.rules import Principal, Standing
 
 REMEMBERED_SECONDS = 0.05
@@ -31,8 +30,8 @@ class Roster(NamedTuple):
     def suspends(self, principal: Principal) -> bool:
         return principal.name in self.suspended or principal.iri in self.suspended
 
-    def narrowed(self, chain: Sequence[Standing]) -> "Roster":
-        if not self.loans:
+    def narrowed(self, chain: Sequence[Standing] | None) -> "Roster":
+        if chain is None or not self.loans:
             return self
         iris = iris_in(chain)
         return Roster(self.suspended, tuple(each for each in self.loans if each.borrower in iris))
@@ -40,17 +39,3 @@ class Roster(NamedTuple):
 
 def iris_in(chain: Sequence[Standing]) -> set[str]:
     return {link.principal.iri for link in chain if link.principal is not None}
-
-
-def roster_of(books: Books) -> Roster | None:
-    """None if nobody is suspended and nothing is lent, as in books with no ledger behind them."""
-    read = getattr(books, "roster", None)
-    return None if read is None else read()
-
-
-def roster_for(books: Books, chain: Sequence[Standing]) -> Roster | None:
-    """As `roster_of`, with only the loans to those in one call's chain."""
-    if (read := getattr(books, "roster_for", None)) is not None:
-        roster: Roster | None = read(chain)
-        return roster
-    return (roster := roster_of(books)) and roster.narrowed(chain)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from capgate_kg.decision.budgets import Charge, Pot, Usage
+from capgate_kg.decision.budgets import UNSPENT
 from capgate_kg.decision.checks import CHECK_OF_CODE
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
@@ -18,21 +18,10 @@ from capgate_kg.decision.request import (
 )
 from capgate_kg.errors import RequestError
 from capgate_kg.gate.gate import Gate
-from capgate_kg.rules import Budget
 from capgate_kg.syntax.json_lines import numbered_values
 from capgate_kg.text import did_you_mean, quoted
 
 CASE_KEYS = (*KEYS, "expect", "codes", "approvers", "note")
-
-
-class EmptyBooks:
-    """Nothing spent, so that a result does not depend on anybody's ledger."""
-
-    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
-        return Usage(0, 0)
-
-    def room_at(self, charge: Charge, at: int) -> int | None:
-        return None
 
 
 class Case(NamedTuple):
@@ -49,7 +38,7 @@ class Case(NamedTuple):
         if self.codes is not None and self.codes != decision.codes:
             return f"expected codes {_listed(self.codes)}, got {_listed(decision.codes)}"
         if self.approvers is not None:
-            able = frozenset(human["name"] for human in gate.approvers(decision, EmptyBooks()))
+            able = frozenset(human["name"] for human in gate.approvers(decision, UNSPENT))
             if able != self.approvers:
                 return f"expected approvers {_listed(self.approvers)}, got {_listed(able)}"
         return None
@@ -100,7 +89,7 @@ def read_cases(path: str | os.PathLike[str]) -> Iterator[tuple[int, Case | Reque
 
 def run_cases(gate: Gate, path: str | os.PathLike[str]) -> Iterator[Result]:
     """Judge each case alone, against budgets of which nothing is spent."""
-    file, books = os.fspath(path), EmptyBooks()
+    file, books = os.fspath(path), UNSPENT
     for number, case in read_cases(path):
         if isinstance(case, RequestError):
             yield Result(file, number, str(case))

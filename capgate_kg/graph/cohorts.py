@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from capgate_kg.conditions.context import Context
 from capgate_kg.conditions.limits import lowest
 from capgate_kg.conditions.tree import CALLER
-from capgate_kg.decision.budgets import Books, Charge, Pot, fits, pot_of, spenders_of
+from capgate_kg.decision.budgets import Books, Charge, Pot, fits, pot_of
 from capgate_kg.decision.fold import amount_of
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.roster import roster_of
 from capgate_kg.graph.bounds import Bound, has_own_limit
 from capgate_kg.graph.peers import Humans, Lists, Peers, split
 from capgate_kg.rules import Budget, Capability
@@ -65,7 +64,7 @@ class Poll:
     def _apart(self) -> set[str]:
         """Those with a part in the call, and the suspended."""
         names = self._engine.parties(self._request)
-        if (roster := roster_of(self._books)) is not None:
+        if (roster := self._books.roster()) is not None:
             names.update(
                 roster.suspended, filter(None, map(self._humans.name_at.get, roster.suspended))
             )
@@ -111,7 +110,7 @@ class Poll:
         for budget in budgets:
             if (pot := pot_of(budget, "", self._request)) is not None:
                 charge = Charge(budget, pot, amount or 0)
-                spenders = spenders_of(self._books, budget, self._request.at)
+                spenders = self._books.spenders(budget, self._request.at)
                 parts = [new for old in parts for new in self._by_room(old, charge, spenders)]
         return parts
 

@@ -10,7 +10,6 @@ from capgate_kg.decision.budgets import UNSPENT, Books
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import fold, fold_with
 from capgate_kg.decision.request import NO_SETTING, Request
-from capgate_kg.decision.roster import roster_for, roster_of
 from capgate_kg.graph.authority import Authority, Chain
 from capgate_kg.graph.sparql import select
 from capgate_kg.policy import Policy
@@ -71,7 +70,7 @@ class Engine:
             chain = self.authority.chain(request.agent, request.capability)
         else:
             chain = _chain_of(request, self.authority)
-        if (roster := roster_for(books, chain)) is None:
+        if (roster := books.roster(chain)) is None:
             verdict, rulings = fold(chain, request, books)
         else:
             if roster.loans:
@@ -83,7 +82,7 @@ class Engine:
 
     def authority_at(self, at: int, books: Books) -> Authority:
         """`authority`, with the roles that are on loan at some time."""
-        roster = roster_of(books) if self.authority.rules.lendable else None
+        roster = books.roster() if self.authority.rules.lendable else None
         if roster is None or not roster.loans:
             return self.authority
         from capgate_kg.graph.lending import with_loans

@@ -3,9 +3,10 @@
 import pytest
 
 from capgate_kg import Gate
+from capgate_kg.decision.budgets import UNSPENT
 from capgate_kg.decision.checks import checks_of
 from capgate_kg.decision.request import Request
-from capgate_kg.gate.cases import EmptyBooks, run_cases
+from capgate_kg.gate.cases import run_cases
 from tests.support import CASE_FILES, data_of, write_policy
 
 
@@ -30,7 +31,7 @@ def lines(tmp_path_factory):
     gate = Gate.load(write_policy(tmp_path_factory.mktemp("policy"), policy))
 
     def lines(amount, unit=None, **args):
-        decision = gate.decide(Request("a", "pay", amount, unit, args), EmptyBooks())
+        decision = gate.decide(Request("a", "pay", amount, unit, args), UNSPENT)
         return [check.name if check.passed else check.code.upper() for check in checks_of(decision)]
 
     return lines

@@ -22,3 +22,9 @@ class ListBooks:
 
     def room_at(self, charge, at):
         return None
+
+    def spenders(self, budget, at):
+        return None
+
+    def roster(self, chain=None):
+        return None

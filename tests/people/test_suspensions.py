@@ -1,10 +1,15 @@
 import json
+import os
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from capgate_kg import Gate
+from capgate_kg.bundled import ROOT
 from capgate_kg.errors import AlreadyEnded, LedgerError, NotAnApprover, RequestError
+from capgate_kg.ledger import Ledger
 from capgate_kg.user_folders import default_path
 from tests.cli.conftest import cli  # noqa: F401
 from tests.ledger.support import HOUR
@@ -154,3 +159,36 @@ def test_deleting_the_ledger_lifts_no_suspension(tmp_path, is_named):
     path.unlink()
     with pytest.raises(LedgerError, match="vanished"):
         Gate.load(policy, ledger=ledger).authorize("bot", "refund", args={"amount": 1})
+
+
+@contextmanager
+def shut_out_of(folder):
+    is_root = os.geteuid() == 0
+    folder.chmod(0)
+    if is_root:
+        os.seteuid(65534)
+    try:
+        yield
+    finally:
+        if is_root:
+            os.seteuid(0)
+        folder.chmod(0o700)
+
+
+@pytest.mark.parametrize("closed", [".local/share/capgate-kg", ".local", "."])
+def test_a_default_ledger_that_cannot_be_seen_is_not_taken_for_none(monkeypatch, closed):
+    policy = Gate.load(ROOT / "data" / "support").policy
+    question = "Customer-Support-Agent", "Process-Refund", 5
+    with TemporaryDirectory() as home:
+        Path(home).chmod(0o755)
+        monkeypatch.setenv("HOME", home)
+        monkeypatch.delenv("XDG_DATA_HOME")
+        with Ledger() as ledger:
+            ledger.suspend(question[0])
+        assert Gate(policy).authorize(*question).codes == {"suspended"}
+        with shut_out_of(Path(home, closed)):
+            if closed == ".":  # Another user's home, whose ledger this process could never use.
+                assert "suspended" not in Gate(policy).authorize(*question).codes
+            else:
+                with pytest.raises(LedgerError, match="Permission denied"):
+                    Gate(policy).authorize(*question)

@@ -10,11 +10,11 @@ from capgate_kg.cli import options
 from capgate_kg.cli.exits import ERROR
 from capgate_kg.cli.output import print_json, print_table, say, wants_json
 from capgate_kg.cli.verdicts import print_decision
+from capgate_kg.decision.budgets import UNSPENT
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.request import Request
 from capgate_kg.errors import PolicyError
 from capgate_kg.gate import Gate
-from capgate_kg.gate.cases import EmptyBooks
 from capgate_kg.gate.one_agent import agent_from_spec, can_do
 from capgate_kg.syntax import json_text
 
@@ -73,7 +73,7 @@ def scenario(
 ) -> None:
     """Watch an example policy allow, escalate and deny."""
     folder, title, steps = SCENARIOS[name]
-    gate, books = Gate.load(ROOT / "data" / folder), EmptyBooks()
+    gate, books = Gate.load(ROOT / "data" / folder), UNSPENT
     as_json = wants_json(format)
     if not as_json:
         say(f"{title} (policy: data/{folder})")
@@ -110,7 +110,7 @@ def _support_checks() -> Iterator[tuple[str, bool]]:
     gate = Gate.load(ROOT / "data" / "support")
 
     def ask(agent: str, capability: str, amount: int | None = None) -> Decision:
-        return gate.decide(Request(f"{agent}-Support-Agent", capability, amount), EmptyBooks())
+        return gate.decide(Request(f"{agent}-Support-Agent", capability, amount), UNSPENT)
 
     yield "a public capability is allowed", _is(ask("Customer", "Answer-Product-Question"), "allow")
     refund = ask("Customer", "Process-Refund", 600)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from capgate_kg.conditions.history import EarlierCall, History
-from capgate_kg.decision.budgets import UNSPENT
+from capgate_kg.decision.budgets import EmptyBooks
 from capgate_kg.decision.decision import Decision
 from capgate_kg.decision.fold import SEVERITY
 from capgate_kg.decision.request import Request
@@ -14,10 +14,8 @@ from capgate_kg.questions.diff.sides import Side
 from capgate_kg.syntax.paths import UNKNOWN
 
 
-class Playback:
+class Playback(EmptyBooks):
     """Books with nothing spent, and with each session as a record has told it so far."""
-
-    usage, room_at = UNSPENT.usage, UNSPENT.room_at
 
     def __init__(self, side: Side) -> None:
         self._side = side

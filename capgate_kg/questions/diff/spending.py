@@ -1,15 +1,14 @@
 """Spending that is supposed, so that a comparison never depends on a ledger."""
 
-from typing import NamedTuple
-
-from capgate_kg.decision.budgets import Charge, Pot, Usage
+from capgate_kg.decision.budgets import EmptyBooks, Pot, Usage
 from capgate_kg.rules import Budget
 
 
-class UsedUp(NamedTuple):
+class UsedUp(EmptyBooks):
     """Books in which one budget was used up as long ago as still counts, and nothing else spent."""
 
-    budget: Budget | None = None
+    def __init__(self, budget: Budget | None = None) -> None:
+        self.budget = budget
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
         spent = self.budget
@@ -19,7 +18,7 @@ class UsedUp(NamedTuple):
             return Usage(0, 0)
         return Usage(spent.limit or 0, 1 if spent.max_calls is None else spent.max_calls)
 
-    def room_at(self, charge: Charge, at: int) -> int | None:
+    def spenders(self, budget: Budget, at: int) -> None:
         return None
 
 

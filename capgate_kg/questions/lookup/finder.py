@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict
 from capgate_kg.conditions.context import Graph
 from capgate_kg.decision.budgets import Books
 from capgate_kg.decision.request import Request
-from capgate_kg.decision.roster import Roster, roster_of
+from capgate_kg.decision.roster import Roster
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.engine import Engine
 from capgate_kg.graph.sparql import select
@@ -71,7 +71,7 @@ class Finder:
             scores = {iri: 0.0 for iri, said in described.items() if "*" in said.names} | scores
         named = NamedCalls(self._engine, self._entities, books, asker, query)
         now = Moment(
-            asker.at, self._engine.authority_at(asker.at, books), roster_of(books) or Roster()
+            asker.at, self._engine.authority_at(asker.at, books), books.roster() or Roster()
         )
         hits: list[Hit] = []
         for iri in nsmallest(k, scores, lambda iri: (-scores[iri], iri)):
@@ -86,7 +86,7 @@ class Finder:
 
     def _what_can(self, asker: Request, prose: Prose, books: Books) -> WhatCan:
         authority = self._engine.authority_at(asker.at, books)
-        return what_can(authority, self._peers, prose, asker, roster_of(books))
+        return what_can(authority, self._peers, prose, asker, books.roster())
 
     @cached_property
     def _everything(self) -> set[str]:

@@ -10,6 +10,7 @@ from capgate_kg.decision.budgets import Books, Charge, Pot, Shortfall, UnknownLi
 from capgate_kg.decision.fold import Ruling, fold, in_scope, weigh
 from capgate_kg.decision.phrases import quantity
 from capgate_kg.decision.request import Request
+from capgate_kg.decision.roster import Roster
 from capgate_kg.rules import Budget, Standing
 from capgate_kg.syntax.numbers import EXACT, Number, as_number, spell
 from capgate_kg.syntax.paths import EACH, MEMBER, Path, Step
@@ -54,6 +55,12 @@ class _Foreseen(NamedTuple):
 
     def room_at(self, charge: Charge, at: int) -> int | None:
         return None
+
+    def spenders(self, budget: Budget, at: int) -> None:
+        return None
+
+    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
+        return self.books.roster(chain)
 
 
 def _wait(chain: Sequence[Standing], request: Request, books: Books) -> Change | None:

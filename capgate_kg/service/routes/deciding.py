@@ -1,6 +1,6 @@
 """Authorize, admit, plan and release."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from math import inf
@@ -20,7 +20,7 @@ from capgate_kg.errors import LedgerError, RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.gate.listeners import LISTENERS, tell_listeners
 from capgate_kg.policy.vocabulary import CG
-from capgate_kg.rules import Budget
+from capgate_kg.rules import Budget, Standing
 from capgate_kg.service import bodies, records
 from capgate_kg.service.bodies import body
 from capgate_kg.service.replies import reply
@@ -45,10 +45,13 @@ class _PromptBooks:
         self._books = books
         self._until, self._roster = books.remembered
 
-    def roster(self) -> Roster | None:
+    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
         if monotonic() >= self._until:
             raise _MayTakeLong
-        return self._roster
+        return self._roster and self._roster.narrowed(chain)
+
+    def spenders(self, budget: Budget, at: int) -> None:
+        return None
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
         try:
