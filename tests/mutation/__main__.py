@@ -1,4 +1,7 @@
-"""Mutation testing: `python -m tests.mutation [PART_OF_A_MODULE_NAME ...]`."""
+"""Mutation testing: `python -m tests.mutation [--changed] [PART_OF_A_MODULE_NAME ...]`.
+
+With `--changed`, the last run's results stand for each function and test file that is as it was.
+"""
 
 import os
 import shutil
@@ -11,8 +14,9 @@ from tests.mutation.targets import chosen
 from tests.support import ROOT
 
 
-def main(parts):
+def main(arguments):
     """Works on a copy, so that the checkout may change meanwhile."""
+    parts = [each for each in arguments if each != "--changed"]
     with tempfile.TemporaryDirectory() as copy:
         for folder in ("capgate_kg", "ontology", "shapes", "data", "tests", "benchmarks"):
             shutil.copytree(ROOT / folder, Path(copy, folder))
@@ -26,6 +30,7 @@ def main(parts):
         command += ["-p", "no:threadexception", "-p", "no:unraisableexception"]
         command += ["-o", f"cache_dir={ROOT / '.pytest_cache'}"]
         command += [f"--mutate={part}" for part in parts]
+        command += ["--changed"] if "--changed" in arguments else []
         environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"}
         environment["PYTHONPATH"] = os.pathsep.join([copy, os.environ.get("PYTHONPATH", copy)])
         return subprocess.run(command, cwd=copy, env=environment, check=False).returncode

@@ -1,8 +1,11 @@
 """Small faults, made with mutmut's operators, and put into a running process."""
 
+import ast
 import gc
-from contextlib import contextmanager
+from collections import Counter
+from contextlib import contextmanager, suppress
 from difflib import SequenceMatcher
+from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
@@ -30,27 +33,50 @@ _OPERATORS = [
 
 class Mutant(NamedTuple):
     function: str  # Its qualified name.
-    change: str
-    lines: range  # A test that runs none of these cannot notice.
-    source: str  # Of the whole function.
+    source: str  # Of the whole function, as it is.
+    lines: range  # Of the statement, in its file. A test that runs none of these cannot notice.
+    replaced: range  # Lines of the source, from 0.
+    replacement: tuple[str, ...]
+    twins: int = 0  # How many earlier mutants have the same name.
+
+    @property
+    def name(self):
+        """The old lines and the new, which stay the same when other lines move."""
+        old = self.source.splitlines()[self.replaced.start : self.replaced.stop]
+        sides = (" ".join(line.strip() for line in side) for side in (old, self.replacement))
+        return (
+            f"{self.function}: {' => '.join(each.partition('  # ')[0] for each in sides)}".strip()
+        )
 
 
 def mutants_of(source, wording):
     wrapper = MetadataWrapper(cst.parse_module(source))
     module, places = wrapper.module, wrapper.resolve(PositionProvider)
+    names = Counter()
     for name, function in _functions(module.body):
         if function.name.value in wording:
             continue
         before = module.code_for_node(function)
         for node, statement in _nodes(function.body, function):
             lines = range(places[statement].start.line, places[statement].end.line + 1)
-            for kind, _, operator in _OPERATORS:
-                for changed in operator(node) if isinstance(node, kind) else ():
-                    if _drops_an_argument(node, changed):
-                        continue
-                    after = module.code_for_node(function.deep_replace(node, changed))
-                    if after != before:
-                        yield Mutant(name, _change(before, after), lines, after)
+            for changed in _changes(node):
+                after = module.code_for_node(function.deep_replace(node, changed))
+                if after != before:
+                    mutant = Mutant(name, before, lines, *_edit(before, after))
+                    yield mutant._replace(twins=names[mutant.name])
+                    names[mutant.name] += 1
+
+
+def in_groups(mutants):
+    """Few groups, in each of which no two mutants touch the same statement."""
+    groups = []
+    for mutant in mutants:
+        group = next((each for each in groups if each[0].isdisjoint(mutant.lines)), None)
+        if group is None:
+            groups.append(group := (set(), []))
+        group[0].update(mutant.lines)
+        group[1].append(mutant)
+    return [members for _, members in groups]
 
 
 def live_functions(path):
@@ -60,20 +86,46 @@ def live_functions(path):
 
 
 @contextmanager
-def installed(mutant, functions):
-    owner = mutant.function.removesuffix(mutant.function.rpartition(".")[2])
-    compiled = _codes(compile(mutant.source, "<mutant>", "exec"))
-    codes = {owner + code.co_qualname: code for code in compiled}
-    originals = {function: function.__code__ for function in functions}
+def installed(mutants, functions):
+    originals, swaps = {function: function.__code__ for function in functions}, {}
+    for name in {mutant.function for mutant in mutants}:
+        (old,) = {code for code in originals.values() if code.co_qualname == name}
+        new = _compiled(tuple(each for each in mutants if each.function == name), old.co_freevars)
+        swaps[old] = new
+        # A closure that was made on import takes its part of the fault too, if that still fits.
+        with suppress(ValueError):
+            pairs = list(zip(_codes(old), _codes(new), strict=True))
+            swaps |= {one: other for one, other in pairs if one.co_freevars == other.co_freevars}
     for function, original in originals.items():
-        code = codes.get(original.co_qualname)
-        if code is not None and code.co_freevars == original.co_freevars:
-            function.__code__ = code
+        function.__code__ = swaps.get(original, original)
     try:
         yield
     finally:
         for function, original in originals.items():
             function.__code__ = original
+
+
+@lru_cache(4096)
+def _compiled(mutants, free_names):
+    """The code of one function with these faults in it."""
+    lines = mutants[0].source.splitlines()
+    for mutant in sorted(mutants, key=lambda each: each.replaced.start, reverse=True):
+        lines[mutant.replaced.start : mutant.replaced.stop] = mutant.replacement
+    module = ast.parse("\n".join(lines))
+    if free_names:  # `super()` needs the cell that only a class gives, and the cell must stay.
+        module.body[0].body.append(ast.parse("__class__").body[0])
+        functions, module = module.body, ast.parse("class Owner: pass")
+        module.body[0].body = functions
+    name = mutants[0].function.rpartition(".")[2]
+    return next(
+        each for each in _codes(compile(module, "<mutant>", "exec")) if each.co_name == name
+    )
+
+
+def _changes(node):
+    for kind, _, operator in _OPERATORS:
+        if isinstance(node, kind):
+            yield from (each for each in operator(node) if not _drops_an_argument(node, each))
 
 
 def _drops_an_argument(node, changed):
@@ -106,10 +158,8 @@ def _nodes(node, statement):
         yield from _nodes(child, statement)
 
 
-def _change(before, after):
-    """The old lines and the new, which stay the same when other lines move."""
-    old, new = ([line.strip() for line in text.splitlines()] for text in (before, after))
+def _edit(before, after):
+    old, new = before.splitlines(), after.splitlines()
     edits = [each for each in SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
     (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = edits[0], edits[-1]
-    sides = " ".join(old[old_start:old_end]), " ".join(new[new_start:new_end])
-    return " => ".join(side.partition("  # ")[0] for side in sides).strip()
+    return range(old_start, old_end), tuple(new[new_start:new_end])

@@ -7,7 +7,7 @@ REASONS = ("same", "words", "speed")
 
 
 def listed_survivors():
-    """How often each mutant is listed, by its file and the folder of that."""
+    """How often each mutant is listed, by its file below capgate_kg."""
     listed, file, reason = defaultdict(Counter), None, None
     for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("["):

@@ -13,11 +13,16 @@ def _files(folder, names):
     return tuple(f"{folder}/test_{name}" for name in names.split())
 
 
-_PEOPLE = _files("people", "votes loans suspensions answering masked_calls")
-_CONDITIONS = _files("conditions", "operands outcomes reading surroundings time_and_text")
-_NEWER = (*_CONDITIONS, "differential/test_each_condition")
-_SESSIONS = (*_NEWER, "sessions/test_keeping", "differential/test_memory")
+_PEOPLE = _files("people", "votes loans suspensions answering masked_calls crowds")
+_CONDITIONS = (
+    *_files("conditions", "operands outcomes reading surroundings time_and_text histories"),
+    "differential/test_each_condition",
+)
+_GRAPH = (*_CONDITIONS, "data/test_approv", "decision/test_requester")
+_KEEPING = _files("sessions", "keeping playing")
+_SESSIONS = (*_CONDITIONS, *_KEEPING, "differential/test_memory")
 _LEDGER = _files("ledger", "approval belonging budget clock costs inbox pots records")
+_ADMITS = (*_LEDGER, *_PEOPLE, *_KEEPING, "data/test_approv", "ledger/test_credentials")
 _FOLD = (
     *_files("decision", "amounts approvers chains findings fold nearest pots requester limits"),
     *_files("conditions", "surroundings time_and_text"),
@@ -26,46 +31,21 @@ _FOLD = (
 )
 _REVIEWING = ("_implies", "_samples", "_comparable", "_near", "_through_the_week", "_ages")
 
-# Those nearest to a wrong allow come first.
 TARGETS = [
-    Target("decision.fold", _FOLD),
     Target("conditions.limits", ("decision/test_limits",)),
-    Target(
-        "admission.votes",
-        (*_PEOPLE, *_LEDGER, "ledger/test_credentials", "data/test_approv"),
-        ("nearest",),
-    ),
-    Target("decision.roster", _PEOPLE),
-    Target("graph.lending", _PEOPLE, ("lent_to_all",)),
-    Target("ledger.loans", _PEOPLE),
-    Target("conditions.selectors", _NEWER),
-    Target("conditions.kinds.nodes", _NEWER),
-    Target("conditions.kinds.mentions", _NEWER),
+    Target("conditions.selectors", _GRAPH),
+    Target("conditions.context", (*_GRAPH, *_KEEPING, "shell/test_polic")),
+    Target("conditions.kinds.nodes", _CONDITIONS),
+    Target("conditions.kinds.mentions", _CONDITIONS),
     Target(
         "conditions.kinds.times",
         _CONDITIONS,
         (*_REVIEWING, "_order_implies", "_during_implies", "_kind"),
     ),
-    Target("conditions.recalls", _SESSIONS, ("__repr__",)),
-    Target("conditions.history", _SESSIONS),
-    Target("conditions.keeping", _SESSIONS),
-    Target("admission.admit", (*_LEDGER, *_PEOPLE, "sessions/test_keeping")),
-    Target("admission.calls", (*_LEDGER, *_PEOPLE)),
-    Target("admission.approvals", (*_LEDGER, *_PEOPLE)),
-    Target("admission.grants", _PEOPLE, ("listing", "lendable_by")),
-    Target("admission.suspending", _PEOPLE),
-    Target("ledger.suspensions", _PEOPLE, ("listing",)),
-    Target("decision.budgets", (*_FOLD, "ledger/test_records")),
-    Target(
-        "decision.decision",
-        (*_FOLD, "decision/test_requests", "ledger/test_records"),
-        ("__repr__", "findings", "reasons", "_reasons", "_put_into_words", "_granted"),
-    ),
-    Target("rules.scopes", ("conditions/test_scope", "conditions/test_operands")),
     Target("conditions.logic", _CONDITIONS),
-    Target("conditions.operands", _CONDITIONS),
+    Target("conditions.operands", _SESSIONS),
     Target("conditions.kinds.equality", _CONDITIONS, (*_REVIEWING, "_kind")),
-    Target("conditions.kinds.bounds", _CONDITIONS, (*_REVIEWING, "_bounds", "_kind")),
+    Target("conditions.kinds.bounds", _CONDITIONS, (*_REVIEWING, "_kind")),
     Target("conditions.kinds.text", _CONDITIONS, ("by_inclusion", "_as_values", "_has_parents_of")),
     Target("conditions.members", _CONDITIONS),
     Target(
@@ -76,18 +56,46 @@ TARGETS = [
             *("_joined", "_sentence"),
         ),
     ),
-    Target("syntax.paths", ("syntax/test_path", *_CONDITIONS)),
+    Target("conditions.readings", _GRAPH),
+    Target("conditions.reads", (*_GRAPH, *_SESSIONS)),
+    Target("conditions.recalls", _SESSIONS, ("__repr__",)),
+    Target("conditions.history", _SESSIONS),
+    Target("conditions.keeping", _SESSIONS),
+    Target("admission.admit", _ADMITS),
+    Target("admission.approvals", _ADMITS),
+    Target("admission.votes", _ADMITS, ("nearest",)),
+    Target("admission.calls", _ADMITS),
+    Target("admission.costs", _ADMITS),
+    Target("admission.grants", _PEOPLE, ("listing", "lendable_by")),
+    Target("admission.suspending", _PEOPLE),
+    Target("admission.budgets", _LEDGER, ("meters", "_holders_by_budget", "_counts", "_meter")),
+    Target("decision.roster", _PEOPLE),
+    Target("decision.budgets", (*_FOLD, "ledger/test_records")),
+    Target("graph.lending", _PEOPLE, ("lent_to_all",)),
+    Target("ledger.loans", _PEOPLE),
+    Target("ledger.suspensions", _PEOPLE, ("listing",)),
+    Target("ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first")),
+    Target("ledger.held", (*_ADMITS, "ledger/test_erasure")),
+    Target("ledger.clock", ("ledger/test_clock",)),
+    Target("ledger.digests", ("ledger/test_digests",)),
+    Target("syntax.paths", ("syntax/test_path", *_SESSIONS)),
     Target("syntax.patterns", ("syntax/test_pattern",)),
     Target("syntax.hosts", ("syntax/test_host", "syntax/test_mail")),
     Target("syntax.mail", ("syntax/test_host", "syntax/test_mail")),
     Target("syntax.folders", ("syntax/test_folder",)),
     Target("syntax.commands", ("syntax/test_command",), ("_cause",)),
-    Target("admission.costs", _LEDGER),
-    Target("admission.budgets", _LEDGER, ("meters", "_holders_by_budget", "_counts", "_meter")),
-    Target("ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first")),
-    Target("ledger.held", (*_LEDGER, "ledger/test_erasure")),
-    Target("ledger.clock", ("ledger/test_clock",)),
-    Target("ledger.digests", ("ledger/test_digests",)),
+    Target("syntax.mentions", ("syntax/test_mentions",)),
+    Target("syntax.local_times", ("syntax/test_local_times",)),
+    Target("rules.scopes", ("conditions/test_scope", "conditions/test_operands")),
+    Target(
+        "decision.decision",
+        (*_FOLD, "decision/test_requests", "decision/test_agents_view", "ledger/test_records"),
+        ("__repr__", "findings", "reasons", "_reasons", "_put_into_words", "_granted"),
+    ),
+    Target("admission.sessions.needs", _SESSIONS),
+    Target("admission.sessions.writing", _SESSIONS),
+    Target("admission.sessions.reading", _SESSIONS),
+    Target("decision.fold", _FOLD),
 ]
 
 
