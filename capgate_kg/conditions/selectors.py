@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, cast
 from capgate_kg.conditions.context import Context, read
 from capgate_kg.conditions.kinds import compile_tests
 from capgate_kg.conditions.kinds.nodes import resolved
-from capgate_kg.conditions.logic import every, some
+from capgate_kg.conditions.logic import Predicate, every, some
 from capgate_kg.conditions.operands import unreached
 from capgate_kg.conditions.tree import CALLER, Entity, Rule
 from capgate_kg.errors import GateError
@@ -117,20 +117,42 @@ class Selector:
             except Exception:  # noqa: BLE001 - A rule that broke must neither pass nor be skipped.
                 return None
 
-        if reaches is not None and isinstance(about, Entity) and rule.tests[0].nodes == (CALLER,):
-            return _leads_to_caller(about, cast(GraphPath, path), test)
+        # The two commonest rules have nothing left to find out about themselves at each call.
+        if about is None and fixed and (name := _argument(path)):
+            return _on_an_argument(name, fixed, test)
+        is_caller = reaches is not None and rule.tests[0].nodes == (CALLER,)
+        if is_caller and isinstance(about, Entity) and (name := _argument(about.path)):
+            return _leads_to_caller(name, about, cast(GraphPath, path), test)
         return test
 
 
-def _leads_to_caller(entity: Entity, path: GraphPath, otherwise: Test) -> Test:
-    """The commonest rule on a graph, with nothing left to find out about it at each call."""
+def _argument(path: Path | GraphPath) -> str | None:
+    """The name in `$.args.NAME`, if that is the whole path."""
+    if type(path) is Path and path.root == "args" and len(path.steps) == 1:
+        return name if type(name := path.steps[0]) is str else None
+    return None
 
+
+def _on_an_argument(name: str, holds: Predicate, otherwise: Test) -> Test:
     def test(context: Context) -> bool | None:
-        graph, caller = context.setting.graph, context.caller
+        args = context.args
+        if args is None or (value := args.get(name)) is None:
+            return otherwise(context)
         try:
-            if (values := read(entity.path, context)) is None or graph is None or caller is None:
-                return otherwise(context)
-            return graph.connects(graph.find(entity, values[0]), path, principal_node(caller))
+            return holds(value)
+        except Exception:  # noqa: BLE001 - As for any other selector. This one reads no store.
+            return None
+
+    return test
+
+
+def _leads_to_caller(name: str, entity: Entity, path: GraphPath, otherwise: Test) -> Test:
+    def test(context: Context) -> bool | None:
+        args, graph, caller = context.args, context.setting.graph, context.caller
+        if args is None or (value := args.get(name)) is None or graph is None or caller is None:
+            return otherwise(context)
+        try:
+            return graph.connects(graph.find(entity, value), path, principal_node(caller))
         except GateError:
             raise
         except Exception:  # noqa: BLE001 - As for any other selector.

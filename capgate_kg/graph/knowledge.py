@@ -1,5 +1,6 @@
 """What conditions ask of the graph, answered from its triples and then remembered."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, cast
@@ -24,20 +25,27 @@ _FEW_PARENTS, _MAX_CLIMB = 4, 16
 _LABEL = link(RDFS + "label")
 
 
-class _Reached:
-    __slots__ = ("_values", "has_literals", "terms")
+class _Reached(frozenset[Value]):
+    """A set itself, since each further object on the way to one costs a miss in the CPU's cache."""
+
+    __slots__ = ("_values", "has_literals")
 
     def __init__(self, terms: Collection[Value]) -> None:
-        self.terms = frozenset(terms)
         self.has_literals = Literal in map(type, terms)
         self._values: Sequence[Any] | None = None
 
     @property
     def values(self) -> Sequence[Any]:
         if self._values is None:
-            ordered = sorted(self.terms, key=str)
+            ordered = sorted(self, key=str)
             self._values = [scalar(term) if isinstance(term, Literal) else term for term in ordered]
         return self._values
+
+
+_Answers = dict[Node, _Reached]
+"""What one path reaches, by where it starts."""
+_Meeting = tuple[GraphPath, GraphPath | None, GraphPath, bool]
+"""A path, its head, its tail as walked back from the end, and whether all that tail is inverse."""
 
 
 class Knowledge:
@@ -49,41 +57,37 @@ class Knowledge:
     def __init__(self, triples: Triples) -> None:
         self.triples = triples
         self._has_cheap_steps = isinstance(triples, StoredTriples)
-        self._reached: dict[tuple[Node, str], _Reached] = {}
-        self._too_many: set[tuple[Node, str]] = set()
-        self._found: dict[tuple[object, ...], Node] = {}
         self._size = 0
+        self._forget()
 
     def values(self, start: Node, path: GraphPath) -> Sequence[Any]:
         return self._reach(start, path).values
 
     def connects(self, start: Node, path: GraphPath, end: Node) -> bool | None:
         outcome: bool | None = False
-        known = self._reached.get
-        for whole, head, back, is_inverse in _PLANS.get(path.key) or _plan(path):
+        meetings = self._meetings.get(path.key) or self._prepare(path)
+        for (whole, head, back, is_inverse), nears, fars in meetings:
             near = None if is_inverse else self._few(start, whole)
             if near is None:
-                if head is None:
-                    near = _Reached([start])
-                else:
-                    near = known((start, head.key)) or self._reach(start, head)
-                far = known((end, back.key)) or self._reach(end, back)
-                if not near.terms.isdisjoint(far.terms):
+                if (near := nears.get(start)) is None:
+                    near = _Reached([start]) if head is None else self._reach(start, head)
+                if (far := fars.get(end)) is None:
+                    far = self._reach(end, back)
+                if not near.isdisjoint(far):
                     return True
                 # Only a subject is reached backwards.
                 if not (near.has_literals if is_inverse else self._may_end_in_literal(whole)):
                     continue
                 near = self._reach(start, whole)
-            if end in near.terms:
+            if end in near:
                 return True
             if near.has_literals:
                 outcome = None
         return outcome
 
     def find(self, entity: Entity, value: object) -> Node:
-        key = (entity.of_class, entity.key, type(value), value)
         try:
-            return self._found[key]
+            return self._found[entity.of_class, entity.key, type(value)][value]
         except KeyError:
             nodes = self.named(entity, value)
         except TypeError:  # A list or an object.
@@ -91,21 +95,24 @@ class Knowledge:
         if len(nodes) != 1:
             how_many, kind = "several nodes" if nodes else "no node", local_name(entity.of_class)
             raise ValueError(f"{entity.path.text} ({show(value)}) names {how_many} of class {kind}")
-        self._make_room(1)
         (node,) = nodes
-        self._found[key] = node
         return node
 
     def named(self, entity: Entity, value: object) -> dict[Node, Any]:
         if entity.key is None:
             iri = value.iri if isinstance(value, Node) else value
             is_one = type(iri) is str and self.triples.is_a(iri, entity.of_class)
-            return {Node.of(str(iri)): iri} if is_one else {}
-        keyed = self.triples.keyed(entity.of_class, entity.key, value)
-        return {node: key for node, literal in keyed if _equals(value, key := scalar(literal))}
+            nodes: dict[Node, Any] = {Node.of(str(iri)): iri} if is_one else {}
+        else:
+            keyed = self.triples.keyed(entity.of_class, entity.key, value)
+            nodes = {node: key for node, it in keyed if _equals(value, key := scalar(it))}
+        if len(nodes) == 1:
+            self._make_room(1)
+            (self._found[entity.of_class, entity.key, type(value)][value],) = nodes
+        return nodes
 
     def label(self, iri: str) -> str | None:
-        found = [t for t in self._reach(Node.of(iri), _LABEL).terms if isinstance(t, Literal)]
+        found = [t for t in self._reach(Node.of(iri), _LABEL) if isinstance(t, Literal)]
         ranked = ((not (each.language or "en").startswith("en"), each.value) for each in found)
         return min(ranked)[1] if found else None
 
@@ -113,28 +120,36 @@ class Knowledge:
         forward = (each.link for each in path.last_links() if each.form == "link")
         return any(map(self.triples.has_literals, forward))
 
+    def _prepare(self, path: GraphPath) -> list[tuple[_Meeting, _Answers, _Answers]]:
+        """Each meeting, with what is known from its start and from its end."""
+        meetings, known = [], self._reached
+        for meeting in _plan(path):
+            _, head, back, _ = meeting
+            meetings.append((meeting, {} if head is None else known[head.key], known[back.key]))
+        self._meetings[path.key] = meetings
+        return meetings
+
     def _few(self, start: Node, path: GraphPath) -> _Reached | None:
         """What a path reaches, unless that is a lot."""
-        key = (start, path.key)
-        if key in self._too_many:
+        if (start, path.key) in self._too_many:
             return None
-        if (reached := self._reached.get(key)) is None:
+        if (reached := self._reached[path.key].get(start)) is None:
             terms = self.triples.reach(start, path, _FEW)
             self._make_room(min(len(terms), _FEW))
             if len(terms) > _FEW:
-                self._too_many.add(key)
+                self._too_many.add((start, path.key))
                 return None
-            reached = self._reached[key] = _Reached(terms)
+            reached = self._reached[path.key][start] = _Reached(terms)
         return reached
 
     def _reach(self, start: Node, path: GraphPath, below: tuple[Node, ...] = ()) -> _Reached:
-        reached = self._reached.get((start, path.key))
+        reached = self._reached[path.key].get(start)
         if reached is None:
             reached = self._inherited(start, path, below) if self._has_cheap_steps else None
             if reached is None:
                 reached = _Reached(self.triples.reach(start, path))
-            self._make_room(len(reached.terms))
-            self._reached[start, path.key] = reached
+            self._make_room(len(reached))
+            self._reached[path.key][start] = reached
         return reached
 
     def _inherited(self, start: Node, path: GraphPath, below: tuple[Node, ...]) -> _Reached | None:
@@ -152,13 +167,20 @@ class Knowledge:
         above = [self._reach(cast(Node, each), path, (*below, start)) for each in parents]
         if len(above) == 1 and not own:
             return above[0]
-        return _Reached(set(own).union(*[each.terms for each in above]))
+        return _Reached(set(own).union(*above))
 
     def _make_room(self, size: int) -> None:
         # Emptying is cruder than evicting, but leaves a hit as cheap as one dict lookup.
         self._size += size + 4
         if self._size > MAX_REMEMBERED:
-            self._reached, self._too_many, self._found, self._size = {}, set(), {}, size
+            self._forget()
+            self._size = size
+
+    def _forget(self) -> None:
+        self._reached: dict[str, _Answers] = defaultdict(dict)
+        self._meetings: dict[str, list[tuple[_Meeting, _Answers, _Answers]]] = {}
+        self._too_many: set[tuple[Node, str]] = set()
+        self._found: dict[tuple[object, ...], dict[object, Node]] = defaultdict(dict)
 
 
 def _equals(value: object, key: object) -> bool:
@@ -170,12 +192,6 @@ def _equals(value: object, key: object) -> bool:
         return False
 
 
-_Meeting = tuple[GraphPath, GraphPath | None, GraphPath, bool]
-"""A path, its head, its tail as walked back from the end, and whether all that tail is inverse."""
-
-_PLANS: dict[str, list[_Meeting]] = {}
-
-
 @lru_cache(4096)
 def _climb(path: GraphPath) -> tuple[GraphPath, GraphPath | None] | None:
     """If it starts by repeating one link forwards: that link, and the rest of the path."""
@@ -185,6 +201,7 @@ def _climb(path: GraphPath) -> tuple[GraphPath, GraphPath | None] | None:
     return first.parts[0], combined("/", rest) if rest else None
 
 
+@lru_cache(4096)
 def _plan(path: GraphPath) -> list[_Meeting]:
     """Where the two ends of each branch meet. Inverse links fan out, as a group's members do."""
     meetings = []
@@ -196,9 +213,6 @@ def _plan(path: GraphPath) -> list[_Meeting]:
         is_inverse, cut = cut < len(steps), min(cut, len(steps) - 1)
         head = combined("/", steps[:cut]) if cut else None
         meetings.append((branch, head, inverse(combined("/", steps[cut:])), is_inverse))
-    if len(_PLANS) > 10_000:
-        _PLANS.clear()
-    _PLANS[path.key] = meetings
     return meetings
 
 
