@@ -24,7 +24,8 @@ import pytest
 
 from tests.support import DATA, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "SKILL.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / f"{name}.md" for name in ("README", "SKILL", "CHANGELOG")]
+PAGES += sorted((ROOT / "docs").glob("*.md"))
 FENCE = re.compile(r"^ *(?P<mark>`{3,})(?P<info>.*)\n(?P<body>(?:.*\n)*?) *(?P=mark) *$", re.M)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.M)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]*))?\)")
@@ -130,6 +131,12 @@ def test_relative_links_lead_somewhere(page):
         if not target.exists() or (anchor and has_headings and anchor not in anchors_of(target)):
             broken.append(f"{path}#{anchor}")
     assert broken == []
+
+
+def test_the_readmes_index_leads_to_every_page():
+    readme = ROOT / "README.md"
+    index = prose_of(readme).partition("\n## Documentation\n")[2]
+    assert set(PAGES) - {ROOT / path for path, _ in LINK.findall(index)} == {readme}
 
 
 def prose_of(page):
