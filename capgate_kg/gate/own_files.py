@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TypedDict
 
-from capgate_kg.syntax.spellings import folded, readings
+from capgate_kg.syntax.spellings import folded, readings, upwards
 from capgate_kg.user_folders import cache_home, default_path, programs_file, state_folder
 
 
@@ -38,13 +38,16 @@ def own_files(sources: Iterable[str], ledger: str | None, others: Iterable[str] 
     }
 
 
+def gate_parts(own: OwnFiles, paths: Collection[str]) -> tuple[bool, bool]:
+    """Whether any of the paths is among the gate's files, and whether any is among its code."""
+    around = _marks({each for path in paths for each in upwards(path)})
+    ledgers = _marks(stem for path in paths for stem in stems(path))
+    is_file = not (around.isdisjoint(own["files"]) and ledgers.isdisjoint(own["ledger"]))
+    return is_file, not around.isdisjoint(own["code"])
+
+
 def is_gate_file(own: OwnFiles, paths: Collection[str]) -> bool:
-    ledgers = (stem for path in paths for stem in stems(path))
-    return _lies_in(paths, own["files"]) or not _marks(ledgers).isdisjoint(own["ledger"])
-
-
-def is_gate_code(own: OwnFiles, paths: Collection[str]) -> bool:
-    return _lies_in(paths, own["code"])
+    return gate_parts(own, paths)[0]
 
 
 def stems(path: str) -> list[str]:
@@ -59,11 +62,6 @@ def _is_local(source: str) -> bool:
     return not is_url(source)
 
 
-def _lies_in(paths: Iterable[str], marks: Collection[str]) -> bool:
-    around = {str(each) for path in paths for each in (path, *Path(path).parents)}
-    return not _marks(around).isdisjoint(marks)
-
-
 def _listed(places: Iterable[str]) -> list[str]:
     return sorted(_marks(path for place in places for path in readings(place)))
 
@@ -74,7 +72,7 @@ def _marks(paths: Iterable[str]) -> set[str]:
     for path in paths:
         marks.add(folded(path))
         with suppress(OSError):
-            status = Path(path).stat()
+            status = os.stat(path)  # noqa: PTH116 - Several times quicker.
             marks.add(f"{_kernel()} {status.st_dev} {status.st_ino}")
     return {sha256(os.fsencode(mark)).hexdigest()[:32] for mark in marks}
 

@@ -1,7 +1,7 @@
 """Reading a policy from wherever it is kept."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeAlias, Union, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from capgate_kg.errors import PolicyError
 from capgate_kg.policy import Document, Source, read_documents
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from capgate_kg.policy.data import Data
     from capgate_kg.policy.endpoint import Endpoint
 
-Sources: TypeAlias = Union[Source, Sequence[Source]]  # noqa: UP007
+Sources: TypeAlias = "Source | Sequence[Source]"
 
 
 def listed(sources: Sources) -> list[Source]:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, TypeAlias
 
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.policy.documents import RELATIVE_ROOT, Document, digest_of
@@ -28,7 +28,7 @@ from capgate_kg.policy.vocabulary import CG
 if TYPE_CHECKING:
     import rdflib
 
-Source: TypeAlias = Union[str, os.PathLike[str], "rdflib.Graph", Document]
+Source: TypeAlias = "str | os.PathLike[str] | rdflib.Graph | Document"
 
 MAX_BYTES = 512 * 2**20
 MAX_FILES = 10_000

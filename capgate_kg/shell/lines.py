@@ -17,15 +17,14 @@ MAX_NESTING = 8
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(\+|\[.*)?=", re.ASCII | re.DOTALL)
 # Bash's reserved words, and those of its builtins that can change what later words mean.
-_CHANGES_THE_SHELL = re.compile(
-    r"""[!{}.\[\]]+ | %.* | if|then|elif|else|fi|case|esac|for|select|while|until|do|done|in
-    | function|time|coproc|alias|unalias|bg|fg|bind|break|continue|builtin|caller|command
-    | compgen|complete|compopt
-    | declare|typeset|local|export|readonly|unset|dirs|pushd|popd|disown|enable|eval|exec|exit
-    | logout|return|fc|getopts|hash|history|jobs|let|mapfile|readarray|read|printf|set|shopt|shift
-    | source|suspend|test|trap|ulimit|umask|wait""",
-    re.VERBOSE | re.DOTALL,
-)
+_SHELL_WORDS = """
+    if then elif else fi case esac for select while until do done in function time coproc
+    alias unalias bg fg bind break continue builtin caller command compgen complete compopt
+    declare typeset local export readonly unset dirs pushd popd disown enable eval exec exit
+    logout return fc getopts hash history jobs let mapfile readarray read printf set shopt shift
+    source suspend test trap ulimit umask wait
+""".split()  # noqa: SIM905
+_SHELL_MARKS = re.compile(r"(?s)[!{}.\[\]]+|%.*")
 _PLAIN_USES = lazy.pattern(r"test -[defs] \S+|command -v [\w.-]+|(source|\.) \S*/bin/activate")
 RUNS_ITS_WORDS = lazy.pattern(r"(?:^|[ /])(?:eval|(?:ba|da|z)?sh(?: -\w+){0,4} -\w*c) ")
 _END = Token("operator", "")
@@ -143,7 +142,8 @@ class _Reader:
         machine, rest = self._machine._replace(folder=folder), sources[start + 1 :]
         words = [Word(program), *(word for each in rest for word in expanded(each, machine))]
         spaced = " ".join(w.text.replace(" ", "\t") or "\t" for w in words)
-        if _CHANGES_THE_SHELL.fullmatch(program) and not _PLAIN_USES.fullmatch(spaced):
+        is_the_shells = program in _SHELL_WORDS or _SHELL_MARKS.fullmatch(program)
+        if is_the_shells and not _PLAIN_USES.fullmatch(spaced):
             raise NotUnderstood(f"{program} can change what the shell does next")
         cat = Simple([Word("cat")], folder, [], [])
         self.commands += (cat for each in rest if printed(each) is not None)

@@ -8,13 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node, Parser
 
 from capgate_kg.shell import NotUnderstood
+from capgate_kg.shell.grammar import BASH
 from capgate_kg.syntax import lazy
 
-_BASH = Language(tree_sitter_bash.language())
 _GROUPS = {
     *("program", "list", "pipeline", "subshell", "command", "command_name"),
     *("redirected_statement", "file_redirect", "heredoc_redirect"),
@@ -23,7 +22,7 @@ _WORDS = {"word", "number", "string", "raw_string", "concatenation", "variable_a
 REDIRECTIONS = {"<", ">", ">>", ">&", "&>", "&>>", "<<"}
 _OPERATORS = {"&&", "||", "|", "|&", ";", "&", "(", ")", *REDIRECTIONS}
 _GAP = re.compile(rb"(?:[ \t]\\\n|[ \t\n])*")
-_UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNSEEN = lazy.pattern("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _DELIMITER = lazy.pattern(rb"""(['"])(\w+)\1""")
 
 
@@ -36,12 +35,12 @@ NEWLINE = Token("operator", "\n")
 
 
 def parse(line: str) -> Node:
-    return Parser(_BASH).parse(line.encode(errors="replace")).root_node
+    return Parser(BASH).parse(line.encode(errors="replace")).root_node
 
 
 def tokens_of(line: str, root: Node) -> list[Token]:
     """A here-document's text stands in the place of its delimiter. Raises NotUnderstood."""
-    if root.has_error or _UNSEEN.search(line):
+    if root.has_error or (not line.isprintable() and _UNSEEN.search(line)):
         raise NotUnderstood("it does not parse, or has a control character")
     source, end, last = line.encode(), 0, ""
     tokens: list[Token] = []

@@ -17,7 +17,7 @@ _PIECE = re.compile(
     re.VERBOSE,
 )
 _ESCAPE = lazy.pattern(r'\\([$`"\\])')
-_PRINTED = re.compile(r"""(?s)"\$\(cat <<\ ?'(\w+)'\n(.*\n)\1\n[ \t]*\)\"""")
+_PRINTED = lazy.pattern(r"""(?s)"\$\(cat <<\ ?'(\w+)'\n(.*\n)\1\n[ \t]*\)\"""")
 _PAIR = lazy.pattern(r"(?<!\\)\([\w ,.:/-]*\)")
 # Judged with each quoted piece as a NUL. The last two are zsh's: =program and **.
 _EXPANDS = re.compile(r"\{.*(?:,|\.\.)|[=:]~|^~[^/]|^=.|\*\*")
@@ -42,7 +42,7 @@ class Word(NamedTuple):
 
 def printed(source: str) -> str | None:
     """The text of `"$(cat <<'EOF' ... EOF)"`, which is how agents quote a long message."""
-    found = _PRINTED.fullmatch(source)
+    found = _PRINTED.fullmatch(source) if "<<" in source else None
     if found is None or f"\n{found[1]}" in f"\n{found[2]}":
         return None
     # Bash 3, which macOS has, ends the substitution at a stray bracket and expands the rest.

@@ -13,8 +13,7 @@ MAX_LINKS = 40
 
 _Parts: TypeAlias = tuple[str, ...]
 
-# Tools disagree on these: they stop at NUL, trim the end, or split at a backslash.
-_DOUBTFUL = lazy.pattern(r"[\x00-\x1f\x7f-\x9f\\\ud800-\udfff]|\s\Z")
+_CONTROL = lazy.pattern(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class FolderSet:
@@ -56,7 +55,8 @@ def _parts(path: str) -> _Parts:
         raise ValueError("it is not an absolute path")
     if len(path) > MAX_PATH_LENGTH:
         raise ValueError(f"it is longer than {MAX_PATH_LENGTH:,} characters")
-    if _DOUBTFUL.search(path):
+    # Tools disagree on these: they stop at NUL, trim the end, or split at a backslash.
+    if "\\" in path or path[-1].isspace() or (not path.isprintable() and _CONTROL.search(path)):
         raise ValueError("it has a control character, a backslash or trailing space")
     return _split(path)
 

@@ -27,7 +27,9 @@ def loads(text: str | bytes, *, keep_spelling: bool = False) -> Any:
     """Parse JSON, with fractions as `Decimal`. Raises ValueError, naming the cause."""
     decoder = _SPELT_DECODER if keep_spelling else _DECODER
     try:
-        return decoder.decode(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
+        return decoder.decode(
+            text.decode().removeprefix("\ufeff") if isinstance(text, bytes) else text
+        )
     except UnicodeDecodeError as error:
         raise ValueError(f"not UTF-8 text (byte {error.start})") from None
     except json.JSONDecodeError as error:

@@ -17,8 +17,9 @@ PROGRAM = (
 NEVER = {
     *("rdflib", "pyshacl", "typer", "rich", "pydantic", "asyncio", "logging", "dataclasses"),
     *("inspect", "subprocess", "http.client", "ssl", "email", "kingfisher_sdk"),
+    *("tempfile", "importlib.resources", "encodings.idna"),
 }
-FOR_THE_SHELL = {"tree_sitter", "tomllib", "tempfile", "importlib.resources"}
+FOR_THE_SHELL = {"tree_sitter", "tomllib"}
 FOR_A_GATE = {"pyoxigraph", "sqlite3", "re2", "capgate_kg.conditions", "capgate_kg.policy"}
 PLAIN_POLICY = """
 ex:bot a cg:Agent ; cg:hasCapability ex:pay .

@@ -1,7 +1,7 @@
 """The hook's half that runs beside the gate: it admits the calls of a notice, and words a reply."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from capgate_kg.adapters.hook import sequels
 from capgate_kg.adapters.hook.notices import DESCRIBED, Notice, Reply
@@ -11,9 +11,6 @@ from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.gate import Gate
 from capgate_kg.ledger import running
 from capgate_kg.text import printable
-
-if TYPE_CHECKING:
-    from capgate_kg.gate.remote.facts import FactsService
 
 _Call = Mapping[str, Any]
 
@@ -28,7 +25,7 @@ class Desk(NamedTuple):
     is_trusted: bool = True
     follows: bool = True  # Whether the host may say how its calls ended.
     options: str | None = None  # What names the policy and the ledger on a command line.
-    service: "FactsService | None" = None  # The operator's, whose facts go under the hook's.
+    facts_from: Callable[..., Any] | None = None  # The operator's `FactsService.about`.
 
     def answer(self, notice: Notice) -> Reply:
         """Raises whatever kept the gate from answering."""
@@ -101,8 +98,8 @@ class Desk(NamedTuple):
 
     def _checkpoint(self, notice: Notice, call: _Call) -> Checkpoint:
         facts = call.get("facts")
-        if self.service is not None:
-            facts = self.service.about(self.agent, self.acting_for, notice.get("target"), facts)
+        if self.facts_from is not None:
+            facts = self.facts_from(self.agent, self.acting_for, notice.get("target"), facts)
         return Checkpoint(
             self.gate,
             self.agent,

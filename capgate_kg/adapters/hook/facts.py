@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from capgate_kg.adapters.hook.contents import Inspector, endings_of
 from capgate_kg.adapters.hook.events import Event
-from capgate_kg.adapters.hook.imports import EDITING_TOOLS
-from capgate_kg.adapters.hook.targets import SHELL_TOOLS, Workplace, paths_of
+from capgate_kg.adapters.hook.targets import EDITING_TOOLS, SHELL_TOOLS, Workplace, paths_of
 
 FACTS = ("cwd", "permission_mode", "project", "shell", "target")
 
@@ -24,8 +22,12 @@ def facts_of(
     facts["project"] = workplace.project
     if event.cwd is None or not (paths := paths_of(event.tool, event.args, event.cwd)):
         return facts
-    inspector = Inspector(workplace, lambda o: may_read(o["paths"][0], {**facts, "target": o}))
     target = facts["target"] = workplace.describe(paths)
+    if event.tool in ("Read", "Glob"):  # They read nothing that they do not name.
+        return facts
+    from capgate_kg.adapters.hook.contents import Inspector, endings_of
+
+    inspector = Inspector(workplace, lambda o: may_read(o["paths"][0], {**facts, "target": o}))
     if event.tool in SHELL_TOOLS:
         if isinstance(line := event.args.get("command"), str):
             from capgate_kg.adapters.hook.shell_facts import shell_facts  # It loads the parser.

@@ -16,8 +16,6 @@ from capgate_kg.syntax import lazy
 from capgate_kg.syntax.folders import MAX_PATH_LENGTH
 from capgate_kg.syntax.spellings import readings
 
-EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-
 MAX_BYTES = 8 * 2**20
 MAX_SPELLINGS = 50_000
 MAX_IMPORTS = 500

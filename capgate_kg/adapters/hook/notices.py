@@ -12,6 +12,7 @@ from capgate_kg.adapters.hook.facts import facts_of
 from capgate_kg.adapters.hook.targets import Workplace
 from capgate_kg.adapters.hook.tools import translated
 from capgate_kg.gate.own_files import OwnFiles
+from capgate_kg.syntax.spellings import lies_in
 
 DESCRIBED = ("Bash", "Agent", "Task", "Monitor", "PowerShell")
 """The tools whose `description` is the model's caption for the call, and changes nothing."""
@@ -81,7 +82,8 @@ class Reporter(NamedTuple):
         if self.guards_service:
             from capgate_kg.adapters.hook.service_files import touches_service
 
-            if any(touches_service(call, own) for call in (event, *calls)):
+            forms = [event, *(call for call in calls if call is not event)]
+            if any(touches_service(call, own) for call in forms):
                 return Reply("deny", _SERVICE_FILE if event.moment == "before" else "deny", "deny")
 
         def may_read(path: str, facts: dict[str, Any]) -> bool:
@@ -106,9 +108,9 @@ class Reporter(NamedTuple):
 
 def repository_of(folder: str) -> str:
     """The nearest folder with a .git, short of the home folder, or else `folder` itself."""
-    home = Path.home().resolve()
+    home = os.path.realpath(Path.home())
     for each in (Path(folder), *Path(folder).parents):
-        if home.is_relative_to(each.resolve()):
+        if lies_in(home, os.path.realpath(each)):
             break
         if (each / ".git").exists():
             return str(each)

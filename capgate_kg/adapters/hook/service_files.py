@@ -12,7 +12,7 @@ from typing import Any
 
 from capgate_kg.adapters.hook.events import Event
 from capgate_kg.adapters.hook.targets import is_path, paths_of
-from capgate_kg.gate.own_files import OwnFiles, is_gate_code, is_gate_file, stems
+from capgate_kg.gate.own_files import OwnFiles, gate_parts, stems
 from capgate_kg.syntax import lazy
 from capgate_kg.syntax.iris import CG
 from capgate_kg.syntax.spellings import folded, readings
@@ -28,9 +28,10 @@ _PATCHED = lazy.pattern(r"^\s*\*\*\* (?:\w+ File|Move to):(.+)$", re.MULTILINE)
 def touches_service(event: Event, own: OwnFiles) -> bool:
     """Whether a call names the service's policy, ledger or a token, or would change its code."""
     paths = set(_places(event, event.cwd or str(Path.cwd())))
-    if is_gate_file(own, paths) or any(_looks_like_one(path, own, event.args) for path in paths):
+    is_file, is_code = gate_parts(own, paths)
+    if is_file or any(_looks_like_one(path, own, event.args) for path in paths):
         return True
-    is_code = is_gate_code(own, paths) or any("/capgate_kg/" in folded(path) for path in paths)
+    is_code = is_code or any("/capgate_kg/" in folded(path) for path in paths)
     return is_code and event.tool not in _READING_TOOLS
 
 

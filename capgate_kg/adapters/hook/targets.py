@@ -1,17 +1,17 @@
 """Where one of Claude Code's own tools would work, as facts."""
 
 import os
-import re
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from capgate_kg.errors import RequestError
-from capgate_kg.gate.own_files import OwnFiles, is_gate_code, is_gate_file
+from capgate_kg.gate.own_files import OwnFiles, gate_parts
+from capgate_kg.syntax import lazy
 from capgate_kg.syntax.file_names import all_folded, spelt
 from capgate_kg.syntax.folders import MAX_PATH_LENGTH, FolderSet
-from capgate_kg.syntax.spellings import readings
+from capgate_kg.syntax.spellings import lies_in, readings
 
 FILE_ARGUMENTS = {
     "Read": "file_path",
@@ -20,11 +20,10 @@ FILE_ARGUMENTS = {
     "Write": "file_path",
     "NotebookEdit": "notebook_path",
 }
+EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 SHELL_TOOLS = ("Bash", "Monitor")
 
-UNUSABLE = re.compile("[\0\ud800-\udfff]")
-"""What no file's name holds."""
-
+_UNUSABLE = lazy.pattern("[\0\ud800-\udfff]")  # What no file's name holds.
 _WILDCARDS = frozenset("*?[{(")
 
 
@@ -39,6 +38,7 @@ class Workplace(NamedTuple):
         roots = readings(self.project)
         within = [_within(path, roots) for path in paths]
         inside = None not in within and _in_project(paths, roots)
+        is_gate_file, is_gate_code = gate_parts(self.own, paths)
         return {
             **spelt(paths),
             # What the project's own folder is called says nothing of what it holds.
@@ -46,8 +46,8 @@ class Workplace(NamedTuple):
             "in_project": inside,
             "within": all_folded(path or "" for path in within) if inside else [],
             "is_file": all(map(os.path.isfile, paths)),
-            "is_gate_file": is_gate_file(self.own, paths),
-            "is_gate_code": is_gate_code(self.own, paths),
+            "is_gate_file": is_gate_file,
+            "is_gate_code": is_gate_code,
         }
 
 
@@ -70,7 +70,7 @@ def paths_of(tool: str, args: Mapping[str, Any], cwd: str) -> list[str]:
 
 
 def is_path(text: str) -> bool:
-    return 0 < len(text) <= MAX_PATH_LENGTH and not UNUSABLE.search(text)
+    return 0 < len(text) <= MAX_PATH_LENGTH and (text.isprintable() or not _UNUSABLE.search(text))
 
 
 def checked_path(path: object, owner: str) -> str:
@@ -82,8 +82,8 @@ def checked_path(path: object, owner: str) -> str:
 
 def _in_project(paths: list[str], roots: list[str]) -> bool:
     # Starting Claude Code in the home folder, or above it, must not hand over all of that.
-    homes = map(Path, readings(str(Path.home())))
-    if any(home.is_relative_to(root) for home in homes for root in roots):
+    homes = readings(str(Path.home()))
+    if any(lies_in(home, root) for home in homes for root in roots):
         return False
     try:
         return all(map(FolderSet(roots).contains, paths))
@@ -92,7 +92,7 @@ def _in_project(paths: list[str], roots: list[str]) -> bool:
 
 
 def _within(path: str, roots: list[str]) -> str | None:
-    tails = (path[len(root) :] for root in roots if Path(path).is_relative_to(root))
+    tails = (path[len(root) :] for root in roots if lies_in(path, root))
     return max(tails, key=len, default=None)
 
 

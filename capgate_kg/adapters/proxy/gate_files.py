@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from urllib.parse import unquote
 
-from capgate_kg.gate.own_files import OwnFiles, is_gate_code, is_gate_file
+from capgate_kg.gate.own_files import OwnFiles, gate_parts
 from capgate_kg.syntax.folders import MAX_PATH_LENGTH
 from capgate_kg.syntax.spellings import readings
 
@@ -30,7 +30,7 @@ def names_gate_file(args: object, command: Sequence[str], own: Callable[[], OwnF
         for path in readings(place, folder)
     }
     files = own()
-    return is_gate_file(files, paths) or is_gate_code(files, paths)
+    return any(gate_parts(files, paths))
 
 
 def _places(key: str, value: object) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """`capgate-kg hook`. `cli.main` turns every failure into the exit code that blocks."""
 
 import os
-import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -85,6 +84,8 @@ def run(
         policy, kept = watch.checked(observing, policy, agent, server), [*kept, observing]
 
     def local() -> Reporter:
+        import shlex
+
         from capgate_kg.adapters.hook.desk import Desk
         from capgate_kg.cli.loading import data_sources, ledger_location, load_gate, policy_sources
 
@@ -97,7 +98,7 @@ def run(
         if facts_from is not None:
             from capgate_kg.gate.remote.facts import facts_service
 
-            desk = desk._replace(service=facts_service(facts_from))
+            desk = desk._replace(facts_from=facts_service(facts_from).about)
         sources = [*policy_sources(policy), *data_sources(data)]
         files = partial(own_files, sources, ledger_location(ledger), kept)
         return Reporter(desk.answer, files, known, ask_in or ())

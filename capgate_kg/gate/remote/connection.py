@@ -6,6 +6,7 @@
 import socket
 from selectors import EVENT_READ, DefaultSelector
 from time import monotonic
+from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
@@ -20,7 +21,8 @@ class Connection:
     """Raises OSError if it cannot connect, and for a certificate that is not trusted."""
 
     def __init__(self, host: str, port: int, is_secure: bool, timeout: float) -> None:
-        self._socket = socket.create_connection((host, port), timeout)
+        address: Any = host.encode(), port  # It is ASCII, and text would load the IDNA codec.
+        self._socket = socket.create_connection(address, timeout)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if is_secure:
             from ssl import create_default_context

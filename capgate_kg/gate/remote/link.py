@@ -19,11 +19,11 @@ from capgate_kg.errors import (
     UnknownId,
 )
 from capgate_kg.gate.remote.connection import BadReply, Connection
-from capgate_kg.syntax import json_text
+from capgate_kg.syntax import json_text, lazy
 from capgate_kg.text import shorten
 
 _IDLE_SECONDS = 4  # Below any usual server's, so that it does not hang up as an admit sets out.
-LOOPBACK = re.compile(r"localhost|::1|127(\.(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])){3}")
+LOOPBACK = lazy.pattern(r"localhost|::1|127(\.(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])){3}")
 _VISIBLE = re.compile(r"[!-~]+")
 _ERRORS = {
     "bad-request": RequestError,

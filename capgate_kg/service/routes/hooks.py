@@ -112,7 +112,8 @@ def _answer(visit: Visit, notice: Notice) -> Reply:
     who = caller.as_call(named)
     user = who.get("acting_for")
     desk = Desk(gate, checked_name("agent", who.get("agent")), user, None, caller.kind == "host")
-    desk = desk._replace(service=visit.service.facts)
+    if visit.service.facts is not None:
+        desk = desk._replace(facts_from=visit.service.facts.about)
     given = {key for call in notice.get("calls", ()) for key in call.get("facts") or ()}
     if approver is not None and (caller.machine is None or approver != user):
         raise forbidden("--approver takes a token made with --machine, and must be its user")
