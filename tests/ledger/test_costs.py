@@ -51,6 +51,14 @@ def test_a_stated_amount_counts_against_the_approvers_own_limits(make_gate):
     assert spent(gate) == {("Daily", "bot"): "1200", ("Leads", "chief"): "1200"}
 
 
+@pytest.mark.parametrize("said", [0, "0.25"])
+def test_so_does_a_stated_amount_of_less_than_one(make_gate, said):
+    gate = make_gate(DESK + "ex:Chief cg:limit 0.5 .")
+    held = gate.admit("bot", "refund", said, args={"amount": "some"})
+    with pytest.raises(NotAnApprover, match=r"exceeds limit 0\.5"):
+        gate.approve(held.id, "chief", amount="0.75")
+
+
 def test_what_the_call_gives_cannot_be_stated_otherwise(gate):
     held = refund(gate, 600)
     with pytest.raises(NotAnApprover, match="its own amount, 600"):

@@ -4,8 +4,9 @@ import pytest
 
 from capgate_kg.decision.roster import GROUP, Loan, Roster
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError, UnknownId
-from capgate_kg.graph.lending import why_void
+from capgate_kg.graph.lending import lent_to_all, why_void
 from capgate_kg.ledger.loans import StoredLoan
+from tests.conditions.support import EX
 from tests.ledger.support import HOUR
 from tests.people.support import TEAM, edited, lend, names, refund
 
@@ -181,3 +182,28 @@ def test_a_groups_loan_counts_while_the_role_has_that_group_and_up_to_its_end(ma
         return why_void(authority, Loan(role, ann, GROUP + group, 0, 10), Roster(), at) is None
 
     assert [counts("on-call", 9), counts("on-call", 10), counts("sales", 9)] == [True, False, False]
+
+
+def test_a_borrower_is_a_holder_of_what_was_lent_and_of_nothing_else(gate):
+    lend(gate, "guest")
+    lend(gate, "bot")
+    holders = gate.engine.authority_at(time.time_ns(), gate.books).holders
+    assert holders("restart") == ("bot", "guest")
+    assert holders("restart", humans_only=True) == ("guest",)
+    assert holders("merge", humans_only=True) == ("ann", "bob", "cy")
+
+
+def test_a_loan_that_is_tried_out_adds_to_those_that_run(make_gate):
+    gate = make_gate(TEAM + "ex:Staff " + LENDABLE.format("ex:Manager"))
+    lend(gate, "guest")
+    running = gate.engine.authority_at(time.time_ns(), gate.books)
+    guest = lent_to_all(running, [f"{EX}Staff"]).principal("guest")
+    assert guest.roles == (f"{EX}OnCall", f"{EX}Operator", f"{EX}Staff")
+
+
+def test_the_route_to_a_capability_leads_through_the_role_that_has_it(make_gate):
+    gate = make_gate(TEAM + "ex:OnCall cg:hasCapability ex:Small .")
+    lend(gate, "ann")
+    small, joint = (gate.authorize("ann", "refund", args={"amount": 1}), gate.admit("ann", "merge"))
+    assert gate.granted_through(small) == [["ann", "OnCall", "Small"]]
+    assert gate.granted_through(joint) == [["ann", "Staff", "Merge"]]

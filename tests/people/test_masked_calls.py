@@ -35,3 +35,23 @@ def test_one_who_has_borrowed_the_role_since_can(make_gate):
     for name in ("guest", "ann"):
         gate.approve(held.id, name)
     assert refund(gate, **SECRET)
+
+
+def test_a_loan_to_one_who_has_left_the_policy_is_passed_over(make_gate):
+    lend(make_gate(TEAM), "guest")
+    gate = make_gate(edited("ex:guest a cg:Human .", ""))
+    approved(gate, **SECRET)
+    assert refund(gate, **SECRET)
+
+
+def test_each_approver_keeps_the_way_that_they_had(make_gate):
+    gate = make_gate(f"""{TEAM} ex:boss cg:hasCapability ex:Any . ex:guest cg:hasCapability ex:Any .
+        ex:boss ex:knows "hunter2" . ex:guest ex:knows "other" .
+        ex:Any a cg:Capability ; cg:covers "refund" ; cg:authorizationLevel cg:Public ;
+            cg:check [ cg:value "$.args.password" ; cg:oneOf [ cg:own ex:knows ] ] .""")
+    held = refund(gate, **SECRET)
+    assert names(gate.request(held.id)["approvers"]) == ["ann", "bob", "boss", "cy"]
+    with pytest.raises(NotAnApprover):
+        gate.approve(held.id, "guest")
+    gate.approve(held.id, "boss")
+    assert refund(gate, **SECRET)

@@ -212,3 +212,14 @@ def test_votes_raced_from_8_processes_count_each_person_once(
         logged = [entry["approver"] for entry in gate.audit(id=id, event="approval")]
         assert len(set(logged)) == len(logged) == gate.request(id)["yeses"] == len(statuses)
     assert bool(refund(gate, 600)) == ("approved" in statuses)
+
+
+def test_of_two_quorums_that_are_met_at_once_the_smaller_approves_and_pays(make_gate):
+    pair = """ex:ann cg:hasCapability ex:Pair . ex:bob cg:hasCapability ex:Pair .
+        ex:Pair a cg:Capability ; cg:covers "refund" ; cg:authorizationLevel cg:Public ;
+            cg:approvals {} ."""
+    three = edited("cg:approvals 2", "cg:approvals 3")
+    approved(make_gate(three + pair.format(4)), "ann", "bob", "cy")
+    gate = make_gate(three + pair.format(2))
+    assert refund(gate).approved_by == ("ann", "bob")
+    assert spent(gate) == {("Pot", "bot"): "5000"}
