@@ -1,6 +1,6 @@
 """All that bears on one principal, whatever the call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from capgate_kg.errors import RequestError
 from capgate_kg.graph.authority import Authority
@@ -17,10 +17,15 @@ class Reach:
         authority: Authority,
         principal: Principal,
         indexed: Callable[[tuple[Restriction, ...]], Restrictions] = Restrictions,
+        among: Collection[str] | None = None,
     ) -> None:
-        """Give a cached `indexed` to share work between principals whom the same rules bind."""
+        """Give a cached `indexed` to share work between principals whom the same rules bind.
+
+        With `among`, the capabilities with any other IRI are left out.
+        """
         self.principal = principal
-        held = authority.grants(principal, tuple(authority.capabilities_of(principal)))
+        iris = authority.capabilities_of(principal)
+        held = authority.grants(principal, tuple(i for i in iris if among is None or i in among))
         self.grants = Named(held, lambda grant: grant.capability.covers)
         binding = sorted(authority.restrictions_of(principal))
         rules = map(authority.rules.restriction, binding)

@@ -1,7 +1,7 @@
 """What one principal can do. No other agent is named, so the answer may be shown to it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args
 
 from capgate_kg.decision.phrases import describe_dates
@@ -95,14 +95,25 @@ def _lacks_a_requester(chain: Sequence[Principal]) -> bool:
 
 
 def what_can(
-    authority: Authority, peers: Peers, prose: Prose, asker: Request, roster: Roster | None
+    authority: Authority,
+    peers: Peers,
+    prose: Prose,
+    asker: Request,
+    roster: Roster | None,
+    only: Collection[str] | None = None,
+    related: Collection[str] | None = None,
 ) -> WhatCan:
-    """Raises RequestError if the policy has no such principal."""
+    """Raises RequestError if the policy has no such principal.
+
+    `only` are the capabilities to list, and `related` all that share a name with those.
+    """
     agent, acting_for, at = asker.agent, asker.acting_for, asker.at
     own = chain_of(authority, agent)
     theirs = [] if acting_for is None else chain_of(authority, acting_for)
-    chain = [Reach(authority, link) for link in {each.iri: each for each in own + theirs}.values()]
-    principal, prose = own[0], prose.of("you")
+    principal, *above = {each.iri: each for each in own + theirs}.values()
+    chain = [Reach(authority, principal, among=only)]
+    chain += (Reach(authority, link, among=related) for link in above)
+    prose = prose.of("you")
     routes = _routes(authority, chain[0])
     entries = [
         entry
@@ -141,10 +152,10 @@ def what_can(
 
 def _routes(authority: Authority, reach: Reach) -> dict[str, list[str]]:
     """For each capability, the principal's roles that hold it directly."""
-    routes = defaultdict(list)
+    routes, listed = defaultdict(list), {grant.capability.iri for grant in reach.grants.items}
     for role in reach.principal.roles:
         name = "an unnamed role" if role.startswith(UNNAMED) else local_name(role)
-        for capability in held_in_role(authority, reach.principal, role):
+        for capability in listed.intersection(held_in_role(authority, reach.principal, role)):
             routes[capability].append(name)
     return routes
 

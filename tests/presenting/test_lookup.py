@@ -238,3 +238,13 @@ def test_a_denied_capability_has_no_approvers(tmp_path):
     """
     (hit,) = Gate.load(write_policy(tmp_path, policy)).lookup("pay", "bot")
     assert "boss" not in json.dumps(hit) and hit["text"].endswith("No approval overrides a deny.")
+
+
+def test_a_hit_is_narrowed_by_a_users_capability_that_is_no_hit(tmp_path):
+    public = "a cg:Capability ; cg:authorizationLevel cg:Public"
+    turtle = f"""ex:bot a cg:Agent ; cg:hasCapability ex:refund, ex:other ; cg:actsFor ex:kim .
+    ex:kim a cg:Human ; cg:hasCapability ex:wide . ex:refund {public} . ex:other {public} .
+    ex:wide {public} ; cg:covers "re*" ; cg:limit 70 ."""
+    (hit,) = Gate.load(write_policy(tmp_path, turtle)).lookup("refund", "bot")
+    assert "allowed on conditions; acting for kim leaves only refund" in hit["text"]
+    assert "70" in hit["text"]

@@ -3,6 +3,7 @@
 import sqlite3
 import weakref
 from collections.abc import Mapping
+from functools import cache
 from threading import Lock
 
 from capgate_kg.questions.lookup.descriptions import Description
@@ -27,18 +28,22 @@ class WordIndex:
     """Safe to share between threads."""
 
     def __init__(self, descriptions: Mapping[str, Description]) -> None:
-        self._iris = list(descriptions)
+        self.descriptions, self._iris = descriptions, list(descriptions)
+        self.for_every_name = [iri for iri, said in descriptions.items() if "*" in said.names]
         self._lock = Lock()
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._database.close)
-        rows = [
-            [words_of(" ".join(getattr(each, field))) for field in _WEIGHTS]
-            for each in descriptions.values()
-        ]
+        # Capabilities have most of their words in common, so each is cut up once.
+        cut = cache(lambda piece: " ".join(words_of(piece)))
+
+        def cell(texts: tuple[str, ...]) -> str:
+            return " ".join(map(cut, " ".join(texts).replace("_", " ").split()))
+
+        rows = [[cell(getattr(each, it)) for it in _WEIGHTS] for each in descriptions.values()]
         # FTS5 gives no weight to a word that half the rows have, such as "refund" in a small
         # policy. Filler rows of the same lengths, which no query can match, keep words under half.
-        rows += [[[_FILLER] * len(words) for words in row] for row in [*rows, *rows[:1]]]
-        numbered = ((number, *map(" ".join, row)) for number, row in enumerate(rows))
+        rows += [[f"{_FILLER} " * len(it.split()) for it in row] for row in [*rows, *rows[:1]]]
+        numbered = ((number, *row) for number, row in enumerate(rows))
         with self._database:
             self._database.execute(_CREATE)
             self._database.executemany(_INSERT, numbered)

@@ -107,6 +107,11 @@ class Passages:
         parts: list[Any] = [rule, *needs, *restrictions, *approvers[:MAX_LISTED]]
         return "\n".join(map(bounded, lines)), list(dict.fromkeys(part.iri for part in parts))
 
+    def related(self, iris: Iterable[str]) -> set[str]:
+        """The capabilities that share a name with one of these."""
+        patterns = {each for iri in iris for each in self._authority.rules.capability(iri).covers}
+        return {iri for pattern in patterns for iri, _ in self._covers.overlapping(pattern)}
+
     def _restrictions_on(
         self, rule: Capability, own: Mapping[str, Any] | None
     ) -> list[Restriction]:

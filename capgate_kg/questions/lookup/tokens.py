@@ -45,7 +45,7 @@ def _parts(run: str) -> Iterator[str]:
 
 
 def _camel_parts(word: str) -> list[str]:
-    if word[1:].islower():
+    if word[1:].islower() or word[1:].isdigit():
         return []
     cuts = [at for at in range(1, len(word)) if _starts_part(word, at)]
     return [word[start:end] for start, end in pairwise([0, *cuts, len(word)])] if cuts else []
