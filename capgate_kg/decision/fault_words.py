@@ -132,7 +132,8 @@ def _out_of_scope(standing: Standing, request: Request) -> Iterator[Finding]:
     context = context_of(standing, request)
     # Among many grants, those that the index could not rule out came nearest.
     nearest = standing.scopes.select(request) if standing.scopes else ()
-    for capability, _, _ in (nearest or standing.grants)[:MAX_LISTED]:
+    for grant in (nearest or standing.grants)[:MAX_LISTED]:
+        capability = grant.capability
         unmet = next((c for c in capability.when if c.test(context) is not True), None)
         if capability.dates is not None and not capability.dates.include(request.at):
             why = _Words(f"it holds only {describe_dates(capability.dates)}")

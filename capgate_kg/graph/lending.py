@@ -1,17 +1,14 @@
 """Lent roles: which loans the policy permits, and who holds what while they last."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 from pyoxigraph import NamedNode
 
 from capgate_kg.decision.roster import GROUP, Loan, Roster
 from capgate_kg.graph.authority import Authority
 from capgate_kg.graph.sparql import select
-from capgate_kg.policy.vocabulary import CG
-from capgate_kg.rules import Lendable, Level, Means, Principal
+from capgate_kg.rules import Lendable, Principal
 
 EVERYONE = ""
 """In place of a borrower's IRI."""
@@ -95,13 +92,12 @@ class LentAuthority(Authority):
             loans = [*own._loans, *loans]
             own = own._own
         self._loans: list[tuple[str, str]] = sorted(loans)
-        self._start(own.store, own.rules)
+        self._start(own.store, own.rules, own.reader)
         self._own: Authority = own
         self._borrowed: dict[str, list[str]] = defaultdict(list)
         for borrower, role in self._loans:
             self._borrowed[borrower].append(role)
         self._to_all = self._borrowed.pop(EVERYONE, [])
-        self._role = cache(self._read_role)
 
     def route(self, principal: Principal, capability: str) -> list[str]:
         own = self._own.principal_at(principal.iri)
@@ -109,31 +105,23 @@ class LentAuthority(Authority):
             for role in (it for it in self._lent_to(principal.iri) if it in principal.roles):
                 if capability in self.rules.held_by_role(role):
                     return [role]
-                if any(capability in self.rules.held_by_role(each) for each in self._role(role)[2]):
+                below = self.reader.brought_by(role).roles
+                if any(capability in self.rules.held_by_role(each) for each in below):
                     return [role, *super().route(own._replace(iri=role), capability)]
         return super().route(own, capability)
 
     def borrowers(self) -> list[Principal]:
         return list(map(self.principal_at, self._borrowed))
 
-    def _read_role(self, iri: str) -> tuple[Level, Means, tuple[str, ...]]:
-        level, means, below = self._read_profile(NamedNode(iri), [f"{CG}Public"], has_roles=True)
-        met = [self.rules.levels[each] for each in means.levels_met]
-        return max([level, *met]), means, below
-
     def _lent_to(self, principal: str) -> list[str]:
         return [*self._borrowed.get(principal, ()), *self._to_all]
 
-    def _principal_from(self, rows: list[Any]) -> Principal:
-        principal = super()._principal_from(rows)
-        for role in self._lent_to(principal.iri):
-            level, means, below = self._role(role)
-            principal = principal._replace(
-                level=max(principal.level, level, key=lambda each: each.rank),
-                means=Means(*map(frozenset.union, principal.means, means)),
-                roles=tuple(sorted({*principal.roles, role, *below})),
-            )
-        return principal
+    def _read_principal(self, node: NamedNode) -> Principal | None:
+        return self.reader.read(node, self._lent_to(node.value))
+
+    def _bound_as(self, principal: Principal) -> Hashable:
+        """A lent role spares nobody, so having the same roles is not enough."""
+        return principal.iri
 
     def _read_binding(self, principal: str) -> frozenset[str]:
         node = NamedNode(principal)

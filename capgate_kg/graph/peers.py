@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from capgate_kg.conditions.reads import Reads
 from capgate_kg.graph.bounds import Bound, bounds_in, without_bounds
-from capgate_kg.graph.sparql import select
 from capgate_kg.rules import Capability, Principal
 from capgate_kg.syntax.graph_paths import Node, principal_node
 from capgate_kg.syntax.numbers import Number
@@ -125,8 +124,8 @@ class Directory:
     @cached_property
     def _singled_out(self) -> frozenset[str]:
         """A lent role spares nobody from a restriction, so it is not as good as one's own."""
-        named = (node.value for (node,) in select(self._authority.store, "singled-out"))
-        return frozenset([*named, *(each.iri for each in self._authority.borrowers())])
+        authority = self._authority
+        return authority.rules.singled_out.union(each.iri for each in authority.borrowers())
 
     def _read_peers(self, name: str) -> list[Peers]:
         humans, chain, found = self.humans(name), self._authority.chain, []
@@ -135,7 +134,9 @@ class Directory:
             standing, human = chain(kind[0], name)[0], humans.by_name[kind[0]]
             if human.acts_for is not None:
                 return human.iri
-            grants = tuple((it.capability.iri, *it[1:]) for it in standing.grants)
+            grants = tuple(
+                (it.capability.iri, it.level_suffices, it.missing) for it in standing.grants
+            )
             binding = tuple(it.iri for it in standing.prohibitions + standing.guardrails)
             return grants, binding, human.dates, human.must_act_for
 

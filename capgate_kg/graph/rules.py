@@ -88,6 +88,11 @@ class Rulebook:
         roles = sorted(role.value for (role,) in select(self._store, "lendable"))
         return {iri: self._read_lendable(iri) for iri in roles}
 
+    @cached_property
+    def singled_out(self) -> frozenset[str]:
+        """The IRIs of the principals and roles that some restriction names."""
+        return frozenset(node.value for (node,) in select(self._store, "singled-out"))
+
     def covering(self, capabilities: tuple[str, ...], name: str) -> list[str]:
         """Those of some capabilities that cover a name."""
         if len(capabilities) > _FEW_CAPABILITIES:

@@ -20,7 +20,7 @@ def _readings(standing: Standing, request: Request) -> Iterator[str]:
         return
     context = Context(request, standing.principal.own, standing.principal.iri)
     conditions = [c for rule in standing.prohibitions + standing.guardrails for c in rule.when]
-    for capability, _, _ in standing.grants:
+    for capability in (grant.capability for grant in standing.grants):
         conditions += capability.when + capability.checks
         yield from (of_operands(each, context) for each in capability.operands)
     yield from (of_condition(each, context) for each in conditions)

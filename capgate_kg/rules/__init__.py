@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from capgate_kg.conditions import Constraint
 from capgate_kg.conditions.reads import Reads, of_source, of_test
+from capgate_kg.rules.record import Record
 from capgate_kg.rules.scopes import ScopeIndex
 from capgate_kg.syntax.numbers import Number
 from capgate_kg.syntax.paths import Path
@@ -62,7 +63,7 @@ ALONE = Quorum("", 1, False)
 """The yes of one human who could make the call outright."""
 
 
-class Capability(NamedTuple):
+class Capability(Record):
     iri: str
     name: str
     covers: frozenset[str]
@@ -127,7 +128,7 @@ class Means(NamedTuple):
     resources: frozenset[str]
 
 
-class Principal(NamedTuple):
+class Principal(Record):
     iri: str
     name: str
     is_human: bool
@@ -155,7 +156,7 @@ class Lendable(NamedTuple):
     groups: frozenset[str] = frozenset()  # Whose members are lent it when they sign in.
 
 
-class Grant(NamedTuple):
+class Grant(Record):
     """A capability in the hands of one principal."""
 
     capability: Capability
@@ -163,7 +164,7 @@ class Grant(NamedTuple):
     missing: tuple[Resource, ...]
 
 
-class Standing(NamedTuple):
+class Standing(Record):
     """All that bears on one principal calling one name."""
 
     name: str  # Of the principal.

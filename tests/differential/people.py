@@ -16,7 +16,7 @@ class Entries(NamedTuple):
     suspended: set = frozenset()
     loans: list = ()
 
-    def roster(self, request):
+    def roster(self, request, chain=None):
         now = instant_of(datetime.fromisoformat(request["at"]))
         loans = (
             Loan(*(NAMESPACE + each for each in ids), now - age * _HOUR, hours * _HOUR)

@@ -59,7 +59,7 @@ def judgements_saved(seed, tmp_path):
     books, shared = ListBooks() if seed % 5 == 0 else ListingBooks(), 0
     for _ in range(60):
         fields = random_request(rng, policy)
-        books.roster = lambda: None
+        books.roster = lambda chain=None: None
         if rng.random() < 0.3 and any(each.grantable_by for each in policy.holders.values()):
             books.roster = partial(random_entries(rng, policy).roster, fields)
         request = Request(**fields)

@@ -3,8 +3,8 @@
 from capgate_kg import Gate
 
 DECISION_QUERIES = {
-    *("binding", "condition", "covers", "holders", "holdings", "levels", "principal"),
-    *("principals", "restrictions", "role-edges", "roles", "rule", "standing"),
+    *("binding", "condition", "covers", "holders", "holdings", "levels", "levels-met"),
+    *("principals", "restrictions", "role", "role-edges", "rule", "singled-out"),
 }
 POLICY = """
 ex:Lead a cg:Level ; cg:rank 15 ; cg:name "Team lead" .

@@ -91,7 +91,7 @@ def test_a_narrowing_clause_saves_rows(exercised_policy, replace_query, name, te
 
 
 def test_a_harmless_change_is_not(exercised_policy, right_answers, replace_query):
-    replace_query("standing", sparql._text("standing").replace("?granted", "?had"))
+    replace_query("levels-met", sparql._text("levels-met").replace("?granted", "?had"))
     assert not is_noticed(exercised_policy, right_answers)
 
 

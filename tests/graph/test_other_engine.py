@@ -58,8 +58,7 @@ def compare_engines(store, asked):
 
 def test_every_decision_query_gives_the_same_rows(exercised_policy, asked):
     list(answers(exercised_policy))
-    sorting_humans = {"direct-holders", "singled-out"}
-    assert compare_engines(exercised_policy.store, asked) == DECISION_QUERIES | sorting_humans
+    assert compare_engines(exercised_policy.store, asked) == DECISION_QUERIES | {"direct-holders"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -69,7 +68,7 @@ def test_so_do_the_queries_on_a_random_policy(seed, asked, tmp_path):
     for _ in range(30):
         decision = gate.decide(Request(**random_request(rng, policy)), ListBooks())
         gate.approvers(decision, ListBooks())
-    assert "standing" in compare_engines(gate.policy.store, asked)
+    assert "levels-met" in compare_engines(gate.policy.store, asked)
 
 
 @pytest.mark.parametrize("path", sorted(sparql.QUERIES.glob("*.rq")), ids=lambda path: path.stem)

@@ -59,7 +59,7 @@ def test_where_diff_finds_no_widening_no_loan_or_vote_shows_one():
         for _ in range(60):
             fields, books = random_request(rng, after), ListBooks()
             roster = random_entries(rng, after).roster(fields)
-            books.roster = lambda roster=roster: roster
+            books.roster = lambda _chain=None, roster=roster: roster
             was, now = (gate.decide(Request(**fields), books) for gate in (old, new))
             order = ["deny", "escalate", "allow"].index
             assert order(now.verdict) <= order(was.verdict), (seed, fields)

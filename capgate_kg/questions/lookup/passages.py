@@ -11,7 +11,7 @@ from pyoxigraph import NamedNode
 from capgate_kg.conditions.tree import CALLER
 from capgate_kg.decision.roster import Roster
 from capgate_kg.graph.authority import Authority
-from capgate_kg.graph.sparql import select, solutions
+from capgate_kg.graph.sparql import select
 from capgate_kg.policy.vocabulary import CG
 from capgate_kg.questions.lookup.calls import ValueProbe, sentence_for
 from capgate_kg.questions.lookup.descriptions import Description
@@ -123,7 +123,7 @@ class Passages:
 
     def _holders(self, capabilities: Iterable[str], *kinds: NamedNode) -> set[str]:
         held = map(NamedNode, capabilities)
-        rows = select(self._authority.store, "holder-names", capability=held, kind=kinds)
+        rows = select(self._authority.store, "holders", capability=held, kind=kinds)
         return {name.value for (name,) in rows}
 
     def _read_sharing(self, patterns: frozenset[str]) -> _Sharing:
@@ -135,7 +135,7 @@ class Passages:
         if next(authority.store.quads_for_pattern(None, None, _CALLER), None) is not None:
             routed = {iri for iri in shared if authority.rules.capability(iri).reads.has(CALLER)}
         plain = {iri: names for iri, names in shared.items() if iri not in routed}
-        ranked = solutions(authority.store, "ranked-humans", capability=map(NamedNode, plain))
+        ranked = select(authority.store, "ranked-humans", capability=map(NamedNode, plain))
         is_routed = bool(routed and self._holders(routed, _HUMAN))
         return _Sharing(plain, [row[0].value for row in ranked], is_routed)
 

@@ -84,16 +84,16 @@ class Amender:
     def with_existing(self) -> Amendment | None:
         """The level and resources for a capability of the policy, if they open no other name."""
         for ruling in self.models:
-            rule, level_suffices, missing = _grant(ruling)
+            rule = (grant := _grant(ruling)).capability
             if not in_scope(rule, self._principal, self._request):
                 return None
             if not _CURABLE.issuperset(code for code, _, _ in ruling.faults) or _lacks_limit(
                 ruling
             ):
                 return None
-            level = None if level_suffices else rule.level
-            amendment = Amendment(self._principal, rule, self._held, False, level, missing)
-            if self._held and is_usable(_grant(ruling)):
+            level = None if grant.level_suffices else rule.level
+            amendment = Amendment(self._principal, rule, self._held, False, level, grant.missing)
+            if self._held and is_usable(grant):
                 return amendment
             if not self._held and ruling.amount is not None and not rule.limited:
                 continue  # It would answer a call for some amount with a grant of any.
@@ -154,7 +154,7 @@ class Amender:
         )
 
     def _modelled_on(self, ruling: Ruling) -> Capability | None:
-        rule, level_suffices, missing = _grant(ruling)
+        rule = (grant := _grant(ruling)).capability
         request, own = self._request, self._principal.own
         if any(code in ("unit-mismatch", "amount-invalid") for code, _, _ in ruling.faults):
             return None
@@ -180,8 +180,8 @@ class Amender:
         keeps_operand = rule.limit_from is not None and not _is_over(ruling)
         return rule._replace(
             limit_from=rule.limit_from if keeps_operand else None,
-            level=rule.level if level_suffices else self._principal.level,
-            requires=tuple(each for each in rule.requires if each not in missing),
+            level=rule.level if grant.level_suffices else self._principal.level,
+            requires=tuple(each for each in rule.requires if each not in grant.missing),
             limit=rule.limit if ruling.amount is None or keeps_operand else ruling.amount,
             limited=rule.limited or ruling.amount is not None,
             unit=unit,

@@ -34,9 +34,8 @@ _LEAST_LIKENESS = 0.8  # One wrong letter in five.
 
 def misspelling(authority: Authority, rulings: Sequence[Ruling], request: Request) -> Change | None:
     """The name that was probably meant, if no rule knows this one. The caller's come first."""
-    name, (_, principal, grants, *_) = request.capability, rulings[0].standing
-    rules = authority.rules
-    if principal is None or grants:
+    name, standing, rules = request.capability, rulings[0].standing, authority.rules
+    if (principal := standing.principal) is None or standing.grants:
         return None
     if any(name in rules.capability(iri).covers for iri in rules.all_names.find(name)):
         return None
