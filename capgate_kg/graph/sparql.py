@@ -61,9 +61,14 @@ def _template(name: str, *keys: str) -> str:
 
 def select(store: Store, name: str, /, **parameters: Parameter) -> list[tuple[Any, ...]]:
     """The rows of a shipped SELECT query. An unbound variable is None."""
+    return list(map(tuple, solutions(store, name, **parameters)))
+
+
+def solutions(store: Store, name: str, /, **parameters: Parameter) -> list[Any]:
+    """As `select`, but a row makes an object of a term only when it is indexed."""
     text, terms = bind(name, **parameters)
     # The rows are read here because a result that crosses threads aborts the process.
-    return list(map(tuple, cast(QuerySolutions, store.query(text, substitutions=terms))))
+    return list(cast(QuerySolutions, store.query(text, substitutions=terms)))
 
 
 def scalar(literal: Literal) -> str | bool | int | Decimal:
