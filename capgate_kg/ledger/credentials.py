@@ -21,25 +21,36 @@ _SECRET = rf"(?!\$(?-i:[A-Z_{{(])){_PLAIN}++"  # $NAME only says where the secre
 # Under a vaguer name than "password", `token: USDC` or an address is something to approve.
 _LONG_SECRET = rf"(?!0x|[/~.]|arn:|https?:)(?={_PLAIN}{{16}})(?={_PLAIN}{{0,64}}[0-9]){_SECRET}"
 _ASSIGNED = r"(?:=|(?:[ \t]++=|[ \t]*+:)[ \t]*+)"  # In `PASSWORD= rm`, rm is a command.
-_BY_NAME = (
-    ("authorization", rf"(?:bearer|basic|token|bot|apikey|negotiate|ntlm)[ \t]++({_SECRET})"),
-    ("passw(?:or)?d|passphrase|_pwd|api[_-]?key|client[_-]?secret|cookie", f"({_SECRET})"),
-    (
-        "authorization|token|secret|credentials?|(?:access|secret|private|account)[_-]?key",
-        f"({_LONG_SECRET})",
+_AFTER_A_NAME = rf"""(?:\\?["'])?{_ASSIGNED}(?:\\?["'])?"""
+# Each pattern stands under its hints, and matches no text that lacks them all. Compiling one takes
+# a millisecond. No hint has an i, which the patterns, unlike `casefold`, also see in \u0131.
+_BY_PLACE = {
+    ("auth",): (
+        f"authorization{_AFTER_A_NAME}"
+        rf"(?:bearer|basic|token|bot|apikey|negotiate|ntlm)[ \t]++({_SECRET})"
     ),
-)
-_BY_PLACE = (
-    *(rf"""(?:{name})(?:\\?["'])?{_ASSIGNED}(?:\\?["'])?{secret}""" for name, secret in _BY_NAME),
-    rf"""--(?:password|passphrase|api-key|client-secret)[ \t]++["']?(?!-)({_SECRET})""",
-    rf"""(?:bearer|--token)[ \t]++["']?({_LONG_SECRET})""",
-    rf"""(?<!\S)(?:-u|--user)[ =]["']?[\w.@+-]*+:(?![0-9]++(?!\S))({_SECRET})""",
-    r"""://[^\s/:@"']*+:(?!\$(?-i:[A-Z_{(]))([^\s"'`\\;|&<>()/?#]+)@""",
-    rf"""(?:mysql|mariadb)[^\n;|&]{{0,200}}? (?-i:-p)["']?({_SECRET})""",
-    rf"""(?:sshpass|docker login)[^\n;|&]{{0,200}}? (?-i:-p) ?["']?(?![0-9]{{1,5}} )({_SECRET})""",
-    r"(cgt_[0-9a-f]{16,}+)",
-)
-_HINTS = r"auth|pass|pwd|key|secret|cookie|token|credential|bearer|-u|://|cgt_| -p"
+    ("pass", "_pwd", "key", "secret", "cook"): (
+        "(?:passw(?:or)?d|passphrase|_pwd|api[_-]?key|client[_-]?secret|cookie)"
+        f"{_AFTER_A_NAME}({_SECRET})"
+    ),
+    ("auth", "token", "secret", "credent", "key"): (
+        "(?:authorization|token|secret|credentials?|(?:access|secret|private|account)[_-]?key)"
+        f"{_AFTER_A_NAME}({_LONG_SECRET})"
+    ),
+    ("--pass", "--ap", "--cl"): (
+        rf"""--(?:password|passphrase|api-key|client-secret)[ \t]++["']?(?!-)({_SECRET})"""
+    ),
+    ("bearer", "--token"): rf"""(?:bearer|--token)[ \t]++["']?({_LONG_SECRET})""",
+    ("-u",): rf"""(?<!\S)(?:-u|--user)[ =]["']?[\w.@+-]*+:(?![0-9]++(?!\S))({_SECRET})""",
+    ("@",): r"""://[^\s/:@"']*+:(?!\$(?-i:[A-Z_{(]))([^\s"'`\\;|&<>()/?#]+)@""",
+    ("mysql", "adb"): rf"""(?:mysql|mariadb)[^\n;|&]{{0,200}}? (?-i:-p)["']?({_SECRET})""",
+    ("sshpass", "docker log"): (
+        r"(?:sshpass|docker login)[^\n;|&]{0,200}? (?-i:-p) ?"
+        rf"""["']?(?![0-9]{{1,5}} )({_SECRET})"""
+    ),
+    ("cgt_",): r"(cgt_[0-9a-f]{16,}+)",
+}
+_ANY_HINT = "|".join(dict.fromkeys(hint for hints in _BY_PLACE for hint in hints))
 _KEY_BLOCK = r"(?s)PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END|\Z)"
 _KEY_LINE = r"(?:(?<=\\n)|(?<!\\))[A-Za-z0-9+/]{16,}+=*"
 _WORD = r"(?a)[\w+-]{16,}+"
@@ -67,9 +78,11 @@ def _masked_text(text: str, name: str) -> str:
     label = f"{name[-64:]}=" if name else ""
     line = label + text
     spans = _found_by_scanner(line) if _may_hold_token(line) else []
-    if re.search(_HINTS, line.lower()):
-        for pattern in _patterns():
-            spans += [found.span(1) for found in pattern.finditer(line)]
+    if re.search(_ANY_HINT, folded := line.casefold()):
+        for hints, pattern in _BY_PLACE.items():
+            if any(hint in folded for hint in hints):
+                spans += [found.span(1) for found in re.finditer(pattern, line, re.IGNORECASE)]
+    if "PRIVATE KEY" in line:
         for block in re.finditer(_KEY_BLOCK, line):
             spans += _key_lines(line, *block.span())
     pieces: list[str] = []
@@ -109,11 +122,6 @@ def _found_by_scanner(text: str) -> list[tuple[int, int]]:
 
 def _key_lines(text: str, start: int, end: int) -> list[tuple[int, int]]:
     return [found.span() for found in re.compile(_KEY_LINE).finditer(text, start, end)]
-
-
-@cache
-def _patterns() -> list[re.Pattern[str]]:
-    return [re.compile(pattern, re.IGNORECASE) for pattern in _BY_PLACE]
 
 
 @cache
