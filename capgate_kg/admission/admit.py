@@ -19,7 +19,6 @@ from capgate_kg.ledger.database import Overtaken
 from capgate_kg.ledger.held import HeldCall
 from capgate_kg.ledger.redaction import findings_kept, values_read
 from capgate_kg.ledger.transaction import Transaction, seq_of, stamp
-from capgate_kg.ledger.waiting import Shelf
 from capgate_kg.syntax import json_text
 from capgate_kg.syntax.times import SECOND
 
@@ -137,6 +136,8 @@ class Admitter:
     def _hold(
         self, transaction: Transaction, call: Call, decision: Decision, body: str
     ) -> Admission:
+        from capgate_kg.ledger.waiting import Shelf
+
         agent, cap, call_id = call.request.agent, self._ledger.max_held, transaction.new_id()
         tallies = Shelf("held", agent).tallies(transaction)
         ours = [each for each in tallies if is_ours(self._engine, agent, each.owner)]

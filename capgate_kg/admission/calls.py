@@ -4,7 +4,6 @@ from collections.abc import Collection
 from copy import copy
 from functools import cached_property, lru_cache
 
-from capgate_kg.admission.costs import approved_charges, must_state, why_uncharged
 from capgate_kg.admission.owners import is_ours, owner_of
 from capgate_kg.decision.admission import Admission, Status
 from capgate_kg.decision.budgets import Books, Charge
@@ -102,6 +101,7 @@ class Call:
         """The call as rejected, approved or held once more, its cost, and the yeses that stand."""
         if earlier.status == "rejected":
             return _by(decision, earlier.id, "rejected", earlier.votes[-1:]), [], []
+        from capgate_kg.admission.costs import approved_charges, must_state, why_uncharged
         from capgate_kg.admission.votes import Panel
 
         count = Panel(self._engine, self.request, books).count(earlier.votes, clock)

@@ -1,23 +1,21 @@
-"""A compiled condition: one selector, or a combination of conditions."""
+"""A compiled condition: one selector, or a combination of conditions.
+
+What puts one into words is imported when it is first needed, which for an allowed call is never.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from capgate_kg.conditions import wording
 from capgate_kg.conditions.context import Context
-from capgate_kg.conditions.explanation import (
-    OUTCOMES,
-    Evidence,
-    Failure,
-    Words,
-    evidence_for,
-    without_focus,
-)
 from capgate_kg.conditions.reads import Reads, of_selector
 from capgate_kg.conditions.selectors import Selector, Test
 from capgate_kg.conditions.tree import Anchor, Rule, selector_key
 from capgate_kg.text import printable
+
+if TYPE_CHECKING:
+    from capgate_kg.conditions.explanation import Evidence, Failure, Words
 
 
 class Condition(ABC):
@@ -39,10 +37,14 @@ class Condition(ABC):
 
     def describe(self) -> str:
         """The rule in plain words."""
-        return wording.describe(self.tree)
+        from capgate_kg.conditions.wording import describe
 
-    def explain(self, context: Context) -> Failure:
+        return describe(self.tree)
+
+    def explain(self, context: Context) -> "Failure":
         """What decides this condition for a request, whichever way it comes out."""
+        from capgate_kg.conditions.explanation import OUTCOMES, Failure
+
         outcome, found = OUTCOMES[self.test(context)], self.summary(context)
         opening = " ".join([*map(_sentence, found.notes), f"Condition {outcome}: "])
         if found.notes and self.reads.shell:  # The clause would be a list of all that may run.
@@ -57,8 +59,10 @@ class Condition(ABC):
             for_agent=opening + found.for_agent,
         )
 
-    def summary(self, context: Context) -> Evidence:
+    def summary(self, context: Context) -> "Evidence":
         """All the evidence, as one."""
+        from capgate_kg.conditions.explanation import Evidence
+
         found = self._evidence(context)
         hides_parts = self.reads.graph and len(self.tree.parts) > 0
         return Evidence(
@@ -71,14 +75,14 @@ class Condition(ABC):
             notes=tuple(dict.fromkeys(note for one in found for note in one.notes)),
         )
 
-    def _evidence(self, context: Context) -> list[Evidence]:
+    def _evidence(self, context: Context) -> "list[Evidence]":
         found = self._observe(context)
         if not self.message:
             return found
         return [one._replace(notes=(self.message, *one.notes)) for one in found]
 
     @abstractmethod
-    def _observe(self, context: Context) -> list[Evidence]: ...
+    def _observe(self, context: Context) -> "list[Evidence]": ...
 
     def _all_messages(self) -> str:
         return repr(self.message)
@@ -95,7 +99,9 @@ class Selection(Condition):
         self.tree, self.message, self.rule_key = rule, message, selector_key(rule)
         self.reads = of_selector(rule)
 
-    def _observe(self, context: Context) -> list[Evidence]:
+    def _observe(self, context: Context) -> "list[Evidence]":
+        from capgate_kg.conditions.explanation import Words, evidence_for
+
         self._words = self._words or Words.of(self.tree)
         return [evidence_for(self.selector, self._words, context, self.test(context))]
 
@@ -124,12 +130,14 @@ class Combination(Condition):
             self.test = _focused(self.test, about, outcome_if_absent(self.tree))
             self.rule_key += f" {about!r} {if_absent}"
 
-    def _observe(self, context: Context) -> list[Evidence]:
+    def _observe(self, context: Context) -> "list[Evidence]":
         if self.tree.about is not None:
             inner = None
             with suppress(ValueError):
                 inner = context.about(self.tree.about)
             if inner is None:
+                from capgate_kg.conditions.explanation import without_focus
+
                 return [without_focus(self.tree, self.describe(), context, self.test(context))]
             context = inner
         if self.tree.kind == "not":
@@ -201,7 +209,11 @@ def _focused(inner: Test, about: Anchor, if_absent: bool | None) -> Test:
 
 
 def _joined(texts: list[str]) -> str:
-    return texts[0] if len(texts) == 1 else wording.listed(texts, len(texts), "; ")
+    if len(texts) == 1:
+        return texts[0]
+    from capgate_kg.conditions.wording import listed
+
+    return listed(texts, len(texts), "; ")
 
 
 def _sentence(note: str) -> str:

@@ -10,6 +10,8 @@ from capgate_kg.syntax.times import format_instant
 
 if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
+else:
+    History = object  # Quoted in a NamedTuple, a name starts the compiler, which takes 1 ms.
 
 Own: TypeAlias = Mapping[str, Sequence[Scalar]]
 """The literals that the principal being judged has, by property IRI."""
@@ -39,7 +41,7 @@ class Setting(NamedTuple):
 
     graph: Graph | None = None
     requester: Node | None = None
-    history: "History | None" = None
+    history: History | None = None
     origin: tuple[object, object] = (None, None)  # The engine and the books that it came from.
     quorum: object = None  # While an approver is judged: the one that their yes would count toward.
 

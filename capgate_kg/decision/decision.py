@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 from capgate_kg.conditions.context import Setting
 from capgate_kg.decision.budgets import Charge, Pot, pot_of
-from capgate_kg.decision.fault_words import findings_of
 from capgate_kg.decision.findings import Finding, report_for_agent
 from capgate_kg.decision.fold import SEVERITY, Ruling, Verdict
 from capgate_kg.decision.phrases import quantity
@@ -180,6 +179,8 @@ class Decision:
         return [ruling for ruling in self._rulings if ruling.verdict == self._verdict]
 
     def _findings(self) -> tuple[Finding, ...]:
+        from capgate_kg.decision.fault_words import findings_of
+
         return tuple(
             finding if ruling is self._rulings[0] else finding.on_behalf_of(ruling.standing.name)
             for ruling in self._deciding()

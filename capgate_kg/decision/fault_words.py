@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, assert_never
 
 from capgate_kg.conditions import Context
 from capgate_kg.conditions.operands import operands_from
-from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.decision.budgets import Shortfall, UnknownLimit
 from capgate_kg.decision.faults import Fault
 from capgate_kg.decision.findings import FOR_AGENT, Finding
@@ -191,6 +190,8 @@ def _over_limit(rule: Capability, amount: Number, limit: Number) -> _Words:
     asked, most, source = spell(amount), quantity(limit, rule.unit), ""
     for_agent = f"the amount exceeds limit {most}" if rule.hides_amount else None
     if rule.limit_from is not None:
+        from capgate_kg.conditions.wording import describe_operands
+
         source = f", from {describe_operands(rule.limit_from)[0]}"
         shown = "the amount" if rule.hides_amount else f"amount {asked}"
         for_agent = f"{shown} exceeds the limit at {describe_limit(rule)}"

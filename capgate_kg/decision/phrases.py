@@ -1,6 +1,5 @@
 """Limits, dates, budgets and quorums in words."""
 
-from capgate_kg.conditions.wording import describe_operands
 from capgate_kg.rules import Budget, Capability, Dates, Quorum
 from capgate_kg.syntax.numbers import Number, spell
 from capgate_kg.syntax.times import describe_duration, format_instant
@@ -10,6 +9,8 @@ from capgate_kg.text import printable, shorten
 def describe_limit(rule: Capability | Budget) -> str | None:
     """Such as "500 USD", or where the limit is read from."""
     if rule.limit_from is not None:
+        from capgate_kg.conditions.wording import describe_operands
+
         place = describe_operands(rule.limit_from)[0]
         return f"{place} (in {shorten(rule.unit)})" if rule.unit else place
     return None if rule.limit is None else quantity(rule.limit, rule.unit)

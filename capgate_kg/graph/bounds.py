@@ -14,12 +14,14 @@ from capgate_kg.syntax.numbers import Number, as_number
 
 if TYPE_CHECKING:
     from capgate_kg.conditions.condition import Condition
+else:
+    Condition = object  # Quoted in a NamedTuple, a name starts the compiler, which takes 1 ms.
 
 
 class Bound(NamedTuple):
     """A condition whose outcome moves only one way as a principal's number at `link` grows."""
 
-    condition: "Condition"
+    condition: Condition
     link: str
 
     def of(self, principal: Principal) -> Number | None:
@@ -59,7 +61,7 @@ def without_bounds(standing: Standing) -> Standing:
     return standing._replace(grants=tuple(grants))
 
 
-def _bound(condition: "Condition") -> Bound | None:
+def _bound(condition: Condition) -> Bound | None:
     tree = condition.tree
     if (
         not condition.reads.own

@@ -28,7 +28,6 @@ from capgate_kg.conditions.tree import (
 )
 from capgate_kg.errors import PolicyError, Problem
 from capgate_kg.graph.sparql import Term, scalar, select
-from capgate_kg.policy.shacl_paths import graph_path
 from capgate_kg.policy.vocabulary import ANNOTATIONS, CG, RDF
 from capgate_kg.syntax.graph_paths import GraphPath, Node
 from capgate_kg.syntax.numbers import as_number
@@ -195,9 +194,11 @@ class ConditionReader:
         return Entity(iri, path, _iri(_only(said.get("class", []))), key)
 
     def _path(self, term: Term) -> Path | GraphPath:
-        return (
-            self._json_path(term) if isinstance(term, Literal) else graph_path(term, self._values)
-        )
+        if isinstance(term, Literal):
+            return self._json_path(term)
+        from capgate_kg.policy.shacl_paths import graph_path
+
+        return graph_path(term, self._values)
 
     def _values(self, node: Term, predicate: str) -> list[Term]:
         rows = select(self._store, "condition", node=node)

@@ -209,9 +209,10 @@ def _chain_of(request: Request, authority: Authority) -> Chain:
 
 def _history(engine: Engine, request: Request, books: Books) -> "History | None":
     from capgate_kg.conditions.history import History
-    from capgate_kg.decision.given_history import history_from
 
     if request.history is not None:
+        from capgate_kg.decision.given_history import history_from
+
         return history_from(request.history, request.session, request.at)
     if request.session is None:
         return None

@@ -2,9 +2,7 @@
 
 import os
 
-from capgate_kg.ledger import notes, sessions
 from capgate_kg.ledger.database import Database
-from capgate_kg.ledger.upgrades import calls, log, releases
 
 GENESIS = "0" * 64
 """What the first audit entry names as its predecessor."""
@@ -67,6 +65,9 @@ def _to_format_1(database: Database) -> None:
 
 
 def _to_format_2(database: Database) -> None:
+    from capgate_kg.ledger import notes, sessions
+    from capgate_kg.ledger.upgrades import calls, log, releases
+
     for statement in _PEOPLE:
         database.execute(statement.format(key=database.row_key))
     calls.to_format_2(database)

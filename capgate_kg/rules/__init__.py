@@ -170,7 +170,7 @@ class Standing(Record):
     name: str  # Of the principal.
     principal: Principal | None  # None if the policy does not know it.
     grants: tuple[Grant, ...] = ()  # In IRI order.
-    scopes: "ScopeIndex[Grant] | None" = None  # A shortcut through many grants.
+    scopes: ScopeIndex[Grant] | None = None  # A shortcut through many grants.
     prohibitions: tuple[Restriction, ...] = ()
     guardrails: tuple[Restriction, ...] = ()
 

@@ -8,7 +8,7 @@ from capgate_kg.admission.sessions.needs import needs_of, written
 from capgate_kg.decision.request import Request, checked_name
 from capgate_kg.errors import AlreadyEnded, RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
-from capgate_kg.ledger import Ledger, audit, held, sessions
+from capgate_kg.ledger import Ledger, held, sessions
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.transaction import Transaction, encode, seq_of
 from capgate_kg.text import quoted
@@ -75,6 +75,8 @@ def note_release(transaction: Transaction, ledger: Ledger, seq: int) -> None:
 
 def allowed_call(ledger: Ledger, call_id: str, engine: Engine | None) -> dict[str, Any]:
     """The entry that let a call run. Raises UnknownId or AlreadyEnded."""
+    from capgate_kg.ledger import audit
+
     with ledger.reading() as transaction:  # A mistyped path must not become a new ledger.
         request = held.by_id(transaction, call_id)
         admit = audit.entry(transaction, request.last_admit if request else seq_of(call_id))
