@@ -162,3 +162,20 @@ def test_ever_new_names_neither_grow_the_process_nor_evict_real_pairs(
     assert blocks_after(range(300, 3300)) - settled < 1000
     assert gate.authorize("bot", "pay").verdict == "allow"
     assert queries == []
+
+
+def test_a_new_agent_with_known_roles_runs_no_sparql(gate_for, queries):
+    gate = gate_for(f"""
+        ex:R a cg:Role ; cg:grantedLevel cg:User ; cg:hasCapability ex:C .
+        ex:C {PUBLIC} ; cg:covers "*" ; cg:requires ex:Desk .
+        ex:No a cg:Prohibition ; cg:forbids "drop" ; cg:appliesTo ex:R ; cg:except ex:spared .
+        ex:first a cg:Agent ; cg:hasRole ex:R .
+        ex:second a cg:Agent ; cg:hasRole ex:R ; cg:grantedResource ex:Desk .
+        ex:spared a cg:Agent ; cg:hasRole ex:R ; cg:grantedResource ex:Desk .""")
+    assert gate.authorize("first", "drop").codes == {"prohibited"}
+    queries.clear()
+    assert gate.authorize("second", "drop").codes == {"prohibited"}
+    assert gate.authorize("second", "read").verdict == "allow"
+    assert queries == []
+    assert gate.authorize("first", "read").codes == {"resource-missing"}
+    assert gate.authorize("spared", "drop").verdict == "allow"
