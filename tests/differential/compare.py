@@ -2,8 +2,7 @@
 
 import random
 from datetime import datetime
-from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -14,19 +13,24 @@ from tests.differential import oracle
 from tests.differential.books import ListBooks
 from tests.differential.generate import random_edit, random_policy, random_request
 from tests.differential.model import NAMESPACE
+from tests.differential.needs import needs_of
+from tests.differential.oracle_policy import Reading
 from tests.differential.oracle_values import number
-from tests.differential.people import Entries, add_people, random_entries
+from tests.differential.people import add_people, random_entries
 from tests.differential.writing import data_turtle, to_turtle
 
 CALLS_PER_LEDGER = 50
 """Spending is forgotten this often, so that budgets are met both empty and full."""
+CALLS_PER_ROSTER = 10
+WHOLE_EVERY = 100
+"""So many requests to one that has every part, even those that no rule for its name reads."""
 
 
 class Outcome(NamedTuple):
     verdict: str
     codes: set
     charges: dict
-    approvers: list
+    approvers: list | None
 
 
 class Trial(NamedTuple):
@@ -51,12 +55,22 @@ def policy_of(seed, people=False, **vocabulary):
     return add_people(rng, policy) if people else policy
 
 
-def trials(seed, count, folder):
-    """The first `count` trials of a seed. Each allowed call is charged on both sides."""
+class Dice(random.Random):
+    """Choosing is most of a generator's work, and this way of it is three times as quick."""
+
+    def choice(self, pool):
+        return pool[int(self.random() * len(pool))]
+
+
+def trials(seed, count, folder, closely_every=1):
+    """The first `count` trials of a seed. Each allowed call is charged on both sides.
+
+    Only one in `closely_every` is put into words and has its approvers listed.
+    """
     policy = policy_of(seed, **vocabulary_of(seed))
     gate = load(policy, folder)
     with few_for(seed):
-        yield from _trials(gate, policy, random.Random(f"requests {seed}"), count)
+        yield from _trials(gate, Reading(policy), Dice(f"requests {seed}"), count, closely_every)
 
 
 def few_for(seed):
@@ -65,48 +79,77 @@ def few_for(seed):
 
 
 def vocabulary_of(seed):
-    """Each of the eight mixes in turn."""
-    return {"graph": bool(seed & 1), "sessions": bool(seed & 2), "people": seed % 7 == 0}
+    """Each of the sixteen mixes in turn."""
+    rare = {"people": seed % 7 == 0, "shell": seed % 13 == 0}
+    return {"graph": bool(seed & 1), "sessions": bool(seed & 2), **rare}
 
 
-def _trials(gate, policy, rng, count):
-    has_people = any(each.grantable_by for each in policy.holders.values())
-    for index in range(count):
-        if index % CALLS_PER_LEDGER == 0:
-            books, spending = ListBooks(), []
-        request = random_request(rng, policy)
-        entries = random_entries(rng, policy) if has_people else Entries()
-        books.roster, people = partial(entries.roster, request), oracle.People(*entries)
-        decision = gate.decide(Request(**request), books)
-        answer = oracle.decide(policy, request, spending, None, people)
-        escalates = answer.verdict == "escalate"
-        yield Trial(
-            request,
-            _outcome(policy, decision, gate.approvers(decision, books)),
-            Outcome(
-                *answer, oracle.approvers(policy, request, spending, people) if escalates else []
-            ),
-        )
-        if answer.verdict == "allow":
+def _trials(gate, policy, rng, count, closely_every):
+    needs, pot_of = cache(partial(needs_of, policy)), cache(partial(_pot, policy))
+    for first in range(0, count, CALLS_PER_LEDGER):
+        numbers = range(first, min(first + CALLS_PER_LEDGER, count))
+        calls = list(_calls(rng, policy, needs, numbers, closely_every))
+        # Each side takes a run of calls, which is much quicker than taking turns.
+        sides = list(_by_gate(gate, calls, pot_of)), list(_by_oracle(policy, calls))
+        yield from map(Trial, (request for request, _, _ in calls), *sides)
+
+
+def _calls(rng, policy, needs, numbers, closely_every):
+    """Each request, who is suspended or has a loan, and whether it is compared closely."""
+    entries, has_people = None, any(each.grantable_by for each in policy.holders.values())
+    for index in numbers:
+        if has_people and index % CALLS_PER_ROSTER == 0:
+            entries = random_entries(rng, policy)
+        request = random_request(rng, policy, needs_of=needs if (index + 1) % WHOLE_EVERY else None)
+        yield request, entries, index % closely_every == 0
+
+
+def _by_gate(gate, calls, pot_of):
+    books = ListBooks()
+    for request, entries, is_close in calls:
+        if entries:
+            books.roster = partial(entries.roster, request)
+        decision, approvers = gate.decide(Request(**request), books), None
+        if is_close:
+            _check_words(decision)
+            approvers = [(each["name"], each["level"]) for each in gate.approvers(decision, books)]
+        charges = _charges(decision, pot_of)
+        yield Outcome(decision.verdict, decision.codes, charges, approvers)
+        if charges and decision.verdict == "allow":
             books.record(decision)
+
+
+def _by_oracle(policy, calls):
+    spending = []
+    for request, entries, is_close in calls:
+        people = oracle.People(*entries) if entries else oracle.NOBODY
+        answer, approvers = oracle.decide(policy, request, spending, None, people), None
+        if is_close:
+            escalates = answer.verdict == "escalate"
+            approvers = oracle.approvers(policy, request, spending, people) if escalates else []
+        yield Outcome(answer.verdict, answer.codes, answer.charges, approvers)
+        if answer.verdict == "allow":
             at = datetime.fromisoformat(request["at"])
             spending += [(pot, amount, at) for pot, amount in answer.charges.items()]
 
 
-def _outcome(policy, decision, approvers):
-    """The gate's decision in the oracle's terms. The codes come from the worded findings."""
+def _check_words(decision):
     report = decision.to_dict()
-    codes = {finding["code"] for finding in report["findings"]}
-    assert codes == decision.codes
+    assert report["decision"] == decision.verdict
+    assert {finding["code"] for finding in report["findings"]} == decision.codes
+
+
+def _charges(decision, pot_of):
     charges = [] if decision.verdict == "deny" else decision.charges()
-    by_pot = {_pot(policy, charge): Fraction(charge.amount) for charge in charges}
+    by_pot = {pot_of(charge.pot): charge.amount for charge in charges}
     assert len(by_pot) == len(charges)
-    pairs = [(approver["name"], approver["level"]) for approver in approvers]
-    return Outcome(report["decision"], codes, by_pot, pairs)
+    return by_pot
 
 
-def _pot(policy, charge):
-    iri, holder, key = charge.pot
+def _pot(policy, pot):
+    """The gate's pot in the oracle's terms."""
+    iri, holder, key = pot
+    budget = policy.budgets[iri.removeprefix(NAMESPACE)]
     owner = next((each.id for each in policy.principals if each.called == holder), None)
     value = key if number(key) is None else number(key)
-    return iri.removeprefix(NAMESPACE), owner, value if charge.budget.per else None
+    return budget.id, owner, value if budget.per else None

@@ -4,6 +4,8 @@ A document holds, for each kind of value, one under the kind's name and a list u
 It also holds `items`, a list of objects with one value of each kind, and `the box`, one such.
 """
 
+from typing import NamedTuple
+
 from tests.differential.model import Combination, From, InSet, Own, Selection
 from tests.differential.pools import NEAR_MISSES, OPERANDS, USUAL, WRONG
 
@@ -81,23 +83,48 @@ def _operand(rng, kind):
     return rng.choice(OPERANDS[kind])
 
 
-def random_document(rng, hostility, depth=1):
+class Shape(NamedTuple):
+    """Which members a document has. `item` and `box` are shapes too."""
+
+    singles: tuple = tuple(USUAL)
+    lists: tuple = tuple(USUAL)
+    item: "Shape | None" = None
+    box: "Shape | None" = None
+
+
+FLAT = Shape()
+WHOLE = Shape(item=FLAT, box=Shape(lists=()))
+
+
+def random_document(rng, hostility, shape=WHOLE):
     """`hostility` is the chance that a value is a near miss, of the wrong type or left out."""
+    document = _values(rng, hostility, shape.singles)
+    if shape.lists and (shape.item or rng.random() < 0.7):
+        for kind in shape.lists:
+            values = [_value(rng, hostility, kind) for _ in range(rng.choice([0, 1, 1, 2, 3]))]
+            document[f"{kind}_list"] = _spoilt(rng, hostility, values)
+    if shape.item:
+        items = [
+            _spoilt(rng, hostility, random_document(rng, hostility, shape.item))
+            for _ in range(rng.choice([0, 1, 2]))
+        ]
+        document["items"] = _spoilt(rng, hostility, items)
+    if shape.box:
+        document["the box"] = _spoilt(rng, hostility, _values(rng, hostility, shape.box.singles))
+    for key in list(document):
+        if rng.random() < hostility / 3:
+            del document[key]
+    return document
 
-    def spoilt(value):
-        return rng.choice(WRONG) if rng.random() < hostility / 3 else value
 
-    def one(kind):
-        return spoilt(rng.choice((NEAR_MISSES if rng.random() < hostility else USUAL)[kind]))
+def _values(rng, hostility, kinds):
+    return {kind: _value(rng, hostility, kind) for kind in kinds} if kinds else {}
 
-    document = {kind: one(kind) for kind in USUAL}
-    if depth or rng.random() < 0.7:
-        for kind in USUAL:
-            document[f"{kind}_list"] = spoilt(
-                [one(kind) for _ in range(rng.choice([0, 1, 1, 2, 3]))]
-            )
-    if depth:
-        items = [spoilt(random_document(rng, hostility, 0)) for _ in range(rng.randint(0, 2))]
-        document["items"] = spoilt(items)
-        document["the box"] = spoilt({kind: one(kind) for kind in USUAL})
-    return {key: value for key, value in document.items() if rng.random() >= hostility / 3}
+
+def _value(rng, hostility, kind):
+    pool = NEAR_MISSES if rng.random() < hostility else USUAL
+    return _spoilt(rng, hostility, rng.choice(pool[kind]))
+
+
+def _spoilt(rng, hostility, value):
+    return rng.choice(WRONG) if rng.random() < hostility / 3 else value

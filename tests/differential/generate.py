@@ -5,9 +5,9 @@ policy = random_policy(rng, budgets=False)
 path.write_text(to_turtle(policy), encoding="utf-8")
 Gate.load(path).authorize(**random_request(rng, policy))
 
-`graph=True` adds entities, graph paths and mappings, and `sessions=True` adds recalls and the
-tests on time and text. Requests and edits then follow the policy: they name nodes, or bring a
-`history`. A policy with a graph needs its data, and `compare.load(policy, folder)` does this:
+`graph=True` adds entities, graph paths and mappings, `sessions=True` adds recalls and the tests on
+time and text, and `shell=True` adds rules on `$.shell`. Requests then follow the policy: they name
+nodes, or bring a `history` or a line. A policy with a graph needs its data, as in `compare.load`:
 
 policy = random_policy(rng, graph=True, sessions=True)
 path.write_text(to_turtle(policy), encoding="utf-8")
@@ -28,15 +28,16 @@ from capgate_kg.policy.validation import dead_rules
 from capgate_kg.policy.validation.parsed import Parsed
 from capgate_kg.policy.validation.stances import stances
 from capgate_kg.syntax.iris import local_name
-from tests.differential import graphs, pools
+from tests.differential import pools
+from tests.differential.asking import random_request
 from tests.differential.conditions import (
     KEYS,
     MESSAGES,
     SETS,
     random_condition,
-    random_document,
     random_path,
 )
+from tests.differential.line_rules import add_line_rules
 from tests.differential.model import (
     BUILT_IN_LEVELS,
     Budget,
@@ -46,7 +47,6 @@ from tests.differential.model import (
     Restriction,
 )
 from tests.differential.pools import HOUR, NOW
-from tests.differential.sessions import situate
 from tests.differential.surroundings import Author
 from tests.differential.writing import data_turtle, to_turtle
 
@@ -62,7 +62,7 @@ __all__ = [
 RESOURCES = ["Bank", "Files", "Cloud"]
 
 
-def random_policy(rng, *, budgets=True, dates=True, graph=False, sessions=False):
+def random_policy(rng, *, budgets=True, dates=True, graph=False, sessions=False, shell=False):
     """A policy with up to six principals. Without `dates`, no rule names a date."""
     policy = Policy(
         levels=dict(_some(rng, [("Intern", 5), ("Lead", 15), ("Owner", 99)], 0, 2)),
@@ -85,6 +85,8 @@ def random_policy(rng, *, budgets=True, dates=True, graph=False, sessions=False)
             _put(policy.restrictions, random_restriction(rng, policy, kind))
     if graph or sessions:
         Author(rng, policy).extend(graph=graph, recalls=sessions)
+    if shell:
+        add_line_rules(rng, policy)
     return without_dead_rules(policy)
 
 
@@ -151,34 +153,6 @@ def random_edit(rng, policy):
         case _:
             _toggle(capability.requires, rng.choice(RESOURCES))
     return without_dead_rules(policy)
-
-
-def random_request(rng, policy, *, at=True):
-    """The keyword arguments of `Gate.authorize`. Without `at`, they suit `admit` too."""
-    names = [principal.called for principal in policy.principals]
-    strangers = ["nobody", names[0].upper(), "role0"]
-    request = {
-        "agent": rng.choice(names if rng.random() < 0.98 else strangers),
-        "capability": rng.choice(pools.TOOLS if rng.random() < 0.92 else pools.ODD_TOOLS),
-    }
-    if rng.random() < 0.75:
-        request["amount"] = rng.choice(pools.AMOUNTS)
-    if rng.random() < 0.15:
-        request["unit"] = rng.choice(pools.ASKED_UNITS)
-    if rng.random() < 0.92:
-        hostility = rng.choice([0, 0.1, 0.3, 0.6])
-        for part in ("args", "facts"):
-            if rng.random() < 0.92:
-                request[part] = random_document(rng, hostility)
-    if rng.random() < 0.15:
-        request["acting_for"] = rng.choice(names if rng.random() < 0.9 else strangers)
-    if at:
-        request["at"] = rng.choice(pools.MOMENTS).isoformat()
-    if policy.entities:
-        graphs.name_nodes(rng, request)
-    if policy.recalls:
-        situate(rng, request, questions=at)
-    return request
 
 
 def has_dead_rule(policy):

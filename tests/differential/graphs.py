@@ -120,14 +120,19 @@ def walk_to_literals(rng, kind):
     return last if rng.random() < 0.5 else Walk("sequence", (random_walk(rng, 2), last))
 
 
-def name_nodes(rng, request):
-    def one(usual, odd):
-        return rng.choice(usual if rng.random() < 0.85 else odd)
+def _name(rng, usual=KEYS, odd=ODD_KEYS):
+    return rng.choice(usual if rng.random() < 0.85 else odd)
 
+
+_ARGUMENTS = {
+    "thing": _name,
+    "iri": lambda rng: _name(rng, IRIS, ODD_IRIS),
+    "basket": lambda rng: [_name(rng) for _ in range(rng.randint(0, 2))],
+}
+
+
+def name_nodes(rng, request, needs):
     if "args" in request:
-        named = {
-            "thing": one(KEYS, ODD_KEYS),
-            "iri": one(IRIS, ODD_IRIS),
-            "basket": [one(KEYS, ODD_KEYS) for _ in range(rng.randint(0, 2))],
-        }
-        request["args"] |= {key: value for key, value in named.items() if rng.random() < 0.93}
+        for key, value in [(key, make(rng)) for key, make in needs.among(_ARGUMENTS)]:
+            if rng.random() < 0.93:
+                request["args"][key] = value

@@ -8,17 +8,21 @@ from functools import partial
 from unittest.mock import patch
 
 from capgate_kg import ApprovalError, Gate, RequestError
+from capgate_kg.admission import memberships
 from capgate_kg.ledger import Ledger
 from capgate_kg.ledger.tentative import Tentative
 from capgate_kg.syntax.times import SECOND
+from tests.differential import desk
 from tests.differential.compare import load
-from tests.differential.desk import AGENTS, CUSTOMERS, HUMANS, edition
-from tests.differential.oracle_ledger import DAY, HOUR, REFUSED, WAITING, NaiveLedger
+from tests.differential.desk import AGENTS, CUSTOMERS, GROUPS, HUMANS, edition
+from tests.differential.oracle_ledger import WAITING, NaiveLedger
+from tests.differential.oracle_policy import Reading
+from tests.differential.oracle_roster import DAY, HOUR, REFUSED
 from tests.ledger.support import Clocks
 
 GATES = 3
 _WRITES = {"admit": 40, "approve": 22, "reject": 2, "withdraw": 3, "release": 3, "record": 6}
-_WRITES |= {"tell": 2, "suspend": 2, "resume": 5, "grant": 4, "revoke": 1}
+_WRITES |= {"tell": 2, "suspend": 2, "resume": 5, "grant": 4, "revoke": 1, "sign_in": 4}
 _STEPS = _WRITES | {"wait": 5, "reload": 3, "look": 4}
 
 
@@ -28,7 +32,7 @@ class Disagreement(AssertionError):
 
 def editions(seeds, folder):
     """Each as the oracle has it, and loaded."""
-    return [(policy, load(policy, folder).policy) for policy in map(edition, seeds)]
+    return [(Reading(policy), load(policy, folder).policy) for policy in map(edition, seeds)]
 
 
 def interleave(seed, steps, policies, location):
@@ -73,7 +77,8 @@ class _Play:
             [600, 600, 1800, 1800, HOUR, HOUR, 3 * HOUR] * 2 + [DAY - HOUR, DAY]
         )
         # A gate reads its own clock to cut a loan short, so that very instant is stepped over.
-        seconds += any(loan.start == self.model.now for loan in self.model.loans)
+        loans = self.model.loans + self.model.memberships
+        seconds += 2 * any(loan.start == self.model.now for loan in loans)
         self.clocks.wait(seconds)
         self.model.wait(seconds)
         self.trail.append(f"{seconds} s pass")
@@ -105,23 +110,23 @@ class _Play:
         self._agree(at, "admit", (got.verdict, got.status, self.call_ids.index(got.id)), request)
 
     def approve(self, at):
-        seconds = self.rng.choice([HOUR, HOUR, 4 * HOUR])
-        self._answer(at, "approve", partial(self.gates[at].approve, valid_for=seconds), seconds)
+        if (place := self._place(lambda call: call.status in WAITING)) is not None:
+            stated = desk.random_statement(self.rng, self.model.calls[place].request)
+            seconds = self.rng.choice([HOUR, HOUR, 4 * HOUR])
+            self._answer(at, "approve", place, HUMANS, valid_for=seconds, **stated)
 
     def reject(self, at):
-        self._answer(at, "reject", self.gates[at].reject)
+        if (place := self._place(lambda call: call.status in WAITING)) is not None:
+            self._answer(at, "reject", place, HUMANS)
 
     def withdraw(self, at):
-        self._answer(at, "withdraw", self.gates[at].withdraw)
+        if (place := self._place(lambda call: call.status in WAITING and call.yeses)) is not None:
+            self._answer(at, "withdraw", place, HUMANS + list(self.model.calls[place].yeses) * 8)
 
-    def _answer(self, at, command, method, *more):
-        is_taken_back = command == "withdraw"
-        place = self._place(lambda it: it.status in WAITING and (it.yeses or not is_taken_back))
-        if place is not None:
-            voters = list(self.model.calls[place].yeses) if is_taken_back else []
-            human = self.rng.choice(HUMANS + voters * 8)
-            got = _attempt(lambda: method(self.call_ids[place], human)["status"])
-            self._agree(at, command, got, place, human, *more)
+    def _answer(self, at, command, place, humans, **more):
+        method, human = getattr(self.gates[at], command), self.rng.choice(humans)
+        got = _attempt(lambda: method(self.call_ids[place], human, **more)["status"])
+        self._agree(at, command, got, place, human, *more.values())
 
     def release(self, at):
         if (place := self._place(lambda call: call.ran_at)) is not None:
@@ -158,6 +163,14 @@ class _Play:
             got = _done(self.gates[at].revoke_grant, self.loan_ids[place])
             self._agree(at, "revoke", got, place)
 
+    def sign_in(self, at):
+        """What the service does with the groups in a provider's token."""
+        gate, human = self.gates[at], self.rng.choice(HUMANS[2:])
+        groups = {group for group in GROUPS if self.rng.random() < 0.5}
+        terms = groups, self.rng.choice([HOUR, 4 * HOUR, DAY])
+        memberships.record(gate.engine, gate.ledger, gate.authority.principal(human), *terms)
+        self._agree(at, "sign_in", None, human, *terms)
+
     def look(self, at):
         """Spending, and what has become of the latest calls that were held."""
         gate, model = self.gates[at], self.model
@@ -190,13 +203,7 @@ class _Play:
             wanted = pick([("approved",), ("approved",), ("held", "rejected", "used", "expired")])
             if (place := self._place(lambda call: call.status in wanted)) is not None:
                 return self.model.calls[place].request
-        request = {"agent": pick(AGENTS), "capability": pick(["pay"] * 4 + ["look", "send"])}
-        request["args"] = {"to": pick(CUSTOMERS)}
-        if request["capability"] == "pay":
-            request["args"]["n"] = pick([0, 100, 200, 300, 300, 500, 900, 1500])
-        if request["capability"] != "pay" or self.rng.random() < 0.2:
-            request["session"] = self._session()
-        return request | ({"acting_for": pick(HUMANS)} if self.rng.random() < 0.1 else {})
+        return desk.random_call(self.rng, self._session())
 
     def _session(self):
         return f"chat-{len(self.model.calls) // 25}"

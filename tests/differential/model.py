@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from typing import NamedTuple
 
 NAMESPACE = "https://example.org/test#"
 BUILT_IN_LEVELS = {"Public": 0, "User": 10, "Supervisor": 20, "Admin": 30}
+ABSENT = object()
+UNKNOWN = object()
 
 
 @dataclass(frozen=True)
@@ -13,11 +16,16 @@ class InSet:
     id: str
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     """A node of the graph, an entity or a party, as Turtle spells it."""
 
     spelt: str
+
+
+class Group(NamedTuple):
+    """The lender of a role that a sign-in brought."""
+
+    name: str
 
 
 def ex(name):
@@ -28,8 +36,7 @@ CALLER, REQUESTER = Node("cg:Caller"), Node("cg:Requester")
 TYPE, SUBCLASS, SUBPROPERTY = Node("a"), Node("rdfs:subClassOf"), Node("rdfs:subPropertyOf")
 
 
-@dataclass(frozen=True)
-class Walk:
+class Walk(NamedTuple):
     """A graph path of more than a property. `form` is "sequence" or a name of SHACL's."""
 
     form: str
@@ -107,6 +114,7 @@ class Holder:
     must_act_for: bool | None = None
     grantable_by: list = field(default_factory=list)
     max_hours: int | None = None
+    groups: list = field(default_factory=list)
     mapped: Node | None = None  # The user's own class.
 
     @property
@@ -181,6 +189,7 @@ class Policy:
     recalls: dict = field(default_factory=dict)
     stated: list = field(default_factory=list)
     data: list = field(default_factory=list)
+    has_shell: bool = False
 
     @property
     def all_data(self):

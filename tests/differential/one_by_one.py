@@ -7,6 +7,7 @@ from tests.differential.generate import random_policy, random_request, without_d
 from tests.differential.model import Capability, Holder
 from tests.differential.oracle import scene_of
 from tests.differential.oracle_conditions import truth
+from tests.differential.oracle_policy import Reading
 from tests.differential.surroundings import Author
 
 CHECKS = 25
@@ -40,7 +41,7 @@ def questions(rng, policy, count):
 def truths(seed, count, folder):
     """(condition, request, the outcome in the gate's explanation, the oracle's)."""
     policy = policy_of_checks(seed)
-    gate = load(policy, folder)
+    gate, reading = load(policy, folder), Reading(policy)
     with few_for(seed):
         for request in questions(random.Random(seed), policy, count):
             findings = gate.authorize(**request).to_dict()["findings"]
@@ -50,4 +51,4 @@ def truths(seed, count, folder):
                     assert finding["message"].isprintable()
                     assert "was raised" not in finding["message"], finding
                     assert ("cannot tell" in finding["message"]) == (ours == "unknown"), finding
-                yield check, request, ours, OUTCOMES[truth(check, scene_of(policy, request))]
+                yield check, request, ours, OUTCOMES[truth(check, scene_of(reading, request))]

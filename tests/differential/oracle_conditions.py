@@ -1,14 +1,18 @@
 """What a condition means, the slow and obvious way. A truth is True, False or None (unknown)."""
 
 import re
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
-from tests.differential import oracle_graph, oracle_values
+from tests.differential import oracle_values
+from tests.differential.lines import Line
 from tests.differential.model import (
+    ABSENT,
     CALLER,
-    NAMESPACE,
     REQUESTER,
+    UNKNOWN,
     Combination,
     From,
     InSet,
@@ -16,22 +20,33 @@ from tests.differential.model import (
     Own,
     ex,
 )
-from tests.differential.oracle_values import all_of, any_of, is_scalar, matches, negated, total
+from tests.differential.oracle_values import all_of, any_of, is_scalar, negated, total
 
-ABSENT = object()
-UNKNOWN = object()
 MODIFIERS = ("ignoreCase", "zone")
 
 
-class Scene(NamedTuple):
+@dataclass(slots=True)
+class Scene:
     policy: Any
     request: dict
     caller: Any
     requester: Any
     focus: Any = None
 
+    def on(self, focus):
+        return Scene(self.policy, self.request, self.caller, self.requester, focus)
+
     def about(self, term):
-        return self if term is None else self._replace(focus=_node(term, self))
+        return self if term is None else self.on(_node(term, self))
+
+
+def all_hold(conditions, scene):
+    found = True
+    for condition in conditions:
+        if (its := truth(condition, scene)) is False:
+            return False
+        found = found and its
+    return found
 
 
 def truth(condition, scene):
@@ -41,33 +56,34 @@ def truth(condition, scene):
     if scene.focus is ABSENT:
         return _if_absent(condition)
     if isinstance(condition, Combination):
-        return _combined(condition, [truth(part, scene) for part in condition.parts])
-
-    def passes(value, tests=condition.tests):
-        return all_of(_test(test, value, tests, scene) for test in tests if test not in MODIFIERS)
-
-    values = select(condition.path, scene)
+        return _combined(condition, (truth(part, scene) for part in condition.parts))
+    values, tests = select(condition.path, scene), condition.tests
     if values is ABSENT or (condition.selector == "value" and not values):
         return condition.if_absent
     if condition.selector == "value":
-        return passes(values[0]) if len(values) == 1 else None
+        return _passes(values[0], tests, scene) if len(values) == 1 else None
     if condition.selector in ("every", "some"):
-        return (all_of if condition.selector == "every" else any_of)(map(passes, values))
+        truths = (_passes(value, tests, scene) for value in values)
+        return all_of(truths) if condition.selector == "every" else any_of(truths)
     if condition.selector == "sum":
-        return passes(total(values))
-    counted = [None if v is UNKNOWN else passes(v, condition.where or {}) for v in values]
-    return None if None in counted else passes(sum(counted))
+        return _passes(total(values), tests, scene)
+    counted = [None if v is UNKNOWN else _passes(v, condition.where or {}, scene) for v in values]
+    return None if None in counted else _passes(sum(counted), tests, scene)
+
+
+def _passes(value, tests, scene):
+    return all_of([_test(test, value, tests, scene) for test in tests if test not in MODIFIERS])
 
 
 def _combined(condition, parts):
     if condition.combinator == "not":
-        return negated(parts[0])
+        return negated(next(parts))
     return all_of(parts) if condition.combinator == "allOf" else any_of(parts)
 
 
 def _if_absent(condition):
     if isinstance(condition, Combination) and condition.if_absent is None:
-        return _combined(condition, list(map(_if_absent, condition.parts)))
+        return _combined(condition, map(_if_absent, condition.parts))
     return condition.if_absent
 
 
@@ -80,8 +96,7 @@ def _test(test, value, tests, scene):
 
 def on_structure(test, value, operands, scene):
     if test == "satisfies":
-        inner = scene._replace(focus=value)
-        return None if value is UNKNOWN else all_of(truth(each, inner) for each in operands)
+        return None if value is UNKNOWN else all_hold(operands, scene.on(value))
     if not isinstance(value, Node):
         return None
     nodes = [_node(each, scene) for each in operands]
@@ -125,15 +140,7 @@ def _node(term, scene):
     values = select(entity.path, scene)
     if values is ABSENT:
         return ABSENT
-    triples = oracle_graph.triples_of(scene.policy)
-
-    def is_named(node):
-        if entity.key is None:
-            return node.spelt.startswith("ex:") and values[0] == NAMESPACE + node.spelt[3:]
-        keys = oracle_graph.reach(triples, node, entity.key)
-        return is_scalar(values[0]) and oracle_values.one_of(values[0], keys)
-
-    named = list(filter(is_named, oracle_graph.members(triples, entity.of_class)))
+    named = scene.policy.named(entity.id, values[0]) if is_scalar(values[0]) else []
     return named[0] if len(named) == 1 else UNKNOWN
 
 
@@ -142,22 +149,36 @@ def select(path, scene):
     if not isinstance(path, str):
         if not isinstance(scene.focus, Node):
             return [UNKNOWN]
-        return list(oracle_graph.reach(oracle_graph.triples_of(scene.policy), scene.focus, path))
+        return scene.policy.reach(scene.focus, path)
     root = scene.focus if path.startswith("@") else _document(path, scene)
     return ABSENT if root is ABSENT else walk(path, root)
 
 
 def walk(path, root):
-    values, fanned_out = [root], False
-    for name, quoted, index in re.findall(r"\.(\w+|\*)|\['([^']*)'\]|\[(\*|-?\d+)\]", path):
-        if "*" in (name, index):
-            values = [item for value in values for item in _items(value, dict if name else list)]
-            fanned_out = True
-            continue
-        values = [_step(value, int(index) if index else name or quoted) for value in values]
-        if not fanned_out and values[0] is None:
+    value, steps = root, iter(_steps(path))
+    for step in steps:
+        if step in (dict, list):
+            break
+        if (value := _step(value, step)) is None:
             return ABSENT
+    else:
+        return [UNKNOWN if value is None else value]
+    values = _items(value, step)
+    for step in steps:
+        if step in (dict, list):
+            values = [item for value in values for item in _items(value, step)]
+        else:
+            values = [_step(value, step) for value in values]
     return [UNKNOWN if value is None else value for value in values]
+
+
+@lru_cache(10_000)
+def _steps(path):
+    """Each is a name, an index, `dict` for `.*` or `list` for `[*]`."""
+    return [
+        dict if name == "*" else list if index == "*" else int(index) if index else name or quoted
+        for name, quoted, index in re.findall(r"\.(\w+|\*)|\['([^']*)'\]|\[(\*|-?\d+)\]", path)
+    ]
 
 
 def _items(value, kind):
@@ -180,7 +201,14 @@ def _step(value, key):
 def _document(path, scene):
     """What `$` stands for, with only the recall that the path names."""
     request = scene.request
-    document = {"args": request.get("args"), "facts": request.get("facts"), "now": request["at"]}
+    if path.startswith(("$.args", "$.facts")):
+        return request
+    if path.startswith("$.shell"):
+        name, cwd = _steps(path)[1], request.get("facts", {}).get("cwd", ".")
+        if (line := request.get("args", {}).get(name)) is None:
+            return ABSENT
+        return {"shell": {name: (line if isinstance(line, Line) else Line()).reading(cwd)}}
+    document = {"now": request["at"]}
     if (history := request.get("history")) is not None:
         name = request.get("session", "(a given history)")
         document["session"] = {"id": name, "said": history["said"]}
@@ -195,15 +223,15 @@ def _document(path, scene):
 def _recalled(recall, calls, scene):
     now = datetime.fromisoformat(scene.request["at"])
     for given in calls:
+        if not scene.policy.is_recalled(recall.id, given["capability"]):
+            continue
         status = "succeeded" if "result" in given else "running"
         call = {"args": {}, "status": status, "at": scene.request["at"]} | given
         if call["status"] == "running":
             call["result"] = UNKNOWN
-        name, window = call["capability"].strip().casefold(), recall.window_seconds
-        if not any(matches(pattern.casefold(), name) for pattern in recall.patterns):
-            continue
+        window = recall.window_seconds
         if window and now - datetime.fromisoformat(call["at"]) > timedelta(seconds=window):
             continue
-        belongs = all_of(truth(each, scene._replace(focus=call)) for each in recall.when)
+        belongs = all_hold(recall.when, scene.on(call))
         if belongs is not False:
             yield call if belongs and "released" not in call else UNKNOWN

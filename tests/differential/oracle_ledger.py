@@ -6,15 +6,22 @@ REFUSED. Calls and loans are known by their places in `calls` and `loans`.
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from typing import NamedTuple
 from unittest.mock import ANY
 
 from tests.differential import oracle
+from tests.differential.model import ABSENT
+from tests.differential.oracle_roster import DAY, REFUSED, NaiveRoster, moment
 
-HOUR = 3600
-DAY = 24 * HOUR
-REFUSED = "refused"
 WAITING = ("held", "approved")
+
+
+class Yes(NamedTuple):
+    """When it lapses, and what it states."""
+
+    end: int
+    amount: int | None
+    per: str | None
 
 
 @dataclass
@@ -23,20 +30,17 @@ class Call:
     status: str
     was_held: bool = False
     until: int = 0
-    yeses: dict = field(default_factory=dict)  # When each human's yes lapses, oldest first.
+    yeses: dict = field(default_factory=dict)  # By human, oldest first.
     ran_at: int | None = None
     charges: dict = field(default_factory=dict)
     told: dict = field(default_factory=dict)  # What its session knows of it.
 
-
-@dataclass
-class Loan:
-    role: str
-    borrower: str
-    lender: str
-    start: int
-    seconds: int
-    is_revoked: bool = False
+    def stated(self):
+        """The largest amount of its yeses, and their value for `cg:per`."""
+        amounts = [yes.amount for yes in self.yeses.values() if yes.amount is not None]
+        return max(amounts, default=None), next(
+            (it.per for it in self.yeses.values() if it.per), None
+        )
 
 
 @dataclass
@@ -46,15 +50,15 @@ class Session:
     calls: list = field(default_factory=list)
 
 
-class NaiveLedger:
+class NaiveLedger(NaiveRoster):
     def __init__(self, now):
-        self.now, self.calls, self.loans, self.log = now, [], [], []
-        self.suspended, self.sessions = set(), {}
+        super().__init__(now)
+        self.calls, self.sessions = [], {}
 
     def wait(self, seconds):
         self.now += seconds
         for call in self.calls:
-            call.yeses = {name: end for name, end in call.yeses.items() if end > self.now}
+            call.yeses = {name: yes for name, yes in call.yeses.items() if yes.end > self.now}
             if call.status in WAITING and call.until <= self.now:
                 call.status = "expired"
 
@@ -64,32 +68,36 @@ class NaiveLedger:
         call = next((it for it in self.calls if it.request == request and self._binds(it)), None)
         if call is None:
             self.calls.append(call := Call(request, "new"))
-        verdict = answer.verdict
+        verdict, (amount, _) = answer.verdict, call.stated()
         if call.status == "rejected":
             verdict, status = "deny", "denied" if "suspended" in answer.codes else "rejected"
         elif verdict != "escalate":
             call.status = status = "allowed" if verdict == "allow" else "denied"
             if verdict == "allow":
-                self._run(call, [answer])
+                self._run(call, answer.charges)
         elif call.status == "approved" and (taken := self._enough(policy, call)):
             call.status, verdict, status = "used", "allow", "approved"
-            self._run(call, [answer, *taken.values()])
+            self._run(call, _charges([answer, *taken.values()], amount, call.stated()[1]))
         else:
             self._hold(call)
             status = "held"
         self.log.append("admit")
         return verdict, status, next(at for at, it in enumerate(self.calls) if it is call)
 
-    def approve(self, policy, place, human, seconds):
+    def approve(self, policy, place, human, seconds, amount, per):
         call = self.calls[place]
-        if call.status != "held" or self._decide(policy, call.request).verdict == "deny":
+        if call.status != "held" or (now := self._decide(policy, call.request)).verdict == "deny":
             return REFUSED
+        before = replace(call)
         # A second yes serves only where the first has come to be enough, as after an edit.
-        is_idle = human in call.yeses and not self._enough(policy, replace(call))
-        if is_idle or not self._ways(policy, call, human):
+        is_idle = not self._enough(policy, before) and human in before.yeses
+        if is_idle or not _is_apt(policy, now, amount, per, before.stated()[1]):
             return REFUSED
-        call.yeses.pop(human, None)
-        call.yeses[human] = self.now + seconds
+        yeses = {name: yes for name, yes in call.yeses.items() if name != human}
+        yeses[human] = Yes(self.now + seconds, amount, per)
+        if not self._ways(policy, call, human, replace(call, yeses=yeses).stated()[0]):
+            return REFUSED
+        call.yeses = yeses
         return self._logged("approval", self._recount(policy, call))
 
     def withdraw(self, policy, place, human):
@@ -142,32 +150,6 @@ class NaiveLedger:
     def tell(self, policy, session, text):
         self._touch(session).said.append(text)
 
-    def suspend(self, policy, name):
-        self.suspended.add(name)
-        return self._logged("suspension")
-
-    def resume(self, policy, name):
-        if name not in self.suspended:
-            return REFUSED
-        self.suspended.remove(name)
-        return self._logged("resumption")
-
-    def grant(self, policy, role, borrower, seconds, lender):
-        loan = Loan(role, borrower, lender, self.now, seconds)
-        terms = role, borrower, lender, 0, seconds / HOUR
-        is_short = seconds <= (policy.holders[role].max_hours or 0) * HOUR
-        if not (is_short and oracle.counts(policy, self._asked({}), terms, self._people())):
-            return REFUSED
-        self.loans.append(loan)
-        return self._logged("grant")
-
-    def revoke(self, policy, place):
-        loan = self.loans[place]
-        if loan.is_revoked or loan.start + loan.seconds <= self.now:
-            return REFUSED
-        loan.is_revoked = True
-        return self._logged("grant-revocation")
-
     def spent(self, policy):
         """The total and the number of calls, for each pot that has any in its window."""
         pots = {}
@@ -179,16 +161,12 @@ class NaiveLedger:
                     pots[pot] = total + amount, calls + 1
         return pots
 
-    def _logged(self, event, answer=None):
-        self.log.append(event)
-        return answer
-
     def _binds(self, call):
         return call.status in (*WAITING, "rejected") and call.until > self.now
 
     def _recount(self, policy, call):
         if taken := self._enough(policy, call):
-            call.status, call.until = "approved", min(map(call.yeses.get, taken))
+            call.status, call.until = "approved", min(call.yeses[human].end for human in taken)
         else:
             self._hold(call)
         return call.status
@@ -197,23 +175,26 @@ class NaiveLedger:
         if call.status != "held":
             call.status, call.was_held, call.until = "held", True, self.now + DAY
 
-    def _run(self, call, answers):
-        call.ran_at, request = self.now, call.request
-        call.charges = {pot: amount for each in answers for pot, amount in each.charges.items()}
+    def _run(self, call, charges):
+        call.ran_at, call.charges, request = self.now, charges, call.request
         call.told = {"capability": request["capability"], "args": request["args"]}
         call.told["status"] = "running"
         self._touch(request.get("session")).calls.append(call.told)
 
-    def _ways(self, policy, call, human):
-        """The human's own answer, by the capability that a yes would count toward, or None."""
-        return oracle.ways(
-            policy, self._asked(call.request), self._spending(), human, self._people()
-        )
+    def _ways(self, policy, call, human, stated=None):
+        """The human's own answer, by the capability that a yes would count toward, or None.
+
+        They must be able to make the call as it is, and for the amount that has been stated.
+        """
+        asked, books = self._asked(call.request), (self._spending(), human, self._people())
+        if (ways := oracle.ways(policy, asked, *books)) and (stated or 0) > asked.get("amount", 0):
+            return oracle.ways(policy, asked | {"amount": stated}, *books)
+        return ways
 
     def _enough(self, policy, call):
         """The answers of the fewest humans whose yeses suffice now. Void yeses are forgotten."""
-        ways = {human: self._ways(policy, call, human) for human in call.yeses}
-        call.yeses = {human: end for human, end in call.yeses.items() if ways[human]}
+        ways = {human: self._ways(policy, call, human, call.stated()[0]) for human in call.yeses}
+        call.yeses = {human: yes for human, yes in call.yeses.items() if ways[human]}
         for way in sorted(
             {w for each in ways.values() for w in each}, key=lambda w: (_needed(policy, w), w or "")
         ):
@@ -227,7 +208,7 @@ class NaiveLedger:
 
     def _asked(self, request):
         """With its time and history. Nothing is known of a session that has ended."""
-        asked = {**request, "at": _moment(self.now).isoformat()}
+        asked = {**request, "at": self._at()}
         if (name := asked.pop("session", None)) and not self._has_ended(name):
             session = self.sessions.get(name, Session(self.now))
             asked["history"] = {"said": session.said, "calls": session.calls}
@@ -245,20 +226,30 @@ class NaiveLedger:
         return session
 
     def _spending(self):
-        return [(*each, _moment(it.ran_at)) for it in self.calls for each in it.charges.items()]
-
-    def _people(self):
-        loans = [
-            (it.role, it.borrower, it.lender, (self.now - it.start) / HOUR, it.seconds / HOUR)
-            for it in self.loans
-            if not it.is_revoked
-        ]
-        return oracle.People(self.suspended, loans)
+        return [(*each, moment(it.ran_at)) for it in self.calls for each in it.charges.items()]
 
 
 def _needed(policy, way):
     return (way and policy.capabilities[way].approvals) or 1
 
 
-def _moment(seconds):
-    return datetime.fromtimestamp(seconds, UTC)
+def _is_apt(policy, answer, amount, per, earlier_per):
+    """Whether a yes states all that the budgets cannot read, and contradicts nothing."""
+    unpriced = [policy.budgets[pot[0]] for pot, its in answer.unread if its is ABSENT]
+    if amount is None and any(budget.limit is not None for budget in unpriced):
+        return False
+    if amount is not None and not unpriced and amount not in answer.charges.values():
+        return False
+    if all(pot[2] is not ABSENT for pot, _ in answer.unread):
+        return per is None
+    return per is not None and oracle.pot_key(per) == oracle.pot_key(earlier_per or per)
+
+
+def _charges(answers, amount, per):
+    """Each pot pays once, and the most that any answer asks of it."""
+    charges = {}
+    for answer in answers:
+        for (budget, owner, key), its in (answer.charges | dict(answer.unread)).items():
+            pot = budget, owner, oracle.pot_key(per) if key is ABSENT else key
+            charges[pot] = max((amount or 0) if its is ABSENT else its, charges.get(pot, 0))
+    return charges

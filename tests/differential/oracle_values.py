@@ -10,51 +10,67 @@ import shlex
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 MAX_DIGITS = 100
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+_remembered = lru_cache(10_000, typed=True)  # Values come from small pools.
 
 
 def all_of(truths):
-    truths = list(truths)
-    return False if False in truths else None if None in truths else True
+    found = True
+    for truth in truths:
+        if truth is False:
+            return False
+        found = found and truth
+    return found
 
 
 def any_of(truths):
-    truths = list(truths)
-    return True if True in truths else None if None in truths else False
+    found = False
+    for truth in truths:
+        if truth:
+            return True
+        found = None if truth is None else found
+    return found
 
 
 def negated(truth):
     return None if truth is None else not truth
 
 
+@_remembered
 def matches(pattern, text):
     return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL))
 
 
 def number(value):
-    """The value as a fraction, or None."""
-    if isinstance(value, Fraction):
-        return value
+    """The value as a whole number or a fraction, or None."""
+    if type(value) in (int, float, str, Decimal):
+        return _written_number(value)
+    return value if type(value) is Fraction else None
+
+
+@_remembered
+def _written_number(value):
     if isinstance(value, float) and math.isfinite(value):
         value = Decimal(repr(value))
     if type(value) in (int, Decimal):
         value = format(Decimal(value), "f")
     digits = f"[0-9]{{1,{MAX_DIGITS}}}"
     if isinstance(value, str) and re.fullmatch(rf"-?{digits}(\.{digits})?", value):
-        return Fraction(value)
+        return Fraction(value) if "." in value else int(value)
     return None
 
 
 def is_scalar(value):
-    return isinstance(value, str | bool) or number(value) is not None
+    return isinstance(value, (str, bool)) or number(value) is not None
 
 
 def total(values):
-    terms = [number(value) for value in values]
-    return None if any(term is None or term < 0 for term in terms) else sum(terms, Fraction(0))
+    terms = list(map(number, values))
+    return None if None in terms or min(terms, default=0) < 0 else sum(terms)
 
 
 def apply_test(test, value, operands, request, beside):
@@ -95,7 +111,7 @@ def apply_test(test, value, operands, request, beside):
 def one_of(value, operands):
     comparisons = []
     for operand in operands:
-        if type(value) is type(operand) and isinstance(value, str | bool):
+        if type(value) is type(operand) and isinstance(value, (str, bool)):
             comparisons.append(value == operand)
         elif number(value) is not None and number(operand) is not None:
             comparisons.append(number(value) == number(operand))
@@ -112,6 +128,7 @@ def _segments(path):
     return kept
 
 
+@_remembered
 def _under(folder, path):
     if not path.startswith("/") or "\0" in path:
         return None
@@ -134,6 +151,7 @@ def _is_canonical_address(host):
     return host == (f"[{address}]" if address.version == 6 else str(address))
 
 
+@_remembered
 def _host(wanted, url):
     if re.search(r"[\s\\]", url):
         return None
@@ -144,6 +162,7 @@ def _host(wanted, url):
     return matches(wanted.lower(), host)
 
 
+@_remembered
 def _mail(wanted, address):
     mailbox, _, domain = address.lower().partition("@")
     if not re.fullmatch("[a-z0-9._+-]+", mailbox) or not _is_dns_name(domain):
@@ -151,6 +170,7 @@ def _mail(wanted, address):
     return domain == wanted.lower()
 
 
+@_remembered
 def _runs(wanted, command):
     quote = None
     for character in command:
@@ -169,6 +189,7 @@ def _runs(wanted, command):
     return shlex.split(command)[: len(wanted.split())] == wanted.split()
 
 
+@_remembered
 def _moment(value, zone):
     """An aware time, or None."""
     text = value.isoformat() if isinstance(value, date) else value
@@ -227,6 +248,7 @@ def has_words(text, value):
     return has_word and any(text.startswith(value, at) and at + len(value) in ends for at in starts)
 
 
+@_remembered
 def is_mentioned(value, text):
     words = words_of(text)
     if isinstance(value, str) and has_words(text, value):

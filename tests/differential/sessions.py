@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from tests.differential import pools
 from tests.differential.conditions import random_document
+from tests.differential.needs import EVERYTHING
 from tests.differential.pools import INDIA, NOW
 
 SAID = [
@@ -25,16 +26,25 @@ SPANS = ["Mon-Fri 09:00-17:00", "Sat 12:00-14:00", "Fri-Mon 00:00-12:00", "Sun 2
 BOUNDS = [NOW, NOW.astimezone(INDIA), datetime(2030, 6, 3, 7, tzinfo=UTC), date(2030, 6, 2)]
 REGEXES = ["ac.e.?", "[a-g].*", "(acme|sales)+", r"\d+", "ACME", "a|globex"]
 WINDOWS = [None, None, 60, 3600]
-_AGES = [0, 30, 60, 61, 3600, 3601, 90_000]
+_TIMES = [(NOW - timedelta(seconds=age)).isoformat() for age in (0, 30, 60, 61, 3600, 3601, 90_000)]
+_ARGUMENTS = {
+    "clock": lambda rng: rng.choice(CLOCKS),
+    "dates": lambda rng: rng.sample(CLOCKS, rng.randint(0, 2)),
+    "phrase": lambda rng: rng.choice(PHRASES),
+    "unit": lambda rng: rng.choice([*pools.ASKED_UNITS, "USD", "USD", None, 5]),
+    "map": lambda rng: dict(
+        zip("ab", rng.sample(pools.USUAL["number"], rng.randint(0, 2)), strict=False)
+    ),
+}
 
 
-def random_call(rng):
-    hostility = rng.choice([0, 0, 0.3])
+def random_call(rng, needs=EVERYTHING):
+    hostility, (args, result) = rng.choice([0, 0, 0.3]), needs.call
     call = {
         "capability": rng.choice(pools.TOOLS if rng.random() < 0.9 else pools.ODD_TOOLS[:3]),
-        "args": random_document(rng, hostility, 0),
-        "result": random_document(rng, hostility, 0) if rng.random() < 0.9 else "acme",
-        "at": (NOW - timedelta(seconds=rng.choice(_AGES))).isoformat(),
+        "args": random_document(rng, hostility, args),
+        "result": random_document(rng, hostility, result) if rng.random() < 0.9 else "acme",
+        "at": rng.choice(_TIMES),
     }
     call = {key: part for key, part in call.items() if key == "capability" or rng.random() < 0.88}
     if rng.random() < 0.2:
@@ -44,26 +54,19 @@ def random_call(rng):
     return call
 
 
-def random_history(rng):
-    calls = [random_call(rng) for _ in range(rng.choice([0, 1, 2, 4, 8]))]
+def random_history(rng, needs):
+    calls = [random_call(rng, needs) for _ in range(rng.choice(needs.lengths))]
     if rng.random() < 0.7:
-        calls.sort(key=lambda call: call.get("at", NOW.isoformat()))
+        calls.sort(key=lambda call: call.get("at", _TIMES[0]))
     return {"said": rng.sample(SAID, rng.randint(0, 3)), "calls": calls}
 
 
-def situate(rng, request, *, questions):
+def situate(rng, request, needs, *, questions):
     """Only `questions` may bring a history."""
     if "args" in request:
-        request["args"] |= {
-            "clock": rng.choice(CLOCKS),
-            "dates": rng.sample(CLOCKS, rng.randint(0, 2)),
-            "phrase": rng.choice(PHRASES),
-            "unit": rng.choice([*pools.ASKED_UNITS, "USD", "USD", None, 5]),
-            "map": dict(
-                zip("ab", rng.sample(pools.USUAL["number"], rng.randint(0, 2)), strict=False)
-            ),
-        }
-    if questions and rng.random() < 0.85:
-        request["history"] = random_history(rng)
+        for key, make in needs.among(_ARGUMENTS):
+            request["args"][key] = make(rng)
+    if questions and needs.history and rng.random() < 0.85:
+        request["history"] = random_history(rng, needs)
         if rng.random() < 0.7:
             request["session"] = rng.choice(["one", "two"])

@@ -17,8 +17,10 @@ from tests.differential.interleaving import Disagreement, editions, interleave
 from tests.ledger.support import is_postgres, run_sql
 from tests.support.postgres import Postgres, programs
 
-PER_POLICY = 2000
-LEDGER_EVERY = 5
+PER_POLICY = 5000
+CLOSELY_EVERY = 47
+"""So many decisions to one whose words and approvers are compared too."""
+LEDGER_EVERY = 7
 """So many seeds to one that also plays on a ledger. It is odd, so the databases take turns."""
 LEDGER_STEPS = 400
 VERDICTS = ("allow", "escalate", "deny")
@@ -27,8 +29,10 @@ VERDICTS = ("allow", "escalate", "deny")
 def on_policy(seed, count, folder):
     """What was compared, and the first disagreement: after it, the two may spend differently."""
     counts = Counter(policies=1)
-    for index, trial in enumerate(trials(seed, count, folder)):
+    for index, trial in enumerate(trials(seed, count, folder, CLOSELY_EVERY)):
         counts[trial.gate.verdict] += 1
+        if trial.gate.approvers is not None and trial.gate.verdict == "escalate":
+            counts["escalations with approvers compared"] += 1
         if trial.gate != trial.oracle:
             sides = f"  gate:   {trial.gate}\n  oracle: {trial.oracle}"
             return counts, [f"seed {seed}, request {index}: {trial.request!r}\n{sides}"]
@@ -73,7 +77,7 @@ def soak(decisions, first_seed, work, each=map):
         disagreements += len(faults)
         for fault in faults:
             print(fault, flush=True)
-        if more and counts["policies"] % 20 == 0:
+        if more and counts["policies"] % 100 == 0:
             print(f"{sum(counts[it] for it in VERDICTS):,} of {decisions:,}", file=sys.stderr)
     verdicts = {verdict: counts.pop(verdict, 0) for verdict in VERDICTS}
     print(

@@ -19,6 +19,7 @@ OUTCOMES = {
     *(f"admit {it}" for it in ("allowed", "approved", "held", "rejected", "denied")),
     *("approve held", "approve approved", "reject rejected", "withdraw held"),
     *(f"{it} done" for it in ("release", "record", "tell", "suspend", "resume", "grant", "revoke")),
+    "sign_in done",
     *(f"{it} refused" for it in ("approve", "reject", "withdraw", "release", "record", "grant")),
 }
 

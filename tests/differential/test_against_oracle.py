@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from capgate_kg.syntax.paths import ROOTS
 from tests.differential import oracle, oracle_values, soak
 from tests.differential.compare import policy_of, trials, vocabulary_of
 from tests.differential.conditions import TESTS
@@ -76,12 +77,20 @@ def test_several_approvers_and_several_pots_are_reached(outcomes):
     assert any(len(outcome.charges) > 2 and outcome.verdict == "allow" for outcome in outcomes)
 
 
-def test_every_term_of_the_ontology_is_used():
+@pytest.fixture(scope="module")
+def written():
+    policies = [edition(0), *(policy_of(seed, **vocabulary_of(seed)) for seed in SEEDS)]
+    return "".join(map(to_turtle, policies))
+
+
+def test_every_root_of_a_path_is_used(written):
+    assert set(re.findall(r'"\$\.(\w+)', written)) == set(ROOTS)
+
+
+def test_every_term_of_the_ontology_is_used(written):
     ontology = (ROOT / "ontology" / "capgate.ttl").read_text(encoding="utf-8")
     declared = set(re.findall(r"^cg:(\w+) a ", ontology, re.MULTILINE))
-    policies = [edition(0), *(policy_of(seed, **vocabulary_of(seed)) for seed in SEEDS)]
-    texts = map(to_turtle, policies)
-    used = {term for text in texts for term in re.findall(r"cg:(\w+)", text)}
+    used = set(re.findall(r"cg:(\w+)", written))
     assert used == declared - UNSTATED_CLASSES - ONLY_FOR_LINT
 
 

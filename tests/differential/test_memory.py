@@ -18,6 +18,7 @@ from tests.differential.books import ListBooks
 from tests.differential.compare import load
 from tests.differential.model import Capability, Holder, Selection
 from tests.differential.one_by_one import policy_of_checks, questions
+from tests.differential.oracle_policy import Reading
 from tests.differential.pools import NOW, TOOLS
 
 NAMES = ["a", "b", "all", "some"]  # The last two are words of the kept form.
@@ -59,6 +60,7 @@ def test_a_growing_history_answers_as_a_fresh_one_and_as_the_oracle(seed, tmp_pa
         if "$.earlier" not in repr(capability):
             policy.holders["Everybody"].capabilities.remove(name)
     gate, history, given = load(policy, tmp_path), History("one"), []
+    reading = Reading(policy)
     for _ in range(40):
         for _ in range(rng.choice([1, 1, 3])):
             grow(rng, history, given)
@@ -67,7 +69,7 @@ def test_a_growing_history_answers_as_a_fresh_one_and_as_the_oracle(seed, tmp_pa
                 request |= {"session": "one", "history": {"said": [], "calls": given}}
                 grown = gate.decide(Request(**request | {"history": None}), SessionBooks(history))
                 assert grown.to_dict() == gate.authorize(**request).to_dict()
-                assert grown.verdict == oracle.decide(policy, request).verdict
+                assert grown.verdict == oracle.decide(reading, request).verdict
 
 
 @pytest.mark.parametrize("seed", range(1, 9, 2))
@@ -77,7 +79,7 @@ def test_a_session_in_the_ledger_answers_as_the_oracle_does_on_all_of_it(seed, t
     policy.capabilities["Tools"] = Capability("Tools", "Public", covers=TOOLS)
     policy.holders["player"] = Holder("player", "Agent", capabilities=["Tools"])
     gate = Gate(load(policy, tmp_path).policy, tmp_path / "ledger.db")
-    history = {"said": [], "calls": []}
+    history, reading = {"said": [], "calls": []}, Reading(policy)
     for _ in range(8):
         call = {"args": {}} | sessions.random_call(rng) | {"capability": rng.choice(TOOLS)}
         call |= {"at": datetime.now(UTC).isoformat(), "status": "running"}
@@ -91,7 +93,7 @@ def test_a_session_in_the_ledger_answers_as_the_oracle_does_on_all_of_it(seed, t
         at = (datetime.now(UTC) + timedelta(minutes=rng.choice([10, 90]))).isoformat()
         for request in questions(rng, policy, 1):
             request |= {"session": "one", "history": None, "at": at}
-            expected = oracle.decide(policy, request | {"history": history}).verdict
+            expected = oracle.decide(reading, request | {"history": history}).verdict
             assert gate.authorize(**request).verdict == expected, request
 
 

@@ -209,6 +209,7 @@ def _holder(holder):
         "cg:validFrom": holder.valid_from,
         "cg:validUntil": holder.valid_until,
         "cg:mustActFor": holder.must_act_for,
+        "cg:group": holder.groups,
         "cg:grantableBy": _refs(holder.grantable_by),
         "cg:maxDuration": holder.max_hours and Raw(f'"PT{holder.max_hours}H"^^xsd:dayTimeDuration'),
     } | {f"ex:{name}": literals for name, literals in holder.own.items()}
