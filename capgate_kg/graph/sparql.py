@@ -25,7 +25,7 @@ _XSD = "http://www.w3.org/2001/XMLSchema#"
 
 @cache
 def _text(name: str) -> str:
-    lines = (QUERIES / f"{name}.rq").read_text(encoding="utf-8").splitlines()
+    lines = (QUERIES / f"{name}.rq").read_bytes().decode().splitlines()
     # The engine parses a query on every run, and comments and indents cost it time.
     return "\n".join(line.strip() for line in lines if not line.lstrip().startswith("#"))
 

@@ -47,8 +47,8 @@ def for_rules(text: object, facts: dict[str, Any] | None) -> Any:
         return UNKNOWN
     folder, shell = (facts or {}).get("cwd"), (facts or {}).get("shell")
     home, globs = (shell.get("home"), shell.get("globs")) if type(shell) is dict else (None, None)
-    text = text[: MAX_LENGTH + 1]
-    return _described(text, _absolute(folder) or ".", _absolute(home), json.dumps(globs))
+    text, known = text[: MAX_LENGTH + 1], json.dumps(globs) if globs else "{}"
+    return _described(text, _absolute(folder) or ".", _absolute(home), known)
 
 
 def _absolute(path: object) -> str | None:
@@ -57,7 +57,7 @@ def _absolute(path: object) -> str | None:
 
 @lru_cache(maxsize=16)  # Each condition of a policy asks again.
 def _described(text: str, folder: str, home: str | None, globs: str) -> dict[str, Any]:
-    known = json.loads(globs) or {}
+    known = json.loads(globs)
 
     def matches(start: str, pattern: str) -> list[str] | None:
         names = known.get(start, {}).get(pattern)

@@ -13,6 +13,8 @@ _Anchor: TypeAlias = tuple[_Place, str]
 
 _FEW = 8
 """Up to this many wildcard patterns, trying each is quicker than an index."""
+_FEW_ENDINGS = 64
+"""The same for those such as `*.pem`, which one `endswith` tries."""
 
 
 def caseless(name: str) -> str:
@@ -23,17 +25,20 @@ def caseless(name: str) -> str:
 class PatternSet:
     """Answers whether any of its patterns matches."""
 
-    __slots__ = ("_exact", "_index", "_matchers")
+    __slots__ = ("_endings", "_exact", "_index", "_matchers")
 
     def __init__(self, patterns: Iterable[str]) -> None:
         distinct = frozenset(patterns)
         wild = [pattern for pattern in distinct if "*" in pattern]
         self._exact = distinct.difference(wild)
+        by_ending = [pattern for pattern in wild if pattern.rfind("*") == 0][:_FEW_ENDINGS]
+        self._endings = tuple(pattern[1:] for pattern in by_ending)
+        wild = list(set(wild).difference(by_ending))
         self._index = _Wildcards(wild) if len(wild) > _FEW else None
         self._matchers = () if self._index else tuple(map(_matcher, wild))
 
     def matches(self, text: str) -> bool:
-        if text in self._exact:
+        if text in self._exact or text.endswith(self._endings):
             return True
         for matcher in self._matchers:
             if matcher(text):

@@ -14,6 +14,11 @@ PROGRAM = (
     "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
     "from capgate_kg.cli import program; program()"
 )
+FOR_WORDS = ("conditions.explanation", "conditions.wording", "decision.fault_words")
+FOR_OTHER_WORK = (
+    *("ledger.upgrades", "ledger.audit", "ledger.waiting", "admission.costs"),
+    *("decision.given_history", "policy.shacl_paths", "adapters.hook.contents"),
+)
 NEVER = {
     *("rdflib", "pyshacl", "typer", "rich", "pydantic", "asyncio", "logging", "dataclasses"),
     *("inspect", "subprocess", "http.client", "ssl", "email", "kingfisher_sdk"),
@@ -69,6 +74,22 @@ def test_a_local_hook_loads_the_shells_parser_only_for_a_line(start, tmp_path):
     assert "pyshacl" in loaded(start(*line))
     assert loaded(start(*line)) & (NEVER | FOR_THE_SHELL | {"socket"}) == set()
     assert loaded(start(*line, call=BASH)) & (NEVER | {"tree_sitter"}) == {"tree_sitter"}
+
+
+def test_an_allowed_read_loads_nothing_to_explain_hold_or_upgrade(start, tmp_path):
+    line = ["hook", "-p", CODING, "--agent", "coding-agent", "--ledger", tmp_path / "l.db"]
+    unused = {f"capgate_kg.{name}" for name in (*FOR_WORDS, *FOR_OTHER_WORK)}
+    assert "capgate_kg.ledger.upgrades" in loaded(start(*line))
+    assert loaded(start(*line)) & unused == set()
+
+
+def test_no_record_of_an_allowed_call_has_a_quoted_annotation():
+    """`typing` compiles one, and the first `compile` of a process takes a millisecond."""
+    modules = "cli.plain.hook", "adapters.hook.desk", "admission.admit", "graph.peers"
+    script = "import typing; typing.ForwardRef.__init__ = None; import "
+    script += ", ".join(f"capgate_kg.{name}" for name in modules)
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert child.returncode == 0, child.stderr
 
 
 def test_a_hook_that_asks_a_service_loads_no_gate(start, tmp_path):

@@ -51,6 +51,18 @@ def test_only_the_secret_is_masked(text, secret):
     assert masked(text.format(secret)) == text.format(MASK)
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("AUTHORIZATION: Token ", "author\u0131zation: ", "Passphrase=", "MYSQL_PWD=", "apiKey="),
+        *("client_secret=", "Cookie: ", "credential=", "private-key=", "Bearer ", "--token "),
+        *("--passphrase ", "--api-key ", "--client-secret ", "curl --user ada:", "MariaDB -p"),
+    ],
+)
+def test_no_pattern_is_passed_over_for_want_of_its_hint(start):
+    assert masked(start + "1" + "x" * 20) == start + MASK
+
+
 def test_a_member_is_known_by_its_key():
     given = {"headers": {"Authorization": "Bearer abc"}, "password": ["x"], "n": [1, None]}
     assert masked(given) == {

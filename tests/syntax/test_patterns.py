@@ -64,3 +64,9 @@ def test_few_of_many_patterns_are_tried(form, monkeypatch):
     index = PatternIndex((form.format(number), number) for number in range(3000))
     assert index.find(form.format(1234).replace("*", "x")) == [1234]
     assert len(tried) == 1
+
+
+def test_every_ending_counts_however_many_there_are():
+    patterns = PatternSet(f"*.{number}" for number in range(200))
+    assert all(patterns.matches(f"file.{number}") for number in range(200))
+    assert not patterns.matches("file.200")

@@ -15,7 +15,12 @@ from capgate_kg.graph.engine import Engine
 from capgate_kg.graph.sparql import solutions
 from capgate_kg.questions.entities import Entities
 from capgate_kg.questions.lookup.calls import NamedCalls, ValueProbe
-from capgate_kg.questions.lookup.descriptions import Topics, read_descriptions, topics_of, with_topics
+from capgate_kg.questions.lookup.descriptions import (
+    Topics,
+    read_descriptions,
+    topics_of,
+    with_topics,
+)
 from capgate_kg.questions.lookup.embeddings import Embed, Embeddings
 from capgate_kg.questions.lookup.index import WordIndex
 from capgate_kg.questions.lookup.passages import Moment, Passages
