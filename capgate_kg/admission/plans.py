@@ -70,8 +70,9 @@ class _Planned:
         return self.session
 
     def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
-        recorded, planned = self._books.usage(budget, pot, at), self._planned.get(self.key(pot))
-        if planned is None:
+        recorded, holder = self._books.usage(budget, pot, at), pot.holder
+        has_paid = holder in self._approvers or holder in self._payers.get(pot.budget, ())
+        if not has_paid or (planned := self._planned.get(self.key(pot))) is None:
             return recorded
         return Usage(total((recorded.spent, planned.spent)), recorded.calls + planned.calls)
 

@@ -3,23 +3,38 @@
 import json
 from decimal import Decimal
 from functools import cached_property
+from itertools import filterfalse
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from capgate_kg.admission.costs import costs, must_state
 from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.records import GivenYes, HeldRequest
 from capgate_kg.admission.votes import Count, Panel
+from capgate_kg.decision.budgets import Pot, Usage
 from capgate_kg.decision.decision import Decision
-from capgate_kg.graph.engine import Engine
+from capgate_kg.graph.engine import Approver, Engine
 from capgate_kg.graph.peers import Lists
 from capgate_kg.ledger import held
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.held import Body, HeldCall, Vote
 from capgate_kg.ledger.transaction import Transaction, stamp
 from capgate_kg.policy.vocabulary import CG
+from capgate_kg.rules import Budget
 from capgate_kg.syntax import json_text
 
 _FROM_THE_LEDGER = ("over-budget", "suspended")
+
+
+class PageBooks(OpenBooks):
+    """Each call on a page asks about every approver's pot, and nothing is spent meanwhile."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        super().__init__(transaction)
+        self._read: dict[Pot, Usage] = {}
+
+    def usage(self, budget: Budget, pot: Pot, at: int) -> Usage:
+        return self._read.get(pot) or self._read.setdefault(pot, super().usage(budget, pot, at))
 
 
 class Shared(NamedTuple):
@@ -90,13 +105,12 @@ class LiveCall:
         may = viewer is not None and self.can_approve(viewer)
         voice = panel.voice(viewer) if may and viewer is not None else None
         own = list(voice.ways.values())[:1] if voice else []
-        decisive = self._decisive()
         fields: dict[str, Any] = {
             **self._grounds(),
             "approvers": approvers,
             "must_state": must_state(now, *own),
             "costs": masked(costs(now, own, count, self._books)),
-            "decisive": [it["name"] for it in approvers if it["name"] in decisive],
+            "decisive": self._decisive(approvers),
             "can_approve": may,
             "can_reject": viewer is not None and self.can_reject(viewer),
             "can_withdraw": viewer is not None and self.can_withdraw(viewer),
@@ -106,15 +120,19 @@ class LiveCall:
             fields |= {"yeses": len(count.toward(quorum)), "needed": quorum.approvals}
         return fields
 
-    def _decisive(self) -> set[str]:
+    def _decisive(self, approvers: list[Approver]) -> list[str]:
         """Those whose yes would complete an approval."""
-        count, found = self.count, set[str]()
-        voters = {yes.vote.approver for yes in count.standing}
-        for names, voice in self.panel.able if self._call.status == "held" else ():
+        if self._call.status != "held":
+            return []
+        count, others = self.count, set[str]()
+        for names, voice in self.panel.able:
             lacking = min(quorum.approvals - len(count.toward(quorum)) for quorum in voice.ways)
-            if lacking <= 1:
-                found.update(set(names) - voters if lacking == 1 and voters else names)
-        return found
+            if lacking > 1:
+                others.update(names)
+            elif lacking == 1 and count.standing:
+                others.update({yes.vote.approver for yes in count.standing}.intersection(names))
+        everybody = map(itemgetter("name"), approvers)
+        return list(filterfalse(others.__contains__, everybody) if others else everybody)
 
     def _grounds(self) -> dict[str, Any]:
         now, verdict = self.now, self.now.verdict

@@ -1,9 +1,10 @@
 """The humans who hold a name, sorted by what the policy says of them. Nothing here is a verdict."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Set
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
+from itertools import chain, filterfalse
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from capgate_kg.conditions.reads import Reads
 from capgate_kg.graph.bounds import Bound, bounds_in, without_bounds
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 _MEMO_SIZE = 4096
 
-Lists: TypeAlias = "dict[Hashable, list[Approver]]"
-"""The lists of approvers made for one plan or page, so that equal ones can share their entries."""
+Lists: TypeAlias = "dict[Hashable, Any]"
+"""The lists of approvers made for one plan or page, so that they can share their entries."""
 
 
 def split(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
@@ -28,6 +29,14 @@ def split(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list
     for item in items:
         parts[key(item)].append(item)
     return list(parts.values())
+
+
+def split_at(names: list[str], some: Set[str]) -> list[list[str]]:
+    """As `split`, by whether each is one of `some`, with no step in Python for each name."""
+    if not (inside := list(filter(some.__contains__, names))) or len(inside) == len(names):
+        return [names]
+    outside = list(filterfalse(some.__contains__, names))
+    return [inside, outside] if names[0] in some else [outside, inside]
 
 
 class Humans:
@@ -46,7 +55,7 @@ class Humans:
         """Those of a kind hold the same capabilities and are bound by the same restrictions."""
         self.numbers: dict[Hashable, dict[str, Number | None]] = defaultdict(dict)
         """The number that each has at a property or path, as far as it has been read."""
-        self._in_order = lru_cache(32)(self._sorted)
+        self._answers: dict[Hashable, dict[str, Hashable]] = {}  # The policy's paths bound it.
 
     def by_own_values(
         self, names: list[str], links: frozenset[str], bounds: list[Bound]
@@ -66,34 +75,56 @@ class Humans:
             # By their spelling, since Python takes true for 1.
             return repr([(link, own.get(link)) for link in (*links, *unordered)])
 
-        return split(names, values)
+        parts = split(names, values)
+        for bound in bounds[:1]:  # A call sorts them so, which is quick where it is done already.
+            order: dict[str, Any] = self.numbers[bound.link]
+            for part in (each for each in parts if order[each[0]] is not None):
+                part.sort(key=order.__getitem__)
+        return parts
 
     @cached_property
     def name_at(self) -> dict[str, str]:
         return {human.iri: name for name, human in self.by_name.items()}
 
     @cached_property
-    def node_of(self) -> dict[str, Node]:
-        return {name: principal_node(human.iri) for name, human in self.by_name.items()}
+    def _name_of(self) -> dict[Node, str]:
+        return {principal_node(iri): name for iri, name in self.name_at.items()}
 
-    @cached_property
-    def nodes(self) -> set[Node]:
-        return set(self.node_of.values())
+    def among(self, values: Iterable[object]) -> set[str]:
+        """The names of those whose nodes are among some values."""
+        names = self._name_of
+        return {names[each] for each in values if type(each) is Node and each in names}
+
+    def by_answer(
+        self, names: list[str], question: Hashable, ask: Callable[[Node], Hashable]
+    ) -> list[list[str]]:
+        """Alike in what the graph says of their nodes, where no call bears on the question."""
+        answers = self._answers.setdefault(question, {})
+        for name in filterfalse(answers.__contains__, names):
+            answers[name] = ask(principal_node(self.by_name[name].iri))
+        if len(set(map(answers.__getitem__, names))) == 1:
+            return [names]
+        return split(names, answers.__getitem__)
 
     @cached_property
     def _listed(self) -> "list[Approver]":
         return [{"name": name, "level": human.level.name} for name, human in self.by_name.items()]
 
+    @cached_property
+    def _place_of(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.by_name)}
+
     def ranked(self, parts: Iterable[list[str]], made: Lists) -> "list[Approver]":
         """Lowest level first, and then by name."""
         names = tuple(map(tuple, parts))
-        if (found := made.get((self, names))) is None:
-            found = made[self, names] = [each.copy() for each in self._in_order(names)]
+        found: list[Approver] | None = made.get((self, names))
+        if found is None:
+            entries = made.setdefault(self, {})
+            places = sorted(map(self._place_of.__getitem__, chain(*names)))
+            for place in filterfalse(entries.__contains__, places):
+                entries[place] = self._listed[place].copy()
+            found = made[self, names] = list(map(entries.__getitem__, places))
         return found.copy()
-
-    def _sorted(self, parts: tuple[tuple[str, ...], ...]) -> "list[Approver]":
-        names = set[str]().union(*parts)
-        return [each for each in self._listed if each["name"] in names] if names else []
 
 
 class Peers(NamedTuple):
@@ -128,10 +159,10 @@ class Directory:
         return authority.rules.singled_out.union(each.iri for each in authority.borrowers())
 
     def _read_peers(self, name: str) -> list[Peers]:
-        humans, chain, found = self.humans(name), self._authority.chain, []
+        humans, chain_of, found = self.humans(name), self._authority.chain, []
 
         def judged_by(kind: list[str]) -> Hashable:
-            standing, human = chain(kind[0], name)[0], humans.by_name[kind[0]]
+            standing, human = chain_of(kind[0], name)[0], humans.by_name[kind[0]]
             if human.acts_for is not None:
                 return human.iri
             grants = tuple(
@@ -141,7 +172,7 @@ class Directory:
             return grants, binding, human.dates, human.must_act_for
 
         for kinds in split(humans.kinds, judged_by):
-            standing = chain(kinds[0][0], name)[0]
+            standing = chain_of(kinds[0][0], name)[0]
             names = kinds[0] if len(kinds) == 1 else [each for kind in kinds for each in kind]
             reads, bounds = without_bounds(standing).reads(), list(bounds_in(standing))
             rules = [grant.capability for grant in standing.grants]
