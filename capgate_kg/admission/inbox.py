@@ -8,7 +8,8 @@ from capgate_kg.admission.open_books import OpenBooks
 from capgate_kg.admission.owners import is_ours
 from capgate_kg.admission.records import MAX_PAGE, PAGE, HeldRequest, RequestPage
 from capgate_kg.admission.search import Search
-from capgate_kg.admission.views import LiveCall, Shared, view
+from capgate_kg.admission.views import LiveCall, PageBooks, Shared, view
+from capgate_kg.admission.votes import Panel
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
 from capgate_kg.ledger import Ledger, held
@@ -70,11 +71,11 @@ class Inbox:
         found: list[HeldRequest] = []
         size, following = 0, None
         with self._ledger.reading() as transaction:
-            shared = Shared(OpenBooks(transaction), {})
+            shared = Shared(PageBooks(transaction), {})
             tallies = self._ours(shelf.tallies(transaction))
             if matches is None:
                 total = sum(each.calls for each in tallies)
-                likely = self._likely(approver, shelf, transaction, shared.books)
+                likely = self._likely(approver, shelf, shared.books)
                 listed: Iterable[Waiting] = shelf.calls(transaction, start, likely)
             else:
                 listed = self._ours(it for it in shelf.calls(transaction) if it.seq in matches)
@@ -86,9 +87,11 @@ class Inbox:
                 if found and (len(found) == limit or size + each.size > PAGE_BYTES):
                     following = found[-1]["id"]
                     break
+                body = held.body_of(transaction, each.seq)
+                if approver is not None and self._has_no_say(approver, shelf, body, shared):
+                    continue
                 call = held.by_seq(transaction, each.seq)
                 assert call is not None
-                body = call.body(transaction)
                 if approver is None or self._is_for(approver, transaction, call, body, shared):
                     found.append(view(transaction, call, self._engine, self._viewer, body, shared))
                     size += each.size
@@ -96,13 +99,13 @@ class Inbox:
         return {"requests": found, "next": following, "total": total, "version": version}
 
     def _likely(
-        self, approver: str | None, shelf: Shelf, transaction: Transaction, books: OpenBooks
-    ) -> list[str] | None:
-        """The waiting calls' names that an approver holds. They can approve no other call."""
+        self, approver: str | None, shelf: Shelf, books: OpenBooks
+    ) -> Callable[[str], bool] | None:
+        """Whether an approver holds a name. They can approve no call to any other."""
         if approver is None or self._engine is None or shelf.status != "held":
             return None
         chain = self._engine.authority_at(time_ns(), books).chain
-        return [name for name in shelf.capabilities(transaction) if chain(approver, name)[0].grants]
+        return lambda name: bool(chain(approver, name)[0].grants)
 
     def _ours(self, rows: Iterable[_Row]) -> list[_Row]:
         return [each for each in rows if self._has(each.agent, each.owner)]
@@ -136,6 +139,13 @@ class Inbox:
     def unknown(self, request_id: object) -> UnknownId:
         whose, name = " of this policy" * (self._engine is not None), self._ledger.name
         return UnknownId(f"no held request{whose} has the id {quoted(str(request_id))} in {name}")
+
+    def _has_no_say(self, name: str, shelf: Shelf, body: Body, shared: Shared) -> bool:
+        """This rules out most calls, before their votes are read."""
+        if self._engine is None or shelf.status != "held":
+            return False
+        voice = Panel(self._engine, body.request, shared.books, body).voice(name)
+        return not (voice and voice.ways)
 
     def _is_for(
         self, name: str, transaction: Transaction, call: HeldCall, body: Body, shared: Shared

@@ -32,6 +32,7 @@ behind when it rebalances a tree. Blanks fill that page."""
 _SUBJECT = ("id", "agent", "capability", "acting_for", "target", "amount", "unit", "call")
 _LATEST = 2**63 - 1
 _CLOCK_SLACK = 60 * SECOND
+_parsed = json.JSONDecoder(parse_float=Decimal).decode
 
 
 class Vote(NamedTuple):
@@ -83,19 +84,7 @@ class HeldCall(NamedTuple):
         return self.subject["id"]
 
     def body(self, transaction: Transaction) -> Body:
-        """The request's time is now."""
-        rows = transaction.query("SELECT body FROM capgate_arguments WHERE seq = ?", (self.seq,))
-        stored = json.loads(rows[0][0], parse_float=Decimal)
-        fields = stored["request"]
-        # These were checked once. A second check that failed would block everybody's inbox.
-        args, facts = fields.pop("args"), fields.pop("facts", None)
-        request = Request(**fields)
-        request.args, request.facts = args, facts
-        ways, graph_read = stored.get("ways", {}), stored.get("graph_read", [])
-        able = {
-            name: [*starmap(Quorum, ways.get(name, [ALONE]))] for name in stored.get("able", ())
-        }
-        return Body(request, stored["findings"], stored.get("policy"), able, graph_read)
+        return body_of(transaction, self.seq)
 
     def as_of(self, clock: Clock) -> Self:
         """What it is by now, whether or not a writer has come to close it."""
@@ -164,6 +153,20 @@ def by_id(transaction: Transaction, call_id: str) -> HeldCall | None:
 def by_seq(transaction: Transaction, seq: int) -> HeldCall | None:
     found = _select(transaction, "seq = ?", (seq,))
     return found[0].as_of(transaction.clock) if found else None
+
+
+def body_of(transaction: Transaction, seq: int) -> Body:
+    """That of an open call. The request's time is now."""
+    rows = transaction.query("SELECT body FROM capgate_arguments WHERE seq = ?", (seq,))
+    stored = _parsed(rows[0][0].removeprefix(PADDING))
+    fields = stored["request"]
+    # These were checked once. A second check that failed would block everybody's inbox.
+    args, facts = fields.pop("args"), fields.pop("facts", None)
+    request = Request(**fields)
+    request.args, request.facts = args, facts
+    ways, graph_read = stored.get("ways", {}), stored.get("graph_read", [])
+    able = {name: [*starmap(Quorum, ways.get(name, [ALONE]))] for name in stored.get("able", ())}
+    return Body(request, stored["findings"], stored.get("policy"), able, graph_read)
 
 
 def open_for(transaction: Transaction, digests: tuple[str, str]) -> list[HeldCall]:

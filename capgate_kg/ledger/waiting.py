@@ -1,7 +1,9 @@
 """The calls that wait. Counting and listing them reads indexes alone."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 from capgate_kg.ledger.database import Parameters
@@ -9,6 +11,7 @@ from capgate_kg.ledger.held import PADDING, OpenStatus
 from capgate_kg.ledger.transaction import Transaction, encode
 
 _ROWS_AT_ONCE = 256
+_BATCHES_BEFORE_NARROWING = 4  # Listing the names reads every call's, and most pages fill sooner.
 _MOST_NAMES = 900  # In one query.
 
 
@@ -50,27 +53,30 @@ class Shelf(NamedTuple):
             for agent, owner, calls, size, *marks in sorted(rows)
         ]
 
-    def capabilities(self, transaction: Transaction) -> list[str]:
-        where, values = self._where(transaction)
-        sql = f"SELECT DISTINCT capability FROM capgate_requests WHERE {where}"
-        return [json.loads(name) for (name,) in transaction.query(sql, values)]
-
     def calls(
-        self, transaction: Transaction, after: int = 0, likely: Collection[str] | None = None
+        self, transaction: Transaction, after: int = 0, wanted: Callable[[str], bool] | None = None
     ) -> Iterator[Waiting]:
-        """Oldest first, read as they are needed. It may leave out capabilities not in `likely`."""
+        """Oldest first, read as they are needed. `wanted` chooses among their capabilities."""
         where, values = self._where(transaction)
-        if likely is not None and len(likely) <= _MOST_NAMES:
-            where += f" AND capability IN ({', '.join('?' * len(likely)) or 'NULL'})"
-            values = (*values, *map(encode, likely))
-        sql = (
-            f"SELECT seq, agent, owner, size FROM capgate_requests WHERE {where} AND seq > ? "
-            f"ORDER BY seq LIMIT {_ROWS_AT_ONCE}"
-        )
-        while rows := transaction.query(sql, (*values, after)):
-            for seq, agent, owner, size in rows:
-                yield Waiting(seq, json.loads(agent), json.loads(owner), size)
+        is_wanted = cache(lambda name: wanted is None or wanted(json.loads(name)))
+        for batch in count(1):
+            rows = transaction.query(
+                f"SELECT seq, agent, owner, size, capability FROM capgate_requests WHERE {where} "
+                f"AND seq > ? ORDER BY seq LIMIT {_ROWS_AT_ONCE}",
+                (*values, after),
+            )
+            for seq, agent, owner, size, capability in rows:
+                if is_wanted(capability):
+                    yield Waiting(seq, json.loads(agent), json.loads(owner), size)
+            if len(rows) < _ROWS_AT_ONCE:
+                return
             after = rows[-1][0]
+            if wanted is not None and batch == _BATCHES_BEFORE_NARROWING:
+                sql = f"SELECT DISTINCT capability FROM capgate_requests WHERE {where}"
+                names = [name for (name,) in transaction.query(sql, values) if is_wanted(name)]
+                if len(names) <= _MOST_NAMES:
+                    where += f" AND capability IN ({', '.join('?' * len(names)) or 'NULL'})"
+                    values = (*values, *names)
 
     def stored(
         self, transaction: Transaction, first: int, last: int
