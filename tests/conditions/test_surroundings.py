@@ -8,6 +8,7 @@ from tests.support import write_policy
 NOW = "2030-01-01T12:00:00Z"
 DECLARED = """@prefix sh: <http://www.w3.org/ns/shacl#> .
 ex:kim a cg:Human ; cg:hasRole ex:All . ex:bot a cg:Agent ; cg:hasRole ex:All . ex:All a cg:Role .
+ex:kim ex:desk "north" .
 ex:It a cg:Entity ; cg:from "$.args.service" ; cg:class ex:Service ; cg:key ex:id .
 ex:ByIri a cg:Entity ; cg:from "$.args.service" ; cg:class ex:Service .
 ex:Each a cg:Entity ; cg:from "@" ; cg:class ex:Service ; cg:key ex:id .
@@ -24,6 +25,8 @@ ex:shelf ex:id "shelf" .
 """
 OWNS = "cg:some ex:owner ; cg:is cg:Caller"
 ALL_NEEDED = "[ sh:oneOrMorePath ex:needs ]"
+YES, NO = (f"[ {OWNS} ; cg:ifAbsent {outcome} ]" for outcome in ("true", "false"))
+EACH = 'cg:every "$.args.all[*]" ; cg:satisfies'
 LAST_PAID = 'cg:value "$.earlier.order[-1].result.paid" ; cg:atLeast 5'
 
 
@@ -47,6 +50,32 @@ EXAMPLES = {
     f"cg:about ex:It ; {OWNS} ; cg:ifAbsent false": [({}, "false"), (service("wbe"), "unknown")],
     f"cg:about ex:It ; cg:not [ {OWNS} ; cg:ifAbsent true ]": [({}, "false")],
     f"cg:about ex:It ; cg:ifAbsent true ; cg:not [ {OWNS} ; cg:ifAbsent true ]": [({}, "true")],
+    f"cg:about ex:It ; cg:not [ {OWNS} ]": [
+        (service("web"), "false"),
+        (service("db"), "true"),
+        (service("wbe"), "unknown"),
+        ({}, "unknown"),
+    ],
+    f"cg:about ex:It ; cg:allOf {YES}, [ cg:not {NO} ]": [({}, "true")],
+    f"cg:about ex:It ; cg:allOf {YES}, [ {OWNS} ]": [({}, "unknown")],
+    f"cg:about ex:It ; cg:allOf {NO}, [ {OWNS} ]": [({}, "false")],
+    f"cg:about ex:It ; cg:anyOf {YES}, [ {OWNS} ]": [({}, "true")],
+    f"cg:about ex:It ; cg:anyOf {NO}, [ cg:not {YES} ]": [({}, "false")],
+    "cg:about ex:It ; cg:every ex:owner ; cg:is cg:Caller": [
+        (service("web"), "true"),
+        (service("web") | {"agent": "bot"}, "false"),
+        (service("bare"), "true"),
+        (service("odd"), "unknown"),
+    ],
+    "cg:about ex:It ; cg:every ex:needs ; cg:is cg:Requester, ex:db": [
+        (service("web") | {"agent": "bot"}, "true"),
+        (service("db") | {"agent": "bot"}, "unknown"),
+        (service("db"), "false"),
+    ],
+    "cg:about cg:Requester ; cg:count ex:tier ; cg:atMost 0 ; cg:ifAbsent true": [
+        ({}, "true"),
+        ({"agent": "bot"}, "unknown"),
+    ],
     f"cg:about ex:ByIri ; {OWNS}": [
         (service("https://example.org/test#web"), "true"),
         (service("https://example.org/test#shelf"), "unknown"),
@@ -73,7 +102,30 @@ EXAMPLES = {
     'cg:value "$.args.size" ; cg:noneOf [ cg:about ex:bare ; cg:from ex:tier ]': [
         ({"args": {"size": 4}}, "unknown")
     ],
-    f'cg:every "$.args.all[*]" ; cg:satisfies [ cg:about ex:Each ; {OWNS} ]': [
+    'cg:value "$.args.service" ; cg:mentionedIn '
+    "[ cg:about ex:web ; cg:from [ sh:alternativePath ( ex:id ex:owner ) ] ]": [
+        (service("web"), "unknown")
+    ],
+    f"cg:about ex:It ; cg:every {ALL_NEEDED} ; cg:satisfies "
+    f"[ cg:every {ALL_NEEDED} ; cg:satisfies [ cg:count ex:tier ; cg:atMost 2 ] ]": [
+        (service("web"), "true")
+    ],
+    "cg:about ex:odd ; cg:every ex:owner ; cg:satisfies [ cg:count ex:tier ; cg:atMost 0 ]": [
+        ({}, "unknown")
+    ],
+    # Inside cg:about, `@` is that node, and no longer the item.
+    f"{EACH} [ cg:about ex:web ; cg:some ex:needs ; cg:is ex:Each ]": [
+        ({"args": {"all": ["db"]}}, "unknown")
+    ],
+    f'{EACH} [ cg:value "@" ; cg:oneOf [ cg:own ex:desk ] ]': [
+        ({"args": {"all": ["north"]}}, "true"),
+        ({"args": {"all": ["south"]}}, "false"),
+    ],
+    'cg:every "$.args.all[*].id" ; cg:satisfies [ cg:value "$.args.ok" ; cg:oneOf true ]': [
+        ({"args": {"all": [{"id": 1}], "ok": True}}, "true"),
+        ({"args": {"all": [{}], "ok": True}}, "unknown"),
+    ],
+    f"{EACH} [ cg:about ex:Each ; {OWNS} ]": [
         ({"args": {"all": ["web"]}}, "true"),
         ({"args": {"all": ["nothing", "db"]}}, "false"),
         ({"args": {"all": ["web", "nothing"]}}, "unknown"),
@@ -100,6 +152,11 @@ EXAMPLES = {
         (earlier({}), "false"),
         (earlier(IN_DOUBT), "unknown"),
         ({}, "unknown"),
+    ],
+    'cg:count "$.earlier.order[*]" ; cg:atMost 0 ; cg:ifAbsent false': [({}, "false")],
+    'cg:value "$.session.id" ; cg:oneOf "s" ; cg:ifAbsent false': [
+        ({"session": "s"}, "true"),
+        ({}, "false"),
     ],
 }
 

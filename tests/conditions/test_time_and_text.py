@@ -1,7 +1,10 @@
 """The tests on time and text, at their boundaries."""
 
+import re
+
 import pytest
 
+from capgate_kg.conditions.kinds import KINDS
 from tests.conditions.support import condition, outcome
 
 BERLIN = '; cg:zone "Europe/Berlin"'
@@ -31,6 +34,8 @@ SAID = 'cg:mentionedIn [ cg:from "$.facts.said[*]" ]'
         ('cg:after [ cg:from "$.now" ]', "2030-01-02T00:00:00Z", False),
         ('cg:after [ cg:from "$.now" ]', "2030-01-02T00:00:01Z", True),
         ('cg:after [ cg:from "$.args.other" ]', "2030-01-02T00:00:01Z", None),
+        (f'cg:after [ cg:from "$.args.x" ] {BERLIN}', "2030-01-02T00:00:00", False),
+        (f'cg:after {NOON}, [ cg:from "$.now" ]', "2030-01-01T13:00:00Z", None),
         (f'cg:maxAge "PT1H"^^xsd:dayTimeDuration {BERLIN}', "2030-01-02", True),
         (f'cg:maxAge "PT1H"^^xsd:dayTimeDuration {BERLIN}', "2030-01-01T23:59:59", False),
         (OFFICE, "2030-01-01T08:00:00Z", True),
@@ -80,10 +85,39 @@ def test_one_value(tests, value, expected):
         (200, ["Send 1,200"], False),
         ("012", ["Account 12"], False),
         ("012", ["Account 012"], True),
+        ("-012", ["Move -12"], False),
+        ("+01.5", ["Add 1.5"], False),
+        ("-0.5", ["Move -0.50"], True),
     ],
 )
 def test_mentions(value, said, expected):
     assert outcome(f'cg:value "$.args.x" ; {SAID}', {"x": value}, {"said": said}) is expected
+
+
+def test_one_text_that_does_not_fit_the_path_leaves_a_mention_unknown():
+    body = 'cg:value "$.args.x" ; cg:mentionedIn [ cg:from "$.facts.notes[*].text" ]'
+    assert outcome(body, {"x": "kim"}, {"notes": [{"text": "kim"}, {}]}) is None
+
+
+@pytest.mark.parametrize("operand", ["ex:Names", '[ cg:from "$.facts.name" ]'])
+@pytest.mark.parametrize(
+    ("modifier", "value", "expected"),
+    [("", "Acme", True), ("", "acme", False), ("; cg:ignoreCase true", "ACME", True)],
+)
+def test_case_is_ignored_in_any_operand_and_only_if_asked(operand, modifier, value, expected):
+    body = f'cg:value "$.args.x" ; cg:oneOf {operand} {modifier}'
+    names = 'ex:Names a cg:Set ; cg:member "Acme" .'
+    assert outcome(body, {"x": value}, {"name": "Acme"}, rest=names) is expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [("during", "Mon 09:00-17:00", "weekdays"), ("matches", "a+", "(?=a)"), ("command", "ls", "a;b")],
+)
+def test_an_operand_can_be_checked_by_itself(kind, good, bad):
+    assert KINDS[kind].checked(good) == good
+    with pytest.raises(ValueError, match=re.escape(bad)):
+        KINDS[kind].checked(bad)
 
 
 @pytest.mark.parametrize(

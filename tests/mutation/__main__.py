@@ -24,7 +24,8 @@ def main(arguments):
         prefixes = {prefix for each in chosen(parts) for prefix in each.tests}
         if not prefixes:
             return f"no module in targets.py has {' or '.join(parts)} in its name"
-        files = {path for each in prefixes for path in Path(copy).glob(f"tests/{each}*.py")}
+        starts = {prefix.partition(".py")[0] for prefix in prefixes}
+        files = {path for each in starts for path in Path(copy).glob(f"tests/{each}*.py")}
         command = [sys.executable, "-m", "pytest", "-qq", "-s", "--assert=plain", *sorted(files)]
         command += ["-p", "tests.mutation.plugin", "-W", "ignore::pytest.PytestConfigWarning"]
         command += ["-p", "no:threadexception", "-p", "no:unraisableexception"]

@@ -3,7 +3,7 @@
 import ast
 import gc
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from difflib import SequenceMatcher
 from functools import lru_cache
 from types import CodeType, FunctionType
@@ -93,9 +93,10 @@ def installed(mutants, functions):
         new = _compiled(tuple(each for each in mutants if each.function == name), old.co_freevars)
         swaps[old] = new
         # A closure that was made on import takes its part of the fault too, if that still fits.
-        with suppress(ValueError):
-            pairs = list(zip(_codes(old), _codes(new), strict=True))
-            swaps |= {one: other for one, other in pairs if one.co_freevars == other.co_freevars}
+        for inner in _codes(old):
+            were, are = ([it for it in _codes(c) if it.co_name == inner.co_name] for c in (old, new))
+            if len(were) == len(are) and are[were.index(inner)].co_freevars == inner.co_freevars:
+                swaps[inner] = are[were.index(inner)]
     for function, original in originals.items():
         function.__code__ = swaps.get(original, original)
     try:

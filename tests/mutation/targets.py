@@ -14,13 +14,10 @@ def _files(folder, names):
 
 
 _PEOPLE = _files("people", "votes loans suspensions answering masked_calls crowds")
-_CONDITIONS = (
-    *_files("conditions", "operands outcomes reading surroundings time_and_text histories"),
-    "differential/test_each_condition",
-)
+_CONDITIONS = _files("conditions", "operands outcomes reading surroundings time_and_text")
 _GRAPH = (*_CONDITIONS, "data/test_approv", "decision/test_requester")
 _KEEPING = _files("sessions", "keeping playing")
-_SESSIONS = (*_CONDITIONS, *_KEEPING, "differential/test_memory")
+_SESSIONS = (*_CONDITIONS, *_KEEPING, *_files("conditions", "histories keeping"))
 _LEDGER = _files("ledger", "approval belonging budget clock costs inbox pots records")
 _ADMITS = (*_LEDGER, *_PEOPLE, *_KEEPING, "data/test_approv", "ledger/test_credentials")
 _FOLD = (
@@ -34,7 +31,7 @@ _REVIEWING = ("_implies", "_samples", "_comparable", "_near", "_through_the_week
 TARGETS = [
     Target("conditions.limits", ("decision/test_limits",)),
     Target("conditions.selectors", _GRAPH),
-    Target("conditions.context", (*_GRAPH, *_KEEPING, "shell/test_polic")),
+    Target("conditions.context", (*_GRAPH, *_KEEPING, "shell/test_rules")),
     Target("conditions.kinds.nodes", _CONDITIONS),
     Target("conditions.kinds.mentions", _CONDITIONS),
     Target(
@@ -59,7 +56,7 @@ TARGETS = [
     Target("conditions.readings", _GRAPH),
     Target("conditions.reads", (*_GRAPH, *_SESSIONS)),
     Target("conditions.recalls", _SESSIONS, ("__repr__",)),
-    Target("conditions.history", _SESSIONS),
+    Target("conditions.history", (*_SESSIONS, "differential/test_memory.py::test_a_growing")),
     Target("conditions.keeping", _SESSIONS),
     Target("admission.admit", _ADMITS),
     Target("admission.approvals", _ADMITS),
@@ -105,6 +102,7 @@ def chosen(parts):
 
 LEFT_OUT = (
     "postgres",
+    "[endpoint",
     "test_scale.py",
     "raced_from_8_processes",
     "by_the_real_clock",
