@@ -14,10 +14,11 @@ def _files(folder, names):
 
 
 _PEOPLE = _files("people", "votes loans suspensions answering masked_calls crowds")
-_CONDITIONS = _files("conditions", "operands outcomes reading surroundings time_and_text")
+_CONDITIONS = _files("conditions", "operands outcomes read surroundings time_and_text")
 _GRAPH = (*_CONDITIONS, "data/test_approv", "decision/test_requester")
 _KEEPING = _files("sessions", "keeping playing")
-_SESSIONS = (*_CONDITIONS, *_KEEPING, *_files("conditions", "histories keeping"))
+_HISTORIES = _files("conditions", "histories surroundings")
+_SESSIONS = (*_CONDITIONS, *_KEEPING, *_HISTORIES)
 _LEDGER = _files("ledger", "approval belonging budget clock costs inbox pots records")
 _ADMITS = (*_LEDGER, *_PEOPLE, *_KEEPING, "data/test_approv", "ledger/test_credentials")
 _FOLD = (
@@ -55,9 +56,9 @@ TARGETS = [
     ),
     Target("conditions.readings", _GRAPH),
     Target("conditions.reads", (*_GRAPH, *_SESSIONS)),
-    Target("conditions.recalls", _SESSIONS, ("__repr__",)),
-    Target("conditions.history", (*_SESSIONS, "differential/test_memory.py::test_a_growing")),
-    Target("conditions.keeping", _SESSIONS),
+    Target("conditions.recalls", (*_HISTORIES, "sessions/test_keeping"), ("__repr__",)),
+    Target("conditions.history", _HISTORIES),
+    Target("conditions.keeping", (*_KEEPING, "differential/test_memory.py::test_what_is_kept")),
     Target("admission.admit", _ADMITS),
     Target("admission.approvals", _ADMITS),
     Target("admission.votes", _ADMITS, ("nearest",)),
