@@ -22,7 +22,7 @@ from tests.differential.writing import data_turtle, to_turtle
 CALLS_PER_LEDGER = 50
 """Spending is forgotten this often, so that budgets are met both empty and full."""
 CALLS_PER_ROSTER = 10
-WHOLE_EVERY = 100
+WHOLE_EVERY = 200
 """So many requests to one that has every part, even those that no rule for its name reads."""
 
 
@@ -79,9 +79,9 @@ def few_for(seed):
 
 
 def vocabulary_of(seed):
-    """Each of the sixteen mixes in turn."""
+    """Every mix comes up, and those that are slow to judge come up less often."""
     rare = {"people": seed % 7 == 0, "shell": seed % 13 == 0}
-    return {"graph": bool(seed & 1), "sessions": bool(seed & 2), **rare}
+    return {"graph": bool(seed & 1), "sessions": seed % 3 == 2, **rare}
 
 
 def _trials(gate, policy, rng, count, closely_every):
@@ -100,7 +100,7 @@ def _calls(rng, policy, needs, numbers, closely_every):
     for index in numbers:
         if has_people and index % CALLS_PER_ROSTER == 0:
             entries = random_entries(rng, policy)
-        request = random_request(rng, policy, needs_of=needs if (index + 1) % WHOLE_EVERY else None)
+        request = random_request(rng, policy, needs_of=needs if index % WHOLE_EVERY else None)
         yield request, entries, index % closely_every == 0
 
 

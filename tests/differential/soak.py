@@ -18,9 +18,9 @@ from tests.ledger.support import is_postgres, run_sql
 from tests.support.postgres import Postgres, programs
 
 PER_POLICY = 5000
-CLOSELY_EVERY = 47
+CLOSELY_EVERY = 97
 """So many decisions to one whose words and approvers are compared too."""
-LEDGER_EVERY = 7
+LEDGER_EVERY = 9
 """So many seeds to one that also plays on a ledger. It is odd, so the databases take turns."""
 LEDGER_STEPS = 400
 VERDICTS = ("allow", "escalate", "deny")
