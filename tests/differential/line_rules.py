@@ -1,7 +1,7 @@
 """Random rules on `$.shell`, and the arguments for them to read."""
 
 from tests.differential.lines import FILES, FOLDERS, ROWS, random_line
-from tests.differential.model import Selection
+from tests.differential.model import Combination, Selection
 
 _TEXTS = {
     "name": [*ROWS, "cd", "frob"],
@@ -29,8 +29,12 @@ def add_line_rules(rng, policy):
 
 def random_line_condition(rng):
     root, draw = f"$.shell.{rng.choice(['line'] * 5 + ['script'])}", rng.random()
-    if draw < 0.1:
-        made = Selection("value", f"{root}.understood", {"oneOf": [rng.random() < 0.7]})
+    understood = Selection("value", f"{root}.understood", {"oneOf": [True]})
+    if draw < 0.07:  # Of a line that is not understood, this list is only a guess.
+        texts = Selection("some", f"{root}.unrecognised[*]", {"like": ["frob*", "* --frob a.txt"]})
+        return Combination("allOf", [understood, texts])
+    if draw < 0.14:
+        made = understood
     elif draw < 0.2:
         made = Selection("count", f"{root}.commands[*]", {"atMost": [rng.choice([1, 2])]})
     elif draw < 0.6:

@@ -4,6 +4,7 @@ import random
 
 from tests.differential.compare import few_for, load
 from tests.differential.generate import random_policy, random_request, without_dead_rules
+from tests.differential.line_rules import random_line_condition
 from tests.differential.model import Capability, Holder
 from tests.differential.oracle import scene_of
 from tests.differential.oracle_conditions import truth
@@ -14,12 +15,16 @@ CHECKS = 25
 OUTCOMES = {True: "true", False: "false", None: "unknown"}
 
 
-def policy_of_checks(seed):
+def policy_of_checks(seed, shell=False):
     rng = random.Random(seed)
     policy = random_policy(rng, budgets=False, dates=False, graph=True, sessions=bool(seed & 1))
-    policy.restrictions = {}
+    policy.restrictions, policy.has_shell = {}, shell
+
+    def check():
+        return random_line_condition(rng) if shell else Author(rng, policy).condition(True, depth=3)
+
     policy.capabilities = {
-        name: Capability(name, "Public", checks=[Author(rng, policy).condition(True, depth=3)])
+        name: Capability(name, "Public", checks=[check()])
         for name in (f"check{number}" for number in range(CHECKS))
     }
     for holder in policy.holders.values():
@@ -38,9 +43,9 @@ def questions(rng, policy, count):
         yield from (request | {"capability": name} for name in policy.capabilities)
 
 
-def truths(seed, count, folder):
+def truths(seed, count, folder, shell=False):
     """(condition, request, the outcome in the gate's explanation, the oracle's)."""
-    policy = policy_of_checks(seed)
+    policy = policy_of_checks(seed, shell)
     gate, reading = load(policy, folder), Reading(policy)
     with few_for(seed):
         for request in questions(random.Random(seed), policy, count):

@@ -16,10 +16,11 @@ SEEDS = range(12)
 MARKS = ("zqx", "7319")
 
 
-def test_each_explanation_gives_the_oracles_truth(tmp_path):
+@pytest.mark.parametrize(("seeds", "shell"), [(SEEDS, False), ((0, 2, 4), True)])
+def test_each_explanation_gives_the_oracles_truth(seeds, shell, tmp_path):
     outcomes = Counter()
-    for seed in SEEDS:
-        for check, request, ours, theirs in truths(seed, 10, tmp_path):
+    for seed in seeds:
+        for check, request, ours, theirs in truths(seed, 20 if shell else 10, tmp_path, shell):
             assert ours == theirs, f"seed {seed}: {check} on {request}"
             outcomes[ours] += 1
     assert min(outcomes[each] for each in ("true", "false", "unknown")) > outcomes.total() / 6
