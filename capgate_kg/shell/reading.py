@@ -81,7 +81,8 @@ def _command(command: Command) -> dict[str, Any]:
     simple, words = command.simple, [word.text for word in command.simple.words]
     # Which files a search reaches, or a program that is not known, only the disk could tell.
     doubt = [] if command.name else [None]
-    reads = [None if r in SEARCHING else p for r, p in command.files if r not in WRITING]
+    certain = [(role, path) for role, path in command.files if role != "mentions"]
+    reads = [None if role in SEARCHING else path for role, path in certain if role not in WRITING]
     return {
         "name": command.name or UNKNOWN,
         "program": UNKNOWN if simple.assignments and not command.name else words[0],

@@ -37,6 +37,12 @@ def test_each_command_is_judged(tmp_path):
     assert not gate.authorize("bot", "run", args={"line": "cat a"})
 
 
+def test_a_guess_at_what_an_unknown_command_reads_allows_nothing(tmp_path):
+    gate = gate_with(tmp_path, '[ cg:some "@.reads[*]" ; cg:under "/srv/app" ]')
+    lines = ["cat /srv/app/x", "frob </srv/app/x", "frob /srv/app/x", "cat --frob=/srv/app/x"]
+    assert [it for it in lines if gate.authorize("bot", "run", args={"line": it})] == lines[:2]
+
+
 def test_shell_rules_tie_no_approval_to_a_session(tmp_path):
     kim = """ex:kim a cg:Human ; cg:hasCapability ex:any .
         ex:any a cg:Capability ; cg:authorizationLevel cg:Public ; cg:covers "run" ."""
