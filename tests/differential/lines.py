@@ -35,7 +35,8 @@ class Line(str):
             return {"understood": False, "commands": UNKNOWN}
         commands = [_placed(each, self.folder or cwd) for each in self.commands]
         if self.folder:
-            commands.insert(0, _placed(_described("cd", ["cd"], [], [self.folder]), cwd))
+            moving = _described("cd", ["cd"], [], [self.folder]) | {"reads": [self.folder]}
+            commands.insert(0, _placed(moving, cwd))
         unrecognised = [each["text"] for each in commands if each["name"] is UNKNOWN]
         return {"understood": True, "commands": commands, "unrecognised": unrecognised}
 

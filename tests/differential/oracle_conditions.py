@@ -207,7 +207,7 @@ def _document(path, scene):
         name, cwd = _steps(path)[1], request.get("facts", {}).get("cwd", ".")
         if (line := request.get("args", {}).get(name)) is None:
             return ABSENT
-        return {"shell": {name: (line if isinstance(line, Line) else Line()).reading(cwd)}}
+        return {"shell": {name: line.reading(cwd) if isinstance(line, Line) else UNKNOWN}}
     document = {"now": request["at"]}
     if (history := request.get("history")) is not None:
         name = request.get("session", "(a given history)")
