@@ -114,7 +114,8 @@ def test_one_that_reads_the_graph_is_neither():
 
 
 @pytest.mark.parametrize(
-    ("status", "result"), [("running", UNKNOWN), ("succeeded", 5), ("failed", 5), (UNKNOWN, UNKNOWN)]
+    ("status", "result"),
+    [("running", UNKNOWN), ("succeeded", 5), ("failed", 5), (UNKNOWN, UNKNOWN)],
 )
 def test_a_call_as_paths_read_it(status, result):
     assert EarlierCall("get", START, {"id": 1}, status, 5).value() == {

@@ -112,7 +112,11 @@ def test_case_is_ignored_in_any_operand_and_only_if_asked(operand, modifier, val
 
 @pytest.mark.parametrize(
     ("kind", "good", "bad"),
-    [("during", "Mon 09:00-17:00", "weekdays"), ("matches", "a+", "(?=a)"), ("command", "ls", "a;b")],
+    [
+        ("during", "Mon 09:00-17:00", "weekdays"),
+        ("matches", "a+", "(?=a)"),
+        ("command", "ls", "a;b"),
+    ],
 )
 def test_an_operand_can_be_checked_by_itself(kind, good, bad):
     assert KINDS[kind].checked(good) == good

@@ -20,8 +20,9 @@ class Hunt:
         self.killers = {}
 
     def try_alone(self, mutant, test):
-        if self._fails(test, [mutant]):
-            self._note(mutant, test)
+        with installed([mutant], self._functions):
+            if self._bench.fails(test):
+                self._note(mutant, test)
         return mutant in self.killers
 
     def run(self, untried):
@@ -49,14 +50,16 @@ class Hunt:
     def _try_together(self, mutants, test):
         if len(mutants) == 1:
             self.try_alone(mutants[0], test)
-        elif self._fails(test, mutants):
+            return
+        with installed(mutants, self._functions) as ran:
+            has_failed = self._bench.fails(test)
+        hidden = [each for each in mutants if each.lines.start not in ran]
+        if has_failed:
             half = len(mutants) // 2
             self._try_together(mutants[:half], test)
             self._try_together(mutants[half:], test)
-
-    def _fails(self, test, mutants):
-        with installed(mutants, self._functions):
-            return self._bench.fails(test)
+        elif 0 < len(hidden) < len(mutants):  # Another mutant has led the test past them.
+            self._try_together(hidden, test)
 
     def _note(self, mutant, test):
         self.killers[mutant] = test

@@ -35,6 +35,7 @@ class Mutant(NamedTuple):
     function: str  # Its qualified name.
     source: str  # Of the whole function, as it is.
     lines: range  # Of the statement, in its file. A test that runs none of these cannot notice.
+    offset: int  # The line of the file at which the source starts.
     replaced: range  # Lines of the source, from 0.
     replacement: tuple[str, ...]
     twins: int = 0  # How many earlier mutants have the same name.
@@ -57,12 +58,13 @@ def mutants_of(source, wording):
         if function.name.value in wording:
             continue
         before = module.code_for_node(function)
+        offset = places[function].start.line - f"\n{before}".partition("\ndef ")[0].count("\n")
         for node, statement in _nodes(function.body, function):
             lines = range(places[statement].start.line, places[statement].end.line + 1)
             for changed in _changes(node):
                 after = module.code_for_node(function.deep_replace(node, changed))
                 if after != before:
-                    mutant = Mutant(name, before, lines, *_edit(before, after))
+                    mutant = Mutant(name, before, lines, offset, *_edit(before, after))
                     yield mutant._replace(twins=names[mutant.name])
                     names[mutant.name] += 1
 
@@ -87,6 +89,8 @@ def live_functions(path):
 
 @contextmanager
 def installed(mutants, functions):
+    """Gives a set, which collects the first line of each mutated statement that runs."""
+    functions[0].__globals__["__ran__"] = ran = set()
     originals, swaps = {function: function.__code__ for function in functions}, {}
     for name in {mutant.function for mutant in mutants}:
         (old,) = {code for code in originals.values() if code.co_qualname == name}
@@ -94,13 +98,15 @@ def installed(mutants, functions):
         swaps[old] = new
         # A closure that was made on import takes its part of the fault too, if that still fits.
         for inner in _codes(old):
-            were, are = ([it for it in _codes(c) if it.co_name == inner.co_name] for c in (old, new))
+            were, are = (
+                [it for it in _codes(c) if it.co_name == inner.co_name] for c in (old, new)
+            )
             if len(were) == len(are) and are[were.index(inner)].co_freevars == inner.co_freevars:
                 swaps[inner] = are[were.index(inner)]
     for function, original in originals.items():
         function.__code__ = swaps.get(original, original)
     try:
-        yield
+        yield ran
     finally:
         for function, original in originals.items():
             function.__code__ = original
@@ -110,9 +116,11 @@ def installed(mutants, functions):
 def _compiled(mutants, free_names):
     """The code of one function with these faults in it."""
     lines = mutants[0].source.splitlines()
-    for mutant in sorted(mutants, key=lambda each: each.replaced.start, reverse=True):
-        lines[mutant.replaced.start : mutant.replaced.stop] = mutant.replacement
+    for mutant in mutants:
+        padding = [""] * (len(mutant.replaced) - len(mutant.replacement))
+        lines[mutant.replaced.start : mutant.replaced.stop] = [*mutant.replacement, *padding]
     module = ast.parse("\n".join(lines))
+    _mark(module, {each.lines.start - each.offset + 1: each.lines.start for each in mutants})
     if free_names:  # `super()` needs the cell that only a class gives, and the cell must stay.
         module.body[0].body.append(ast.parse("__class__").body[0])
         functions, module = module.body, ast.parse("class Owner: pass")
@@ -121,6 +129,15 @@ def _compiled(mutants, free_names):
     return next(
         each for each in _codes(compile(module, "<mutant>", "exec")) if each.co_name == name
     )
+
+
+def _mark(module, marks):
+    """Makes each statement at one of these lines say that it has run."""
+    blocks = [block for node in ast.walk(module) for _, block in ast.iter_fields(node)]
+    for block in (each for each in blocks if type(each) is list):
+        for at, node in reversed(list(enumerate(block))):
+            if isinstance(node, ast.stmt) and node.lineno in marks:
+                block.insert(at, ast.parse(f"__ran__.add({marks[node.lineno]})").body[0])
 
 
 def _changes(node):
