@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from capgate_kg.decision.request import checked_name, parse_fields
 from capgate_kg.decision.values import snapshot
 from capgate_kg.enforce.checkpoint import Facts
-from capgate_kg.errors import LedgerError, RequestError
+from capgate_kg.errors import RequestError
 from capgate_kg.gate import Gate
 from capgate_kg.text import did_you_mean, quoted
 
@@ -55,12 +55,7 @@ def proxy_session(
     gate: "Gate | RemoteGate", named: str | None, agent: str, acting_for: str | None
 ) -> str:
     """The session of a proxy that is starting: the host's, or else its agent's and user's."""
-    if named is not None:
-        return checked_session(gate, named)
-    try:
-        return gate.join_session(agent, acting_for)
-    except LedgerError:  # With nowhere to keep a lock, it cannot know that it may start afresh.
-        return gate.shared_session(agent, acting_for)
+    return gate.shared_session(agent, acting_for) if named is None else checked_session(gate, named)
 
 
 def checked_session(gate: "Gate | RemoteGate", named: str) -> str:

@@ -10,6 +10,7 @@ from capgate_kg.errors import RequestError
 from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, shorten
 
+_ENDED = "ended, so its history is unknown: name a new one, or see capgate-kg sessions renew"
 _NAMED_APPROVERS = 10
 _shown = partial(json_text.dumps, readable=True)
 
@@ -116,6 +117,8 @@ def session_rows(overview: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     rows = [
         ("user said", "(not kept)" if text is None else _shown(text)) for text in overview["said"]
     ]
+    if overview["status"] == "ended":
+        rows.insert(0, ("session", _ENDED))
     if more := overview["calls"] - len(overview["earlier"]):
         rows.append(("earlier", f"({more:,} more before these)"))
     for call in overview["earlier"]:

@@ -349,28 +349,17 @@ class Gate(GateInterface):
         is_in_session = bool(admission) and admission.request.session is not None
         return is_in_session and self._needs.awaits(admission.capability)
 
-    def join_session(self, agent: str, acting_for: str | None = None) -> str:
+    def shared_session(self, agent: str, acting_for: str | None = None, renew: bool = False) -> str:
         """The name of the session that an agent and its user share when no host names one.
 
-        If that has ended, a fresh one starts, unless another process on this machine has joined
-        and is still running. Call it once, as the process starts.
+        `renew` replaces one that has ended: the caller vouches that the agent has forgotten it.
         """
-        from capgate_kg.admission.sessions.sharing import join
+        from capgate_kg.admission.sessions import sharing
 
-        return join(self.ledger.place, agent, acting_for, self.shared_session)
-
-    def shared_session(self, agent: str, acting_for: str | None, renew: bool = False) -> str:
-        """That name as it stands. With `renew`, the caller vouches that nobody else uses it."""
-        from capgate_kg.admission.sessions.sharing import family_of
-        from capgate_kg.ledger import sessions
-
-        family = family_of(agent, acting_for)
-        with self.ledger.reading() as transaction:
-            name = sessions.current(transaction, family)
-            if not (renew and sessions.has_ended(transaction, name)):
-                return name
-        with self.ledger.writing() as transaction:
-            return sessions.renewed(transaction, family)
+        name = sharing.name_of(self.ledger, agent, acting_for)
+        if renew and sharing.has_ended(self.ledger, name):
+            return sharing.renew(self.ledger, agent, acting_for)
+        return name
 
     def sessions(self, limit: int = 100) -> "list[SessionLine]":
         """The sessions that have not ended, the latest to be active first."""

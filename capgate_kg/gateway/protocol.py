@@ -113,7 +113,6 @@ def _with_envelope(exchange: Exchange) -> Json:
 async def _own_answer(gateway: Gateway, exchange: Exchange) -> Json:
     message = exchange.message
     if message["method"] == "server/discover":
-        await _join_session(gateway, exchange)
         return {"supportedVersions": list(MODERN_PROTOCOL_VERSIONS), "capabilities": _CAPABILITIES}
     if message["method"] != LISTEN:
         raise Rejection(METHOD_NOT_FOUND, "Method not found")
@@ -130,7 +129,6 @@ async def _own_older_answer(gateway: Gateway, exchange: Exchange) -> Json:
     client, params = exchange.client, exchange.message["params"]
     match exchange.message["method"]:
         case "initialize":
-            await _join_session(gateway, exchange)
             asked = params.get("protocolVersion")
             version = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION
             offered = _CAPABILITIES | {"resources": {"listChanged": True, "subscribe": True}}
@@ -146,9 +144,3 @@ async def _own_older_answer(gateway: Gateway, exchange: Exchange) -> Json:
         case _:
             raise Rejection(METHOD_NOT_FOUND, "Method not found")
     return {}
-
-
-async def _join_session(gateway: Gateway, exchange: Exchange) -> None:
-    """A client that is starting gets a fresh session, if its agent's and user's has ended."""
-    service = gateway.service
-    await service.writes.run(service.live.current.shared_session, *exchange.client.owner, True)

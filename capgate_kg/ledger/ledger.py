@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from capgate_kg.errors import LedgerError
 from capgate_kg.ledger.connections import TIMEOUT, Connections
 from capgate_kg.ledger.location import Location
+from capgate_kg.ledger.sessions import is_shared
 from capgate_kg.syntax.times import SECOND
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 KEEP_DAYS = 30
 SESSION_HOURS = 24
+SHARED_SESSION_HOURS = 30 * 24
+"""Only an operator can replace a shared session, so it must outlast a holiday."""
 HOLD_SECONDS = 24 * 3600
 APPROVAL_SECONDS = 3600
 MAX_HELD = 100
@@ -42,12 +45,16 @@ class Ledger(Connections):
         """`clock` gives nanoseconds since 1970, in place of the database's own clock."""
         days = _setting("keep_days", keep_days, KEEP_DAYS)
         super().__init__(location, timeout, clock, days * 24 * 3600)
-        hours = _setting("session_hours", session_hours, SESSION_HOURS)
-        self.session_time = int(hours * 3600 * SECOND)
+        self._own_hours = _setting("session_hours", session_hours, SESSION_HOURS)
+        self._shared_hours = _setting("session_hours", session_hours, SHARED_SESSION_HOURS)
         self.hold_seconds = hold_seconds
         self.approval_seconds = approval_seconds
         self.max_held = max_held
         self.webhook = webhook or os.environ.get("CAPGATE_WEBHOOK") or None
+
+    def idle_time(self, session: str) -> int:
+        """How long that session lasts with nothing added to it."""
+        return int((self._shared_hours if is_shared(session) else self._own_hours) * 3600 * SECOND)
 
     def backup(self, to: str | os.PathLike[str]) -> "Head":
         """Copy the ledger, as it is at one moment, to a new file. Gates can go on writing."""

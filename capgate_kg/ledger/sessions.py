@@ -33,7 +33,8 @@ _EVENTS = "SELECT number, nonce, kind, seq, at, head, body FROM capgate_events"
 _SWEPT_AT_ONCE = 20
 _LATEST = 2**63 - 1
 _SECOND = 10**9
-_WARY_AFTER_RESTORE = 24 * 3600 * _SECOND
+_WARY_AFTER_RESTORE = 30 * 24 * 3600 * _SECOND
+_ALL = ""  # The family whose number is the time of the last restore that an operator has seen to.
 _SHARED = r"-[0-9a-f]{12}#([0-9]{1,18})$"
 
 
@@ -68,14 +69,31 @@ def has_ended(transaction: "Transaction", name: str) -> bool:
 
 
 def _may_be_lost(transaction: "Transaction", name: str) -> bool:
-    """Whether it may be a shared session that began after the backup which was just restored.
+    """Whether a name that the ledger lacks may be in use since before the last restore.
 
-    Those that begin after a restore are numbered from its time on.
+    Shared sessions that begin after a restore are numbered from its time on.
     """
-    if transaction.clock.wall > transaction.restored + _WARY_AFTER_RESTORE:
+    restored = transaction.restored
+    if not restored or transaction.clock.wall > restored + _WARY_AFTER_RESTORE:
         return False
-    shared = re.search(_SHARED, name)
-    return shared is not None and int(shared[1]) < transaction.restored // _SECOND
+    if (shared := re.search(_SHARED, name)) and int(shared[1]) >= restored // _SECOND:
+        return False
+    return _generation(transaction, _ALL) != restored
+
+
+def trust_new_names(transaction: "Transaction") -> None:
+    _set_generation(transaction, _ALL, transaction.restored)
+
+
+def is_shared(name: str) -> bool:
+    return re.search(_SHARED, name) is not None
+
+
+def stopped(transaction: "Transaction") -> list[str]:
+    """The families of shared sessions whose latest has ended."""
+    names = (session.name for session in _select(transaction, "name LIKE ?", "%#%"))
+    families = sorted({name.rpartition("#")[0] for name in names if is_shared(name)})
+    return [family for family in families if has_ended(transaction, current(transaction, family))]
 
 
 def live(transaction: "Transaction") -> list[SessionRow]:
@@ -123,7 +141,7 @@ def add(
             end(transaction, name)  # It misses this event, so no clock may bring it back.
         # Its agent is still at work, so what came after it is not clean either.
         family = name.rpartition("#")[0]
-        if (number := _generation(transaction, family)) is not None:
+        if family != _ALL and (number := _generation(transaction, family)) is not None:
             end(transaction, f"{family}#{number}")
         return False
     _save(transaction, name, min(transaction.now + lasts, _LATEST))
@@ -162,12 +180,16 @@ def renewed(transaction: "Transaction", family: str) -> str:
     while has_ended(transaction, name := current(transaction, family)):
         end(transaction, name)  # For good, even if the clock is then set back.
         number = max(int(name.rpartition("#")[2]) + 1, transaction.restored // _SECOND)
-        transaction.execute(
-            "INSERT INTO capgate_generations VALUES (?, ?) "
-            "ON CONFLICT (family) DO UPDATE SET number = excluded.number",
-            (key_of(family), number),
-        )
+        _set_generation(transaction, family, number)
     return name
+
+
+def _set_generation(transaction: "Transaction", family: str, number: int) -> None:
+    transaction.execute(
+        "INSERT INTO capgate_generations VALUES (?, ?) "
+        "ON CONFLICT (family) DO UPDATE SET number = excluded.number",
+        (key_of(family), number),
+    )
 
 
 def _generation(transaction: "Transaction", family: str) -> int | None:

@@ -61,14 +61,15 @@ def test_what_two_servers_gave_does_not_leave_by_either(start, shop):
     assert '"escalate"' in Questions(lambda: shop, "clerk").answer("authorize", asked)
 
 
-def test_an_ended_session_starts_afresh_only_once_all_its_proxies_have_gone(start, shop):
-    with start() as staying:
-        assert sends(staying)
-        shop.end_session(shop.sessions()[0]["session"])
-        with start() as restarted:
-            assert not sends(restarted)
-    with start() as next_day:
-        assert sends(next_day)
+def test_a_restart_does_not_replace_a_session_that_has_ended(start, shop):
+    shop.tell(name := shop.shared_session("clerk", None), "Hello")
+    shop.end_session(name)
+    with start() as restarted:
+        assert not sends(restarted)
+    renew = "sessions", "renew", "--agent", "clerk", "--ledger", shop.ledger.location
+    assert run_cli(*renew).returncode == 0
+    with start() as renewed:
+        assert sends(renewed)
 
 
 def test_the_host_can_name_the_session(start, shop):

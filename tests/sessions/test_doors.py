@@ -141,7 +141,7 @@ def test_words_travel_only_if_a_rule_reads_them(tmp_path, monkeypatch, policy, s
 
 def test_an_agents_token_has_one_session_which_it_cannot_steer(host, service):
     with Gate.connect(service.url, service.token("clerk")) as agent:
-        own = agent.join_session("clerk")
+        own = agent.shared_session("clerk")
         host.tell(own, f"The secret plan goes to {KIM}")
         assert agent.admit(**SEND)
         ran = call(agent, "get_order", None, id="A-1")
@@ -161,7 +161,7 @@ def test_an_agents_token_has_one_session_which_it_cannot_steer(host, service):
 
         checkpoint = Checkpoint(agent, "clerk", session="a framework's thread")
         assert checkpoint.admit("fetch", FETCH["args"]) and checkpoint.admit("get_customers", {})
-        assert agent.join_session("clerk") == own
+        assert agent.shared_session("clerk") == own
         assert not agent.authorize(**SEND) and agent.plan([SEND])["decision"] == "escalate"
         assert agent.authorize(**SEND, history={"said": [KIM]})
         held = agent.admit(**SEND)
@@ -173,13 +173,13 @@ def test_an_agents_token_has_one_session_which_it_cannot_steer(host, service):
 def test_an_agents_token_cannot_replace_its_ended_session(host, service, tmp_path):
     renew = "sessions", "renew", "--agent", "clerk", "--ledger", tmp_path / "ledger.db"
     with Gate.connect(service.url, service.token("clerk")) as agent:
-        own = agent.join_session("clerk")
+        own = agent.shared_session("clerk")
         assert agent.admit(**FETCH)
         assert "no shared session that has ended" in run_cli(*renew).stderr
         host.end_session(own)
-        assert agent.join_session("clerk") == agent.shared_session("clerk", None, True) == own
+        assert agent.shared_session("clerk", None, True) == own
         fresh = json.loads(run_cli(*renew).stdout)["session"]
-        assert agent.join_session("clerk") == fresh != own
+        assert agent.shared_session("clerk") == fresh != own
 
 
 @pytest.mark.parametrize("source", ["startup", "resume", "fork"])

@@ -1,5 +1,6 @@
 """What was not kept, or has been erased, is unknown and never empty."""
 
+import json
 from decimal import Decimal
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from tests.sessions.support import (
     stored,
     taint,
 )
-from tests.support import write_policy
+from tests.support import run_cli, write_policy
 
 DAY = 24 * 3600
 FAILURES = """ex:fetched a cg:Recall ; cg:calls "fetch" ;
@@ -180,6 +181,44 @@ def test_a_shared_session_that_a_restore_lost_is_not_fresh(make_gate, tmp_path, 
         assert may_send(restored, restored.shared_session("clerk", None, renew=True))
         assert call(restored, "get_order", lost) and not may_send(restored, lost)
         assert restored.session(lost)["status"] == "ended"
+
+
+def test_a_named_session_that_a_restore_lost_is_not_fresh(make_gate, tmp_path):
+    gate = make_gate(PLAIN + NO_LEAK)
+    assert call(gate, "get_order", shared := gate.shared_session("clerk"))
+    gate.ledger.backup(tmp_path / "backup.db")
+    taint(gate, "lost")
+    with Ledger(tmp_path / "restored.db") as ledger:
+        ledger.restore(tmp_path / "backup.db")
+        restored = Gate.load(write_policy(tmp_path, PLAIN + NO_LEAK), ledger=ledger)
+        assert not may_send(restored, "lost") and call(restored, "get_order", "lost")
+        renewed = run_cli("sessions", "renew", "--all", "--ledger", ledger.location)
+        (fresh,) = json.loads(renewed.stdout)["sessions"]
+        assert fresh == restored.shared_session("clerk") != shared
+        assert may_send(restored, fresh) and may_send(restored, "new")
+        assert not may_send(restored, "lost")
+        ledger.accept_restore()
+        assert not may_send(restored, "new")
+
+
+def test_a_call_under_a_replaced_name_ends_its_successor(make_gate):
+    gate = make_gate(PLAIN + NO_LEAK)
+    taint(gate, first := gate.shared_session("clerk", "owner"))
+    gate.end_session(first)
+    second = gate.shared_session("clerk", "owner", renew=True)
+    assert may_send(gate, second) and second != gate.shared_session("clerk")
+    assert call(gate, "get_customers", first)
+    assert not may_send(gate, second)
+
+
+def test_a_shared_session_outlasts_a_weekend(make_gate, clocks):
+    gate = make_gate(PLAIN + NO_LEAK)
+    shared = gate.shared_session("clerk")
+    assert call(gate, "get_order", shared) and call(gate, "get_order", "named")
+    clocks.wall += 3 * DAY * 10**9
+    assert may_send(gate, shared) and not may_send(gate, "named")
+    clocks.wall += 30 * DAY * 10**9
+    assert not may_send(gate, gate.shared_session("clerk"))
 
 
 def test_what_was_rolled_back_is_not_remembered(gate):

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.sessions.support import NO_LEAK, PLAIN, SHOP, call, look_up, may_send, taint
+from tests.sessions.support import NO_LEAK, PLAIN, SHOP, look_up, taint
 from tests.support import ROOT
 
 START = """
@@ -67,26 +67,3 @@ def test_a_killed_process_leaves_every_allowed_call_in_the_session(gate_at, loca
     logged = [entry["seq"] for entry in gate.audit(limit=1000)]
     assert logged[::-1] == [each["entry"] for each in gate.session("s", 1000)["earlier"]]
     assert gate.audit_verify()["ok"]
-
-
-def test_a_shared_session_starts_afresh_only_when_all_who_saw_it_have_gone(
-    gate_at, location, child
-):
-    gate = gate_at(location, PLAIN + NO_LEAK)
-    join = 'print(gate.join_session("clerk", "owner")); input()'
-
-    def joined():
-        with child(join) as process:
-            return process.stdout.readline().strip()
-
-    with child(join) as proxy:
-        first = proxy.stdout.readline().strip()
-        taint(gate, first)
-        gate.end_session(first)
-        assert joined() == first and not may_send(gate, first)
-    second = joined()
-    assert second != first and may_send(gate, second)
-    assert gate.shared_session("clerk", "owner") == second != gate.shared_session("clerk", None)
-
-    assert call(gate, "get_customers", first)  # From a proxy on another machine.
-    assert not may_send(gate, second)

@@ -7,7 +7,6 @@ from capgate_kg.admission.owners import has_sign
 from capgate_kg.admission.records import Overview, RecordedCall, SessionLine
 from capgate_kg.admission.sessions.needs import value_in
 from capgate_kg.admission.sessions.reading import CallSummary
-from capgate_kg.admission.sessions.sharing import family_of
 from capgate_kg.decision.request import checked_name
 from capgate_kg.errors import RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
@@ -48,17 +47,6 @@ def end(ledger: Ledger, name: str) -> Overview:
         sessions.end(transaction, name)
         transaction.append_command("erasure", "sessions end", f"session {name}", entries=[])
     return show(ledger, None, name, 1)
-
-
-def renew(ledger: Ledger, agent: str, acting_for: str | None) -> str:
-    """Replace the ended session that an agent and its user share. Gives the new one's name."""
-    family = family_of(agent, acting_for)
-    with ledger.reading() as transaction:
-        if not sessions.has_ended(transaction, sessions.current(transaction, family)):
-            who = " acting for ".join(quoted(name) for name in (agent, acting_for) if name)
-            raise UnknownId(f"{who} has no shared session that has ended in {ledger.name}")
-    with ledger.writing() as transaction:
-        return sessions.renewed(transaction, family)
 
 
 def overview(

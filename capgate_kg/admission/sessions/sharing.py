@@ -1,53 +1,45 @@
 """The session that an agent and its user share when no host names one.
 
-It starts afresh only once it has ended and no process that joined it is running. Each of those
-holds a shared lock on a file, which no clock and no `kill -9` can leave wrong.
+Only an operator or a host replaces it: a client that connects may still have the last in mind.
 """
 
-import os
-import sys
-from collections.abc import Callable
-
 from capgate_kg.decision.request import checked_name
-from capgate_kg.errors import LedgerError
+from capgate_kg.errors import UnknownId
+from capgate_kg.ledger import Ledger, sessions
 from capgate_kg.ledger.digests import digest_of
-from capgate_kg.text import printable
-from capgate_kg.user_folders import state_folder
-
-if sys.platform != "win32":
-    import fcntl
-
-_DESCRIPTORS: dict[str, int] = {}  # Open until the process ends, whichever gate is in force.
+from capgate_kg.text import quoted
 
 
-def family_of(agent: str, acting_for: str | None) -> str:
+def name_of(ledger: Ledger, agent: str, acting_for: str | None) -> str:
+    with ledger.reading() as transaction:
+        return sessions.current(transaction, _family_of(agent, acting_for))
+
+
+def has_ended(ledger: Ledger, name: str) -> bool:
+    with ledger.reading() as transaction:
+        return sessions.has_ended(transaction, name)
+
+
+def renew(ledger: Ledger, agent: str, acting_for: str | None) -> str:
+    """Replace one that has ended, and give the new one's name. Raises UnknownId."""
+    if not has_ended(ledger, name_of(ledger, agent, acting_for)):
+        who = " acting for ".join(quoted(name) for name in (agent, acting_for) if name)
+        raise UnknownId(f"{who} has no shared session that has ended in {ledger.name}")
+    with ledger.writing() as transaction:
+        return sessions.renewed(transaction, _family_of(agent, acting_for))
+
+
+def renew_all(ledger: Ledger) -> list[str]:
+    """Replace all that have ended, and take no more names for ones that a restore has lost."""
+    with ledger.reading() as transaction:
+        transaction.must_exist(ledger.name)
+    with ledger.writing() as transaction:
+        sessions.trust_new_names(transaction)
+        return [sessions.renewed(transaction, family) for family in sessions.stopped(transaction)]
+
+
+def _family_of(agent: str, acting_for: str | None) -> str:
     """The start of the names of their sessions."""
     names = [checked_name("agent", agent)]
     names += [] if acting_for is None else [checked_name("acting_for", acting_for)]
     return f"{'+'.join(name[:60] for name in names)}-{digest_of(names)[:12]}"
-
-
-def join(
-    place: str, agent: str, acting_for: str | None, name_of: Callable[[str, str | None, bool], str]
-) -> str:
-    """`name_of` is told whether no other process here has joined, so that it may start afresh."""
-    key = digest_of([place, family_of(agent, acting_for)])[:32]
-    if sys.platform == "win32":
-        return name_of(agent, acting_for, True)
-    try:
-        if (descriptor := _DESCRIPTORS.get(key)) is None:
-            (folder := state_folder() / "sessions").mkdir(mode=0o700, parents=True, exist_ok=True)
-            descriptor = _DESCRIPTORS.setdefault(
-                key, os.open(folder / key, os.O_RDWR | os.O_CREAT, 0o600)
-            )
-        try:
-            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            fcntl.lockf(descriptor, fcntl.LOCK_SH)  # Waits for one who is starting afresh.
-            return name_of(agent, acting_for, False)
-    except OSError as error:
-        raise LedgerError(f"{printable(str(error.filename))}: {error.strerror}") from None
-    try:
-        return name_of(agent, acting_for, True)
-    finally:
-        fcntl.lockf(descriptor, fcntl.LOCK_SH)

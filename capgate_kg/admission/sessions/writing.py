@@ -28,7 +28,7 @@ class Joining:
     def join(self, transaction: Transaction, ledger: Ledger) -> None:
         """Its admit is the last entry in the log."""
         event = None, self._request.at, self._head, self._body
-        sessions.add(transaction, self._session, ledger.session_time, ("call", *event))
+        sessions.add(transaction, self._session, ledger.idle_time(self._session), ("call", *event))
 
 
 class Scribe:
@@ -43,7 +43,7 @@ class Scribe:
         signs = self._signs
         with self._ledger.writing() as transaction:
             event = 0, transaction.clock.wall, signs, body
-            sessions.add(transaction, session, self._ledger.session_time, ("said", *event))
+            sessions.add(transaction, session, self._ledger.idle_time(session), ("said", *event))
 
     def record(self, call_id: str, result: Any, failed: bool) -> None:
         if type(failed) is not bool:
@@ -55,7 +55,7 @@ class Scribe:
             if not (is_late := len(events) > 1) and name is not None:
                 kind: sessions.Kind = "failed" if failed else "succeeded"
                 event = admit["seq"], transaction.clock.wall, "", body
-                sessions.add(transaction, name, self._ledger.session_time, (kind, *event))
+                sessions.add(transaction, name, self._ledger.idle_time(name), (kind, *event))
         if is_late:
             ending = "was released" if events[1].kind == "released" else "is already recorded"
             raise AlreadyEnded(f"call {call_id} {ending}")
@@ -70,7 +70,7 @@ def note_release(transaction: Transaction, ledger: Ledger, seq: int) -> None:
     name, _ = sessions.of_call(transaction, seq)
     if name is not None:
         event = seq, transaction.clock.wall, "", ""
-        sessions.add(transaction, name, ledger.session_time, ("released", *event))
+        sessions.add(transaction, name, ledger.idle_time(name), ("released", *event))
 
 
 def allowed_call(ledger: Ledger, call_id: str, engine: Engine | None) -> dict[str, Any]:

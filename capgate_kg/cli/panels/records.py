@@ -254,4 +254,5 @@ def restore(
         say(f"Gates can use {opened.name} again. Its unused approvals have ended.")
     warn("Later spending, sessions, rejections, erasures and revoked tokens are forgotten.")
     warn("So are later suspensions: whoever was suspended since can act again. All loans end.")
-    warn("Start agents afresh, and check suspensions and token list.")
+    warn("Check suspensions and token list. Sessions are unknown, new ones too, until you have")
+    warn("closed the agents' conversations and run: capgate-kg sessions renew --all")

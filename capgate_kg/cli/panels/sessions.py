@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from capgate_kg.admission.records import PAGE
-from capgate_kg.admission.sessions import overview
+from capgate_kg.admission.sessions import overview, sharing
 from capgate_kg.cli import options
 from capgate_kg.cli.exits import UsageError
 from capgate_kg.cli.ledger_options import Id, open_ledger, say_none, to_the_second
@@ -75,7 +75,7 @@ def _read(value: str) -> str | None:
         raise RequestError("standard input is not UTF-8 text") from None
 
 
-def _done(format: str | None, words: str, **fields: str) -> None:
+def _done(format: str | None, words: str, **fields: object) -> None:
     if wants_json(format):
         print_json(fields)
     else:
@@ -152,17 +152,29 @@ def end(
 
 @sessions.command()
 def renew(
-    agent: Annotated[str, typer.Option("--agent", metavar="NAME", help="Whose session it is.")],
+    agent: Annotated[
+        str | None, typer.Option("--agent", metavar="NAME", help="Whose session it is.")
+    ] = None,
     acting_for: Annotated[
         str | None, typer.Option("--acting-for", metavar="NAME", help="The user whom it serves.")
     ] = None,
+    everybody: Annotated[
+        bool, typer.Option("--all", help="Every agent's. After a restore, new names start clean.")
+    ] = False,
     policy: options.Policy = None,
     data: options.Data = None,
     ledger: options.Ledger = None,
     format: options.Format = None,
 ) -> None:
-    """Replace an agent's shared session that has ended. First start the agent afresh."""
+    """Replace an agent's shared session that has ended. First close its old conversations."""
+    if (agent is not None) == everybody or (everybody and acting_for):
+        raise UsageError("give either --agent, with any --acting-for, or --all")
     opened, _ = open_ledger(policy, ledger, data)
     with opened:
-        name = overview.renew(opened, agent, acting_for)
-    _done(format, f"Started {name}.", session=name, status="active")
+        if agent is None:
+            names = sharing.renew_all(opened)
+            words = f"Started {counted(len(names), 'shared session')}. New names start clean."
+            _done(format, words, sessions=names)
+        else:
+            name = sharing.renew(opened, agent, acting_for)
+            _done(format, f"Started {name}.", session=name, status="active")

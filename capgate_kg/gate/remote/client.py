@@ -232,12 +232,7 @@ class RemoteGate(GateInterface):
     def awaits(self, admission: Admission) -> bool:
         return admission.received.get("awaits_record") is True
 
-    def join_session(self, agent: str, acting_for: str | None = None) -> str:
-        from capgate_kg.admission.sessions.sharing import join
-
-        return join(self._link.url, agent, acting_for, self.shared_session)
-
-    def shared_session(self, agent: str, acting_for: str | None, renew: bool = False) -> str:
+    def shared_session(self, agent: str, acting_for: str | None = None, renew: bool = False) -> str:
         fields = {"agent": agent, "acting_for": acting_for, "renew": renew}
         return str(self._link.post("/v1/sessions/join", fields)["session"])
 
