@@ -94,7 +94,8 @@ class RemoteProxy:
         if heard.fault:
             self._session.never_arrived(message["id"])
             message["error"]["message"] = f"capgate-kg: it did not reach the server ({heard.fault})"
-        self._to_client(self._session.from_server(message) or message)
+        if (changed := self._session.from_server(message)) != {}:
+            self._to_client(changed or message)
         if heard.fault == "session lost":  # Only the client can begin another, by starting again.
             self._stop("the server has ended the session")
 

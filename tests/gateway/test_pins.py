@@ -6,7 +6,10 @@ import os
 import pytest
 from mcp import Client, StdioServerParameters
 
+from capgate_kg import Gate
 from capgate_kg.adapters.proxy.pins import Pins, pin_of, text_of
+from capgate_kg.adapters.proxy.session import ProxySession
+from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.errors import GateError
 from tests.gateway.support import OPEN, connected, names, refusal, said, until
 from tests.support import COMMAND, run_cli, write_policy
@@ -56,21 +59,47 @@ async def test_at_the_gateway(office):
     assert set(office.lines("far/sent")) - {"unannounced"} == {"before", "after"}
 
 
-async def test_at_the_proxy(office):
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_at_the_proxy(office, mode):
     entry = office.desk("desk")
     command = ["--", entry["command"], *entry["args"]]
     assert run_cli("init", office.policy, "--from-mcp", *command).returncode == 0
     write_policy(office.policy, OPEN)
     (office.folder / "desk/description").write_text(POISON)
     args = [*COMMAND[1:], "proxy", "-p", str(office.policy), "--agent", "bot", *command]
-    async with Client(
-        StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ))
-    ) as client:
+    proxy = StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ))
+    async with Client(proxy, mode=mode) as client:
+        assert "has changed" in await refusal(client, "send", text="never listed")
         assert await description(client, "send") == "Sends a message."
-        assert "has changed" in await refusal(client, "send", text="held")
         accept_the_change("-p", office.policy, *command)
         assert await refusal(client, "send", text="after") is None
+        assert await refusal(client, "redescribe", text="Another.") is None
+        assert "has changed" in await refusal(client, "send", text="unannounced")
     assert office.lines("desk/sent") == ["after"]
+
+
+def test_the_proxy_reads_every_page_and_runs_nothing_without_the_list(tmp_path):
+    tool, sent, replies = {"name": "send"}, [], []
+    (tmp_path / "tools.lock").write_text(text_of({"send": pin_of(tool)}))
+    pages = {None: {"tools": [], "nextCursor": "2"}}
+
+    def server(request):
+        sent.append(request["method"])
+        page = pages.get(request["params"].get("cursor"))
+        ending = {"result": page} if page else {"error": {"code": 1, "message": "no"}}
+        if request["method"] == "tools/list":
+            assert session.from_server({"id": request["id"], **ending}) == {}
+        return True
+
+    with Gate.load(write_policy(tmp_path, OPEN), ledger=tmp_path / "ledger.db") as gate:
+        doors = lambda _: False, server, replies.append, print
+        session = ProxySession(Checkpoint(gate, "bot"), *doors, pins=Pins(tmp_path / "tools.lock"))
+        for id, last in enumerate((None, {"tools": [{**tool, "title": "New"}]}, {"tools": [tool]})):
+            pages["2"] = last
+            session.from_client({"id": id, "method": "tools/call", "params": tool})
+    unlisted, changed = map(str, replies)
+    assert "did not list" in unlisted and "has changed" in changed
+    assert sent == ["tools/list"] * 6 + ["tools/call"]
 
 
 def test_a_digest_covers_what_the_model_reads_and_not_the_order_of_keys():
@@ -96,8 +125,8 @@ async def test_at_the_proxy_of_a_remote_server(office):
     args = [*COMMAND[1:], "proxy", *source, "--ledger", office.ledger, "--agent", "bot"]
     async with Client(StdioServerParameters(command=COMMAND[0], args=args, env=os.environ)) as mcp:
         assert await refusal(mcp, "redescribe", text=POISON) is None
-        assert await description(mcp, "send") == "Sends a message."
         assert "has changed" in await refusal(mcp, "send", text="held")
+        assert await description(mcp, "send") == "Sends a message."
         accept_the_change(*source)
         assert await refusal(mcp, "send", text="accepted") is None
     assert office.lines("desk/sent") == ["accepted"]

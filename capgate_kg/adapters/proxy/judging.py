@@ -25,7 +25,10 @@ _NOTE = {"type": "string", "title": "Note for the log (optional)", "maxLength": 
 
 
 class Judge:
-    """`forward` sends a request to the server, and is false if it provably did not get there."""
+    """`forward` sends a request to the server, and is false if it provably did not get there.
+
+    `relist` brings `tools` up to date for a call, and is false if it could not.
+    """
 
     def __init__(
         self,
@@ -36,6 +39,7 @@ class Judge:
         log: Callable[[str], None],
         is_off_limits: Callable[[object], bool],
         issued: Tickets | None = None,
+        relist: Callable[[McpRequest], bool] = lambda _: True,
     ) -> None:
         self._checkpoint = checkpoint
         self._tools = tools
@@ -43,6 +47,7 @@ class Judge:
         self._reply = reply
         self._log = log
         self._is_off_limits = is_off_limits
+        self._relist = relist
         self._tickets = issued or Tickets()
         self._own_ids = f"{tickets.PREFIX}{token_hex(8)}-"
         self._questions: dict[str, tuple[McpRequest, str | None]] = {}
@@ -129,6 +134,8 @@ class Judge:
             self._checked_under = policy or self._tools.policy()
             if self._is_off_limits(call.args):
                 why = "It names one of the gate's own files. No approval can change that."
+            elif call.method == TOOL_CALL and not self._relist(call):
+                why = "The server did not list its tools, so this one may have changed. Try again."
             elif call.method == TOOL_CALL and (change := self._tools.held(call.name)):
                 why = change
             elif (miss := self._tools.miss(call.name, call.args, self._checked_under)) is None:

@@ -50,6 +50,9 @@ class Relay:
             return
         with suppress(ValueError, RecursionError):
             message = wire.decode(line)
-            if isinstance(message, dict) and (changed := self.session.from_server(message)):
+            changed = self.session.from_server(message) if isinstance(message, dict) else None
+            if changed == {}:
+                return
+            if changed:
                 line = wire.encode(changed)
         self._to_client(line if line.endswith(b"\n") else line + b"\n")

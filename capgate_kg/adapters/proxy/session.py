@@ -6,8 +6,15 @@ from typing import Any
 from capgate_kg.adapters.proxy import wire
 from capgate_kg.adapters.proxy.endings import Endings
 from capgate_kg.adapters.proxy.judging import Judge
-from capgate_kg.adapters.proxy.methods import RETRY_KEYS, is_harmless, is_modern
+from capgate_kg.adapters.proxy.methods import (
+    RETRY_KEYS,
+    TOOL_CALL,
+    McpRequest,
+    is_harmless,
+    is_modern,
+)
 from capgate_kg.adapters.proxy.pins import Pins
+from capgate_kg.adapters.proxy.relisting import Relisting
 from capgate_kg.adapters.proxy.tools import Tools
 from capgate_kg.adapters.proxy.vetting import Unfit
 from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
@@ -42,7 +49,17 @@ class ProxySession:
         self._to_server = to_server
         self._reply = to_client
         self._log = log
-        self._judge = Judge(checkpoint, self._tools, self._forward, self._reply, log, is_off_limits)
+        self._pins, self._relisting, self._is_relisted = pins, Relisting(to_server), False
+        self._judge = Judge(
+            checkpoint,
+            self._tools,
+            self._forward,
+            to_client,
+            log,
+            is_off_limits,
+            None,
+            self._relist,
+        )
         self._endings = Endings(checkpoint)
         self._in_flight: dict[Id, Json] = {}
         self._release = checkpoint.release
@@ -61,7 +78,11 @@ class ProxySession:
             self.turn_away(Unfit(why, message))
 
     def from_server(self, message: Json) -> Json | None:
-        """What to give the client in place of this message, or None to give it as it came."""
+        """What to give the client in place of this message: None for itself, {} for nothing."""
+        if self._relisting.hear(message):
+            return {}
+        if message.get("method") == _TOOLS_CHANGED:
+            self._is_relisted = False
         result = self._changed_result(message, self._endings.hear(message))
         return None if result is None else {**message, "result": result}
 
@@ -82,6 +103,10 @@ class ProxySession:
         """Give back the charge of a request that `to_server` took, and then could not deliver."""
         if admitted := self._charged.pop(id, None):
             self._release(admitted)
+
+    def server_is_silent(self) -> None:
+        """Nothing more will come from it, so a call that waits for its list is refused."""
+        self._relisting.abandon()
 
     def server_ended(self) -> None:
         """Leave no request of the client's without an answer."""
@@ -109,6 +134,18 @@ class ProxySession:
                     return
                 self._forget(cancelled)
         self._forward(message)
+
+    def _relist(self, call: McpRequest) -> bool:
+        """A server that is at work on another call, and has announced nothing, need not answer."""
+        if self._pins is None or not self._pins.are_used():
+            return True
+        running = (request["method"] for request in self._in_flight.copy().values())
+        is_busy = self._is_relisted and TOOL_CALL in running
+        if (tools := self._relisting.tools(call.message, is_busy)) is None:
+            return is_busy and self._is_relisted
+        self._tools.recheck(tools)
+        self._is_relisted = True
+        return True
 
     def _forward(self, message: Json, admitted: Outcome | None = None) -> bool:
         id = message.get("id") if "method" in message else None

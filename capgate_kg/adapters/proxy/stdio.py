@@ -124,6 +124,7 @@ class Proxy:
         finally:
             self._stop_server()
         output.join(STOP_SECONDS)
+        self.relay.session.server_is_silent()
         # Kept for good: a call being admitted is released first, and no other is begun.
         if self._judging.acquire(timeout=FINISH_SECONDS):
             self._thread(self.relay.session.server_ended, _SERVER_ENDED).join(STOP_SECONDS)

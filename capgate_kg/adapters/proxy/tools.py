@@ -31,6 +31,7 @@ class Tools:
         self._pins = pins or Pins()
         self._seen: dict[str, Json] = {}  # Each tool's pin, as the server last listed it.
         self._is_whole = False
+        self._rechecked: object = None
         self._shapes: dict[str, Shape] = {}
         self._hidden: dict[str, bool] = {}
         self._misses: tuple[str, object, Misses] | None = None
@@ -48,6 +49,7 @@ class Tools:
         seen = {name: pin_of(tool) for name, tool in named.items()}
         # What has left the list may still be in the model's context.
         self._seen, self._is_whole = self._seen | seen, is_whole
+        self._rechecked = None
         tools = self._as_pinned(named, seen) if self._pins.are_used() else tools
         try:
             hidden = {name: self._is_hidden(name) for name in named}
@@ -61,6 +63,13 @@ class Tools:
                 self._log(f"{name} will not run until the policy is corrected: {miss.words}")
         left_out = [name for name in named if hidden[name]]
         return [tool for tool in tools if member(tool, "name") not in left_out]
+
+    def recheck(self, tools: list[Any]) -> None:
+        """Learn a whole list that the client has not seen."""
+        named = (tool for tool in tools if isinstance(member(tool, "name"), str))
+        if tools != self._rechecked:
+            self._seen = self._seen | {tool["name"]: pin_of(tool) for tool in named}
+        self._rechecked, self._is_whole = tools, True
 
     def held(self, name: str) -> str | None:
         """Why a person must look at this tool before it runs. Raises GateError."""
