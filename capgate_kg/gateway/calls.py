@@ -22,11 +22,12 @@ from capgate_kg.gateway.connection import SessionLost, in_background
 from capgate_kg.gateway.link import Unavailable
 from capgate_kg.gateway.recollection import SharedTickets, Unanswered
 from capgate_kg.gateway.upstream import TOOLS, Upstream
+from capgate_kg.ledger import notes
 from capgate_kg.ledger.digests import digest_of
 from capgate_kg.service.state import Service
 
 _RESENT = (
-    "The same call was sent a moment ago, and its answer never reached you, so it may have run. "
+    "The same call was sent earlier, and its answer has not reached you, so it may have run. "
     "Find out whether it did. To run it once more, make the call again."
 )
 
@@ -46,7 +47,7 @@ class ToolCalls:
         """`asking` has the agents whose clients put prompts before their users."""
         self._service, self._servers, self._pins, self._asking = service, servers, pins, asking
         self._ledger = service.live.current.ledger
-        self._unanswered = Unanswered(self._ledger)
+        self.unanswered = Unanswered(self._ledger)
         self._tools = Recent[tuple[object, Tools]]()
 
     def checkpoint(self, owner: Owner, server: str | None = None) -> Checkpoint:
@@ -79,7 +80,7 @@ class ToolCalls:
         self._tools.put(owner, (changes, tools))
         return offered
 
-    async def make(self, exchange: Exchange, routed: Routed) -> Json:
+    async def make(self, exchange: Exchange, routed: Routed, is_resent: bool | None = None) -> Json:
         """One round of a call. Raises Unavailable if it neither ran nor stays charged."""
         server, message, own_names = routed
         owner, writes = exchange.client.owner, self._service.writes
@@ -88,10 +89,14 @@ class ToolCalls:
         checkpoint = self.checkpoint(owner, server.name)
         endings = Endings(checkpoint)
         key = digest_of([*owner, McpRequest.of(message).digest()])
+        note = self.unanswered.new(key) if message["method"] == TOOL_CALL else None
+        doubtful: set[str] = set()
         passed: list[tuple[Json, Outcome | None]] = []
         replies: list[Json] = []
 
         def forward(request: Json, admitted: Outcome | None) -> bool:
+            if note and not (admitted and admitted.decision):  # A further round has no admit.
+                notes.leave(self._ledger, note)
             passed.append((request, admitted))
             return True
 
@@ -105,14 +110,20 @@ class ToolCalls:
                 partial(self._is_off_limits, server),
                 SharedTickets(self._ledger, owner, server.name),
             )
-            if message["method"] == TOOL_CALL and self._unanswered.take(key):
+            if note and is_resent is None:
+                doubtful.update(self.unanswered.doubtful(key))
+            if is_resent:
                 judge.stop(McpRequest.of(message), _RESENT)
-            else:
-                judge.judge(message)
+            elif not doubtful:
+                with notes.carrying(note):
+                    judge.judge(message)
             return judge
 
         async def release() -> None:
+            """It was not sent."""
             await asyncio.wait([judging])
+            if note:
+                self.unanswered.settle(note)
             if passed and (admitted := passed[0][1]):
                 await writes.run(checkpoint.release, admitted)
 
@@ -121,15 +132,20 @@ class ToolCalls:
             await asyncio.shield(judging)
             if exchange.is_abandoned:
                 raise asyncio.CancelledError
-        except asyncio.CancelledError:
+        except BaseException:
             in_background(release())
             raise
         if not passed:
+            if note:
+                self.unanswered.settle(note)
+            if doubtful:
+                is_resent = await self.unanswered.is_resent(key, doubtful)
+                return await self.make(exchange, routed, is_resent)
             return replies[0]
         request, admitted = passed[0]
         endings.expect(request, admitted)
         method, params = request["method"], own_names(request["params"])
-        exchange.sent = key if method == TOOL_CALL else None
+        exchange.sent = note
         try:
             try:
                 response = await connection.request(method, params, exchange)
@@ -148,17 +164,18 @@ class ToolCalls:
             if not is_unfinished:
                 return response
             result = judging.result().needs_input(request, response["result"], unfinished)
-            exchange.sent = None
             return wire.result(request["id"], result)
 
         if is_unfinished or (admitted is not None and admitted.awaits_record):
-            return await asyncio.to_thread(finish)  # A lane would drop it when busy.
+            response = await asyncio.to_thread(finish)  # A lane would drop it when busy.
+        if is_unfinished:
+            self.close(exchange, is_answered=True)
         return response
 
-    def note_unanswered(self, exchange: Exchange) -> None:
-        if (call := exchange.sent) is not None:
-            self._unanswered.add(call)
-            in_background(asyncio.to_thread(self._unanswered.write, call))
+    def close(self, exchange: Exchange, is_answered: bool) -> None:
+        if (note := exchange.sent) is not None:
+            exchange.sent = None
+            (self.unanswered.settle if is_answered else self.unanswered.lose)(note)
 
     def _changes(self) -> object:
         return [server.known[TOOLS] for server in self._servers]

@@ -15,6 +15,7 @@ from capgate_kg.gateway.connection import Connection, in_background
 from capgate_kg.gateway.link import Unavailable
 from capgate_kg.gateway.upstream import Upstream, is_spent
 from capgate_kg.ledger.digests import digest_of
+from capgate_kg.ledger.notes import Note
 
 LEVELS = get_args(LoggingLevel)
 MAX_UNREAD = 1000
@@ -134,7 +135,7 @@ class Exchange:
         self.outbox: asyncio.Queue[Json | None] = asyncio.Queue()
         self.task: asyncio.Task[None] | None = None
         self.is_abandoned = False
-        self.sent: str | None = None  # Names the call, once a server may have run it.
+        self.sent: Note | None = None  # The call's, once a server may have run it.
         self._questions: list[Id] = []
 
     def notify(self, notification: Json) -> None:

@@ -134,7 +134,7 @@ class McpEndpoint:
         work: Callable[[Gateway, Exchange], Awaitable[Json | None]] = protocol.respond,
     ) -> Reply:
         exchange = Exchange(client, message, only, visit.headers, visit.sign_in)
-        return Reply(exchange, partial(work, self._gateway), self._gateway.calls.note_unanswered)
+        return Reply(exchange, partial(work, self._gateway), self._gateway.calls.close)
 
     async def _stream(self, gateway: Gateway, exchange: Exchange) -> None:
         if (earlier := exchange.client.stream) is not None:

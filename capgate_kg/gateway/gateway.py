@@ -25,7 +25,7 @@ from capgate_kg.text import quoted
 LIST_SECONDS = 5
 START_SECONDS = 20
 """How long a slow server can hold up the others' lists: at any time, and from the start."""
-PINNED_SECONDS = 5
+PINNED_SECONDS = 1
 """How long a pinned tool's definition is taken on trust, if its server announces no change."""
 MAX_ROUNDS = 20
 
@@ -52,6 +52,7 @@ class Gateway:
 
     async def stop(self) -> None:
         await asyncio.gather(*(server.stop() for server in self.servers.values()))
+        await self.calls.unanswered.stop()
 
     def reached_by(self, exchange: Exchange) -> Collection[Upstream]:
         return [exchange.only] if exchange.only else self.servers.values()

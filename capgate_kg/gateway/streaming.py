@@ -34,15 +34,15 @@ def refusal(status: int, request: Json, code: int, words: str, data: object = No
 
 
 class Reply(Response):
-    """`unanswered` is told of an exchange whose client left without the answer."""
+    """`closed` is told at the end whether the client has the answer."""
 
     def __init__(
         self,
         exchange: Exchange,
         work: Callable[[Exchange], Awaitable[Json | None]],
-        unanswered: Callable[[Exchange], None],
+        closed: Callable[[Exchange, bool], None],
     ) -> None:
-        self._exchange, self._work, self._unanswered = exchange, work, unanswered
+        self._exchange, self._work, self._closed = exchange, work, closed
         self.extra_headers: dict[str, str] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -66,12 +66,12 @@ class Reply(Response):
             exchange.client.exchanges.discard(exchange)
             exchange.abandon()
             if not is_answered:
-                self._unanswered(exchange)
                 if exchange.client.is_modern or exchange.sent is None:
                     task.cancel()
                 elif not task.done():
                     timer = asyncio.get_running_loop().call_later(ORPHAN_SECONDS, task.cancel)
                     task.add_done_callback(lambda _: timer.cancel())
+            self._closed(exchange, is_answered)
 
     async def _run(self) -> None:
         exchange = self._exchange

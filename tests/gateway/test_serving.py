@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from mcp import MCPError
@@ -64,6 +65,11 @@ def running(tmp_path_factory):
 def spent(office):
     with Gate.load(office.policy, ledger=office.ledger) as gate:
         return sum(float(pot["spent"]) for pot in gate.budgets())
+
+
+def unanswered(service):
+    with service.ledger.reading() as transaction:
+        return transaction.query("SELECT 1 FROM capgate_notes WHERE body NOT LIKE '[%'")
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -209,25 +215,45 @@ def test_replicas_share_prompts_sessions_and_broken_streams(office, location):
     retry = {"requestState": result(one)["requestState"], "inputResponses": yes}
     assert result(stranger, **retry)["resultType"] == "input_required"
     assert result(two, **retry)["resultType"] == "complete"
+    until(lambda: not unanswered(replicas[0]))
     assert result(one, **retry)["resultType"] == "input_required"
     assert office.lines("desk/paid") == ["500.0"]
 
     id = one.post("/mcp", json=HELLO, headers=ACCEPT).headers["mcp-session-id"]
     assert two.post("/mcp", json=PING, headers=ACCEPT | {"Mcp-Session-Id": id}).status_code == 200
 
-    slow = {"amount": 7, "seconds": 3}
+    slow = {"amount": 7, "seconds": 1}
     with one.stream("POST", "/mcp", **modern("desk__pay", slow, _meta=META | {"progressToken": 1})):
         pass  # The first report of progress has come, so the server has the call.
 
-    def is_noted():
-        with replicas[0].ledger.reading() as transaction:
-            return transaction.query("SELECT 1 FROM capgate_notes WHERE body = ''")
-
-    until(is_noted)
     assert "it may have run" in said(two, "desk__pay", slow)
     assert (office.lines("desk/paid"), spent(office)) == (["500.0", "7.0"], 507)
     assert "paid" in said(two, "desk__pay", slow)
     assert spent(office) == 514
+
+
+def test_a_call_whose_replica_was_killed_does_not_run_again_unnoticed(office, location):
+    office.ledger = location
+    office.write(PAYING, desk=office.desk("desk", "http"))
+    doomed, other = office.serve(), office.serve()
+    token = other.token("bot")
+    one, two = doomed.client(token=token), other.client(token=token)
+    slow = {"amount": 7, "seconds": 3}
+    with one.stream("POST", "/mcp", **modern("desk__pay", slow, _meta=META | {"progressToken": 1})):
+        doomed.process.kill()
+    assert "it may have run" in said(two, "desk__pay", slow)
+    assert (office.lines("desk/paid"), spent(office)) == (["7.0"], 7)
+    assert "paid" in said(two, "desk__pay", slow)
+
+
+def test_calls_that_are_alike_all_run_while_their_clients_wait(running):
+    office, service = running
+    http, before = service.client("bot"), len(office.lines("far/paid"))
+    with ThreadPoolExecutor(3) as pool:
+        calls = [pool.submit(said, http, "far__pay", {"amount": 1, "seconds": 1}) for _ in range(3)]
+    assert all("paid" in call.result() for call in calls)
+    assert "paid" in said(http, "far__pay", {"amount": 1, "seconds": 1})
+    assert len(office.lines("far/paid")) == before + 4
 
 
 async def test_a_suspension_stops_a_client_that_is_connected(running):

@@ -55,7 +55,7 @@ class Relisting:
             answers.put({})
 
     def _page(self, params: Json, seconds: float) -> Any:
-        self._waiting[id := self._ids + token_hex(8)] = answers = SimpleQueue()
+        answers = self._waiting.setdefault(id := self._ids + token_hex(8), SimpleQueue())
         request = {"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params}
         try:
             with suppress(Empty):

@@ -8,7 +8,7 @@ from capgate_kg.admission.sessions.needs import needs_of, written
 from capgate_kg.decision.request import Request, checked_name
 from capgate_kg.errors import AlreadyEnded, RequestError, UnknownId
 from capgate_kg.graph.engine import Engine
-from capgate_kg.ledger import Ledger, held, sessions
+from capgate_kg.ledger import Ledger, held, notes, sessions
 from capgate_kg.ledger.credentials import masked
 from capgate_kg.ledger.transaction import Transaction, encode, seq_of
 from capgate_kg.text import quoted
@@ -29,6 +29,7 @@ class Joining:
         """Its admit is the last entry in the log."""
         event = None, self._request.at, self._head, self._body
         sessions.add(transaction, self._session, ledger.idle_time(self._session), ("call", *event))
+        notes.leave_carried(transaction)
 
 
 class Scribe:
