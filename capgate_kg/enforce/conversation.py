@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from capgate_kg.enforce.recent import Recent
-from capgate_kg.enforce.scope import current_scope
+from capgate_kg.enforce.scope import current_scope, origin_of
 from capgate_kg.errors import UnknownId
 
 _LONGEST_NAME = 200
@@ -44,6 +44,7 @@ class Conversation:
         self._within, self.has_past, self._is_mixed = within, has_past, is_mixed
         scope = current_scope()
         self._is_nested, self._is_stray = within is not None or scope.is_tool, scope.is_stray
+        self._origin = scope.origin
         self._said: list[str | None] = []
         self._told: dict[tuple[object, str], int] = {}  # By ledger and session.
         self._is_listed: dict[tuple[object, str], bool] = {}
@@ -56,8 +57,11 @@ class Conversation:
         self.name, self.is_unnamed = _as_name(name), name is None
 
     def add(self, said: Iterable[str | None]) -> None:
-        if not self._is_nested:
-            self._said += said
+        for text in () if self._is_nested else said:
+            if origin := text and origin_of(text):
+                self._origin, self._is_stray = origin, True
+            else:
+                self._said.append(text)
 
     def enter(self, gate: Any, chosen: str | None) -> str | None:
         """The session of a call, brought up to date. `chosen` replaces the conversation's name."""
@@ -83,9 +87,10 @@ class Conversation:
             if not is_read(gate):  # A later policy must not find half a session under this name.
                 return session if self._is_listed[key] else None
             if key not in self._told and not self._is_listed[key]:
-                gate.tell(session, None)  # Only a session that has begun can be ended.
-                if gate.session(session, 1)["status"] != "ended":
-                    gate.end_session(session)
+                _end(gate, session)
+            if self._origin not in (None, session):  # It will not hear of this run's calls.
+                _end(gate, self._origin)
+                self._origin = None
             for text in self._said[self._told.setdefault(key, 0) :]:
                 gate.tell(session, None if is_shared else text)  # Other users may share it.
                 self._told[key] += 1
@@ -108,6 +113,12 @@ class Conversation:
 def is_read(gate: Any) -> bool:
     """Whether a rule may read sessions. A service's policy can change unseen; an observer hears."""
     return bool(not gate.is_local or gate.engine.reads_history or gate.hears())
+
+
+def _end(gate: Any, session: str | None) -> None:
+    gate.tell(session, None)  # Only a session that has begun can be ended.
+    if gate.session(session, 1)["status"] != "ended":
+        gate.end_session(session)
 
 
 def _as_name(name: object) -> str:

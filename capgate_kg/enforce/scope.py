@@ -1,6 +1,8 @@
 """The session and the tool call that the running code is within."""
 
-from collections.abc import Callable, Iterator
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial, wraps
@@ -16,41 +18,74 @@ class Scope(NamedTuple):
     is_tool: bool = False  # If so, the input of an agent that starts here is a model's work.
     call_ended: Event | None = None
     is_lent: bool = False  # To another thread, which may go on to work for others.
-    is_stray: bool = False  # A tool started this thread, and nobody knows whom it now serves.
+    is_stray: bool = False  # A tool started this work, and nobody knows whom it now serves.
+    origin: str | None = None  # That tool's session, which may yet get what comes of the work.
 
 
-_SCOPE = ContextVar("capgate_session", default=Scope())  # noqa: B039 - It cannot be changed.
+_ORIGIN = "CAPGATE_ORIGIN"  # In the environment of a process that a tool has started.
+_TASK_WORDS = 4  # Fewer could stand in a user's message by chance.
+_BEFORE_ENV = 11  # Of the parameters of `Popen.__init__`.
+
+_SCOPE: ContextVar[Scope | None] = ContextVar("capgate_session", default=None)
+_RUNNING: dict[Event, tuple[str, object]] = {}  # The session and arguments of each call.
 
 
 def current_scope() -> Scope:
-    scope = _SCOPE.get()
+    if (scope := _SCOPE.get()) is None:
+        origin = os.environ.get(_ORIGIN)
+        return _stray(json.loads(origin)) if origin else Scope()
     is_over = scope.is_lent and scope.call_ended is not None and scope.call_ended.is_set()
-    return Scope(is_tool=True, is_stray=True) if is_over else scope
+    return _stray(None) if is_over else scope
 
 
-def in_session(name: str) -> AbstractContextManager[None]:
-    """Put the guarded calls and the agents' runs of a `with` block in this session."""
-    return _within(current_scope()._replace(session=checked_name("session", name), is_lent=False))
+def in_session(name: str, *, delegated: bool = False) -> AbstractContextManager[None]:
+    """Put the guarded calls and the agents' runs of a `with` block in this session.
+
+    `delegated` says that the input of those runs is a model's work, and not the user's words.
+    """
+    scope, name = current_scope(), checked_name("session", name)
+    return _within(scope._replace(session=name, is_tool=scope.is_tool or delegated, is_lent=False))
 
 
 @contextmanager
 def in_tool(admitted: Outcome) -> Iterator[None]:
     """What an admitted call starts is part of its session."""
-    session = admitted.decision.request.session if admitted.decision is not None else None
-    ended = None
-    if session is not None:
-        _follow_threads()
-        ended = Event()
+    request = admitted.decision.request if admitted.decision is not None else None
+    session, ended = request.session if request else None, None
+    if request and session is not None:
+        _follow_work()
+        _RUNNING[ended := Event()] = session, request.args
     try:
         with _within(Scope(session, True, ended)):
             yield
     finally:
         if ended is not None:
+            del _RUNNING[ended]
             ended.set()
 
 
+def origin_of(message: str) -> str | None:
+    """The session of a running call whose argument this repeats, as a task from a queue does."""
+    for session, args in _RUNNING.copy().values():
+        for text in filter(None, map(str.strip, _texts(args))):
+            if text in message and (text == message.strip() or len(text.split()) >= _TASK_WORDS):
+                return session
+    return None
+
+
+def _texts(value: object) -> Iterable[str]:
+    if isinstance(value, Mapping | list | tuple):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [text for part in parts for text in _texts(part)]
+    return [value] if isinstance(value, str) else []
+
+
+def _stray(origin: str | None) -> Scope:
+    return Scope(is_tool=True, is_stray=True, origin=origin)
+
+
 @contextmanager
-def _within(scope: Scope) -> Iterator[None]:
+def _within(scope: Scope | None) -> Iterator[None]:
     token = _SCOPE.set(scope)
     try:
         yield
@@ -63,26 +98,52 @@ def _run_lent(scope: Scope, work: Callable[..., Any], /, *args: Any, **kwargs: A
         return work(*args, **kwargs)
 
 
+def _run_as_process(origin: str, run: Callable[[], None]) -> None:
+    os.environ[_ORIGIN] = json.dumps(origin)
+    with _within(None):
+        run()
+
+
+def _tools_scope() -> Scope | None:
+    """If a tool is running here, in a session."""
+    scope = _SCOPE.get()
+    return scope if scope is not None and scope.call_ended is not None else None
+
+
 @cache
-def _follow_threads() -> None:
-    """Python gives a thread no context, so an agent there would take its task for a user's."""
-    from concurrent.futures import ThreadPoolExecutor
+def _follow_work() -> None:
+    """A thread or a process gets no context, so an agent there would take its task for a user's."""
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+    from multiprocessing.process import BaseProcess
+    from subprocess import Popen
 
-    start = Thread.start
-    submit: Any = ThreadPoolExecutor.submit
+    def started(start: Any, worker: Any) -> None:
+        if (scope := _tools_scope()) and isinstance(worker, Thread):
+            worker.run = partial(_run_lent, scope, worker.run)  # type: ignore[method-assign]
+        elif scope and scope.session:
+            worker.run = partial(_run_as_process, scope.session, worker.run)
+        start(worker)
 
-    @wraps(start)
-    def started(thread: Any) -> None:
-        if (scope := _SCOPE.get()).call_ended is not None:
-            thread.run = partial(_run_lent, scope, thread.run)
-        start(thread)
-
-    @wraps(submit)
-    def submitted(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (scope := _SCOPE.get()).call_ended is None:
+    def submitted(submit: Any, pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (scope := _tools_scope()) is None:
             return submit(pool, work, *args, **kwargs)
-        with _within(Scope()):  # The job is the tool's, but a worker that it starts is the pool's.
+        scope = scope if isinstance(pool, ThreadPoolExecutor) else _stray(scope.session)
+        with _within(None):  # The job is the tool's, but a worker that it starts is the pool's.
             return submit(pool, _run_lent, scope, work, *args, **kwargs)
 
-    Thread.start = started  # type: ignore[method-assign, assignment]
-    ThreadPoolExecutor.submit = submitted  # type: ignore[method-assign]
+    def opened(open: Any, *args: Any, **options: Any) -> None:
+        if (scope := _tools_scope()) and len(args) <= _BEFORE_ENV:
+            given = os.environ if options.get("env") is None else options["env"]
+            options["env"] = {**given, _ORIGIN: json.dumps(scope.session)}
+        open(*args, **options)
+
+    for kind in (Thread, BaseProcess):
+        _wrap(kind, "start", started)
+    for pool in (ThreadPoolExecutor, ProcessPoolExecutor):
+        _wrap(pool, "submit", submitted)
+    _wrap(Popen, "__init__", opened)
+
+
+def _wrap(kind: type, name: str, around: Callable[..., Any]) -> None:
+    method = getattr(kind, name)
+    setattr(kind, name, wraps(method)(lambda *args, **kwargs: around(method, *args, **kwargs)))
