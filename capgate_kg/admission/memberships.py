@@ -6,18 +6,29 @@ from capgate_kg.ledger import Ledger, loans
 from capgate_kg.ledger.loans import StoredLoan
 from capgate_kg.ledger.suspensions import changing
 from capgate_kg.ledger.transaction import Transaction
-from capgate_kg.rules import SIGN_IN_SECONDS, Principal
+from capgate_kg.rules import SIGN_IN_SECONDS, Lendable, Principal
 from capgate_kg.syntax.times import SECOND
 
 _REASON = "the sign-in provider lists this group"
 
 
+def group_roles(engine: Engine) -> list[Lendable]:
+    return [role for role in engine.authority.rules.lendable.values() if role.groups]
+
+
 def record(
-    engine: Engine, ledger: Ledger, member: Principal, groups: set[str], seconds: float
+    engine: Engine,
+    ledger: Ledger,
+    member: Principal,
+    groups: set[str],
+    seconds: float,
+    slack_seconds: float = 1,
 ) -> None:
-    """Lend for so long the roles of these groups, and end those of the member's other groups."""
-    roles = [role for role in engine.authority.rules.lendable.values() if role.groups]
-    if not roles:
+    """Lend for so long the roles of these groups, and end those of the member's other groups.
+
+    A running loan stays unless a new one would be longer by the slack, or twice as long.
+    """
+    if not (roles := group_roles(engine)):
         return
     lenders = {GROUP + group for group in groups}
     lasts = int(min(seconds, SIGN_IN_SECONDS) * SECOND)
@@ -35,7 +46,7 @@ def record(
             if stored.lender not in lenders:
                 stored.delete(transaction)
                 _log(transaction, "grant-revocation", stored, "the provider no longer lists it")
-            elif wanted.get(key, 0) > left + SECOND:
+            elif wanted.get(key, 0) > left + min(slack_seconds * SECOND, left):
                 stored.delete(transaction)  # A longer one takes its place.
             else:
                 wanted.pop(key, None)

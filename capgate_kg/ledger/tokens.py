@@ -23,6 +23,7 @@ HUMAN_DAYS = 30
 """How long a human's new token lasts by default, since people paste theirs in many places."""
 
 _ID_LENGTH = 12
+_CHANGE = "UPDATE capgate_tokens SET record = ? WHERE hash = ?"
 
 
 class Token(NamedTuple):
@@ -120,6 +121,15 @@ def sign_in(ledger: Ledger, name: str, iri: str, lifetime: int) -> str:
     return secret
 
 
+def prolong(ledger: Ledger, secret: str, lifetime: int) -> None:
+    """Have a sign-in that is still active end so long from now."""
+    with ledger.writing() as transaction:
+        token, now = _by_hash(transaction).get(digest := hash_of(secret)), transaction.clock.wall
+        if token is not None and token.is_sign_in and token.status(now) == "active":
+            record = encode(token._replace(expires=now + lifetime)._asdict())
+            transaction.execute(_CHANGE, (record, digest))
+
+
 def find(ledger: Ledger, secret: str) -> tuple[Token | None, int]:
     """The token with this secret, whatever its status, and the ledger's time."""
     with ledger.reading() as transaction:
@@ -151,8 +161,7 @@ def end(ledger: Ledger, which: str, after: int | None = None) -> list[TokenRecor
             else:
                 token = before._replace(expires=min(before.expires or now + after, now + after))
             if token != before:
-                sql = "UPDATE capgate_tokens SET record = ? WHERE hash = ?"
-                transaction.execute(sql, (encode(token._asdict()), digest))
+                transaction.execute(_CHANGE, (encode(token._asdict()), digest))
                 _log(transaction, "revoke" if after is None else "expire", token)
             ended.append(token.to_dict(now))
     sleep(REMEMBERED_SECONDS)

@@ -19,6 +19,7 @@ from capgate_kg.stores.runner import MAX_AT_ONCE
 
 if TYPE_CHECKING:
     from capgate_kg.service.company.provider import Provider, Settings
+    from capgate_kg.service.company.rechecks import Rechecks
 
 
 class Service:
@@ -33,6 +34,7 @@ class Service:
         self.for_listing = lru_cache(1)(self._on_listings)
         self.callers = Callers([ledger_token])
         self.provider: Provider | None = None
+        self.rechecks: Rechecks | None = None
         self.sign_ins = Lane("sign-ins", 8)  # They wait for the provider.
         self.metrics = Metrics(live)
         # However many wait for a slow store, threads are left for requests that need none.
@@ -49,8 +51,10 @@ class Service:
         """Let people sign in through an OpenID provider, and accept its access tokens."""
         from capgate_kg.service.company.access_tokens import AccessTokens
         from capgate_kg.service.company.provider import Provider
+        from capgate_kg.service.company.rechecks import Rechecks
 
         self.provider = Provider(settings)
+        self.rechecks = Rechecks(self.provider, lambda: self.live.current)
         self.callers.authenticators.append(AccessTokens(self.provider))
 
     def gate_for_tools(self) -> Any:
@@ -59,6 +63,8 @@ class Service:
         return gate if self.record is None else gate.observe(self.record)
 
     def close(self) -> None:
+        if self.rechecks is not None:
+            self.rechecks.stopped.set()
         self.sign_ins.close()
         for lane in (self.lookups, self.decisions, self.writes, self.reviews, self.queries):
             lane.close()

@@ -9,6 +9,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from capgate_kg import Gate, PolicyError
+from capgate_kg.ledger import tokens
 from capgate_kg.service.company import provider
 from tests.service.support import edit, refused
 from tests.support import run_cli, write_policy
@@ -204,6 +205,36 @@ def test_the_console_takes_only_its_own_id_token(service, forge, sub, claims, st
     elsewhere = {"Origin": "https://other.example"}
     assert client.post("/v1/sign-in/finish", json=proof, headers=elsewhere).status_code == 403
     assert client.post("/v1/sign-in/finish", json={"code": 1}).status_code == 400
+
+
+@pytest.mark.parametrize("account", [{"groups": []}, None])
+def test_leaving_a_group_or_the_company_counts_with_no_new_sign_in(service, account):
+    state, client = service.app.state.service, service.client()
+    with (
+        real_provider([f"{service.url}/"], {FIRST: {"groups": ["finance"]}}) as issuer,
+        httpx.Client() as browser,
+    ):
+        state.trust(provider.Settings(issuer, "console", client_secret="s3:cr+et"))
+        begun = client.post("/v1/sign-in/begin").json()
+        assert "offline_access" in begun["url"]
+        form = browser.get(begun["url"], follow_redirects=True).url
+        resumed = browser.post(form, data={"account": FIRST}).next_request
+        proof = {"code": browser.send(resumed).next_request.url.params["code"]}
+        proof["verifier"] = begun["verifier"]
+        token = client.post("/v1/sign-in/finish", json=proof).json()["token"]
+
+        def ends():
+            return tokens.find(service.ledger, token)[0].expires / 10**9
+
+        leased = ends()
+        assert leased <= time() + 3600
+        for _ in range(2):  # The provider gives a new refresh token each time.
+            state.rechecks.check_all()
+        assert len(service.live.current.grants()) == 1 and ends() > leased
+        browser.post(f"{issuer}/accounts", json={FIRST: account})
+        state.rechecks.check_all()
+    assert service.live.current.grants() == []
+    assert (ends() > time()) == (account is not None)
 
 
 def test_the_command_takes_a_real_providers_token(policy, tmp_path):

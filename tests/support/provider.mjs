@@ -11,9 +11,10 @@ await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
 const issuer = `http://localhost:${server.address().port}`;
 const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
 
+const grant_types = ["authorization_code", "refresh_token"];
 const provider = new Provider(issuer, {
   clients: [
-    { client_id: "console", client_secret: "s3:cr+et", redirect_uris: redirects },
+    { client_id: "console", client_secret: "s3:cr+et", redirect_uris: redirects, grant_types },
     { client_id: "public", token_endpoint_auth_method: "none", redirect_uris: redirects },
     {
       client_id: "bot",
@@ -26,7 +27,10 @@ const provider = new Provider(issuer, {
   pkce: { required: () => true },
   claims: { email: ["email", "email_verified"], profile: ["groups"] },
   conformIdTokenClaims: false,
-  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...accounts[sub] }) }),
+  findAccount: (_, sub) =>
+    accounts[sub] ? { accountId: sub, claims: () => ({ sub, ...accounts[sub] }) } : undefined,
+  issueRefreshToken: (_, client) => client.grantTypeAllowed("refresh_token"),
+  rotateRefreshToken: true,
   features: {
     devInteractions: { enabled: false }, // Its pages fetch a font from the internet.
     clientCredentials: { enabled: true },
@@ -54,8 +58,12 @@ async function interact(request, response) {
 }
 
 const handle = provider.callback();
-server.on("request", (request, response) =>
-  (request.url.startsWith("/interaction/") ? interact : handle)(request, response),
-);
+server.on("request", async (request, response) => {
+  if (request.url === "/accounts") {
+    Object.assign(accounts, JSON.parse(await text(request)));
+    return response.end();
+  }
+  return (request.url.startsWith("/interaction/") ? interact : handle)(request, response);
+});
 process.stdin.on("end", () => process.exit()).resume();
 console.log(`issuer ${issuer}`);

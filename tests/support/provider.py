@@ -22,7 +22,7 @@ AUDIENCE = "https://gate.example.com"
 
 @contextmanager
 def real_provider(redirects, accounts):
-    """Gives its issuer. `accounts` has each one's claims."""
+    """Gives its issuer. `accounts` has each one's claims, and a POST to /accounts changes them."""
     module = ROOT / ".tools/oidc-provider/node_modules/oidc-provider/lib/index.js"
     path = f"{ROOT / '.tools/mcp-conformance/node/bin'}{os.pathsep}{os.environ['PATH']}"
     if not module.exists() or (node := shutil.which("node", path=path)) is None:

@@ -5,7 +5,7 @@ from math import inf
 from threading import Lock
 from time import monotonic
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote_plus, urlsplit
 
 import httpx
 import jwt
@@ -36,7 +36,7 @@ class Settings:
     audience: str | None = None  # Of access tokens. With none, they are not accepted.
     claim: str = "sub"
     groups_claim: str = "groups"
-    scope: str = "openid profile email"
+    scope: str | None = None
     client_secret: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -88,6 +88,27 @@ class Provider:
         except jwt.PyJWTError as error:
             raise unauthenticated(f"this token is refused: {shorten(str(error))}") from None
         return header, claims
+
+    def redeem(self, **form: str) -> dict[str, Any]:
+        """The token endpoint's answer to the console's client. Raises Refusal."""
+        client, secret = self.settings.client_id or "", self.settings.client_secret
+        metadata, auth = self.metadata(), None
+        methods = metadata.get("token_endpoint_auth_methods_supported", ["client_secret_basic"])
+        if secret and "client_secret_basic" in methods:
+            auth = quote_plus(client), quote_plus(secret)
+        elif secret:
+            form["client_secret"] = secret
+        return self.ask(metadata["token_endpoint"], data=form | {"client_id": client}, auth=auth)
+
+    def identity_in(self, answer: dict[str, Any]) -> dict[str, Any]:
+        """The claims of the ID token in such an answer. Raises Refusal."""
+        if not isinstance(answer.get("id_token"), str):
+            cause = answer.get("error_description") or answer.get("error") or "it gave no ID token"
+            raise unauthenticated(f"the provider refused the sign-in: {shorten(str(cause), 200)}")
+        _, claims = self.verified(answer["id_token"], client := self.settings.client_id or "")
+        if claims.get("azp", client) != client:
+            raise unauthenticated("the provider's answer is for another client")
+        return claims
 
     def ask(self, url: str, **post: Any) -> dict[str, Any]:
         """A JSON object, which may be an OAuth error. Raises Refusal."""

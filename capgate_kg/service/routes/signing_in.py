@@ -52,8 +52,9 @@ async def begin(visit: Visit, afresh: bool = False) -> Response:
     provider = _provider(visit)
     from capgate_kg.service.company import code_flow
 
+    gate = visit.service.live.current
     return await visit.answer(
-        visit.service.sign_ins, lambda: code_flow.begin(provider, _console(visit), afresh)
+        visit.service.sign_ins, lambda: code_flow.begin(provider, gate, _console(visit), afresh)
     )
 
 
@@ -61,7 +62,7 @@ async def begin(visit: Visit, afresh: bool = False) -> Response:
 @open_to(ANYONE)
 async def finish(visit: Visit) -> Response:
     """For the console: a token, for the provider's `code` and the `verifier` of the first step."""
-    provider = _provider(visit)
+    _provider(visit)
     from capgate_kg.service.company import code_flow
 
     await visit.read()
@@ -69,8 +70,9 @@ async def finish(visit: Visit) -> Response:
     def work() -> object:
         fields = checked_fields(visit.parsed(), ("code", "verifier"))
         code, verifier = _ascii(fields.get("code")), _ascii(fields.get("verifier"))
-        gate = visit.service.live.current
-        return {"token": code_flow.finish(provider, gate, _console(visit), code, verifier)}
+        gate, rechecks = visit.service.live.current, visit.service.rechecks
+        assert rechecks is not None
+        return {"token": code_flow.finish(rechecks, gate, _console(visit), code, verifier)}
 
     return await visit.answer(visit.service.sign_ins, work)
 
