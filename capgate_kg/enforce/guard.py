@@ -125,7 +125,7 @@ class _Guard:
             try:
                 with _inside(admitted):
                     result = function(*args, **kwargs)
-            except BaseException:
+            except Exception:  # One that is cancelled or interrupted may yet have done its work.
                 binding.record(admitted, failed=True)
                 raise
             if admitted.awaits_record and inspect.iscoroutine(result):
@@ -157,7 +157,7 @@ class _Guard:
             try:
                 with _inside(admitted):
                     result = await start()
-            except BaseException:
+            except Exception:
                 await binding.record_async(admitted, failed=True)
                 raise
             await binding.record_async(admitted, result)
@@ -184,6 +184,9 @@ class _Guard:
                     except BaseException as error:  # noqa: BLE001
                         stream.is_stopped = True
                         step = inner.athrow(error)
+            except BaseException as error:
+                stream.admitted.awaits_record &= stream.is_stopped or isinstance(error, Exception)
+                raise
             finally:
                 await binding.record_async(stream.admitted, *stream.ending())
 

@@ -101,12 +101,19 @@ def test_a_stream_that_its_reader_stops_was_read(shop):
     assert last_status(shop) == "succeeded"
 
 
-def test_a_cancelled_call_has_failed(shop):
-    @shop.guard("clerk", session="s")
-    async def run_tests():
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_cancelled_call_may_have_run(shop, streams):
+    async def plain():
         asyncio.current_task().cancel()
         await asyncio.sleep(60)
 
+    async def stream():
+        yield await plain()
+
+    async def call():
+        guard = shop.guard("clerk", capability="run_tests", session="s")
+        await (anext(guard(stream)()) if streams else guard(plain)())
+
     with pytest.raises(asyncio.CancelledError):
-        asyncio.run(run_tests())
-    assert last_status(shop) == "failed"
+        asyncio.run(call())
+    assert last_status(shop) == "running"

@@ -197,14 +197,14 @@ def test_a_sub_agent_with_a_past_of_its_own_makes_the_session_unknown(chat, shop
 
 
 @pytest.mark.parametrize("error", [ValueError, asyncio.CancelledError])
-def test_a_tool_that_raises_has_failed(chat, shop, error):
+def test_a_tool_that_raises_has_failed_unless_it_was_cancelled(chat, shop, error):
     async def run_tests() -> str:
         """Run the tests."""
         raise error
 
     with suppress(Exception, asyncio.CancelledError):
         chat(shop, mode="async", functions=[run_tests]).say("Test.", ("run_tests", {}))
-    assert statuses(shop) == ["failed"]
+    assert statuses(shop) == ["failed" if error is ValueError else "running"]
 
 
 @pytest.mark.parametrize("chat", [LangChainChat, OpenAIChat])

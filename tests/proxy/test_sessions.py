@@ -128,6 +128,7 @@ def test_a_result_is_recorded_before_the_client_sees_it(shop):
         ({"result": PAID}, "succeeded"),
         ({"result": {**PAID, "isError": True}}, "failed"),
         ({"error": {"code": 1, "message": "no"}}, "failed"),
+        ({"error": {"code": -32603, "message": "the server gave no answer"}}, "running"),
         ({"result": {"resultType": "task", "taskId": "t", "status": "working"}}, "running"),
     ],
 )
@@ -158,3 +159,11 @@ def test_a_call_of_several_rounds_ends_with_the_last(shop):
     paused = between.ask("tools/call", {"resultType": "input_required"}, **call)["result"]
     between.ask("tools/call", PAID, requestState=paused["requestState"], **call)
     assert can_refund(shop)
+
+
+def test_a_call_whose_server_ends_may_have_run(shop):
+    between = Between(shop, "clerk", session="s")
+    between.passes(id=1, method="tools/call", params={"name": "run_tests"})
+    between.relay.session.server_ended()
+    assert "error" in between.replies[0]
+    assert shop.session("s")["earlier"][0]["status"] == "running"

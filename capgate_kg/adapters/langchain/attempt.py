@@ -122,7 +122,7 @@ class Attempt:
     @contextmanager
     def running(self, outcome: Outcome) -> Iterator[ToolCallRequest]:
         """Gives the request to run, and watches what then runs."""
-        request, is_paused = self._request, False
+        request, is_paused, may_have_run = self._request, False, False
         watch = Watch(request.tool, self._args, self._ungated)
         token = WATCH.set(watch)
         self.run.failures.withdraw(outcome)
@@ -130,7 +130,8 @@ class Attempt:
             with in_tool(outcome):
                 call = {**request.tool_call, "args": deepcopy(self._args)}
                 yield request.override(tool_call=cast("ToolCall", call))
-        except (SetupError, asyncio.CancelledError):
+        except (SetupError, asyncio.CancelledError) as error:
+            may_have_run = not isinstance(error, SetupError)
             is_first = request.tool is not None and self._earlier is None
             self.never_ran = is_first and not watch.has_started
             raise
@@ -145,7 +146,7 @@ class Attempt:
             if self.has_failed and not self.never_ran:
                 when = self._execution, self._node_attempt, is_paused
                 _UNFINISHED.put(self._key, _Unfinished(outcome, self._args, *when))
-                if outcome.awaits_record and not is_paused:
+                if outcome.awaits_record and not (is_paused or may_have_run):
                     self.run.failures.note(self._binding, outcome, self.result(), position())
 
     def ended(self, result: Result) -> Result:

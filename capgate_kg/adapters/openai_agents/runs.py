@@ -81,7 +81,7 @@ async def run_tool(
         token = _MCP_RESULTS.set(from_server)
         try:
             output = await send(*call)
-        except BaseException:
+        except Exception:  # One that is cancelled or interrupted may yet have done its work.
             await binding.record_async(admitted, failed=True)
             raise
         finally:

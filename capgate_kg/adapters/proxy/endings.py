@@ -2,7 +2,7 @@
 
 from capgate_kg.adapters import results
 from capgate_kg.adapters.proxy.methods import ABOUT_A_TASK
-from capgate_kg.adapters.proxy.wire import Id, Json, as_id, member
+from capgate_kg.adapters.proxy.wire import INTERNAL_ERROR, Json, as_id, member
 from capgate_kg.enforce.checkpoint import Checkpoint
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.enforce.recent import Recent
@@ -40,7 +40,8 @@ class Endings:
         if method in ABOUT_A_TASK and method != "tasks/result":
             self._task_news(result)
         elif not isinstance(result, dict):
-            if method != "tasks/result":  # There, it may be only the fetching that failed.
+            # It may have run if no answer came, or if it was only the fetching that failed.
+            if method != "tasks/result" and member(message, "error", "code") != INTERNAL_ERROR:
                 self._checkpoint.record(admitted, UNKNOWN, failed=True)
         elif result.get("resultType") == "input_required":
             return admitted
@@ -50,11 +51,6 @@ class Endings:
         else:
             self._record(admitted, result)
         return None
-
-    def abandon(self, id: Id) -> None:
-        """The client is told that this request has failed."""
-        if waiting := self._by_request.pop(id):
-            self._checkpoint.record(waiting[1], UNKNOWN, failed=True)
 
     def _task(self, about: object) -> Outcome | None:
         return self._by_task.get(as_id(member(about, "taskId")))

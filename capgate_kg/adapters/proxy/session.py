@@ -111,7 +111,6 @@ class ProxySession:
     def server_ended(self) -> None:
         """Leave no request of the client's without an answer."""
         for id in [*self._in_flight.copy(), *self._judge.waiting()]:
-            self._endings.abandon(id)
             words = "capgate-kg: the server ended before it answered"
             self._reply(wire.error(id, wire.INTERNAL_ERROR, words))
 

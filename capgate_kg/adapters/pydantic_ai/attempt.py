@@ -130,7 +130,8 @@ class Attempt:
                 result = await send()
         except BaseException as error:
             self._admitted = admitted  # It serves another try, but not a second run.
-            if not isinstance(error, ApprovalRequired | CallDeferred):
+            is_paused = isinstance(error, ApprovalRequired | CallDeferred)
+            if isinstance(error, Exception) and not is_paused:  # A cancelled one may have run.
                 self._run.failures.note(self.binding, admitted)
             raise
         await self._succeeded(admitted, result)

@@ -152,7 +152,7 @@ class GateCapability(AbstractCapability[Any]):
         try:
             with started.scopes:
                 result = await handler(output)
-        except BaseException:
+        except Exception:
             for binding, admitted in started.calls:
                 await binding.record_async(admitted, failed=True)
             raise
