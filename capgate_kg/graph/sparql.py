@@ -75,6 +75,8 @@ def scalar(literal: Literal) -> str | bool | int | Decimal:
     """A literal as text, a boolean or an exact number. Times and the like are their text."""
     text = literal.value
     datatype = literal.datatype.value.removeprefix(_XSD)
+    if datatype == "string":
+        return text
     if datatype == "boolean" and text in ("true", "false"):
         return text == "true"
     # The store turns the kinds of integer into xsd:integer, unless they are past 64 bits.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from itertools import islice
+from operator import attrgetter
 from typing import Any, Protocol, TypeAlias, cast
 
 from pyoxigraph import BlankNode, Literal, NamedNode, QuerySolutions, Store, Variable
@@ -22,6 +22,8 @@ _START = Variable("start")
 _TYPE, _DIRECTED = NamedNode(RDF + "type"), NamedNode(RDF + "dirLangString")
 _ONLY_INTEGERS, _ONLY_TEXT = {(Literal(0).datatype, "")}, {(Literal("").datatype, "")}
 _FEW_FORMS = 8
+_NODES = (NamedNode, BlankNode)
+_OBJECT = attrgetter("object")
 
 
 class Triples(Protocol):
@@ -51,24 +53,26 @@ class StoredTriples:
         self.keys = cache(self._read_keys)
         self._forms = cache(self._read_forms)
         self._classes = cache(lambda iri: frozenset(self.narrower(iri, "subclasses")))
+        self._links = cache(lambda iri: self.narrower(iri, "subproperties"))
         self._spellings: dict[str, str] = {}
 
     def reach(self, start: Node, path: GraphPath, most: int | None = None) -> Collection[Value]:
-        if path.link:  # Parsing a query would take ten times as long as following the link.
-            return self._step(start, path, most)
-        if path.key not in self._spellings and is_long(path):
-            return in_stages(self._ask, start, path, most)
-        return self._ask(start, path, most)
-
-    def _step(self, start: Node, path: GraphPath, most: int | None) -> Collection[Value]:
+        if not path.link:
+            is_staged = path.key not in self._spellings and is_long(path)
+            return (
+                in_stages(self._ask, start, path, most)
+                if is_staged
+                else self._ask(start, path, most)
+            )
+        # Parsing a query would take ten times as long as following one link.
         term = NamedNode(start[1:-1]) if start[0] == "<" else BlankNode(start[2:])
-        find, limit = self._store.quads_for_pattern, None if most is None else most + 1
+        find, is_forward = self._store.quads_for_pattern, path.form == "link"
         values: set[Value] = set()
-        for each in self.narrower(path.link, "subproperties"):
-            if path.form == "link":
-                values |= {value_of(quad.object) for quad in islice(find(term, each, None), limit)}
-            else:
-                values |= {Node(quad.subject) for quad in islice(find(None, each, term), limit)}
+        for each in self._links(path.link):
+            for quad in find(term, each, None) if is_forward else find(None, each, term):
+                values.add(value_of(quad.object if is_forward else quad.subject))
+                if most is not None and len(values) > most:
+                    return values
         return values
 
     def _ask(self, start: Value, path: GraphPath, most: int | None = None) -> Collection[Value]:
@@ -90,21 +94,21 @@ class StoredTriples:
         if spellings is None:
             filed = self.keys(of_class, key).get(equal_key(value), ())
             return [(Node(node), literal) for node, literal in filed]
-        find, classes = self._store.quads_for_pattern, self._classes(of_class)
-        return [
-            (Node(quad.subject), cast(Literal, quad.object))
-            for predicate in self.narrower(key, "subproperties")
-            for literal in spellings
-            for quad in find(None, predicate, literal)
-            if not classes.isdisjoint([each.object for each in find(quad.subject, _TYPE, None)])
-        ]
+        find, classes, found = self._store.quads_for_pattern, self._classes(of_class), []
+        for predicate in self._links(key):
+            for literal in spellings:
+                for quad in find(None, predicate, literal):
+                    node = quad.subject
+                    if not classes.isdisjoint(map(_OBJECT, find(node, _TYPE, None))):
+                        found.append((Node(node), cast(Literal, quad.object)))
+        return found
 
     def is_a(self, iri: str, of_class: str) -> bool:
         return Node.of(iri) in self.members(of_class)
 
     def _spell(self, path: GraphPath) -> str:
         def any_of(iri: str) -> str:
-            names = list(map(str, self.narrower(iri, "subproperties")))
+            names = list(map(str, self._links(iri)))
             return names[0] if len(names) == 1 else f"({'|'.join(names)})"
 
         self._spellings[path.key] = spelt = path.spelt(any_of)
@@ -121,11 +125,11 @@ class StoredTriples:
         return frozenset().union(*(self.reach(each, typed) for each in classes))
 
     def _read_has_literals(self, link: str) -> bool:
-        links = self.narrower(link, "subproperties")
+        links = self._links(link)
         return any(select(self._store, "literal-values", property=each) for each in links)
 
     def _read_forms(self, key: str) -> frozenset[_Form]:
-        keys = self.narrower(key, "subproperties")
+        keys = self._links(key)
         rows = (row for each in keys for row in select(self._store, "key-forms", key=each))
         return frozenset((kind, language.value) for kind, language in rows if kind is not None)
 
@@ -133,7 +137,7 @@ class StoredTriples:
         """A number has spellings without end, so to find one the keys are read once, and filed."""
         filed: dict[object, Any] = {}
         for kind in self.narrower(of_class, "subclasses"):
-            for predicate in self.narrower(key, "subproperties"):
+            for predicate in self._links(key):
                 for node, value in select(self._store, "keys", kind=kind, key=predicate):
                     if type(value) is Literal:
                         filed.setdefault(equal_key(scalar(value)), []).append((node, value))
@@ -143,12 +147,13 @@ class StoredTriples:
 
 def _literals_for(value: object, forms: frozenset[_Form]) -> list[Literal] | None:
     """Every literal of these forms that may equal a value. None if they cannot be listed."""
-    number = as_number(value)
+    is_text = type(value) is str and forms <= _ONLY_TEXT  # Two texts are equal only as text.
+    number = None if is_text else as_number(value)
     if forms == _ONLY_INTEGERS and number is not None and -(2**63) < number < 2**63:
         return [Literal(int(number))]
-    if type(value) is not str or not (number is None or forms <= _ONLY_TEXT):
+    if type(value) is not str or number is not None:
         return None
-    if len(forms) > _FEW_FORMS or any(kind == _DIRECTED for kind, _ in forms):
+    if not is_text and (len(forms) > _FEW_FORMS or any(kind == _DIRECTED for kind, _ in forms)):
         return None
     try:
         return [
@@ -163,4 +168,4 @@ def value_of(term: Any) -> Value:
     """An RDF 1.2 triple term counts as a node that leads nowhere."""
     if type(term) is Literal:
         return term
-    return Node(term) if isinstance(term, NamedNode | BlankNode) else Node(f"_:t{hash(term)}")
+    return Node(term) if type(term) in _NODES else Node(f"_:t{hash(term)}")

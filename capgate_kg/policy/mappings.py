@@ -55,12 +55,13 @@ def _statements(policy: ox.Store, sources: list[Pairs]) -> Iterator[str]:
         ours = ox.NamedNode(CG + name)
         for quad in policy.quads_for_pattern(None, _TYPE, ours):
             kinds[quad.subject].add(name)
+        ending = f"{_TYPE} {ours} ."
         for theirs in _below(policy, "subClassOf", ours):
             for node, _ in found(_TYPE, theirs):
                 if name not in kinds[node]:
                     kinds[node].add(name)
                     if name == "Role" or isinstance(node, ox.NamedNode):
-                        yield f"{_spelt(node, theirs)} {_TYPE} {ours} ."
+                        yield f"{_spelt(node, theirs)} {ending}"
                     else:
                         unnamed.add(node)
     for name in PROPERTIES:
@@ -73,10 +74,10 @@ def _statements(policy: ox.Store, sources: list[Pairs]) -> Iterator[str]:
 
 
 def _spelt(term: Any, mapping: ox.NamedNode) -> str:
-    if isinstance(term, ox.Literal) and term.language:
-        return str(ox.Literal(term.value))  # A request spells a name without its language.
-    if isinstance(term, ox.NamedNode | ox.Literal):
+    if type(term) is ox.NamedNode:
         return str(term)
+    if type(term) is ox.Literal:  # A request spells a name without its language.
+        return str(ox.Literal(term.value) if term.language else term)
     hint = "give each principal and role an IRI"
     raise PolicyError([Problem("this mapping reaches a blank node", node=str(mapping), hint=hint)])
 
