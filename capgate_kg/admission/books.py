@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from math import inf
 from threading import Lock
-from time import monotonic, time_ns
+from time import monotonic
 from typing import TYPE_CHECKING, TypeAlias
 
 from capgate_kg.decision.budgets import Charge, Pot, Usage
@@ -16,14 +17,16 @@ from capgate_kg.user_folders import default_path, is_in_a_closed_home
 if TYPE_CHECKING:
     from capgate_kg.conditions.history import History
     from capgate_kg.ledger import Ledger
-    from capgate_kg.ledger.spending import Spending
-    from capgate_kg.ledger.transaction import Transaction
+    from capgate_kg.ledger.gauge import Gauge
 
 LedgerSource: TypeAlias = "str | os.PathLike[str] | Ledger | None"
 
 
 class LedgerBooks:
-    """The ledger as a question sees it. A question never creates one."""
+    """The ledger as a question sees it. A question never creates one.
+
+    With `at_once`, a method raises LedgerError in place of any wait.
+    """
 
     def __init__(self, source: LedgerSource) -> None:
         if source is None:
@@ -34,7 +37,7 @@ class LedgerBooks:
                 source = os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111
         self._source = source
         self._lock = Lock()
-        self.remembered: tuple[float, Roster | None] = -inf, None  # Until when, and what.
+        self._remembered: tuple[float, Roster | None] = -inf, None  # Until when, and what.
 
     def ledger(self) -> "Ledger":
         source = self._source
@@ -51,22 +54,24 @@ class LedgerBooks:
         if not (self._source is None or isinstance(self._source, str)):
             self._source.close()
 
-    def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
-        until, roster = self.remembered
+    def roster(
+        self, chain: Sequence[Standing] | None = None, at_once: bool = False
+    ) -> Roster | None:
+        until, roster = self._remembered
         if (now := monotonic()) >= until:
-            roster = self._read_roster(now + REMEMBERED_SECONDS)
+            roster = self._read_roster(now + REMEMBERED_SECONDS, at_once)
         return roster and roster.narrowed(chain)
 
-    def _read_roster(self, until: float) -> Roster | None:
+    def _read_roster(self, until: float, at_once: bool) -> Roster | None:
         roster = None
         if not self._is_absent():
             from capgate_kg.admission.open_books import OpenBooks
 
-            with (ledger := self.ledger()).reading() as transaction:
+            with (ledger := self.ledger()).reading(at_once) as transaction:
                 roster = OpenBooks(transaction).roster()
             if roster is not None and roster.loans and ledger.has_own_clock:
                 return roster  # That clock can end a loan at any moment.
-        self.remembered = until, roster
+        self._remembered = until, roster
         return roster
 
     def _is_absent(self) -> bool:
@@ -93,20 +98,16 @@ class LedgerBooks:
             return OpenBooks(transaction).history(engine, session, capability)
 
     def usage(self, budget: Budget, pot: Pot, at: int, at_once: bool = False) -> Usage:
-        with self.ledger().reading(at_once) as transaction:
-            return _spending(transaction, at).usage(budget, pot, at)
+        return self._gauge.usage(budget, pot, at, at_once)
 
     def spenders(self, budget: Budget, at: int) -> set[str] | None:
-        with self.ledger().reading() as transaction:
-            return _spending(transaction, at).spenders(budget, at)
+        return self._gauge.spenders(budget, at)
 
     def room_at(self, charge: Charge, at: int) -> int | None:
-        with self.ledger().reading() as transaction:
-            return _spending(transaction, at).room_at(charge, at)
+        return self._gauge.room_at(charge, at)
 
+    @cached_property
+    def _gauge(self) -> "Gauge":
+        from capgate_kg.ledger.gauge import Gauge
 
-def _spending(transaction: "Transaction", at: int) -> "Spending":
-    from capgate_kg.ledger.spending import Spending
-
-    # An earlier `at` widens the window, and a later one does not narrow it.
-    return Spending(transaction, lag=max(time_ns() - at, 0))
+        return Gauge(self.ledger())

@@ -69,6 +69,16 @@ class Connections:
             raise self._reader.failure("it cannot answer at once")
         return self._transaction(self._impatient if at_once else self._reader, write=False)
 
+    def version(self, at_once: bool = False) -> object:
+        """While this stays equal, `reading` finds the same rows. None if there is no telling."""
+        database = self._impatient if at_once else self._reader
+        if self.has_own_clock or not database.lock.acquire(blocking=False):
+            return None
+        try:
+            return database.version()
+        finally:
+            database.lock.release()
+
     def writing(self, tentative: bool = False) -> AbstractContextManager[Transaction]:
         """The only writer until the block ends. It is durable then, or undone if that raises.
 

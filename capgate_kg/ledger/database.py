@@ -84,6 +84,10 @@ class Database(ABC):
     def commit(self, erased: bool = False) -> None:
         """Make the transaction durable. `erased` says that it deleted something secret."""
 
+    def version(self) -> object:
+        """It differs once another connection has written. None if reading again is as quick."""
+        return None
+
     def expect_more(self) -> None:  # noqa: B027 - Only SQLite tidies up after a commit.
         """Several commits are about to come, so what follows each may wait for the last."""
 

@@ -92,6 +92,14 @@ class Spending:
                 full = middle
         return self._transaction.clock.wall
 
+    def first_to_leave(self, budget: Budget, pot: Pot) -> int | None:
+        """When, by the wall clock, time alone will next change what a pot holds."""
+        if budget.window is None:
+            return None
+        oldest = self._first(_CHARGED_AFTER, self._ids(budget, pot), self._start(budget))
+        clock = self._transaction.clock
+        return None if oldest is None else clock.on_the_wall(clock.end_of(oldest, budget.window))
+
     def pots(self, budget: Budget) -> list[StoredPot]:
         """Those that were charged inside the budget's window."""
         rows = self._transaction.query(

@@ -146,6 +146,12 @@ class Sqlite(Database):
                 self._checkpoint_later()
             self._turn.end()
 
+    def version(self) -> object:
+        if not self.is_open():
+            return None
+        # SQLite's counter compares only within one connection, and misses a file copied over.
+        return self._connection, self._contents, self.query("PRAGMA data_version")
+
     def expect_more(self) -> None:
         self._busy_until = monotonic() + _CHECKPOINT_DELAY
 

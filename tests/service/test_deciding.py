@@ -1,4 +1,3 @@
-import math
 import threading
 
 import pytest
@@ -52,7 +51,6 @@ def test_what_can_take_long_is_answered_in_a_thread(slow, whose, tmp_path, monke
     policy = write_policy(tmp_path, POLICY.format(**{"bot": "", "lead": "", whose: SLOW[slow]}))
     with running(policy, tmp_path / "ledger.db") as service:
         question = {"capability": "pay", "amount": 6, "args": {"path": "/srv/a"}}
-        service.live.current.books.remembered = math.inf, None  # Reading it anew takes a thread.
         answer = service.client("bot").post("/v1/authorize", json=question).json()
     assert answer["decision"] == "escalate"
     assert [name.startswith("capgate-decisions") for name in threads] == [slow != "nothing"]

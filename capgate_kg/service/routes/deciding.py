@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from math import inf
-from time import monotonic, time_ns
+from time import time_ns
 from typing import Any, NoReturn
 
 from fastapi import Response
@@ -43,12 +43,12 @@ class _PromptBooks:
 
     def __init__(self, books: LedgerBooks) -> None:
         self._books = books
-        self._until, self._roster = books.remembered
 
     def roster(self, chain: Sequence[Standing] | None = None) -> Roster | None:
-        if monotonic() >= self._until:
-            raise _MayTakeLong
-        return self._roster and self._roster.narrowed(chain)
+        try:
+            return self._books.roster(chain, at_once=True)
+        except LedgerError:
+            raise _MayTakeLong from None
 
     def spenders(self, budget: Budget, at: int) -> None:
         return None
