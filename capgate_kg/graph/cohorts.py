@@ -2,12 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Hashable, Iterable, Iterator
+from functools import lru_cache
+from itertools import filterfalse, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from capgate_kg.conditions.context import Context
 from capgate_kg.conditions.limits import lowest
 from capgate_kg.conditions.tree import CALLER
-from capgate_kg.decision.budgets import Books, Charge, Pot, fits, pot_of
+from capgate_kg.decision.budgets import Books, Charge, Pot, Usage, fits, pot_of
 from capgate_kg.decision.fold import amount_of
 from capgate_kg.decision.request import Request
 from capgate_kg.graph.bounds import Bound, has_own_limit
@@ -116,10 +118,12 @@ class Poll:
 
     def _by_limit(self, names: list[str], rule: Capability, amount: Number) -> _Parts:
         assert rule.limit_from is not None
-        limits = self._humans.numbers[rule.limit_from.paths]
-        for name in set(names).difference(limits):
-            limits[name] = lowest(rule.limit_from, self._context(name))
-        return split(names, lambda name: None if (it := limits[name]) is None else amount > it)
+        operand = rule.limit_from
+        unknown, known, limits = self._humans.by_number(
+            names, operand.paths, lambda name: lowest(operand, self._context(name))
+        )
+        cut = bisect_left(limits, amount)
+        return [part for part in (unknown[:], known[:cut], known[cut:]) if part]
 
     def _by_bound(self, names: list[str], bound: Bound) -> Iterator[list[str]]:
         """Sorted by their numbers, those with one outcome are together, so halving finds them."""
@@ -160,9 +164,18 @@ class Poll:
 
         if spenders is None:
             return split(names, room)
-        rest = next((room(name) for name in names if name not in spenders), None)
-        unlike = {name: it for name in names if name in spenders and (it := room(name)) != rest}
+        pots = _pots(budget.iri, charge.pot.key, tuple(filter(spenders.__contains__, names)))
+        usages = map(self._books.usage, repeat(budget), pots, repeat(self._request.at))
+        rest = next(map(room, filterfalse(spenders.__contains__, names)), None)
+        if rest == "all" and pots and fits(charge, Usage(*map(max, zip(*usages, strict=True)))):
+            return [names]  # The most that anybody has used leaves room.
+        unlike = {pot.holder: it for pot in pots if (it := room(pot.holder)) != rest}
         return split(names, unlike.get) if unlike else [names]
+
+
+@lru_cache(32)
+def _pots(budget: str, key: str, holders: tuple[str, ...]) -> list[Pot]:
+    return [Pot(budget, holder, key) for holder in holders]
 
 
 def _without(names: list[str], apart: set[str]) -> _Parts:

@@ -55,6 +55,7 @@ class Humans:
         """Those of a kind hold the same capabilities and are bound by the same restrictions."""
         self.numbers: dict[Hashable, dict[str, Number | None]] = defaultdict(dict)
         """The number that each has at a property or path, as far as it has been read."""
+        self._in_order: dict[Hashable, tuple[list[str], list[str], list[Number]]] = {}
         self._answers: dict[Hashable, dict[str, Hashable]] = {}  # The policy's paths bound it.
 
     def by_own_values(
@@ -81,6 +82,20 @@ class Humans:
             for part in (each for each in parts if order[each[0]] is not None):
                 part.sort(key=order.__getitem__)
         return parts
+
+    def by_number(
+        self, names: list[str], source: Hashable, read: Callable[[str], Number | None]
+    ) -> tuple[list[str], list[str], list[Number]]:
+        """Those with no number at `source`; the others, lowest first; and their numbers."""
+        if (found := self._in_order.get(key := (source, *names))) is None:
+            numbers = self.numbers[source]
+            numbers.update({name: read(name) for name in names if name not in numbers})
+            pairs = sorted((it, name) for name in names if (it := numbers[name]) is not None)
+            unknown = [name for name in names if numbers[name] is None]
+            if len(self._in_order) >= 32:
+                self._in_order.clear()
+            found = self._in_order[key] = unknown, [it[1] for it in pairs], [it[0] for it in pairs]
+        return found
 
     @cached_property
     def name_at(self) -> dict[str, str]:
