@@ -66,6 +66,11 @@ BY_SHAPES = [
     ("ex:bot cg:member 1", "only a cg:Set"),
     ('ex:Staff cg:login "a"', "only a cg:Agent or cg:Human"),
     ('ex:bot cg:slackUser "U123"', "only a cg:Human"),
+    (
+        'ex:Temp a cg:Role ; cg:group "temps" . '
+        'ex:NoDrop a cg:Prohibition ; cg:forbids "drop" ; cg:appliesTo ex:Temp',
+        "only restricts",
+    ),
     ('ex:bot cg:group "a"', "only a cg:Role"),
     ("ex:bot cg:login 7", "text in quotes"),
     ("ex:Staff cg:group 7", "text in quotes"),
