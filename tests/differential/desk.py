@@ -77,7 +77,7 @@ def edition(seed):
             "Role",
             capabilities=["Urgent"],
             grantable_by=["Manager"],
-            max_hours=pick([2, 4]),
+            max_hours=pick([2, 4, 12]),
             groups=pick([["on-call"], ["on-call"], []]),
         ),
         human("ann", roles=["Signer", "Manager"]),

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
@@ -52,8 +53,14 @@ def on_ledger(seed, folder, location):
 
 
 def on_seed(server, deadline, seed, count):
-    if monotonic() > deadline:
-        return Counter(), []
+    """An error counts as a disagreement, and does not end the run."""
+    try:
+        return _on_both(server, seed, count) if monotonic() < deadline else (Counter(), [])
+    except Exception:  # noqa: BLE001
+        return Counter(), [f"seed {seed}:\n{traceback.format_exc()}"]
+
+
+def _on_both(server, seed, count):
     with TemporaryDirectory() as name:
         os.environ["XDG_CACHE_HOME"] = name  # Throwaway policies leave no stamps behind.
         counts, faults = on_policy(seed, count, folder := Path(name))

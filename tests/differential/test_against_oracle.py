@@ -1,5 +1,6 @@
 """The gate and the second implementation agree, over the whole vocabulary."""
 
+import math
 import re
 from collections import Counter
 from functools import partial
@@ -97,6 +98,13 @@ def test_every_term_of_the_ontology_is_used(written):
 def test_a_soak_counts_its_decisions(tmp_path, capsys):
     assert soak.soak(30, 0, partial(soak.on_policy, folder=tmp_path)) == 0
     assert re.fullmatch(r"30 decisions .*: 0 disagreements\n", capsys.readouterr().out)
+
+
+def test_a_soak_reports_an_error_and_goes_on(capsys, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "")  # The soak sets it, and this puts it back.
+    monkeypatch.setattr(soak, "trials", lambda *_: 1 / 0)
+    assert soak.soak(soak.PER_POLICY + 1, 7, partial(soak.on_seed, None, math.inf)) == 2
+    assert re.match(r"seed 7:.*ZeroDivisionError.*seed 8:", capsys.readouterr().out, re.DOTALL)
 
 
 def test_a_soak_names_the_seed_of_a_disagreement(tmp_path, capsys, monkeypatch):
