@@ -61,6 +61,8 @@ EXAMPLES = {
     f"cg:about ex:It ; cg:allOf {NO}, [ {OWNS} ]": [({}, "false")],
     f"cg:about ex:It ; cg:anyOf {YES}, [ {OWNS} ]": [({}, "true")],
     f"cg:about ex:It ; cg:anyOf {NO}, [ cg:not {YES} ]": [({}, "false")],
+    f"cg:about ex:odd ; {OWNS}": [({}, "unknown")],
+    "cg:about ex:It ; cg:some ex:owner ; cg:is ex:db": [(service("web"), "false")],
     "cg:about ex:It ; cg:every ex:owner ; cg:is cg:Caller": [
         (service("web"), "true"),
         (service("web") | {"agent": "bot"}, "false"),
