@@ -146,13 +146,10 @@ class Decision:
             return self
         return self.from_dict(report_for_agent(self.received), self._request)
 
-    def charges(self, approval: "Decision | None" = None) -> list[Charge]:
-        """What running the call costs: the nearest candidates' budgets, each pot once.
-
-        `approval` is the same call as its approver would make it, whose budgets pay too.
-        """
+    def charges(self) -> list[Charge]:
+        """What running the call costs: the nearest candidates' budgets, each pot once."""
         by_pot: dict[Pot, Charge] = {}
-        for ruling in self._rulings if approval is None else self._rulings + approval.rulings:
+        for ruling in self._rulings:
             for budget in ruling.grant.capability.budgets if ruling.grant else ():
                 pot = pot_of(budget, ruling.standing.name, self._request)
                 # Where the arguments gave no usable amount, the stated one is still spent.
