@@ -55,3 +55,11 @@ def test_each_approver_keeps_the_way_that_they_had(make_gate):
         gate.approve(held.id, "guest")
     gate.approve(held.id, "boss")
     assert refund(gate, **SECRET)
+
+
+def test_an_approvers_rules_read_the_session_as_the_call_is_held(make_gate):
+    check = 'ex:Large cg:check [ cg:some "$.session.said[*]" ; cg:oneOf "go" ] .'
+    gate = make_gate(TEAM + check)
+    gate.tell("s", "go")
+    held = gate.admit("bot", "refund", args={"amount": 5000, **SECRET}, session="s")
+    assert names(gate.request(held.id)["approvers"]) == ["ann", "bob", "cy"]

@@ -11,6 +11,15 @@ from capgate_kg.errors import AlreadyEnded, NotAnApprover
 from tests.ledger.support import HOUR, spent
 from tests.people.support import CHIEF, TEAM, approved, edited, names, refund
 
+WIRE = """
+ex:Wire a cg:Capability ; cg:covers "wire" ; cg:authorizationLevel cg:Public ;
+    cg:amountFrom "$.args.amount" ; cg:budget ex:Pot .
+ex:Joint a cg:Capability ; cg:covers "wire" ; cg:authorizationLevel cg:Public ;
+    cg:budget ex:Pot ; cg:approvals 2 .
+ex:Staff cg:hasCapability ex:Joint . ex:cy cg:hasCapability ex:own .
+ex:own a cg:Capability ; cg:authorizationLevel cg:Public ; cg:budget ex:Pot .
+"""
+
 
 @pytest.fixture
 def gate(make_gate):
@@ -223,3 +232,28 @@ def test_of_two_quorums_that_are_met_at_once_the_smaller_approves_and_pays(make_
     gate = make_gate(three + pair.format(2))
     assert refund(gate).approved_by == ("ann", "bob")
     assert spent(gate) == {("Pot", "bot"): "5000"}
+
+
+def test_approvers_must_name_the_same_pot(make_gate):
+    gate = make_gate(
+        edited("cg:limit 9000 ; cg:budget ex:Pot", "cg:limit 9000")
+        + 'ex:Small cg:budget ex:Pot . ex:Pot cg:per "$.args.to" . ex:kid a cg:Agent ;'
+        " cg:hasCapability ex:Small ."
+    )
+    held = gate.admit("kid", "refund", args={"amount": 600})
+    gate.approve(held.id, "ann", per="C-17")
+    with pytest.raises(NotAnApprover, match=r"another approver has stated .C-17."):
+        gate.approve(held.id, "bob", per="c-18")
+    gate.approve(held.id, "bob", per="c-17")
+    assert gate.admit("kid", "refund", args={"amount": 600})
+    assert [each["key"] for each in gate.budgets() if each["calls"]] == ["c-17"]
+
+
+def test_a_yes_is_refused_if_another_has_stated_more_than_its_giver_has_left(make_gate):
+    gate = make_gate(TEAM + "ex:kid a cg:Agent ; cg:hasCapability ex:Wire ." + WIRE)
+    assert gate.admit("cy", "own", 4000)
+    held = gate.admit("kid", "wire", 1, args={"amount": "lots"})
+    gate.approve(held.id, "ann", amount=9000)
+    with pytest.raises(NotAnApprover, match="cy cannot answer"):
+        gate.approve(held.id, "cy", amount=1)
+    assert gate.request(held.id)["yeses"] == 1

@@ -1,0 +1,100 @@
+"""What is the same call as a held one, how long it waits, and what the log says of it."""
+
+import pytest
+
+from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError
+from tests.ledger.support import DAY, DESK, approved, refund, run_sql
+
+
+def test_an_approval_can_be_looked_for_without_using_it_up(gate):
+    held, reworded = (
+        refund(gate, 600),
+        gate.authorize("bot", "refund", args={"amount": 600, "n": 1}),
+    )
+    assert not gate.is_approved(held)
+    gate.approve(held.id, "lead")
+    assert [gate.is_approved(each) for each in (held, held, reworded)] == [True, True, False]
+    assert gate.is_approved(reworded, incidentals=["n"])
+
+
+def test_an_approval_covers_other_incidentals_but_nothing_that_a_rule_reads(gate):
+    def admit(**args):
+        return gate.admit("bot", "refund", args=args, incidentals=["note", "amount"])
+
+    gate.approve(admit(amount=600, to="kim", note="first").id, "lead")
+    assert admit(amount=601, to="kim", note="first").status == "held"
+    assert admit(amount=600, to="lee", note="first").status == "held"
+    assert admit(amount=600, to="kim", note="second").status == "approved"
+
+
+@pytest.mark.parametrize("writer", ["admit", "approve", "release"])
+def test_the_next_writer_erases_a_call_whose_time_is_up(make_gate, clocks, location, writer):
+    gate = make_gate(hold_seconds=DAY)
+    first = refund(gate, 600, note="private")
+    clocks.wait(DAY - 1)
+    second, ran = refund(gate, 601), refund(gate, 1)
+    clocks.wait(1)
+    match writer:
+        case "admit":
+            refund(gate, 1)
+        case "approve":
+            gate.approve(second.id, "lead")
+        case "release":
+            gate.release(ran.id)
+    assert "private" not in str(run_sql(location, "SELECT body FROM capgate_arguments"))
+    assert [entry["id"] for entry in gate.audit(event="expiry")] == [first.id]
+
+
+def test_a_call_whose_approval_is_withdrawn_waits_as_long_as_a_new_one(make_gate, clocks):
+    gate = make_gate(hold_seconds=DAY)
+    held = approved(gate)
+    gate.withdraw(held.id, "lead")
+    assert gate.audit(event="withdrawal")[0]["status"] == "held"
+    clocks.wait(DAY - 1)
+    assert [each["id"] for each in gate.requests()] == [held.id]
+    clocks.wait(1)
+    assert gate.request(held.id)["status"] == "expired"
+
+
+@pytest.mark.parametrize("answer", ["reject", "withdraw"])
+def test_an_approval_that_was_used_cannot_be_taken_back(gate, answer):
+    held = approved(gate)
+    assert refund(gate, 600)
+    with pytest.raises(AlreadyEnded, match="has run"):
+        getattr(gate, answer)(held.id, "lead")
+
+
+def test_an_approval_cannot_be_given_again_to_make_it_last(gate):
+    with pytest.raises(AlreadyEnded, match="already approved"):
+        gate.approve(approved(gate).id, "chief")
+
+
+def test_an_answer_is_checked_again_once_the_ledger_is_locked(gate, make_gate, monkeypatch):
+    held, writing = refund(gate, 600), type(gate.ledger).writing
+
+    def after_a_suspension(ledger):
+        monkeypatch.setattr(type(ledger), "writing", writing)
+        make_gate().suspend("lead")
+        return writing(ledger)
+
+    monkeypatch.setattr(type(gate.ledger), "writing", after_a_suspension)
+    with pytest.raises(NotAnApprover, match="suspended"):
+        gate.reject(held.id, "lead")
+
+
+def test_a_blank_names_no_pot(make_gate):
+    gate = make_gate(DESK + 'ex:Daily cg:per "$.args.to" .')
+    with pytest.raises(RequestError, match="per is blank"):
+        gate.approve(refund(gate, 5).id, "chief", per=" ")
+
+
+def test_the_log_names_the_session(gate):
+    gate.admit("bot", "pay", 1, session="s")
+    gate.admit("bot", "pay", 1)
+    assert [entry.get("session") for entry in gate.audit(newest_first=False)] == ["s", None]
+
+
+def test_a_call_that_is_denied_further_up_its_chain_costs_nothing(make_gate):
+    gate = make_gate(DESK + 'ex:No a cg:Prohibition ; cg:forbids "refund" ; cg:appliesTo ex:bot .')
+    assert refund(gate, 5, "sub").verdict == "deny"
+    assert "charges" not in gate.audit()[0]
