@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -30,7 +31,9 @@ class Bench:
         values = (value for module in modules for value in vars(module).values())
         self._memos = [value for value in values if hasattr(value, "cache_clear")]
         self._scratch = ROOT / "scratch"
-        self._limits = {}
+        self._limits, self._is_in_a_test = {}, False
+        # With this as the next test, only the session's fixtures outlive a run.
+        self._next = SimpleNamespace(listchain=lambda: [session])
         self.failure = None
         self.lines = {}  # Of each test: the lines that it runs, by file.
         self.seconds = {}  # Of each test: its CPU time when it last passed.
@@ -39,7 +42,7 @@ class Bench:
         signal.signal(signal.SIGPROF, _interrupt)
         signal.signal(signal.SIGALRM, _interrupt)
         threading.excepthook = lambda _: None  # What a mutant breaks there is only noise.
-        sys.addaudithook(_start_no_process)
+        sys.addaudithook(self._start_no_process)
         stamp._validator_hash = bytes
 
     def trace(self, test):
@@ -75,8 +78,10 @@ class Bench:
         try:
             signal.setitimer(signal.ITIMER_PROF, limit)
             signal.setitimer(signal.ITIMER_REAL, 20 * limit)
-            runtestprotocol(test, log=False, nextitem=None)
+            self._is_in_a_test = True
+            runtestprotocol(test, log=False, nextitem=self._next)
         finally:
+            self._is_in_a_test = False
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.setitimer(signal.ITIMER_REAL, 0)
         if self.failure is None:
@@ -90,14 +95,22 @@ class Bench:
             if not call.excinfo.errisinstance(pytest.skip.Exception):
                 call.excinfo = None  # Formatting a traceback takes longer than most tests.
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef):
+        """A fixture of the session may start a server."""
+        self._is_in_a_test = fixturedef.scope != "session"
+        try:
+            return (yield)
+        finally:
+            self._is_in_a_test = True
+
+    def _start_no_process(self, event, _arguments):
+        if event == "subprocess.Popen" and self._is_in_a_test:
+            pytest.skip("another process would not have the mutant")
+
     def _folder(self, name, numbered=True):
         return self._stamps if name == "cache" else Path(tempfile.mkdtemp(dir=self._scratch))
 
 
 def _interrupt(*_):
     raise Hung
-
-
-def _start_no_process(event, _arguments):
-    if event == "subprocess.Popen":
-        pytest.skip("another process would not have the mutant")

@@ -19,8 +19,9 @@ _GRAPH = (*_CONDITIONS, "data/test_approv", "decision/test_requester")
 _KEEPING = _files("sessions", "keeping playing")
 _HISTORIES = _files("conditions", "histories surroundings")
 _SESSIONS = (*_CONDITIONS, *_KEEPING, *_HISTORIES)
-_LEDGER = _files("ledger", "approval belonging budget clock costs inbox pots records")
+_LEDGER = _files("ledger", "approval belonging budget clock costs holding inbox pots records")
 _ADMITS = (*_LEDGER, *_PEOPLE, *_KEEPING, "data/test_approv", "ledger/test_credentials")
+_ON_POSTGRES = _files("ledger", "overtaking.py::test_an_unrelated overtaking.py::test_room")
 _FOLD = (
     *_files("decision", "amounts approvers chains findings fold nearest pots requester limits"),
     *_files("conditions", "surroundings time_and_text"),
@@ -59,7 +60,7 @@ TARGETS = [
     Target("conditions.recalls", (*_HISTORIES, "sessions/test_keeping"), ("__repr__",)),
     Target("conditions.history", _HISTORIES),
     Target("conditions.keeping", (*_KEEPING, "differential/test_memory.py::test_what_is_kept")),
-    Target("admission.admit", _ADMITS),
+    Target("admission.admit", (*_ADMITS, *_ON_POSTGRES)),
     Target("admission.approvals", _ADMITS),
     Target("admission.votes", _ADMITS, ("nearest",)),
     Target("admission.calls", _ADMITS),
