@@ -30,6 +30,7 @@ def _one_yes_is_enough(count):
 
 FAULTS = {
     "one yes is enough": ("sqlite", Count, "met", _one_yes_is_enough),
+    "a stated amount is forgotten": ("sqlite", Count, "amount", None),
     "nobody is suspended": ("sqlite", Roster, "suspends", lambda *_: False),
     "a release gives nothing back": ("sqlite", Spending, "release", lambda *_: None),
     "reads are not checked again": ("postgres", Tentative, "_expect", lambda *_, **__: None),
