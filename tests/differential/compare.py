@@ -80,8 +80,8 @@ def few_for(seed):
 
 def vocabulary_of(seed):
     """Every mix comes up, and those that are slow to judge come up less often."""
-    rare = {"people": seed % 7 == 0, "shell": seed % 13 == 0}
-    return {"graph": bool(seed & 1), "sessions": seed % 3 == 0, **rare}
+    rare = {"people": seed % 7 == 0, "shell": seed % 19 == 0}
+    return {"graph": bool(seed & 1), "sessions": seed % 8 in (2, 3), **rare}
 
 
 def _trials(gate, policy, rng, count, closely_every):

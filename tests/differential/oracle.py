@@ -6,6 +6,7 @@
 
 import math
 import unicodedata
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -19,7 +20,8 @@ WORST_LAST = ["allow", "escalate", "deny"]
 SIGN_IN_HOURS = 8
 
 
-class Answer(NamedTuple):
+@dataclass(slots=True)
+class Answer:
     """`unread` has each (pot, amount) that lacks its key or its amount, which is then ABSENT."""
 
     verdict: str
@@ -218,7 +220,9 @@ def _is_over(amount, limit, scene):
 def _amount(capability, budgets, scene):
     """What is wrong with the amount, and the amount: 0 if it is missing or invalid."""
     codes, request = set(), scene.request
-    limited = {each.limit for each in (capability, *budgets)} != {None}
+    limited = capability.limit is not None
+    for budget in budgets:
+        limited = limited or budget.limit is not None
     amount = number(request.get("amount"))
     if capability.amount_from and ("args" in request or "facts" in request):
         values, scale = select(capability.amount_from, scene), number(capability.amount_scale)
@@ -261,12 +265,9 @@ def pot_key(value):
 
 
 def _exceeds(budget, pot, amount, scene, spending):
-    window, request = budget.window_seconds, scene.request
-    amounts = [
-        spent
-        for charged, spent, time in spending
-        if charged == pot and (window is None or time > _now(request) - timedelta(seconds=window))
-    ]
+    window = budget.window_seconds
+    since = window and _now(scene.request) - timedelta(seconds=window)
+    amounts = [spent for it, spent, time in spending if it == pot and (not since or time > since)]
     if budget.max_calls is not None and len(amounts) + 1 > budget.max_calls:
         return True
     return _is_over(sum(amounts) + amount if amount else -math.inf, budget.limit, scene)

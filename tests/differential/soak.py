@@ -1,6 +1,7 @@
 """The differential tests at length, on every core: `python -m tests.differential.soak --help`."""
 
 import argparse
+import gc
 import os
 import sys
 import traceback
@@ -109,7 +110,9 @@ def main():
         print("PostgreSQL is not installed, so only SQLite is tried.", file=sys.stderr)
     with (
         Postgres() if programs() else nullcontext() as server,
-        ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool,
+        ProcessPoolExecutor(
+            options.jobs, get_context("spawn"), gc.set_threshold, (50_000,)
+        ) as pool,
     ):
         work = partial(on_seed, server and server.url(), monotonic() + 60 * options.minutes)
         return 1 if soak(options.decisions, options.seed, work, pool.map) else 0
