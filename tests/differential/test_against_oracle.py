@@ -15,7 +15,8 @@ from tests.differential.desk import edition
 from tests.differential.generate import to_turtle
 from tests.support import ROOT
 
-SEEDS = range(80)
+# Sessions bring the most kinds of test, so they get more than their share.
+SEEDS = [seed for seed in range(128) if seed < 64 or vocabulary_of(seed)["sessions"]]
 REQUESTS = 100
 CODES = {
     *("unknown-agent", "agent-inactive", "prohibited", "undeclared", "out-of-scope"),
