@@ -1,6 +1,5 @@
 """The session and the tool call that the running code is within."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -8,6 +7,7 @@ from contextvars import ContextVar
 from functools import cache, partial, wraps
 from threading import Event, Thread
 from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 from capgate_kg.decision.request import checked_name
 from capgate_kg.enforce.outcome import Outcome
@@ -33,7 +33,7 @@ _RUNNING: dict[Event, tuple[str, object]] = {}  # The session and arguments of e
 def current_scope() -> Scope:
     if (scope := _SCOPE.get()) is None:
         origin = os.environ.get(_ORIGIN)
-        return _stray(json.loads(origin)) if origin else Scope()
+        return _stray(unquote(origin, errors="surrogatepass")) if origin else Scope()
     is_over = scope.is_lent and scope.call_ended is not None and scope.call_ended.is_set()
     return _stray(None) if is_over else scope
 
@@ -60,7 +60,7 @@ def in_tool(admitted: Outcome) -> Iterator[None]:
             yield
     finally:
         if ended is not None:
-            del _RUNNING[ended]
+            _RUNNING.pop(ended, None)
             ended.set()
 
 
@@ -98,8 +98,12 @@ def _run_lent(scope: Scope, work: Callable[..., Any], /, *args: Any, **kwargs: A
         return work(*args, **kwargs)
 
 
+def _as_variable(session: str) -> str:
+    return quote(session, errors="surrogatepass")
+
+
 def _run_as_process(origin: str, run: Callable[[], None]) -> None:
-    os.environ[_ORIGIN] = json.dumps(origin)
+    os.environ[_ORIGIN] = _as_variable(origin)
     with _within(None):
         run()
 
@@ -132,9 +136,9 @@ def _follow_work() -> None:
             return submit(pool, _run_lent, scope, work, *args, **kwargs)
 
     def opened(open: Any, *args: Any, **options: Any) -> None:
-        if (scope := _tools_scope()) and len(args) <= _BEFORE_ENV:
+        if (scope := _tools_scope()) and scope.session and len(args) <= _BEFORE_ENV:
             given = os.environ if options.get("env") is None else options["env"]
-            options["env"] = {**given, _ORIGIN: json.dumps(scope.session)}
+            options["env"] = {**given, _ORIGIN: _as_variable(scope.session)}
         open(*args, **options)
 
     for kind in (Thread, BaseProcess):
@@ -142,6 +146,8 @@ def _follow_work() -> None:
     for pool in (ThreadPoolExecutor, ProcessPoolExecutor):
         _wrap(pool, "submit", submitted)
     _wrap(Popen, "__init__", opened)
+    if hasattr(os, "register_at_fork"):  # A child would never see its parent's calls end.
+        os.register_at_fork(after_in_child=_RUNNING.clear)
 
 
 def _wrap(kind: type, name: str, around: Callable[..., Any]) -> None:

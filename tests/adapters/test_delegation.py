@@ -10,6 +10,7 @@ from threading import Thread
 import pytest
 
 from capgate_kg import in_session
+from capgate_kg.enforce.scope import current_scope, origin_of
 from tests.adapters.chats import EVE, KIM, LangChainChat, OpenAIChat, PydanticChat, mail
 from tests.adapters.errand import run_errand
 from tests.support import ROOT
@@ -65,3 +66,24 @@ def test_in_another_process(shop, way):
         assert shop.audit(capability="send_email", decision="allow") == []
         if way == "pool":
             assert pool.submit(run_errand, ledger, TASK, EVE).result()
+
+
+def test_a_forked_worker_forgets_the_call_that_started_it(shop):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+
+        @shop.guard(agent="clerk", session="parent")
+        def edit(task):
+            pool.submit(len, task).result()
+
+        edit(TASK)
+        assert pool.submit(origin_of, TASK).result() is None
+
+
+@pytest.mark.parametrize("name", ["chat-1", 'a "b" 100%25 \0 \ud800 é'])
+def test_the_mark_of_a_process_names_any_session(shop, monkeypatch, name):
+    @shop.guard(agent="clerk", session=name)
+    def edit():
+        return subprocess.check_output("echo $CAPGATE_ORIGIN | xargs", shell=True, text=True)
+
+    monkeypatch.setenv("CAPGATE_ORIGIN", edit().strip())
+    assert current_scope().origin == name
