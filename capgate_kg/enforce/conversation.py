@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from capgate_kg.enforce.recent import Recent
-from capgate_kg.enforce.scope import current_scope, origin_of
+from capgate_kg.enforce.scope import current_scope, is_short_answer, origin_of
 from capgate_kg.errors import UnknownId
 
 _LONGEST_NAME = 200
@@ -44,7 +44,7 @@ class Conversation:
         self._within, self.has_past, self._is_mixed = within, has_past, is_mixed
         scope = current_scope()
         self._is_nested, self._is_stray = within is not None or scope.is_tool, scope.is_stray
-        self._origin = scope.origin
+        self._origin, self._is_direct = scope.origin, scope.is_direct
         self._said: list[str | None] = []
         self._told: dict[tuple[object, str], int] = {}  # By ledger and session.
         self._is_listed: dict[tuple[object, str], bool] = {}
@@ -58,10 +58,10 @@ class Conversation:
 
     def add(self, said: Iterable[str | None]) -> None:
         for text in () if self._is_nested else said:
-            if origin := text and origin_of(text):
+            origin = origin_of(text) if text and not self._is_direct else None
+            self._said.append(None if origin else text)  # A user may have said it after all.
+            if text and origin and not is_short_answer(text):
                 self._origin, self._is_stray = origin, True
-            else:
-                self._said.append(text)
 
     def enter(self, gate: Any, chosen: str | None) -> str | None:
         """The session of a call, brought up to date. `chosen` replaces the conversation's name."""

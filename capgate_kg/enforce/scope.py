@@ -20,10 +20,12 @@ class Scope(NamedTuple):
     is_lent: bool = False  # To another thread, which may go on to work for others.
     is_stray: bool = False  # A tool started this work, and nobody knows whom it now serves.
     origin: str | None = None  # That tool's session, which may yet get what comes of the work.
+    is_direct: bool = False  # The host vouches that no queue brought the input.
 
 
 _ORIGIN = "CAPGATE_ORIGIN"  # In the environment of a process that a tool has started.
 _TASK_WORDS = 4  # Fewer could stand in a user's message by chance.
+_LONGEST_ANSWER = 15  # A word such as "yes" or "refund" is any user's whole message.
 _BEFORE_ENV = 11  # Of the parameters of `Popen.__init__`.
 
 _SCOPE: ContextVar[Scope | None] = ContextVar("capgate_session", default=None)
@@ -38,13 +40,15 @@ def current_scope() -> Scope:
     return _stray(None) if is_over else scope
 
 
-def in_session(name: str, *, delegated: bool = False) -> AbstractContextManager[None]:
+def in_session(name: str, *, delegated: bool | None = None) -> AbstractContextManager[None]:
     """Put the guarded calls and the agents' runs of a `with` block in this session.
 
     `delegated` says that the input of those runs is a model's work, and not the user's words.
+    False says that it is not a task from a queue, even if it repeats a running call's argument.
     """
-    scope, name = current_scope(), checked_name("session", name)
-    return _within(scope._replace(session=name, is_tool=scope.is_tool or delegated, is_lent=False))
+    scope = current_scope()._replace(session=checked_name("session", name), is_lent=False)
+    is_tool = scope.is_tool or bool(delegated)
+    return _within(scope._replace(is_tool=is_tool, is_direct=delegated is False))
 
 
 @contextmanager
@@ -71,6 +75,10 @@ def origin_of(message: str) -> str | None:
             if text in message and (text == message.strip() or len(text.split()) >= _TASK_WORDS):
                 return session
     return None
+
+
+def is_short_answer(message: str) -> bool:
+    return len(words := message.split()) == 1 and len(words[0]) <= _LONGEST_ANSWER
 
 
 def _texts(value: object) -> Iterable[str]:

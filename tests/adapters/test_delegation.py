@@ -4,12 +4,15 @@ import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from contextvars import Context
 from queue import Queue
 from threading import Thread
 
 import pytest
 
 from capgate_kg import in_session
+from capgate_kg.enforce.conversation import Conversation
 from capgate_kg.enforce.scope import current_scope, origin_of
 from tests.adapters.chats import EVE, KIM, LangChainChat, OpenAIChat, PydanticChat, mail
 from tests.adapters.errand import run_errand
@@ -87,3 +90,25 @@ def test_the_mark_of_a_process_names_any_session(shop, monkeypatch, name):
 
     monkeypatch.setenv("CAPGATE_ORIGIN", edit().strip())
     assert current_scope().origin == name
+
+
+@pytest.mark.parametrize(
+    ("text", "vouches", "said", "status"),
+    [
+        ("refund", False, ["yes", None], "active"),
+        ("where is my order", True, ["yes", "where is my order"], "active"),
+        ("where is my order", False, ["yes", None], "ended"),
+    ],
+)
+def test_another_user_who_repeats_a_running_call(shop, text, vouches, said, status):
+    def speak():
+        with in_session("other", delegated=False) if vouches else nullcontext():
+            Conversation("other", [text], has_past=True).enter(shop, None)
+
+    @shop.guard(agent="clerk", session="first")
+    def edit(query):
+        Context().run(speak)
+
+    shop.tell("other", "yes")
+    edit(text)
+    assert (shop.session("other")["said"], shop.session("first")["status"]) == (said, status)
