@@ -15,6 +15,7 @@ from capgate_kg.adapters.proxy.stdio import log
 from capgate_kg.adapters.proxy.tools import Tools
 from capgate_kg.adapters.proxy.wire import Json, member
 from capgate_kg.enforce.checkpoint import Checkpoint
+from capgate_kg.enforce.gatekeeper import Values
 from capgate_kg.enforce.outcome import Outcome
 from capgate_kg.enforce.recent import Recent
 from capgate_kg.gateway.clients import Exchange, Owner
@@ -24,6 +25,7 @@ from capgate_kg.gateway.recollection import SharedTickets, Unanswered
 from capgate_kg.gateway.upstream import TOOLS, Upstream
 from capgate_kg.ledger import notes
 from capgate_kg.ledger.digests import digest_of
+from capgate_kg.service.metrics import Metrics
 from capgate_kg.service.state import Service
 
 _RESENT = (
@@ -40,6 +42,15 @@ class Routed(NamedTuple):
     own_names: Callable[[Json], Json]
 
 
+class _Counted(Checkpoint):
+    metrics: Metrics
+
+    def admit(self, tool: str, args: Values) -> Outcome:
+        if (outcome := super().admit(tool, args)).decision is not None:
+            self.metrics.decided("admit", outcome.verdict)
+        return outcome
+
+
 class ToolCalls:
     def __init__(
         self, service: Service, servers: Collection[Upstream], pins: Pins, asking: Collection[str]
@@ -52,7 +63,7 @@ class ToolCalls:
 
     def checkpoint(self, owner: Owner, server: str | None = None) -> Checkpoint:
         live, facts = self._service.live, self._service.facts
-        return Checkpoint(
+        checkpoint = _Counted(
             self._service.gate_for_tools,
             owner.agent,
             acting_for=owner.user,
@@ -61,6 +72,8 @@ class ToolCalls:
             target=server,
             session=lambda: live.current.shared_session(*owner),
         )
+        checkpoint.metrics = self._service.metrics
+        return checkpoint
 
     def offered(self, owner: Owner) -> list[Json]:
         """Every server's tools, as this owner may see them. Can block."""

@@ -265,3 +265,12 @@ async def test_a_suspension_stops_a_client_that_is_connected(running):
             assert "scribe is suspended" in await refusal(client, "near__send", text="hello")
         finally:
             service.ledger.resume("scribe")
+
+
+async def test_its_verdicts_are_in_the_metrics(office):
+    office.write(f"{OPEN} ex:owner a cg:Human .", desk=office.desk("desk"))
+    service = office.serve()
+    async with connected(service, service.token("bot")) as client:
+        assert await refusal(client, "desk__settings") is None
+    metrics = service.client("owner").get("/metrics").text
+    assert 'capgate_decisions_total{api="admit",verdict="allow"} 1.0' in metrics
