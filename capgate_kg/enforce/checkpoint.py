@@ -189,6 +189,8 @@ class Checkpoint(SessionWitness):
             else:
                 answer = gate.authorize(self.agent, tool, **call)
                 outcome = Outcome(tool, _PREVIEWS[answer.verdict], answer, preview=True)
+            if outcome.verdict in ("escalate", "deny") and "session" in call and gate.is_local:
+                outcome.is_forgotten = gate.has_forgotten(call["session"], tool)
             if outcome.verdict == "escalate":
                 outcome.approvers = tuple(each["name"] for each in gate.approvers(outcome.decision))
                 outcome.args = snapshot("args", args)

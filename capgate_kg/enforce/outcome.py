@@ -11,6 +11,10 @@ from capgate_kg.syntax import json_text
 from capgate_kg.text import printable, shorten
 
 _ENDED = "ended, so its history is unknown: name a new one, or see capgate-kg sessions renew"
+_FORGOTTEN = (
+    " This session has ended, so the gate no longer knows what came before. Tell the user that"
+    " this will last until they or their operator start a new one."
+)
 _NAMED_APPROVERS = 10
 _shown = partial(json_text.dumps, readable=True)
 
@@ -42,6 +46,7 @@ class Outcome:
         self.error = error
         self.may_ask = False
         self.awaits_record = False  # Whether a rule reads how this call ends.
+        self.is_forgotten = False  # Whether a rule reads its session, which has ended.
         self.approvers: tuple[str, ...] = ()
         self.agent = ""
         self.acting_for: str | None = None
@@ -69,7 +74,8 @@ class Outcome:
     @property
     def refusal(self) -> str:
         """For the model, on one line: why the call did not run, and what could change that."""
-        return printable(f"capgate-kg: {shorten(str(self.tool))} did not run. {self._why()}")
+        why = self._why() + (_FORGOTTEN if self.is_forgotten else "")
+        return printable(f"capgate-kg: {shorten(str(self.tool))} did not run. {why}")
 
     @property
     def question(self) -> str:

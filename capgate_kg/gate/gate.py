@@ -349,6 +349,14 @@ class Gate(GateInterface):
         is_in_session = bool(admission) and admission.request.session is not None
         return is_in_session and self._needs.awaits(admission.capability)
 
+    def has_forgotten(self, session: str, capability: str) -> bool:
+        """Whether rules on that name would read the session, and it has ended."""
+        if not (self.engine.reads_history and self._needs.consults(capability)):
+            return False
+        from capgate_kg.admission.sessions.sharing import has_ended
+
+        return has_ended(self.ledger, session)
+
     def shared_session(self, agent: str, acting_for: str | None = None, renew: bool = False) -> str:
         """The name of the session that an agent and its user share when no host names one.
 

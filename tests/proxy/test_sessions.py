@@ -52,7 +52,8 @@ def test_what_two_servers_gave_does_not_leave_by_either(start, shop):
         web.call("fetch", PAGE)
         assert sends(office)
         office.call("get_customers", {})
-        assert "It is held as request" in refusal(web.call("send_email", MAIL))
+        words = refusal(web.call("send_email", MAIL))
+        assert "It is held as request" in words and "has ended" not in words
         assert not sends(office, _meta={"session": "clean"})
         assert len(office.calls()) == 2
     with start() as restarted:
@@ -65,7 +66,7 @@ def test_a_restart_does_not_replace_a_session_that_has_ended(start, shop):
     shop.tell(name := shop.shared_session("clerk", None), "Hello")
     shop.end_session(name)
     with start() as restarted:
-        assert not sends(restarted)
+        assert "This session has ended" in refusal(restarted.call("send_email", MAIL))
     renew = "sessions", "renew", "--agent", "clerk", "--ledger", shop.ledger.location
     assert run_cli(*renew).returncode == 0
     with start() as renewed:

@@ -20,7 +20,7 @@ from tests.sessions.support import (
     may_send,
     taint,
 )
-from tests.support import run_cli, write_policy
+from tests.support import DATA, run_cli, write_policy
 from tests.support.service import running
 
 SEND = {"agent": "clerk", "capability": "send", "args": {"to": KIM}}
@@ -180,6 +180,13 @@ def test_an_agents_token_cannot_replace_its_ended_session(host, service, tmp_pat
         assert agent.shared_session("clerk", None, True) == own
         fresh = json.loads(run_cli(*renew).stdout)["session"]
         assert agent.shared_session("clerk") == fresh != own
+
+
+def test_commands_say_what_follows_from_an_ended_session(host, tmp_path):
+    options = "-p", DATA / "shop", "--ledger", tmp_path / "ledger.db", "--format", "text"
+    host.tell(name := host.shared_session("clerk"), "Hello")
+    assert "sessions renew" in run_cli("sessions", "end", name, *options).stdout
+    assert "has ended" in run_cli("tell", "--session", name, "Hello", *options).stdout
 
 
 @pytest.mark.parametrize("source", ["startup", "resume", "fork"])

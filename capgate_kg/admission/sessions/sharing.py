@@ -24,7 +24,8 @@ def renew(ledger: Ledger, agent: str, acting_for: str | None) -> str:
     """Replace one that has ended, and give the new one's name. Raises UnknownId."""
     if not has_ended(ledger, name_of(ledger, agent, acting_for)):
         who = " acting for ".join(quoted(name) for name in (agent, acting_for) if name)
-        raise UnknownId(f"{who} has no shared session that has ended in {ledger.name}")
+        hint = "`sessions` lists those that are active, and `sessions end` ends one"
+        raise UnknownId(f"{who} has no shared session that has ended in {ledger.name}: {hint}")
     with ledger.writing() as transaction:
         return sessions.renewed(transaction, _family_of(agent, acting_for))
 

@@ -15,6 +15,7 @@ from capgate_kg.cli.output import counted, print_json, print_table, say, wants_j
 from capgate_kg.decision.request import MAX_REQUEST_BYTES, parse_fields
 from capgate_kg.enforce.outcome import session_rows
 from capgate_kg.errors import RequestError
+from capgate_kg.ledger.sessions import is_shared
 from capgate_kg.syntax.paths import UNKNOWN
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The session.")]
@@ -37,6 +38,8 @@ def tell(
     with load_gate(policy, ledger, data=data) as gate:
         gate.tell(session, given)
         note = "" if gate.hears() else " No rule reads the words, so they were not kept."
+        if sharing.has_ended(gate.ledger, session):
+            note = " That session has ended, so the words were not kept."
     _done(format, f"Told {session}.{note}", session=session)
 
 
@@ -147,7 +150,8 @@ def end(
     opened, _ = open_ledger(policy, ledger, data)
     with opened:
         overview.end(opened, name)
-    _done(format, f"Ended {name}, and erased its values.", session=name, status="ended")
+    note = " It is shared: run `sessions renew` to start the next." if is_shared(name) else ""
+    _done(format, f"Ended {name}, and erased its values.{note}", session=name, status="ended")
 
 
 @sessions.command()
