@@ -116,7 +116,6 @@ class Call:
         else:
             vote, why = [*count.void, (earlier.votes[-1], "it now needs more approvals")][0]
         reason = f"{vote.approver} approved this call, but {why}"
-        standing = [each for each in standing if each.kind != "asked"]
         return Admission(decision, earlier.id, "held", reason=reason), [], standing
 
 
