@@ -4,6 +4,7 @@ import pytest
 
 from capgate_kg import RequestError
 from capgate_kg.errors import NotAnApprover
+from tests.conditions.support import EX
 from tests.ledger.support import DESK, approved, edited, refund, spent
 
 IN_USD = DESK + "".join(f'ex:{name} cg:unit "USD" .' for name in ("refund", "pay", "Daily"))
@@ -112,3 +113,62 @@ def test_the_approvers_amount_stands_in_only_for_an_unreadable_one(make_gate, am
     approved(gate, amount, "chief", total=700, facts={"risk": 9})
     assert refund(gate, amount, total=700, facts={"risk": 9})
     assert spent(gate) == {("Daily", "bot"): charged}
+
+
+@pytest.mark.parametrize(
+    ("unit", "total", "charged"), [("usd", 700, "700"), ("usd", 0, "0"), ("EUR", 700, None)]
+)
+def test_and_only_if_it_is_in_the_budgets_unit(make_gate, unit, total, charged):
+    gate = make_gate(IN_USD + f'ex:Chief cg:amountFrom "$.args.total" ; cg:unit "{unit}" .')
+    held = refund(gate, "lots", total=total)
+    assert gate.must_state(held, "chief") == ([] if charged else ["amount"])
+    if charged:
+        gate.approve(held.id, "chief")
+        assert refund(gate, "lots", total=total)
+        assert spent(gate) == {("Daily", "bot"): charged}
+
+
+@pytest.mark.parametrize(("total", "charged"), [(5, "600"), (700, "700")])
+def test_a_pot_that_caller_and_approver_share_is_charged_the_larger_amount(
+    make_gate, total, charged
+):
+    gate = make_gate(
+        DESK
+        + """ex:Chief cg:amountFrom "$.args.total" ; cg:budget ex:Daily .
+        ex:Daily cg:shared true ; cg:per "$.args.to" ."""
+    )
+    approved(gate, 600, "chief", total=total, to="kim")
+    assert refund(gate, 600, total=total, to="kim")
+    assert spent(gate) == {("Daily", None): charged}
+
+
+def test_what_an_approver_is_shown_of_a_cost(make_gate):
+    gate = make_gate(
+        IN_USD
+        + """ex:Daily cg:per "$.args.to" . ex:refund cg:budget ex:Few .
+        ex:Few a cg:Budget ; cg:maxCalls 3 ; cg:shared true ."""
+    )
+    assert refund(gate, 100, to="kim")
+    daily, few = gate.request(refund(gate, 600, to="kim").id)["costs"]
+    assert daily == {
+        "budget": f"{EX}Daily",
+        "name": "Daily",
+        "holder": "bot",
+        "key": "kim",
+        "own": False,
+        "unit": "USD",
+        "amount": "600",
+        "limit": "1000",
+        "spent": "100",
+        "left_after": "300",
+        "max_calls": None,
+        "calls": 1,
+        "over": False,
+    }
+    unset = ("holder", "key", "limit", "left_after")
+    assert ([few[each] for each in unset], few["max_calls"]) == ([None] * 4, 3)
+
+    held = refund(gate, "lots")
+    assert [each["amount"] for each in gate.request(held.id)["costs"]] == [None]
+    daily, _ = gate.approve(held.id, "chief", amount=50, per="kim")["costs"]
+    assert (daily["key"], daily["amount"], daily["own"]) == ("kim", "50", False)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from capgate_kg.admission.calls import SESSION
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError
 from tests.ledger.support import DAY, DESK, approved, refund, run_sql
 
@@ -98,3 +99,43 @@ def test_a_call_that_is_denied_further_up_its_chain_costs_nothing(make_gate):
     gate = make_gate(DESK + 'ex:No a cg:Prohibition ; cg:forbids "refund" ; cg:appliesTo ex:bot .')
     assert refund(gate, 5, "sub").verdict == "deny"
     assert "charges" not in gate.audit()[0]
+
+
+def test_the_log_has_an_amount_and_its_unit_only_if_the_call_has_one(make_gate):
+    units = (f'ex:{each} cg:unit "USD" .' for each in ("pay", "refund", "Daily"))
+    gate = make_gate(DESK + "".join(units))
+    gate.admit("bot", "pay")
+    gate.admit("bot", "unheard-of", 7, unit="EUR")
+    logged = [(each.get("amount"), each.get("unit")) for each in gate.audit(newest_first=False)]
+    assert logged == [(None, None), ("7", "EUR")]
+
+
+def test_a_rejection_after_an_approval_names_only_the_one_who_rejected(gate):
+    gate.reject(approved(gate).id, "chief")
+    again = refund(gate, 600)
+    assert (again.status, again.approver, again.approved_by) == ("rejected", "chief", ())
+
+
+@pytest.mark.parametrize(
+    ("reader", "incidentals", "status"),
+    [
+        (None, [], "approved"),
+        ("pay", [], "held"),
+        ("pay", [SESSION], "approved"),
+        ("refund", [SESSION], "held"),
+    ],
+)
+def test_an_approval_serves_in_another_session_only_if_no_rule_could_tell(
+    make_gate, reader, incidentals, status
+):
+    check = f'ex:{reader} cg:check [ cg:every "$.session.said[*]" ; cg:noneOf "stop" ] .'
+    gate = make_gate(DESK + check if reader else DESK)
+    call = {"args": {"amount": 600}, "incidentals": incidentals}
+    gate.approve(gate.admit("bot", "refund", session="s", **call).id, "lead")
+    assert gate.admit("bot", "refund", session="t", **call).status == status
+
+
+def test_the_log_keeps_a_value_that_no_rule_reads_if_asked_to(make_gate):
+    gate = make_gate(DESK + 'ex:pay cg:keepInLog "$.args.to" .')
+    gate.admit("bot", "pay", 1, args={"to": "kim", "note": "private"})
+    assert list(gate.audit()[0]["values"]) == ["$.args.to"]

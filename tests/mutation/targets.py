@@ -13,7 +13,7 @@ def _files(folder, names):
     return tuple(f"{folder}/test_{name}" for name in names.split())
 
 
-_PEOPLE = _files("people", "votes loans suspensions answering masked_calls crowds")
+_PEOPLE = _files("people", "votes loans suspensions answering masked_calls")
 _CONDITIONS = _files("conditions", "operands outcomes read surroundings time_and_text")
 _GRAPH = (*_CONDITIONS, "data/test_approv", "decision/test_requester")
 _KEEPING = _files("sessions", "keeping playing")
@@ -62,12 +62,16 @@ TARGETS = [
     Target("conditions.keeping", (*_KEEPING, "differential/test_memory.py::test_what_is_kept")),
     Target("admission.admit", (*_ADMITS, *_ON_POSTGRES)),
     Target("admission.approvals", _ADMITS),
-    Target("admission.votes", _ADMITS, ("nearest",)),
+    Target("admission.votes", (*_ADMITS, "people/test_crowds"), ("nearest",)),
     Target("admission.calls", _ADMITS),
-    Target("admission.costs", _ADMITS),
-    Target("admission.grants", _PEOPLE, ("listing", "lendable_by")),
-    Target("admission.suspending", _PEOPLE),
-    Target("admission.budgets", _LEDGER, ("meters", "_holders_by_budget", "_counts", "_meter")),
+    Target("admission.costs", (*_LEDGER, "people/test_votes", "people/test_answering")),
+    Target("admission.grants", (*_PEOPLE, "data/test_leavers"), ("listing", "lendable_by")),
+    Target("admission.suspending", (*_PEOPLE, "data/test_leavers")),
+    Target(
+        "admission.budgets",
+        (*_LEDGER, "sessions/test_playing"),
+        ("meters", "_holders_by_budget", "_counts", "_meter"),
+    ),
     Target("decision.roster", _PEOPLE),
     Target("decision.budgets", (*_FOLD, "ledger/test_records")),
     Target("graph.lending", _PEOPLE, ("lent_to_all",)),
@@ -105,6 +109,7 @@ def chosen(parts):
 LEFT_OUT = (
     "postgres",
     "[endpoint",
+    "test_a_pot_for_each_value[sqlite-long]",
     "test_scale.py",
     "raced_from_8_processes",
     "by_the_real_clock",

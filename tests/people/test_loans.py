@@ -207,3 +207,52 @@ def test_the_route_to_a_capability_leads_through_the_role_that_has_it(make_gate)
     small, joint = (gate.authorize("ann", "refund", args={"amount": 1}), gate.admit("ann", "merge"))
     assert gate.granted_through(small) == [["ann", "OnCall", "Small"]]
     assert gate.granted_through(joint) == [["ann", "Staff", "Merge"]]
+
+
+def test_the_record_of_a_loan_from_first_to_last(make_gate, clocks):
+    named = TEAM + 'ex:OnCall cg:name "On call" .'
+    gate = make_gate(named)
+    loan = lend(gate, hours=8)
+    times = loan.pop("granted_at"), loan.pop("expires_at")
+    assert [each[11:19] for each in times] == ["00:00:00", "08:00:00"]
+    assert loan == {
+        **{"id": loan["id"], "role": f"{EX}OnCall", "name": "On call", "to": "bot", "by": "boss"},
+        **{"reason": "an incident", "void": None},
+    }
+    (shortened,) = make_gate(named.replace("PT8H", "PT2H")).grants()
+    assert shortened["expires_at"][11:19] == "02:00:00"
+    clocks.wait(HOUR)
+    ended = gate.revoke_grant(loan["id"])
+    assert (ended["name"], ended["expires_at"][11:19]) == ("On call", "01:00:00")
+    assert ended["void"] == "it was revoked"
+    revocation, grant = gate.audit()
+    assert (grant["role"], grant["expires_at"]) == (f"{EX}OnCall", times[1])
+    assert "approver" not in revocation
+
+
+@pytest.mark.parametrize("reason", ["", " ", None])
+def test_a_loan_needs_a_reason(gate, reason):
+    with pytest.raises(RequestError, match="reason"):
+        gate.grant("OnCall", "bot", HOUR, "boss", reason)
+
+
+def test_a_name_that_two_roles_share_lends_neither(make_gate):
+    gate = make_gate(TEAM + "<urn:other:OnCall> a cg:Role ; " + LENDABLE.format("ex:Manager"))
+    with pytest.raises(RequestError, match="several roles"):
+        lend(gate)
+
+
+def test_another_who_may_lend_that_role_may_end_the_loan(make_gate):
+    more = "ex:cy cg:hasRole ex:Manager . ex:Operator " + LENDABLE.format("ex:Staff")
+    gate = make_gate(TEAM + more)
+    first, second = lend(gate), lend(gate, "guest")
+    gate.revoke_grant(first["id"], "cy")
+    gate.suspend("cy")
+    for by in ("cy", "ann"):
+        with pytest.raises(NotAnApprover):
+            gate.revoke_grant(second["id"], by)
+
+
+def test_another_policys_loans_are_not_listed(gate, make_gate):
+    lend(gate)
+    assert make_gate("@prefix ex: <https://example.org/other#> ." + TEAM).grants() == []

@@ -192,3 +192,56 @@ def test_a_default_ledger_that_cannot_be_seen_is_not_taken_for_none(monkeypatch,
             else:
                 with pytest.raises(LedgerError, match="Permission denied"):
                     Gate(policy).authorize(*question)
+
+
+def test_a_human_may_stop_their_own_agents_and_nobody_else(gate):
+    gate.suspend("sub", "ann")
+    for act, name, by in [
+        (gate.resume, "sub", "ann"),
+        (gate.suspend, "coder", "bob"),
+        (gate.suspend, "ann", "ann"),
+    ]:
+        with pytest.raises(NotAnApprover, match="no capability"):
+            act(name, by)
+    assert names(gate.suspensions()) == ["sub"]
+
+
+@pytest.mark.parametrize(
+    "bar",
+    [
+        "",
+        'ex:ann cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime .',
+        'ex:No a cg:Prohibition ; cg:forbids "capgate:*" ; cg:appliesTo ex:ann .',
+    ],
+)
+def test_but_not_one_who_is_suspended_out_of_date_or_forbidden_to(make_gate, bar):
+    gate = make_gate(TEAM + bar)
+    if not bar:
+        gate.suspend("ann")
+    with pytest.raises(NotAnApprover):
+        gate.suspend("coder", "ann")
+
+
+def test_an_agent_lifts_no_suspension_whatever_it_holds(make_gate):
+    gate = make_gate(TEAM + "ex:aide cg:hasCapability ex:Stop .")
+    gate.suspend("bot")
+    for by in ("aide", "stranger"):
+        with pytest.raises(NotAnApprover, match="no human of that name"):
+            gate.resume("bot", by)
+
+
+def test_a_rule_can_say_whom_one_may_stop_and_how_often(make_gate):
+    gate = make_gate(f"""{TEAM} ex:guest cg:hasCapability ex:Hold .
+        ex:Hold a cg:Capability ; cg:covers "capgate:*" ; cg:authorizationLevel cg:Public ;
+            cg:when [ cg:value "$.args.name" ; cg:oneOf "cy" ] ,
+                    [ cg:value "$.args.kind" ; cg:oneOf "human" ] ;
+            cg:budget ex:Few . ex:Few a cg:Budget ; cg:maxCalls 1 .""")
+    with pytest.raises(NotAnApprover):
+        gate.suspend("bob", "guest")
+    gate.suspend("cy", "guest")
+    gate.resume("cy", "guest", "cleared")
+    logged = gate.audit(limit=1)[0]
+    assert (logged["agent"], logged["approver"], logged["reason"]) == ("cy", "guest", "cleared")
+    assert gate.admit("guest", "capgate:other", args={"name": "cy", "kind": "human"})
+    with pytest.raises(NotAnApprover):
+        gate.suspend("cy", "guest")
