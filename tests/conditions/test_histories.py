@@ -34,6 +34,7 @@ NEITHER = [
     (f'{ID} cg:oneOf [ cg:from "$.args.ids[*]" ]',),
     (f'{ID} cg:oneOf [ cg:from "@.result" ]', 'cg:value "$.args.id" ; cg:noneOf "b"'),
     (f'cg:value "@.result" ; cg:oneOf {OURS}',),
+    (f'cg:value "$.args.args.id" ; cg:oneOf {OURS}',),
     (f'cg:some "@.args.ids[*]" ; cg:oneOf {OURS}',),
 ]
 
@@ -133,13 +134,38 @@ def asked(history, **args):
     return Context(request, {})
 
 
+def test_a_call_is_left_out_by_its_key_only_if_the_two_can_be_compared():
+    recall = recall_of([SAME_ID])
+    history = History(calls=[EarlierCall("get", START, {"id": each}) for each in IDS])
+    for ours in IDS:
+        context = asked(history, id=ours)
+        assert history.read(path_to(recall, "[*]"), context) == [*plainly(history, recall, context)]
+
+
+def test_a_clock_that_went_back_hides_no_recent_call():
+    history = History(calls=[EarlierCall("get", START + n * SECOND) for n in (0, -9, -8)])
+    context = asked(history)
+    context.at = START
+    assert history.read(path_to(recall_of([], SECOND), "[*].at"), context) == [NOW]
+
+
+def test_a_call_ends_and_may_then_be_put_in_doubt():
+    history = History(calls=[EarlierCall("get", START, {}, "running")])
+    result = path_to(recall_of([]), "[0].result")
+    history.finish(0, "succeeded", 5)
+    assert history.read(result, asked(history)) == [5]
+    history.doubt(0)
+    assert history.read(result, asked(history)) == [UNKNOWN]
+
+
 def test_a_copy_has_all_that_its_original_has_and_grows_apart():
     first = History("s", ["Hello"], [EarlierCall("get", START)], is_whole=False)
     second = first.copy()
     assert (second.id, second.said, second.calls) == ("s", ["Hello"], first.calls)
     assert second.is_whole is False
     second.add(EarlierCall("get", START))
-    assert len(first.calls) == 1
+    second.said.append("Goodbye")
+    assert (len(first.calls), first.said) == (1, ["Hello"])
 
 
 def test_nothing_is_known_of_a_lost_session_but_its_name():

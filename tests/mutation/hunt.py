@@ -11,37 +11,43 @@ from collections import Counter, defaultdict
 from tests.mutation.mutants import in_groups, installed
 
 _FIRST_TRIES_SECONDS = 0.08
+_LAST_TRIES_SECONDS = 30
 
 
 class Hunt:
     def __init__(self, bench, file, functions):
         self._bench, self._file, self._functions = bench, file, functions
         self._kills = defaultdict(Counter)  # By function, and by statement.
-        self.killers = {}
+        self.killers, self.tried = {}, set()
 
     def try_alone(self, mutant, test):
+        self.tried.add(mutant)
         with installed([mutant], self._functions):
             if self._bench.fails(test):
-                self._note(mutant, test)
+                self.note(mutant, test)
         return mutant in self.killers
 
     def run(self, untried):
         """`untried` gives the tests that each mutant has yet to meet."""
         waiting = defaultdict(list)
         for mutant, tests in untried.items():
-            for test in self._after_first_tries(mutant, tests):
+            for test in self._try_likeliest(mutant, tests, _FIRST_TRIES_SECONDS):
                 waiting[test].append(mutant)
         for test in sorted(waiting, key=self._bench.seconds.get):
             for group in in_groups(each for each in waiting[test] if each not in self.killers):
                 self._try_together(group, test)
 
-    def _after_first_tries(self, mutant, tests):
+    def insist(self, mutant, tests):
+        """For a survivor that was not expected, which another mutant may have hidden."""
+        self._try_likeliest(mutant, tests, _LAST_TRIES_SECONDS)
+
+    def _try_likeliest(self, mutant, tests, cap):
         """Tries what killed its neighbours, then the quickest. Gives the tests that are left."""
         lines, seconds = self._bench.lines, self._bench.seconds
         left = [t for t in tests if not lines[t].get(self._file, set()).isdisjoint(mutant.lines)]
         near, further = self._kills[mutant.lines], self._kills[mutant.function]
         left.sort(key=lambda test: seconds[test] / (1 + 50 * near[test] + 10 * further[test]))
-        end = time.process_time() + _FIRST_TRIES_SECONDS
+        end = time.process_time() + cap
         while left and time.process_time() < end:
             if self.try_alone(mutant, left.pop(0)):
                 return []
@@ -61,7 +67,7 @@ class Hunt:
         elif 0 < len(hidden) < len(mutants):  # Another mutant has led the test past them.
             self._try_together(hidden, test)
 
-    def _note(self, mutant, test):
+    def note(self, mutant, test):
         self.killers[mutant] = test
         self._kills[mutant.lines][test] += 1
         self._kills[mutant.function][test] += 1

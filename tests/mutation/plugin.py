@@ -57,23 +57,27 @@ class _Run:
         tests = [t for t in self._tests if t.nodeid.removeprefix("tests/").startswith(target.tests)]
         mutants = list(mutants_of(Path(path).read_text(encoding="utf-8"), target.wording))
         results = Results(self._store, file, tests, self._trusts_results)
-        hunt, earlier, untried = Hunt(self._bench, path, self._functions[target]), {}, {}
+        hunt, untried = Hunt(self._bench, path, self._functions[target]), {}
         for mutant in mutants:
             killer = results.last_killer(mutant)
             if killer and results.stands(mutant, killer):
-                earlier[mutant] = killer
+                hunt.note(mutant, killer)
             elif results.has_survived(mutant):
                 untried[mutant] = self._traced(t for t in tests if not results.stands(mutant, t))
             elif not (killer and self._traced([killer]) and hunt.try_alone(mutant, killer)):
                 untried[mutant] = self._traced(tests)
         hunt.run(untried)
-        for test in dict.fromkeys(hunt.killers.values()):
+        listed, killers = listed_survivors()[file], hunt.killers
+        survivors = Counter(mutant.name for mutant in mutants if mutant not in killers)
+        for mutant in mutants:
+            if mutant not in killers and survivors[mutant.name] > listed[mutant.name]:
+                hunt.insist(mutant, self._traced(tests))
+        for test in {test for each, test in killers.items() if each in hunt.tried}:
             if self._bench.fails(test):
                 pytest.exit(f"{test.nodeid} still fails with the mutants taken out", 1)
-        killers = earlier | hunt.killers
         results.save(mutants, killers)
         survivors = Counter(mutant.name for mutant in mutants if mutant not in killers)
-        return Counter(killed=len(killers)) + _compared(file, survivors)
+        return Counter(killed=len(killers)) + _compared(file, survivors, listed)
 
     def _traced(self, tests):
         """Those that pass with no mutant, and that reach a target."""
@@ -86,8 +90,7 @@ class _Run:
         return [test for test in tests if self._bench.lines[test]]
 
 
-def _compared(file, survivors):
-    listed = listed_survivors()[file]
+def _compared(file, survivors, listed):
     unlisted, stale = survivors - listed, listed - survivors
     for name in unlisted.elements():
         print(f"SURVIVED {file} {name}")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
-REASONS = ("same", "words", "speed")
+REASONS = ("same", "words", "speed", "stricter")
 
 
 def listed_survivors():

@@ -59,7 +59,10 @@ TARGETS = [
     Target("conditions.reads", (*_GRAPH, *_SESSIONS)),
     Target("conditions.recalls", (*_HISTORIES, "sessions/test_keeping"), ("__repr__",)),
     Target("conditions.history", _HISTORIES),
-    Target("conditions.keeping", (*_KEEPING, "differential/test_memory.py::test_what_is_kept")),
+    Target(
+        "conditions.keeping",
+        ("conditions/test_keeping", "differential/test_memory.py::test_what_is_kept"),
+    ),
     Target("admission.admit", (*_ADMITS, *_ON_POSTGRES)),
     Target("admission.approvals", _ADMITS),
     Target("admission.votes", (*_ADMITS, "people/test_crowds"), ("nearest",)),

@@ -216,8 +216,13 @@ def test_the_record_of_a_loan_from_first_to_last(make_gate, clocks):
     times = loan.pop("granted_at"), loan.pop("expires_at")
     assert [each[11:19] for each in times] == ["00:00:00", "08:00:00"]
     assert loan == {
-        **{"id": loan["id"], "role": f"{EX}OnCall", "name": "On call", "to": "bot", "by": "boss"},
-        **{"reason": "an incident", "void": None},
+        "id": loan["id"],
+        "role": f"{EX}OnCall",
+        "name": "On call",
+        "to": "bot",
+        "by": "boss",
+        "reason": "an incident",
+        "void": None,
     }
     (shortened,) = make_gate(named.replace("PT8H", "PT2H")).grants()
     assert shortened["expires_at"][11:19] == "02:00:00"

@@ -245,3 +245,14 @@ def test_a_rule_can_say_whom_one_may_stop_and_how_often(make_gate):
     assert gate.admit("guest", "capgate:other", args={"name": "cy", "kind": "human"})
     with pytest.raises(NotAnApprover):
         gate.suspend("cy", "guest")
+
+
+def test_resuming_one_leaves_the_others_and_is_logged(gate):
+    gate.suspend("bot", "boss", "loops")
+    gate.suspend("coder")
+    gate.resume("coder")
+    (left,) = gate.suspensions()
+    assert left.pop("suspended_at").startswith("2030-01-01T00:00:00")
+    assert left == {"name": "bot", "by": "boss", "reason": "loops"}
+    gate.ledger.resume("bot")
+    assert [each["agent"] for each in gate.audit(event="resumption")] == ["bot", "coder"]
