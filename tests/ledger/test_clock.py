@@ -4,7 +4,8 @@ import pytest
 
 from capgate_kg.errors import AlreadyEnded
 from capgate_kg.ledger import clock
-from capgate_kg.ledger.clock import Clock
+from capgate_kg.ledger.clock import Clock, Reading, Setback
+from capgate_kg.syntax.times import SECOND
 from tests.ledger.support import DAY, DESK, HOUR, approved, edited, refund, spent
 
 
@@ -154,3 +155,29 @@ def test_a_call_is_admitted_by_the_dates_of_now(make_gate):
         ex:peer cg:validUntil "2020-01-01T00:00:00Z"^^xsd:dateTime ."""
     )
     assert [refund(gate, 1, agent).status for agent in ("bot", "peer")] == ["allowed", "denied"]
+
+
+@pytest.mark.parametrize(
+    ("wall", "machine", "since"), [(99, 1, 40), (100, 1, 5), (99, 2, 5)], ids=str
+)
+def test_a_monotonic_clock_is_a_witness_only_on_its_machine_after_a_step_back(wall, machine, since):
+    later = Clock(now=15, wall=wall, peak=100, now_at_peak=10, steady=70, machine=machine)
+    assert later.surely_since(Reading(steady=30, machine=1, now=10, wall=100)) == since
+
+
+def with_setbacks(*sizes):
+    """A clock that is behind its peak, and whose peak the ledger has counted past."""
+    setbacks = tuple(Setback(at, size * SECOND) for at, size in enumerate(sizes, 1))
+    return Clock(900 * SECOND, 100 * SECOND, 101 * SECOND, 910 * SECOND, setbacks=setbacks)
+
+
+def test_idle_time_that_is_confirmed_late_joins_the_last_setback():
+    later = with_setbacks(3, 4, 5).advanced(101 * SECOND)
+    assert later.setbacks == with_setbacks(3, 4, 5 + 9).setbacks
+
+
+def test_of_too_many_setbacks_the_smallest_is_forgotten():
+    full = with_setbacks(*range(30, 20, -1), 2, *range(5, 10))
+    later = full.advanced(full.wall - 50 * SECOND)
+    sizes = [each.size // SECOND for each in later.setbacks]
+    assert sizes == [*range(30, 20, -1), *range(5, 10), 50]

@@ -5,8 +5,9 @@ from hashlib import sha256
 
 import pytest
 
+from capgate_kg.decision.budgets import Pot
 from capgate_kg.decision.request import Request
-from capgate_kg.ledger.digests import call_digest, digest_of, facts_digest, with_facts
+from capgate_kg.ledger.digests import call_digest, digest_of, facts_digest, pot_id, with_facts
 from capgate_kg.syntax.paths import parse_path
 
 
@@ -49,3 +50,8 @@ def test_only_the_facts_that_are_read_and_present_count():
 def test_facts_join_a_call():
     assert with_facts("call", "") == "call"
     assert with_facts("call", "facts") == sha256(b"callfacts").hexdigest()
+
+
+def test_a_pot_is_known_by_its_budget_its_holder_and_how_its_key_looks():
+    cyrillic = Pot("urn:b", "bot", "\u0430cme")
+    assert pot_id(cyrillic) == digest_of(["urn:b", "bot", "acme"])[:32]

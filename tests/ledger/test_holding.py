@@ -4,6 +4,7 @@ import pytest
 
 from capgate_kg.admission.calls import SESSION
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError
+from capgate_kg.ledger.held import by_id
 from tests.ledger.support import DAY, DESK, approved, refund, run_sql
 
 
@@ -139,3 +140,23 @@ def test_the_log_keeps_a_value_that_no_rule_reads_if_asked_to(make_gate):
     gate = make_gate(DESK + 'ex:pay cg:keepInLog "$.args.to" .')
     gate.admit("bot", "pay", 1, args={"to": "kim", "note": "private"})
     assert list(gate.audit()[0]["values"]) == ["$.args.to"]
+
+
+def test_a_restore_ends_an_approval(gate):
+    approved(gate)
+    gate.ledger.accept_restore()
+    assert refund(gate, 600).status == "held"
+
+
+def test_a_rejection_is_logged_as_over_once(make_gate, clocks):
+    gate = make_gate(hold_seconds=DAY)
+    gate.reject(refund(gate, 600).id, "lead")
+    clocks.wait(DAY + 1)
+    assert all(refund(gate, 1) for _ in range(2))
+    assert [entry["was"] for entry in gate.audit(event="expiry")] == ["rejected"]
+
+
+def test_a_call_cannot_be_used_without_having_been_approved(gate):
+    call_id = refund(gate, 600).id
+    with gate.ledger.writing() as writing, pytest.raises(ValueError, match="cannot become used"):
+        by_id(writing, call_id).moved(writing, "used")

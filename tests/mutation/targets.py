@@ -80,7 +80,11 @@ TARGETS = [
     Target("graph.lending", _PEOPLE, ("lent_to_all",)),
     Target("ledger.loans", _PEOPLE),
     Target("ledger.suspensions", _PEOPLE, ("listing",)),
-    Target("ledger.spending", _LEDGER, ("room_at", "next_return", "pots", "_leaves_at", "_first")),
+    Target(
+        "ledger.spending",
+        (*_LEDGER, "ledger/test_spending"),
+        ("room_at", "next_return", "pots", "_leaves_at", "_first"),
+    ),
     Target("ledger.held", (*_ADMITS, "ledger/test_erasure")),
     Target("ledger.clock", ("ledger/test_clock",)),
     Target("ledger.digests", ("ledger/test_digests",)),
