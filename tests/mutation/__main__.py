@@ -1,6 +1,6 @@
 """Mutation testing: `python -m tests.mutation [--changed] [PART_OF_A_MODULE_NAME ...]`.
 
-With `--changed`, the last run's results stand for each function and test file that is as it was.
+With `--changed`, the last run's results stand for each function and each test that is as it was.
 """
 
 import os

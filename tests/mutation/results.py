@@ -2,6 +2,7 @@
 
 from functools import cache
 from hashlib import sha256
+from inspect import getsource
 
 
 class Results:
@@ -11,7 +12,7 @@ class Results:
         self._tests = {test.nodeid: test for test in tests}
         last = store.get(self._key, {})
         self._killers, self._functions = last.get("killers", {}), last.get("functions", {})
-        self._test_files = set(last.get("test files", ()))
+        self._tests_tried = set(last.get("tests", ()))
 
     def last_killer(self, mutant):
         return self._tests.get(self._killers.get(_label(mutant)))
@@ -21,7 +22,7 @@ class Results:
 
     def stands(self, mutant, test):
         """Whether the two are as they were in the last run."""
-        return self.is_unchanged(mutant) and _file_digest(test.path) in self._test_files
+        return self.is_unchanged(mutant) and _test_digest(test) in self._tests_tried
 
     def has_survived(self, mutant):
         return self.is_unchanged(mutant) and _label(mutant) not in self._killers
@@ -30,7 +31,7 @@ class Results:
         results = {
             "killers": {_label(mutant): test.nodeid for mutant, test in killers.items()},
             "functions": {mutant.function: _digest(mutant.source) for mutant in mutants},
-            "test files": sorted({_file_digest(test.path) for test in self._tests.values()}),
+            "tests": sorted(map(_test_digest, self._tests.values())),
         }
         self._store.set(self._key, results)
 
@@ -45,5 +46,5 @@ def _digest(text):
 
 
 @cache
-def _file_digest(path):
-    return _digest(path.read_text(encoding="utf-8"))
+def _test_digest(test):
+    return _digest(test.nodeid + getsource(test.function))
