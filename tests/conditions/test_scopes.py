@@ -74,3 +74,19 @@ def test_items_that_share_a_large_set_are_kept():
     bodies = ['cg:value "$.args.x" ; cg:oneOf ex:Large'] * 5
     conditions = read_all(bodies, f"ex:Large cg:member {members} .")
     assert list(ScopeIndex(conditions, lambda one: [one]).select(call({"x": 7}))) == conditions
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'cg:value "$.args.x" ; cg:oneOf "A" ; cg:ignoreCase true',
+        'cg:value "$.now" ; cg:like "2030*"',
+        'cg:about ex:It ; cg:ifAbsent true ; cg:allOf [ cg:value "$.args.x" ; cg:oneOf "b" ]',
+    ],
+)
+def test_a_scope_that_no_key_stands_for_is_always_tried(body):
+    entity = 'ex:It a cg:Entity ; cg:from "$.args.it" ; cg:class ex:Thing .'
+    others = (f'cg:value "$.args.x" ; cg:oneOf {number}' for number in range(40))
+    scopes, request = read_all([body, *others], entity), call({"x": "a"})
+    assert scopes[0].test(Context(request, {})) is True
+    assert list(ScopeIndex(scopes, lambda one: [one]).select(request)) == scopes[:1]

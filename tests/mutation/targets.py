@@ -99,7 +99,7 @@ TARGETS = [
     Target("rules.scopes", ("conditions/test_scope", "conditions/test_operands")),
     Target(
         "decision.decision",
-        (*_FOLD, "decision/test_requests", "decision/test_agents_view", "ledger/test_records"),
+        (*_FOLD, *_files("decision", "requests agents_view reports"), "ledger/test_records"),
         ("__repr__", "findings", "reasons", "_reasons", "_put_into_words", "_granted"),
     ),
     Target("admission.sessions.needs", _SESSIONS),

@@ -1,8 +1,10 @@
 """Dates, times with no zone, and weekly spans."""
 
+import time
+
 import pytest
 
-from capgate_kg.syntax.local_times import read_time, weekly_minutes, zone_named
+from capgate_kg.syntax.local_times import minute_of_week, read_time, weekly_minutes, zone_named
 from capgate_kg.syntax.times import parse_instant
 
 DAY = 24 * 60
@@ -58,3 +60,23 @@ def test_a_span_has_its_start_and_not_its_end(span, minutes):
 def test_a_malformed_span_is_refused(span):
     with pytest.raises(ValueError, match="not a weekly span"):
         weekly_minutes(span)
+
+
+@pytest.fixture
+def machine_in_tokyo():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def test_the_minute_of_the_week_is_the_zones_and_not_the_machines(machine_in_tokyo):
+    berlin = zone_named("Europe/Berlin")
+    wednesday = read_time("2030-01-02T09:05:00", berlin)
+    assert wednesday == parse_instant("2030-01-02T08:05:00Z")
+    assert minute_of_week(wednesday, berlin) == 2 * DAY + 9 * 60 + 5
+
+
+def test_days_run_on_past_sunday():
+    assert weekly_minutes("Sun-Tue") == weekly_minutes("Sun,Mon,Tue")

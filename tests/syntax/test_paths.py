@@ -1,6 +1,6 @@
 import pytest
 
-from capgate_kg.syntax.paths import EACH, UNKNOWN, parse_path
+from capgate_kg.syntax.paths import EACH, UNKNOWN, Partial, parse_path
 
 
 @pytest.mark.parametrize(
@@ -80,3 +80,44 @@ def test_other_syntax_is_refused(rest):
 )
 def test_select(rest, args, values):
     assert parse_path(f"$.args{rest}").select(args) == values
+
+
+def test_a_member_that_was_not_kept_is_unknown_and_not_absent():
+    assert parse_path("@.a").select(Partial(b=1)) == [UNKNOWN]
+    assert parse_path("@.*").select(Partial(b=1)) == [UNKNOWN]
+
+
+@pytest.mark.parametrize(("outer", "inner"), [("$.args.a[*]", "@.b"), ("$.args.a", "@.b[*]")])
+def test_a_path_from_a_focus_joins_the_path_to_that(outer, inner):
+    assert parse_path(outer).joined(parse_path(inner)) == parse_path(outer + inner[1:])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("$.now", "$.session.id", "$.session.said[*]", "$.earlier.x[0]", "$.earlier.x[*].args.a"),
+        *("$.shell.line.commands", "$.shell.line.commands[*].program"),
+    ],
+)
+def test_a_field_that_the_gate_supplies(text):
+    assert parse_path(text).text == text
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ("$.now.hour", "no parts"),
+        *(
+            (f"$.session{rest}", "$.session.id")
+            for rest in ("", ".told[*]", ".said.x", ".said[0].x")
+        ),
+        *((f"$.earlier{rest}", "NAME[*]") for rest in (".x", "[0][0]", ".x.y")),
+        ("$.earlier.x[0].reslut", "fields of a call: capability"),
+        *((f"$.shell{rest}", "ARGUMENT") for rest in (".line", "[0].commands", ".line.comands")),
+        ("$.shell.line.commands[*].programme", "fields of a command: "),
+    ],
+)
+def test_one_that_it_never_supplies_is_refused(text, form):
+    with pytest.raises(ValueError) as refusal:
+        parse_path(text)
+    assert form in str(refusal.value).partition("must be to")[2]
