@@ -47,7 +47,16 @@ EXAMPLES = {
         (service("7.0"), "false"),
         *((service(name), "unknown") for name in ("odd", "Web", "twin", "shelf", ["web"], None)),
     ],
-    f"cg:about ex:It ; {OWNS} ; cg:ifAbsent false": [({}, "false"), (service("wbe"), "unknown")],
+    f"cg:about ex:It ; {OWNS} ; cg:ifAbsent false": [
+        ({}, "false"),
+        (service(None), "false"),
+        (service("wbe"), "unknown"),
+    ],
+    'cg:value "$.args.service" ; cg:like "w*" ; cg:ifAbsent false': [(service(None), "false")],
+    'cg:about ex:It ; cg:value "$.args.service" ; cg:like "w*"': [
+        (service("web"), "true"),
+        (service("wbe"), "unknown"),
+    ],
     f"cg:about ex:It ; cg:not [ {OWNS} ; cg:ifAbsent true ]": [({}, "false")],
     f"cg:about ex:It ; cg:ifAbsent true ; cg:not [ {OWNS} ; cg:ifAbsent true ]": [({}, "true")],
     f"cg:about ex:It ; cg:not [ {OWNS} ]": [

@@ -1,4 +1,4 @@
-"""One who has left a team at the endpoint cannot use its powers over people."""
+"""Loans and suspensions go by who is at the endpoint now."""
 
 import pytest
 
@@ -22,7 +22,7 @@ DELETE DATA { co:sam <http://www.w3.org/ns/org#memberOf> co:search }"""
     ],
     ids=["resume", "grant"],
 )
-def test_it_is_refused_at_once(scripted, tmp_path, act):
+def test_one_who_has_left_a_team_loses_its_powers_at_once(scripted, tmp_path, act):
     with Gate.load(POLICY, write_policy(tmp_path, POWERS), data=scripted.url) as gate:
         gate.suspend("ops-bot")
         act(gate)
@@ -30,3 +30,9 @@ def test_it_is_refused_at_once(scripted, tmp_path, act):
         scripted.graph.update(LEAVE)
         with pytest.raises(NotAnApprover):
             act(gate)
+
+
+def test_one_who_has_just_joined_can_be_suspended(scripted):
+    with Gate.load(POLICY, data=scripted.url) as gate:
+        scripted.graph.update("INSERT DATA { <urn:x:zoe> a <http://xmlns.com/foaf/0.1/Person> }")
+        assert gate.suspend("zoe")["name"] == "zoe"

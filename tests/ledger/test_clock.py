@@ -181,3 +181,22 @@ def test_of_too_many_setbacks_the_smallest_is_forgotten():
     later = full.advanced(full.wall - 50 * SECOND)
     sizes = [each.size // SECOND for each in later.setbacks]
     assert sizes == [*range(30, 20, -1), *range(5, 10), 50]
+
+
+@pytest.mark.parametrize(
+    ("lost", "sizes"),
+    [
+        (1 - SECOND, [5 * SECOND]),
+        (SECOND, [5 * SECOND, SECOND]),
+        (1 - 5 * SECOND, [1]),
+    ],
+)
+def test_a_setback_is_kept_to_the_nanosecond_from_a_step_of_one_second(lost, sizes):
+    behind = with_setbacks(5)._replace(peak=500 * SECOND, machine=-1)
+    later = behind.advanced(behind.wall + 1 - lost)
+    assert [each.size for each in later.setbacks] == sizes
+
+
+def test_time_that_is_counted_while_the_wall_clock_stands_is_a_setback_of_its_own():
+    standing = with_setbacks(5)._replace(wall=101 * SECOND)
+    assert standing.advanced(standing.wall).setbacks[1:] == (Setback(910 * SECOND, 10 * SECOND),)

@@ -2,9 +2,11 @@
 
 import pytest
 
+from capgate_kg.admission import admit
 from capgate_kg.admission.calls import SESSION
 from capgate_kg.errors import AlreadyEnded, NotAnApprover, RequestError
 from capgate_kg.ledger.held import by_id
+from capgate_kg.syntax import json_text
 from tests.ledger.support import DAY, DESK, approved, refund, run_sql
 
 
@@ -20,13 +22,13 @@ def test_an_approval_can_be_looked_for_without_using_it_up(gate):
 
 
 def test_an_approval_covers_other_incidentals_but_nothing_that_a_rule_reads(gate):
-    def admit(**args):
+    def ask(**args):
         return gate.admit("bot", "refund", args=args, incidentals=["note", "amount"])
 
-    gate.approve(admit(amount=600, to="kim", note="first").id, "lead")
-    assert admit(amount=601, to="kim", note="first").status == "held"
-    assert admit(amount=600, to="lee", note="first").status == "held"
-    assert admit(amount=600, to="kim", note="second").status == "approved"
+    gate.approve(ask(amount=600, to="kim", note="first").id, "lead")
+    assert ask(amount=601, to="kim", note="first").status == "held"
+    assert ask(amount=600, to="lee", note="first").status == "held"
+    assert ask(amount=600, to="kim", note="second").status == "approved"
 
 
 @pytest.mark.parametrize("writer", ["admit", "approve", "release"])
@@ -160,3 +162,19 @@ def test_a_call_cannot_be_used_without_having_been_approved(gate):
     call_id = refund(gate, 600).id
     with gate.ledger.writing() as writing, pytest.raises(ValueError, match="cannot become used"):
         by_id(writing, call_id).moved(writing, "used")
+
+
+def test_a_call_with_no_credential_is_not_masked(gate):
+    assert gate.request(refund(gate, 600).id)["masked"] is False
+
+
+def test_a_call_that_fills_the_room_by_itself_is_not_held_unmasked(gate, monkeypatch):
+    request = gate.authorize("bot", "refund", args={"amount": 600, "password": "hunter2"}).request
+    monkeypatch.setattr(admit, "MAX_HELD_BYTES", len(json_text.dumps(request.to_dict())))
+    assert refund(gate, 600, password="hunter2").status == "not-held"
+
+
+def test_the_arguments_of_a_call_that_has_ended_are_in_no_file(gate_at, tmp_path):
+    gate = gate_at(tmp_path / "ledger.db")
+    gate.reject(refund(gate, 600, note="a private matter").id, "lead")
+    assert all(b"private matter" not in each.read_bytes() for each in tmp_path.glob("ledger.db*"))

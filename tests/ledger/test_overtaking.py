@@ -165,3 +165,10 @@ def test_a_late_commit_during_a_check_of_the_log_is_no_fault(make_gate, clocks, 
     assert refund(one, 400)
     assert [(check["entries"], check["problem"]) for check in checks] == [(1, None)]
     assert len(log(one)) == 2
+
+
+def test_an_approval_is_used_under_the_lock(gate, meanwhile):
+    held = refund(gate, 600)
+    gate.approve(held.id, "lead")
+    unlocked = meanwhile(lambda: None)
+    assert (refund(gate, 600).id, unlocked) == (held.id, [])

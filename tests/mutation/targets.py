@@ -21,7 +21,7 @@ _HISTORIES = _files("conditions", "histories surroundings")
 _SESSIONS = (*_CONDITIONS, *_KEEPING, *_HISTORIES)
 _LEDGER = _files("ledger", "approval belonging budget clock costs holding inbox pots records")
 _ADMITS = (*_LEDGER, *_PEOPLE, *_KEEPING, "data/test_approv", "ledger/test_credentials")
-_ON_POSTGRES = _files("ledger", "overtaking.py::test_an_unrelated overtaking.py::test_room")
+_ON_POSTGRES = _files("ledger", "overtaking.py::test_an_ overtaking.py::test_room")
 _FOLD = (
     *_files("decision", "amounts approvers chains findings fold nearest pots requester limits"),
     *_files("conditions", "surroundings time_and_text"),

@@ -63,3 +63,11 @@ def test_an_approvers_rules_read_the_session_as_the_call_is_held(make_gate):
     gate.tell("s", "go")
     held = gate.admit("bot", "refund", args={"amount": 5000, **SECRET}, session="s")
     assert names(gate.request(held.id)["approvers"]) == ["ann", "bob", "cy"]
+
+
+def test_nobody_approves_the_call_of_a_suspended_agent(make_gate):
+    gate = make_gate(TEAM)
+    held = refund(gate, **SECRET)
+    gate.suspend("bot")
+    with pytest.raises(NotAnApprover, match="now denied"):
+        gate.approve(held.id, "ann")

@@ -255,3 +255,11 @@ def test_a_call_compiles_no_other_rule_that_reads_no_session(tmp_path):
         assert gate.admit("bot", "look", args={"id": 7}, session="s")
         assert gate.authority.rules.capability.cache_info().currsize == 2
         assert gate.admit("bot", "pay", args={"id": 7}, session="s")
+
+
+def test_a_budget_can_have_a_pot_for_each_session(make_gate):
+    once = (
+        'ex:send cg:budget ex:Once . ex:Once a cg:Budget ; cg:maxCalls 1 ; cg:per "$.session.id" .'
+    )
+    gate = make_gate(PLAIN + once)
+    assert [bool(call(gate, "send", session)) for session in "sst"] == [True, False, True]
