@@ -16,7 +16,7 @@ def _files(folder, names):
 _PEOPLE = _files("people", "votes loans suspensions answering masked_calls")
 _CONDITIONS = _files("conditions", "operands outcomes read surroundings time_and_text")
 _GRAPH = (*_CONDITIONS, "data/test_approv", "decision/test_requester")
-_KEEPING = _files("sessions", "keeping playing")
+_KEEPING = _files("sessions", "events keeping playing")
 _HISTORIES = _files("conditions", "histories surroundings")
 _SESSIONS = (*_CONDITIONS, *_KEEPING, *_HISTORIES)
 _LEDGER = _files("ledger", "approval belonging budget clock costs holding inbox pots records")
