@@ -178,3 +178,11 @@ def test_the_arguments_of_a_call_that_has_ended_are_in_no_file(gate_at, tmp_path
     gate = gate_at(tmp_path / "ledger.db")
     gate.reject(refund(gate, 600, note="a private matter").id, "lead")
     assert all(b"private matter" not in each.read_bytes() for each in tmp_path.glob("ledger.db*"))
+
+
+def test_ending_a_call_has_even_a_busy_ledger_wipe_its_files_at_once(gate):
+    call_id = refund(gate, 600).id
+    with gate.ledger.writing() as writing:
+        assert not writing.erased
+        by_id(writing, call_id).moved(writing, "denied")
+        assert writing.erased
