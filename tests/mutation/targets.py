@@ -14,6 +14,7 @@ def _files(folder, names):
 
 
 _PEOPLE = _files("people", "votes loans suspensions answering masked_calls")
+_LOANS = _files("people", "loans suspensions")
 _CONDITIONS = _files("conditions", "operands outcomes read surroundings time_and_text")
 _GRAPH = (*_CONDITIONS, "data/test_approv", "decision/test_requester")
 _KEEPING = _files("sessions", "events keeping playing")
@@ -105,6 +106,10 @@ TARGETS = [
     Target("admission.sessions.needs", _SESSIONS),
     Target("admission.sessions.writing", _SESSIONS),
     Target("admission.sessions.reading", _SESSIONS),
+    Target("admission.sessions.sharing", (*_KEEPING, "sessions/test_sharing")),
+    Target("admission.owners", (*_KEEPING, "ledger/test_belonging", "ledger/test_owners")),
+    Target("admission.open_books", (*_KEEPING, *_LOANS)),
+    Target("admission.books", (*_KEEPING, *_LOANS, *_files("ledger", "budgets books"))),
     Target("decision.fold", _FOLD),
 ]
 

@@ -111,3 +111,12 @@ def test_a_call_that_joins_leaves_the_note_that_it_carries(gate):
     with notes.carrying(notes.Note("key", "body", 60)):
         assert call(gate, "fetch")
     assert notes.read(gate.ledger, "key") == {"body"}
+
+
+def test_a_session_that_is_not_read_for_a_call_keeps_its_name(gate):
+    assert gate.books.history(gate.engine, "s", "get_customers").id == "s"
+
+
+def test_a_session_is_read_whole_if_no_call_is_named(gate):
+    gate.tell("s", KIM)
+    assert gate.books.history(gate.engine, "s", None).said == [KIM]
