@@ -162,7 +162,9 @@ def has_dead_rule(policy):
 def without_dead_rules(policy):
     """Take from each holder whatever would make one of its limits, checks or budgets idle."""
     for name in _never_firing(policy):
-        if policy.restrictions.pop(name, None) is None:
+        if name in policy.recalls:
+            policy.recalls[name].when = []
+        elif policy.restrictions.pop(name, None) is None:
             policy.capabilities[name].when, policy.capabilities[name].checks = [], []
     for holder in policy.holders.values():
         held = [policy.capabilities[name] for name in holder.capabilities]

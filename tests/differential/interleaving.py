@@ -79,6 +79,9 @@ class _Play:
         # A gate reads its own clock to cut a loan short, so that very instant is stepped over.
         loans = self.model.loans + self.model.memberships
         seconds += 2 * any(loan.start == self.model.now for loan in loans)
+        # So is a session's last one, since the ledger's time can be nanoseconds ahead.
+        idle = (self.model.now + seconds - each.touched for each in self.model.sessions.values())
+        seconds += 2 * (DAY in idle)
         self.clocks.wait(seconds)
         self.model.wait(seconds)
         self.trail.append(f"{seconds} s pass")

@@ -78,6 +78,7 @@ def apply_test(test, value, operands, request, beside):
     if operands is None or not is_scalar(value):
         return None
     if test == "matches":
+        operands = [each.replace(r"\d", "[0-9]") for each in operands]  # In RE2, it is ASCII.
         flags = re.DOTALL | (re.IGNORECASE if beside.get("ignoreCase") else 0)
         return (
             any(re.fullmatch(each, value, flags) for each in operands)
