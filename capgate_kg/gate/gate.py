@@ -362,12 +362,9 @@ class Gate(GateInterface):
 
         `renew` replaces one that has ended: the caller vouches that the agent has forgotten it.
         """
-        from capgate_kg.admission.sessions import sharing
+        from capgate_kg.admission.sessions.sharing import name_of
 
-        name = sharing.name_of(self.ledger, agent, acting_for)
-        if renew and sharing.has_ended(self.ledger, name):
-            return sharing.renew(self.ledger, agent, acting_for)
-        return name
+        return name_of(self.ledger, agent, acting_for, renew)
 
     def sessions(self, limit: int = 100) -> "list[SessionLine]":
         """The sessions that have not ended, the latest to be active first."""

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from capgate_kg import Gate
-from capgate_kg.admission.sessions import reading
+from capgate_kg.admission.sessions import reading, sharing
 from capgate_kg.admission.sessions.needs import MAX_KEPT_BYTES
 from capgate_kg.errors import UnknownId
-from capgate_kg.ledger import Ledger
+from capgate_kg.ledger import Ledger, sessions
 from tests.sessions.support import (
     KIM,
     NO_LEAK,
@@ -263,3 +263,28 @@ def test_a_budget_can_have_a_pot_for_each_session(make_gate):
     )
     gate = make_gate(PLAIN + once)
     assert [bool(call(gate, "send", session)) for session in "sst"] == [True, False, True]
+
+
+def test_hosts_that_renew_together_get_one_new_session(make_gate, monkeypatch):
+    gate, other = make_gate(PLAIN + NO_LEAK), make_gate(PLAIN + NO_LEAK)
+    taint(gate, old := gate.shared_session("clerk"))
+    gate.end_session(old)
+    has_ended, theirs = sessions.has_ended, []
+
+    def overtaken(transaction, name):
+        monkeypatch.setattr(sessions, "has_ended", has_ended)
+        theirs.append(other.shared_session("clerk", renew=True))
+        return has_ended(transaction, name)
+
+    monkeypatch.setattr(sessions, "has_ended", overtaken)
+    assert [gate.shared_session("clerk", renew=True)] == theirs != [old]
+
+
+def test_an_operator_renews_only_the_ended_session_of_that_user(make_gate):
+    gate = make_gate(PLAIN + NO_LEAK)
+    taint(gate, old := gate.shared_session("clerk", "owner"))
+    gate.end_session(old)
+    with pytest.raises(UnknownId, match="no shared session that has ended"):
+        sharing.renew(gate.ledger, "clerk", None)
+    new = sharing.renew(gate.ledger, "clerk", "owner")
+    assert new == gate.shared_session("clerk", "owner") != old

@@ -10,9 +10,15 @@ from capgate_kg.ledger.digests import digest_of
 from capgate_kg.text import quoted
 
 
-def name_of(ledger: Ledger, agent: str, acting_for: str | None) -> str:
+def name_of(ledger: Ledger, agent: str, acting_for: str | None, renew: bool = False) -> str:
+    """With `renew`, one that has ended is replaced. Hosts that ask together get the same name."""
+    family = _family_of(agent, acting_for)
     with ledger.reading() as transaction:
-        return sessions.current(transaction, _family_of(agent, acting_for))
+        name = sessions.current(transaction, family)
+        if not (renew and sessions.has_ended(transaction, name)):
+            return name
+    with ledger.writing() as transaction:
+        return sessions.renewed(transaction, family)
 
 
 def has_ended(ledger: Ledger, name: str) -> bool:
@@ -26,8 +32,7 @@ def renew(ledger: Ledger, agent: str, acting_for: str | None) -> str:
         who = " acting for ".join(quoted(name) for name in (agent, acting_for) if name)
         hint = "`sessions` lists those that are active, and `sessions end` ends one"
         raise UnknownId(f"{who} has no shared session that has ended in {ledger.name}: {hint}")
-    with ledger.writing() as transaction:
-        return sessions.renewed(transaction, _family_of(agent, acting_for))
+    return name_of(ledger, agent, acting_for, renew=True)
 
 
 def renew_all(ledger: Ledger) -> list[str]:
